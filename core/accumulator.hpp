@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/portable.hpp"
+
+namespace grayhound {
+
+/// A fixed-point number wide enough for the sum of 2^64 doubles, with no rounding.
+///
+/// Limb i has the weight 2^(32 i - kUnitBit). Limbs are 64 bits wide and carry lazily, so partial
+/// sums merge by plain integer addition: between threads, in GPU atomics and in an MPI reduction.
+struct Accumulator {
+  static constexpr int kLimbs = 70;
+  static constexpr int kUnitBit = 1088;
+  static constexpr int kWords = kLimbs + 4;
+
+  std::int64_t limbs[kLimbs] = {};
+  std::int64_t count = 0;  ///< Elements taken, the non-finite ones included.
+  std::int64_t nans = 0;
+  std::int64_t positive_infinities = 0;
+  std::int64_t negative_infinities = 0;
+
+  /// Adds value * 2^exponent. Call carry() at least once in 2^30 additions.
+  void add(std::int64_t value, int exponent);
+  /// Brings every limb but the last, which holds the sign, into [0, 2^32).
+  void carry();
+  Accumulator& operator+=(const Accumulator& other);
+
+  /// Rounded once, to nearest with ties to even. Non-finite elements count as in IEEE 754.
+  [[nodiscard]] double to_double() const;
+  [[nodiscard]] float to_float() const;
+  /// The exact sum over `count`, rounded once.
+  [[nodiscard]] double mean() const;
+  /// Every digit, or "nan", "inf" or "-inf".
+  [[nodiscard]] std::string to_decimal() const;
+};
+
+static_assert(sizeof(Accumulator) == Accumulator::kWords * sizeof(std::int64_t));
+
+/// What a number adds to three limbs in a row.
+struct LimbPieces {
+  int first;
+  std::int64_t low, middle, high;
+};
+
+GRAYHOUND_SHARED LimbPieces split_into_limbs(std::int64_t value, int exponent) {
+  const int position = exponent + Accumulator::kUnitBit;
+  const int shift = position % 32;
+  const std::int64_t upper = value >> (32 - shift);
+  return {position / 32,
+          static_cast<std::int64_t>((static_cast<std::uint64_t>(value) << shift) & 0xffffffffU),
+          upper & 0xffffffff, upper >> 32};
+}
+
+/// A finite double as mantissa * 2^exponent.
+struct Decomposed {
+  std::int64_t mantissa;
+  int exponent;
+};
+
+GRAYHOUND_SHARED Decomposed decompose(double value) {
+  const auto bits = bits_as<std::int64_t>(value);
+  const int field = static_cast<int>((bits >> 52) & 0x7ff);
+  constexpr std::int64_t kImplicit = std::int64_t{1} << 52;
+  const std::int64_t magnitude = (bits & (kImplicit - 1)) | (field != 0 ? kImplicit : 0);
+  return {bits < 0 ? -magnitude : magnitude, (field != 0 ? field : 1) - 1075};
+}
+
+}  // namespace grayhound
