@@ -1,0 +1,14 @@
+# Only Highway's headers: see dispatch.hpp.
+find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
+
+add_library(grayhound_cpu OBJECT backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp sum.cpp)
+grayhound_configure(grayhound_cpu)
+target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Leaves the targets that dispatch.cpp can choose.
+  target_compile_definitions(grayhound_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|(HWY_AVX3-1))")
+else()
+  target_compile_definitions(grayhound_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()
+# Highway's assertions would call into its library.
+target_compile_definitions(grayhound_cpu PRIVATE NDEBUG HWY_IS_DEBUG_BUILD=0)

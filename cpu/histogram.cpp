@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <array>
+
+#include "cpu/kernels.hpp"
+
+// Scatter has no SIMD form that beats plain increments, so this file has none.
+namespace grayhound::cpu {
+namespace {
+
+/// Counts `Tables` bytes at a time, each into a table of its own: a run of equal bytes then never
+/// waits for its last increment. Table t holds the bytes whose index is t modulo `Tables`.
+template <std::size_t Tables>
+void count_in_tables(const std::uint8_t* data, std::size_t size, std::size_t channels,
+                     std::uint64_t* counts) {
+  // The padding keeps equal bins from lying 4 KiB apart, where loads and stores falsely conflict.
+  using Table = std::array<std::uint32_t, 256 + 8>;
+  constexpr std::size_t kMostPerPass = Tables << 31U;
+  for (std::size_t done = 0; done < size; done += kMostPerPass) {
+    const std::uint8_t* next = data + done;
+    const std::uint8_t* const end = next + std::min(kMostPerPass, size - done);
+    std::array<Table, Tables> tables{};
+    for (; static_cast<std::size_t>(end - next) >= 2 * Tables; next += 2 * Tables) {
+      __builtin_prefetch(next + 1024);
+#pragma GCC unroll 24
+      for (std::size_t i = 0; i < 2 * Tables; ++i) ++tables[i % Tables][next[i]];
+    }
+    for (std::size_t t = 0; next != end; ++t) ++tables[t % Tables][*next++];
+    for (std::size_t t = 0; t < Tables; ++t) {
+      std::uint64_t* const channel = counts + t % channels * 256;
+      for (std::size_t bin = 0; bin < 256; ++bin) channel[bin] += tables[t][bin];
+    }
+  }
+}
+
+void count_byte_channels(const Binning& binning, std::size_t channels, const std::uint8_t* data,
+                         std::size_t pixels, std::uint64_t* slots) {
+  std::array<std::uint64_t, std::size_t{4} * 256> patterns{};
+  if (channels == 3) {
+    count_in_tables<9>(data, pixels * channels, channels, patterns.data());
+  } else {
+    count_in_tables<8>(data, pixels * channels, channels, patterns.data());
+  }
+  for (std::size_t channel = 0; channel < channels; ++channel) {
+    binning.add_byte_counts(&patterns[channel * 256], slots + channel * binning.slots());
+  }
+}
+
+template <class T>
+void count_elements(const Binning& binning, std::size_t channels, const T* data, std::size_t pixels,
+                    std::uint64_t* slots) {
+  const BinRule rule = binning.rule();
+  const std::uint32_t* const by_pattern = binning.slot_by_pattern().data();
+  for (std::size_t channel = 0; channel < channels; ++channel, slots += binning.slots()) {
+    for (std::size_t i = channel; i < pixels * channels; i += channels) {
+      if constexpr (sizeof(T) == 2) {
+        ++slots[by_pattern[bits_as<std::uint16_t>(data[i])]];
+      } else {
+        ++slots[slot_of(data[i], rule)];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void count_bytes(const std::uint8_t* data, std::size_t size, std::uint64_t* counts) {
+  count_in_tables<8>(data, size, 1, counts);
+}
+
+void count(const Binning& binning, int channels, const void* data, std::size_t pixels,
+           std::uint64_t* slots) {
+  visit_dtype(binning.type(), [&]<class T>(T) {
+    if constexpr (sizeof(T) == 1) {
+      count_byte_channels(binning, channels, static_cast<const std::uint8_t*>(data), pixels, slots);
+    } else {
+      count_elements(binning, channels, static_cast<const T*>(data), pixels, slots);
+    }
+  });
+}
+
+}  // namespace grayhound::cpu

@@ -1,0 +1,235 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "cpu/dispatch.hpp"
+#include "cpu/exponent_bins.hpp"
+#include "cpu/kernels.hpp"
+
+// Highway compiles the rest of this file once for each SIMD target.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/sum.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace grayhound::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<double, 8> kDoubles;
+constexpr std::size_t kMostLanes = 8;
+// A block stays in L1 for a second look. It is a whole number of vectors on every target.
+constexpr std::size_t kBlock = 2048;
+// Hardware prefetch stops at the end of each page, and a mapped file's pages are scattered.
+constexpr std::size_t kPrefetchBytes = 2048;
+
+enum class Attempt : std::uint8_t { added, not_finite, too_wide };
+
+template <class T>
+HWY_INLINE void prefetch_after(const T* data) {
+  __builtin_prefetch(data + kPrefetchBytes / sizeof(T));
+}
+
+/// Adds a block in double lanes, which is exact if the values' `digits`, the spread of their
+/// exponents and the logarithm of a lane's additions come to at most 53 bits.
+Attempt try_block(const float* values, int digits, Accumulator& total) {
+  const hn::Rebind<float, decltype(kDoubles)> halves;
+  const hn::CappedTag<std::uint32_t, 2 * kMostLanes> words;
+  const hn::RebindToFloat<decltype(words)> floats;
+  const std::size_t lanes = hn::Lanes(kDoubles);
+  auto a = hn::Zero(kDoubles), b = a, c = a, d = a;
+  auto largest = hn::Zero(words), smallest = hn::Set(words, ~0U);
+  for (std::size_t i = 0; i < kBlock; i += 4 * lanes) {
+    for (std::size_t j = 0; j < 4 * lanes; j += 16) prefetch_after(values + i + j);
+    a = hn::Add(a, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i)));
+    b = hn::Add(b, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i + lanes)));
+    c = hn::Add(c, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i + 2 * lanes)));
+    d = hn::Add(d, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i + 3 * lanes)));
+    for (std::size_t j = 0; j < 4 * lanes; j += hn::Lanes(words)) {
+      const auto magnitude = hn::BitCast(words, hn::Abs(hn::LoadU(floats, values + i + j)));
+      largest = hn::Max(largest, magnitude);
+      // Zero wraps to the top, and so is never the smallest.
+      smallest = hn::Min(smallest, hn::Sub(magnitude, hn::Set(words, 1)));
+    }
+  }
+  const auto high = static_cast<int>(hn::GetLane(hn::MaxOfLanes(words, largest)) >> 23U);
+  const auto low = static_cast<int>(hn::GetLane(hn::MinOfLanes(words, smallest)) >> 23U);
+  if (high == 255) return Attempt::not_finite;
+  if (low > high) return Attempt::added;
+  if (digits + high - low + std::countr_zero(kBlock / (4 * lanes)) > 53) return Attempt::too_wide;
+
+  std::array<double, 4 * kMostLanes> sums{};
+  hn::StoreU(a, kDoubles, sums.data());
+  hn::StoreU(b, kDoubles, &sums[lanes]);
+  hn::StoreU(c, kDoubles, &sums[2 * lanes]);
+  hn::StoreU(d, kDoubles, &sums[3 * lanes]);
+  const int unit = low - 126 - digits;
+  const auto scale = bits_as<double>(std::int64_t{1023 - unit} << 52);
+  std::int64_t sum = 0;
+  for (std::size_t i = 0; i < 4 * lanes; ++i) sum += static_cast<std::int64_t>(sums[i] * scale);
+  total.add(sum, unit);
+  return Attempt::added;
+}
+
+/// Cuts each double into two 51-bit integers: adding a large constant rounds it to a fixed place,
+/// which leaves an integer in the sum's bits and an exact remainder for the next cut.
+Attempt try_block(const double* values, int /*digits*/, Accumulator& total) {
+  const hn::RebindToUnsigned<decltype(kDoubles)> words;
+  const std::size_t lanes = hn::Lanes(kDoubles);
+  const auto infinity = hn::Set(kDoubles, HUGE_VAL);
+  auto largest = hn::Zero(kDoubles), other = largest;
+  for (std::size_t i = 0; i < kBlock; i += 2 * lanes) {
+    // With the exponent alone, NaN counts as infinity.
+    largest = hn::Max(largest, hn::And(hn::LoadU(kDoubles, values + i), infinity));
+    other = hn::Max(other, hn::And(hn::LoadU(kDoubles, values + i + lanes), infinity));
+  }
+  const double top = hn::GetLane(hn::MaxOfLanes(kDoubles, hn::Max(largest, other)));
+  if (std::isinf(top)) return Attempt::not_finite;
+  if (top > 0x1p1000) return Attempt::too_wide;
+  const int exponent = std::ilogb(std::max(top, 0x1p-900));
+  const double upper_cut = std::ldexp(6.0, exponent);
+  const double lower_cut = upper_cut * 0x1p-51;
+
+  auto upper = hn::Zero(words), lower = upper;
+  auto left = hn::Zero(kDoubles);
+  for (std::size_t i = 0; i < kBlock; i += lanes) {
+    __builtin_prefetch(values + kBlock + i);
+    const auto value = hn::LoadU(kDoubles, values + i);
+    const auto first = hn::Add(value, hn::Set(kDoubles, upper_cut));
+    const auto rest = hn::Sub(value, hn::Sub(first, hn::Set(kDoubles, upper_cut)));
+    const auto second = hn::Add(rest, hn::Set(kDoubles, lower_cut));
+    upper = hn::Add(upper, hn::BitCast(words, first));
+    lower = hn::Add(lower, hn::BitCast(words, second));
+    left = hn::Or(left, hn::Sub(rest, hn::Sub(second, hn::Set(kDoubles, lower_cut))));
+  }
+  if (!hn::AllTrue(kDoubles, hn::Eq(left, hn::Zero(kDoubles)))) return Attempt::too_wide;
+  const auto integer = [](std::uint64_t sum, double cut) {
+    return static_cast<std::int64_t>(sum - kBlock * bits_as<std::uint64_t>(cut));
+  };
+  total.add(integer(hn::GetLane(hn::SumOfLanes(words, upper)), upper_cut), exponent - 50);
+  total.add(integer(hn::GetLane(hn::SumOfLanes(words, lower)), lower_cut), exponent - 101);
+  return Attempt::added;
+}
+
+/// Fills a block with the elements to add, and zeros in place of the others, which it counts.
+template <class T, class Float>
+void clean_block(const T* HWY_RESTRICT data, std::size_t size, Float skipped,
+                 Float* HWY_RESTRICT block, Accumulator& total) {
+  for (std::size_t i = 0; i < size; ++i) block[i] = widen(data[i]);
+  std::fill(block + size, block + kBlock, Float{0});
+  const hn::CappedTag<Float, kMostLanes> tag;
+  const auto infinity = hn::Set(tag, std::numeric_limits<Float>::infinity());
+  std::size_t skips = 0, nans = 0, positive = 0, negative = 0;
+  for (std::size_t i = 0; i < kBlock; i += hn::Lanes(tag)) {
+    auto value = hn::LoadU(tag, block + i);
+    const auto skip = hn::Eq(value, hn::Set(tag, skipped));
+    skips += hn::CountTrue(tag, skip);
+    value = hn::IfThenZeroElse(skip, value);
+    const auto finite = hn::Lt(hn::Abs(value), infinity);
+    if (!hn::AllTrue(tag, finite)) {
+      nans += hn::Lanes(tag) - hn::CountTrue(tag, hn::Eq(value, value));
+      positive += hn::CountTrue(tag, hn::Eq(value, infinity));
+      negative += hn::CountTrue(tag, hn::Eq(value, hn::Neg(infinity)));
+    }
+    hn::StoreU(hn::IfThenElseZero(finite, value), tag, block + i);
+  }
+  if (skipped == 0) skips -= kBlock - size;
+  total.count -= static_cast<std::int64_t>(skips);
+  total.nans += static_cast<std::int64_t>(nans);
+  total.positive_infinities += static_cast<std::int64_t>(positive);
+  total.negative_infinities += static_cast<std::int64_t>(negative);
+}
+
+template <class T>
+void sum_floats(const SumSpec& spec, const T* data, std::size_t size, Accumulator& total) {
+  using Float = Widened<T>;
+  constexpr int kDigits = std::is_same_v<T, Half> ? 11 : std::is_same_v<T, BFloat> ? 8 : 24;
+  ExponentBins bins(total);
+  HWY_ALIGN Float cleaned[kBlock];
+  for (std::size_t done = 0; done < size; done += kBlock) {
+    const std::size_t length = std::min(kBlock, size - done);
+    const Float* block = cleaned;
+    Attempt attempt = Attempt::not_finite;
+    if constexpr (std::is_same_v<T, Float>) {
+      if (!spec.skips && length == kBlock) attempt = try_block(block = data + done, kDigits, total);
+    }
+    if (attempt == Attempt::not_finite) {
+      clean_block(data + done, length, static_cast<Float>(spec.skipped_float), cleaned, total);
+      attempt = try_block(block = cleaned, kDigits, total);
+    }
+    if (attempt == Attempt::added) continue;
+    if constexpr (std::is_same_v<Float, float>) {
+      bins.add(block, length);
+    } else {
+      for (std::size_t i = 0; i < length; ++i) {
+        const Decomposed parts = decompose(block[i]);
+        total.add(parts.mantissa, parts.exponent);
+      }
+    }
+  }
+  bins.flush();
+}
+
+/// Plain loops, which the compiler vectorises for each target.
+template <class T>
+void sum_integers(const SumSpec& spec, const T* data, std::size_t size, Accumulator& total) {
+  using Lane = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
+  const auto skipped = static_cast<T>(spec.skipped_integer);
+  for (std::size_t done = 0; done < size; done += kBlock) {
+    const std::size_t end = std::min(done + kBlock, size);
+    Lane low = 0, high = 0, skips = 0;
+    const auto take = [&](T value) {
+      if constexpr (sizeof(T) == 8) {
+        low += static_cast<Lane>(value & 0xffffffff);
+        high += static_cast<Lane>(value >> 32);
+      } else {
+        low += value;
+      }
+    };
+    if (spec.skips) {
+      for (std::size_t i = done; i < end; ++i) {
+        skips += data[i] == skipped ? 1 : 0;
+        take(data[i] == skipped ? T{0} : data[i]);
+      }
+    } else {
+      for (std::size_t i = done; i < end; ++i) take(data[i]);
+    }
+    total.add(low, 0);
+    total.add(high, 32);
+    total.count -= skips;
+  }
+}
+
+void sum_on_target(const SumSpec& spec, const void* data, std::size_t size, Accumulator& total) {
+  visit_dtype(spec.type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      sum_integers(spec, static_cast<const T*>(data), size, total);
+    } else {
+      sum_floats(spec, static_cast<const T*>(data), size, total);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace grayhound::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace grayhound::cpu {
+
+void sum(const SumSpec& spec, const void* data, std::size_t elements, Accumulator& total) {
+  constexpr std::size_t kMostBetweenCarries = std::size_t{1} << 29U;
+  for (std::size_t done = 0; done < elements; done += kMostBetweenCarries) {
+    const std::byte* part = static_cast<const std::byte*>(data) + done * size_of(spec.type);
+    GRAYHOUND_DISPATCH(sum_on_target)(spec, part, std::min(kMostBetweenCarries, elements - done),
+                                      total);
+    total.carry();
+  }
+  total.count += static_cast<std::int64_t>(elements);
+}
+
+}  // namespace grayhound::cpu
+#endif
