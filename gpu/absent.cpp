@@ -1,0 +1,28 @@
+#include "core/error.hpp"
+#include "gpu/gpu.hpp"
+
+// Stands in for the rest of this folder where there is no CUDA Toolkit.
+namespace grayhound::gpu {
+namespace {
+
+[[noreturn]] void throw_absent() {
+  throw DeviceError("this build has no GPU support: it was made without the CUDA Toolkit");
+}
+
+}  // namespace
+
+bool is_built() { return false; }
+
+bool may_be_present() { return false; }
+
+std::vector<DeviceInfo> list_devices() { throw_absent(); }
+
+std::string start(int /*device*/) { throw_absent(); }
+
+std::unique_ptr<Backend> make_backend(int /*device*/) { throw_absent(); }
+
+std::unique_ptr<JpegEngine> make_jpeg_engine(int /*device*/, const JpegRequest& /*request*/) {
+  throw_absent();
+}
+
+}  // namespace grayhound::gpu

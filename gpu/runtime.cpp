@@ -1,0 +1,64 @@
+#include "gpu/runtime.hpp"
+
+#include <string>
+
+#include "core/error.hpp"
+
+namespace grayhound::gpu {
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  // Reset the thread's last error, or the next launch would report this one again.
+  static_cast<void>(cudaGetLastError());
+  throw DeviceError(std::string("cannot ") + action + ": " + cudaGetErrorString(status));
+}
+
+void* DeviceAllocator::allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), "allocate GPU memory");
+  return memory;
+}
+
+void* PinnedAllocator::allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "allocate pinned memory");
+  return memory;
+}
+
+Event make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "create an event");
+  return Event(event);
+}
+
+Stream::Stream() : done_(make_event(cudaEventBlockingSync | cudaEventDisableTiming)) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  stream_.reset(stream);
+}
+
+void Stream::copy(void* to, const void* from, std::size_t bytes) const {
+  if (bytes == 0) return;
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get()), "copy to or from the GPU");
+}
+
+void Stream::clear(void* memory, std::size_t bytes) const {
+  check(cudaMemsetAsync(memory, 0, bytes, get()), "clear GPU memory");
+}
+
+void Stream::wait() const {
+  check(cudaEventRecord(done_.get(), get()), "record an event");
+  check(cudaEventSynchronize(done_.get()), "finish the GPU's work");
+}
+
+void use_device(int device) { check(cudaSetDevice(device), "start the GPU"); }
+
+unsigned multiprocessors() {
+  int device = 0;
+  int count = 0;
+  check(cudaGetDevice(&device), "find the GPU");
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device), "query the GPU");
+  return static_cast<unsigned>(count);
+}
+
+}  // namespace grayhound::gpu

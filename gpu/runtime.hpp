@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "core/buffer.hpp"
+#include "core/handle.hpp"
+
+// Checked calls and owners for the CUDA runtime.
+namespace grayhound::gpu {
+
+/// Throws DeviceError, with `action` and CUDA's reason, unless `status` is success.
+void check(cudaError_t status, const char* action);
+
+struct DeviceAllocator {
+  static void* allocate(std::size_t bytes);
+  static void release(void* memory) { static_cast<void>(cudaFree(memory)); }
+};
+
+struct PinnedAllocator {
+  static void* allocate(std::size_t bytes);
+  static void release(void* memory) { static_cast<void>(cudaFreeHost(memory)); }
+};
+
+using DeviceBuffer = BasicBuffer<DeviceAllocator>;
+using PinnedBuffer = BasicBuffer<PinnedAllocator>;
+using Event = Handle<cudaEvent_t, cudaEventDestroy>;
+
+Event make_event(unsigned flags);
+
+class Stream {
+ public:
+  Stream();
+
+  [[nodiscard]] cudaStream_t get() const { return stream_.get(); }
+  /// Queues a copy in any direction.
+  void copy(void* to, const void* from, std::size_t bytes) const;
+  void clear(void* memory, std::size_t bytes) const;
+  /// Sleeps rather than spins, because the other threads have use for the core.
+  void wait() const;
+
+ private:
+  Handle<cudaStream_t, cudaStreamDestroy> stream_;
+  Event done_;
+};
+
+/// Makes it the calling thread's, and starts it if it has not been.
+void use_device(int device);
+
+/// Of the calling thread's device.
+unsigned multiprocessors();
+
+}  // namespace grayhound::gpu
