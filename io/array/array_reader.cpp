@@ -1,0 +1,108 @@
+#include "io/array/array_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "io/file/listing.hpp"
+#include "io/text.hpp"
+
+namespace grayhound::io {
+
+std::optional<DType> dtype_of_extension(const std::string& path) {
+  return parse_dtype(extension_of(path));
+}
+
+ArrayReader::ArrayReader(Input& input, const ReadOptions& options, bool npy)
+    : input_(input), partial_(options.count.has_value()) {
+  npy ? open_npy(options) : open_raw(options);
+  start_ = input_.position();
+  if (options.count) {
+    if (elements_ && options.count > elements_) {
+      throw FileError(fmt::format("--count is {}, but the array has {}", *options.count,
+                                  counted(*elements_, "element")));
+    }
+    elements_ = options.count;
+  }
+  if (elements_) checked_product(*elements_, size_of(type()));
+  if (const auto size = input_.size(); size && !records_) {
+    check_size(*size - start_);
+    elements_ = elements_.value_or((*size - start_) / size_of(type()));
+  }
+}
+
+void ArrayReader::open_npy(const ReadOptions& options) {
+  if (options.offset != 0 || options.fortran) {
+    throw FileError("a .npy file describes itself; --offset and --fortran need --raw");
+  }
+  header_ = read_npy_header(input_, options.dtype);
+  if (options.dtype && options.dtype != type()) {
+    throw FileError(fmt::format("--dtype {} contradicts the .npy header, which says {}",
+                                name_of(*options.dtype), name_of(type())));
+  }
+  if (options.endian && options.endian != header_.endian && size_of(type()) > 1) {
+    throw FileError("--endian contradicts the .npy header");
+  }
+  std::uint64_t elements = 1;
+  for (const std::uint64_t extent : header_.shape) elements = checked_product(elements, extent);
+  elements_ = elements;
+}
+
+void ArrayReader::open_raw(const ReadOptions& options) {
+  header_.type =
+      options.dtype.value_or(dtype_of_extension(input_.path()).value_or(options.default_dtype));
+  header_.endian = options.endian.value_or(Endian::little);
+  if (const std::uint64_t skipped = input_.skip(options.offset); skipped != options.offset) {
+    throw FileError(fmt::format("--offset {} lies past the end, at {}", options.offset,
+                                counted(skipped, "byte")));
+  }
+  if (options.fortran) records_.emplace(input_, header_.endian, size_of(type()));
+}
+
+void ArrayReader::check_size(std::uint64_t bytes) const {
+  const std::uint64_t whole = bytes / size_of(type());
+  if (elements_ && whole < *elements_) {
+    throw FileError(fmt::format("the file is truncated: it has {} of the {} that {}", whole,
+                                counted(*elements_, "element"),
+                                partial_ ? "--count asks for" : "its header promises"));
+  }
+  const std::uint64_t over = bytes - elements_.value_or(whole) * size_of(type());
+  if (over != 0 && !partial_) {
+    throw FileError(fmt::format("{} left over after the last whole {} element{}",
+                                counted(over, "byte"), name_of(type()),
+                                elements_ ? "" : "; check --dtype and --offset"));
+  }
+}
+
+void ArrayReader::to_host_order(void* data, std::size_t count) const {
+  if (header_.endian == Endian::big) swap_bytes(data, size_of(type()), count);
+}
+
+std::size_t ArrayReader::read(void* to, std::size_t count) {
+  const std::size_t size = size_of(type());
+  if (elements_) count = std::min<std::uint64_t>(count, *elements_ - taken_);
+  const std::size_t got =
+      records_ ? records_->read(to, count * size) : input_.read(to, count * size);
+  if (got < count * size) check_size(taken_ * size + got);
+  taken_ += got / size;
+  if (taken_ == elements_ && !partial_) {
+    check_size(taken_ * size + input_.skip(std::numeric_limits<std::uint64_t>::max()));
+  }
+  to_host_order(to, got / size);
+  return got / size;
+}
+
+void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) const {
+  input_.read_at(start_ + first * size_of(type()), to, count * size_of(type()));
+  to_host_order(to, count);
+}
+
+Bytes ArrayReader::mapped() {
+  const std::size_t size = size_of(type());
+  const bool usable =
+      seekable() && start_ % size == 0 && (size == 1 || header_.endian == Endian::little);
+  if (!usable || input_.mapping() == nullptr) return {};
+  return input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);
+}
+
+}  // namespace grayhound::io

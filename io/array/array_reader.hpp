@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "io/array/fortran_records.hpp"
+#include "io/array/npy_header.hpp"
+#include "io/file/input.hpp"
+#include "io/read_options.hpp"
+
+namespace grayhound::io {
+
+/// The elements of a .npy or raw array, in stored order and the host's byte order.
+class ArrayReader {
+ public:
+  /// Reads the header, if `npy`, and checks the size where it is known.
+  ArrayReader(Input& input, const ReadOptions& options, bool npy);
+
+  [[nodiscard]] DType type() const { return header_.type; }
+  /// The shape is empty for raw data.
+  [[nodiscard]] const NpyHeader& header() const { return header_; }
+  /// Unknown for raw data in a pipe or in Fortran records.
+  [[nodiscard]] std::optional<std::uint64_t> elements() const { return elements_; }
+  /// Whether read_at() works. It implies that elements() is known.
+  [[nodiscard]] bool seekable() const { return input_.size() && !records_; }
+
+  /// Returns less than `count` only at the end, once that has been checked.
+  std::size_t read(void* to, std::size_t count);
+  /// Thread-safe.
+  void read_at(std::uint64_t first, void* to, std::size_t count) const;
+  /// All elements where they can be used as they lie in the input's mapping, and else nothing.
+  Bytes mapped();
+
+ private:
+  void open_npy(const ReadOptions& options);
+  void open_raw(const ReadOptions& options);
+  void check_size(std::uint64_t bytes) const;
+  void to_host_order(void* data, std::size_t count) const;
+
+  Input& input_;
+  NpyHeader header_;
+  std::uint64_t start_ = 0;
+  std::optional<std::uint64_t> elements_;
+  bool partial_ = false;  ///< --count lets data follow the elements.
+  std::uint64_t taken_ = 0;
+  std::optional<FortranRecords> records_;
+};
+
+/// The type that an extension such as "f32" names.
+std::optional<DType> dtype_of_extension(const std::string& path);
+
+}  // namespace grayhound::io

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/buffer.hpp"
+#include "io/bytes.hpp"
+#include "io/file/descriptor.hpp"
+#include "io/file/mapping.hpp"
+
+namespace grayhound::io {
+
+/// The bytes of a file, a pipe or a block of memory. Failures throw FileError.
+class Input {
+ public:
+  /// "-" is standard input.
+  explicit Input(std::string path);
+  /// `contents` must outlive the object.
+  Input(std::string path, Bytes contents);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  /// Standard input, a pipe or a device: something whose name says nothing of its content.
+  [[nodiscard]] bool is_stream() const { return stream_; }
+  /// Known exactly where read_at() works.
+  [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+
+  /// The next `size` bytes, or all that are left. Valid until the next peek() or read.
+  Bytes peek(std::size_t size);
+  /// Returns less than `size` only at the end.
+  std::size_t read(void* to, std::size_t size);
+  void read_exactly(void* to, std::size_t size);
+  /// Returns less than `size` only at the end.
+  std::uint64_t skip(std::uint64_t size);
+
+  /// Thread-safe, and leaves position() alone. Past the end is a truncated file.
+  void read_at(std::uint64_t offset, void* to, std::size_t size) const;
+  /// The whole file. A large one is mapped, so that reading its header costs little. A pipe is
+  /// read to its end, and must not have been read from.
+  Bytes contents();
+  /// Null for a pipe, a small file, or one that cannot be mapped.
+  const Mapping* mapping();
+
+  /// Throws if what was read cannot be trusted, because the file shrank or a mapped read failed.
+  void verify() const;
+
+ private:
+  std::size_t fetch(void* to, std::size_t least, std::size_t most, std::uint64_t offset);
+  void read_whole_stream();
+
+  std::string path_;
+  Descriptor file_;
+  bool stream_ = false;
+  bool regular_ = false;
+  std::optional<std::uint64_t> size_;
+  std::uint64_t position_ = 0;
+  Buffer ahead_memory_;
+  Bytes ahead_;  ///< Bytes from position() on that are in memory already.
+  Buffer whole_memory_;
+  ByteVector stream_memory_;
+  std::optional<Bytes> whole_;
+  std::unique_ptr<Mapping> mapping_;
+};
+
+}  // namespace grayhound::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "io/bytes.hpp"
+
+namespace grayhound::io {
+
+/// A file in memory, read-only. Where the file shrinks or a read fails, the memory reads as zeros
+/// and faulted() turns true; without this, the process would die of SIGBUS.
+class Mapping {
+ public:
+  /// Null if the system refuses, as under a limit on address space. `fd` must stay open.
+  static std::unique_ptr<Mapping> open(int fd, std::size_t size);
+
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  [[nodiscard]] Bytes bytes() const { return bytes_; }
+  [[nodiscard]] bool faulted() const;
+
+  /// Maps a part in one call, which is cheaper than a fault for every few pages.
+  static void load(Bytes part);
+  /// Takes a part off the process's resident memory. It can still be read.
+  void unload(Bytes part) const;
+
+ private:
+  Mapping(int fd, Bytes bytes, std::size_t slot) : fd_(fd), bytes_(bytes), slot_(slot) {}
+
+  int fd_;
+  Bytes bytes_;
+  std::size_t slot_;
+};
+
+}  // namespace grayhound::io

@@ -1,0 +1,168 @@
+#include "io/file/output.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstdlib>
+#include <filesystem>
+
+namespace grayhound::io {
+namespace {
+
+constexpr std::size_t kPendingBytes = std::size_t{128} << 10U;
+
+Descriptor open_nameless(const std::string& folder) {
+  return Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+}
+
+/// Holds what is bound for a pipe until it is complete.
+Descriptor open_spool() {
+  const char* const folder = std::getenv("TMPDIR");
+  Descriptor spool = open_nameless(folder != nullptr ? folder : "/tmp");
+  if (!spool) spool = Descriptor(::memfd_create("grayhound", MFD_CLOEXEC));
+  if (!spool) throw_errno("cannot create a temporary file");
+  return spool;
+}
+
+}  // namespace
+
+auto Output::naming_failures(const auto& action) {
+  try {
+    return action();
+  } catch (const FileError& error) {
+    throw OutputError(path_ == "-" ? "standard output" : path_, error.what());
+  }
+}
+
+Output::Output(std::string path, OutputOptions options)
+    : path_(std::move(path)), options_(options) {
+  naming_failures([&] { open(); });
+}
+
+void Output::open() {
+  struct stat status{};
+  if (const auto fd = inherited_descriptor(path_)) {
+    stream_ = Descriptor(::fcntl(*fd, F_DUPFD_CLOEXEC, 3));
+  } else if (::stat(path_.c_str(), &status) != 0) {
+    if (errno != ENOENT) throw_errno("cannot create");
+    return open_temporary();
+  } else if (S_ISREG(status.st_mode)) {
+    // A rename would replace a read-only file, where cp would not.
+    if (::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) throw_errno("cannot replace");
+    open_temporary();
+    // Only root may give a file away, and some file systems have neither owners nor modes.
+    if (::fchown(temporary_.get(), status.st_uid, status.st_gid) != 0) {
+      [[maybe_unused]] const int kept = ::fchown(temporary_.get(), ~uid_t{0}, status.st_gid);
+    }
+    if (::fchmod(temporary_.get(), status.st_mode & 07777) != 0 && errno != EPERM &&
+        errno != ENOTSUP) {
+      throw_errno("cannot keep the permissions");
+    }
+    return;
+  } else {
+    stream_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  }
+  if (!stream_) throw_errno("cannot open");
+  if (!options_.streams) temporary_ = open_spool();
+}
+
+void Output::open_temporary() {
+  target_ = follow_links(path_);
+  const std::string folder = folder_of(target_);
+  // A nameless file vanishes with the process, whatever ends it. /proc is how it gets its name.
+  static const bool can_link = ::access("/proc/self/fd", X_OK) == 0;
+  if (can_link) temporary_ = open_nameless(folder);
+  if (temporary_) return;
+  if (options_.make_folders) {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) throw FileError("cannot create its folder: " + error.message());
+    if (can_link) temporary_ = open_nameless(folder);
+  }
+  if (!temporary_) temporary_ = part_.emplace(target_).create();
+}
+
+void Output::put(const void* data, std::size_t size, std::uint64_t offset) {
+  naming_failures([&] {
+    temporary_ ? write_fully(temporary_.get(), data, size, offset)
+               : write_fully(stream_.get(), data, size);
+  });
+  flushed_ = std::max(flushed_, offset + size);
+}
+
+void Output::write(const void* data, std::size_t size) {
+  if (pending_.size() + size > kPendingBytes) flush();
+  if (size >= kPendingBytes / 2 && pending_.empty()) return put(data, size, flushed_);
+  append(pending_, {static_cast<const std::uint8_t*>(data), size});
+}
+
+void Output::write_at(std::uint64_t offset, const void* data, std::size_t size) {
+  if (offset == this->size()) return write(data, size);
+  flush();
+  put(data, size, offset);
+}
+
+std::size_t Output::read_at(std::uint64_t offset, void* to, std::size_t size) {
+  flush();
+  return naming_failures([&] { return temporary_.read(to, size, size, offset); });
+}
+
+void Output::flush() {
+  put(pending_.data(), pending_.size(), flushed_);
+  pending_.clear();
+}
+
+void Output::commit() {
+  flush();
+  naming_failures([&] {
+    if (!stream_) return move_into_place();
+    pending_.resize(temporary_ ? kPendingBytes : 0);
+    for (std::uint64_t sent = 0; temporary_ && sent < flushed_; sent += kPendingBytes) {
+      const std::size_t got = temporary_.read(pending_.data(), kPendingBytes, kPendingBytes, sent);
+      write_fully(stream_.get(), pending_.data(), got);
+    }
+  });
+}
+
+void Output::move_into_place() {
+  if (options_.durable && ::fsync(temporary_.get()) != 0) throw_errno("cannot write");
+  if (part_) {
+    // Network file systems report a full disk at close. A duplicate's close leaves our lock on.
+    if (::close(::dup(temporary_.get())) != 0) throw_errno("cannot write");
+  } else {
+    if (link_nameless(temporary_, target_)) return;
+    if (errno != EEXIST) throw_errno("cannot create");
+    part_.emplace(target_).adopt(temporary_);
+  }
+  part_->rename_to(target_);
+}
+
+std::string follow_links(std::string path) {
+  constexpr int kMostLinks = 40;
+  for (int i = 0; i < kMostLinks; ++i) {
+    std::error_code not_a_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = folder_of(path) / target;
+  }
+  return path;
+}
+
+std::optional<int> inherited_descriptor(const std::string& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  for (const std::string_view prefix : {"/dev/fd/", "/proc/self/fd/"}) {
+    int fd = 0;
+    const char* const end = path.data() + path.size();
+    if (path.size() > prefix.size() && path.starts_with(prefix) &&
+        std::from_chars(path.data() + prefix.size(), end, fd).ptr == end) {
+      return fd;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace grayhound::io

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/error.hpp"
+#include "io/bytes.hpp"
+#include "io/file/descriptor.hpp"
+#include "io/file/part_file.hpp"
+
+namespace grayhound::io {
+
+/// A failure of an output, which names that file and not the input.
+struct OutputError : FileError {
+  OutputError(std::string file, const std::string& cause)
+      : FileError(cause), path(std::move(file)) {}
+  std::string path;
+};
+
+struct OutputOptions {
+  /// Write to a pipe or device as the data comes. Otherwise it gets nothing until commit().
+  /// write_at() and read_at() need this off.
+  bool streams = false;
+  /// The file replaces the only copy of its data, so it reaches the disk before the old one goes.
+  bool durable = false;
+  bool make_folders = false;
+};
+
+/// A file that appears whole, at commit(), or not at all. One that it replaces passes on its owner
+/// and permissions. Pipes and devices are written to, never replaced. Throws OutputError.
+class Output {
+ public:
+  /// "-" is standard output.
+  explicit Output(std::string path, OutputOptions options = {});
+
+  void write(const void* data, std::size_t size);
+  void write(Bytes bytes) { write(bytes.data(), bytes.size()); }
+  void write(std::string_view text) { write(text.data(), text.size()); }
+  void write_at(std::uint64_t offset, const void* data, std::size_t size);
+  std::size_t read_at(std::uint64_t offset, void* to, std::size_t size);
+  [[nodiscard]] std::uint64_t size() const { return flushed_ + pending_.size(); }
+  void flush();
+  void commit();
+
+ private:
+  void open();
+  void open_temporary();
+  void put(const void* data, std::size_t size, std::uint64_t offset);
+  void move_into_place();
+  auto naming_failures(const auto& action);
+
+  std::string path_;
+  OutputOptions options_;
+  std::string target_;  ///< `path_` with links followed.
+  Descriptor stream_;
+  Descriptor temporary_;
+  std::optional<PartFile> part_;
+  ByteVector pending_;
+  std::uint64_t flushed_ = 0;
+};
+
+/// Where a chain of symbolic links ends, whether or not a file is there.
+std::string follow_links(std::string path);
+
+/// 1 or 2 for "-", "/dev/stdout" and the like. Those are written through the descriptor that the
+/// shell opened, which may append to a file.
+std::optional<int> inherited_descriptor(const std::string& path);
+
+}  // namespace grayhound::io

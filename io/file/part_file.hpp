@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "io/file/descriptor.hpp"
+
+namespace grayhound::io {
+
+/// The hidden name that an output has just before it is renamed into place.
+///
+/// The name follows from the output's, and its file stays locked while in use. So a later run can
+/// tell what `kill -9` left from another process's work, and removes it.
+class PartFile {
+ public:
+  explicit PartFile(const std::string& output);
+  PartFile(const PartFile&) = delete;
+  PartFile& operator=(const PartFile&) = delete;
+  /// Removes the file, unless it was renamed.
+  ~PartFile();
+
+  /// For file systems that have no nameless files.
+  Descriptor create();
+  /// Gives the name to a nameless file.
+  void adopt(const Descriptor& file);
+  void rename_to(const std::string& output);
+
+  /// Removes what a killed run left for this output, if anything.
+  static void remove_stale(const std::string& output);
+
+ private:
+  void claim(const auto& make);
+  void release();
+
+  std::string path_;
+  std::size_t slot_;
+  bool exists_ = false;
+};
+
+/// Gives a nameless file its first name. Returns false, with errno set, if it cannot.
+bool link_nameless(const Descriptor& file, const std::string& path);
+
+/// Makes SIGINT, SIGTERM, SIGHUP and SIGPIPE remove every part file before they end the process.
+void remove_part_files_on_signals();
+
+/// "." for a bare name.
+std::string folder_of(const std::string& path);
+
+}  // namespace grayhound::io

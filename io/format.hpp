@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "io/image/image.hpp"
+#include "io/read_options.hpp"
+
+namespace grayhound::io {
+
+/// How well the start of a file fits a format.
+enum class Match : std::uint8_t {
+  no,
+  with_extension,  ///< The format has no signature, so the name must agree.
+  likely,          ///< Raw data could begin like this by chance.
+  certain,
+};
+
+enum class AlphaSupport : std::uint8_t { none, on_request, by_default };
+
+/// Everything that the rest of the program knows of a file format. See io/formats/.
+struct Format {
+  std::string_view name;
+  std::string_view extensions;  ///< Separated by spaces, the usual one first.
+  Match (*recognise)(Bytes head);
+  std::unique_ptr<ImageReader> (*read)(Input&, const ReadOptions&);
+
+  // The rest describes writing.
+  std::unique_ptr<ImageWriter> (*write)(Output&, const WriteOptions&) = nullptr;
+  bool holds_u8 = false;
+  bool holds_u16 = false;
+  bool holds_f32 = false;
+  AlphaSupport alpha = AlphaSupport::none;
+  bool keeps_pages = false;
+  /// Writes may end anywhere in a row, and go out in order.
+  bool streams = false;
+  /// An array: it holds a stack of frames, and sum reads it.
+  bool array = false;
+  /// Memory that the writer holds for each pixel, for the budget.
+  int held_bytes_per_pixel = 0;
+
+  [[nodiscard]] std::string_view extension() const {
+    return extensions.substr(0, extensions.find(' '));
+  }
+  [[nodiscard]] bool holds(DType type) const {
+    return type == DType::u8 ? holds_u8 : type == DType::u16 ? holds_u16 : holds_f32;
+  }
+};
+
+// The formats that other code treats apart.
+extern const Format kJpeg, kNpy, kPng, kRaw;
+
+/// The bytes that recognise() is given, if the file has as many.
+inline constexpr std::size_t kHeadBytes = 4096;
+
+std::span<const Format* const> all_formats();
+
+/// Null if the extension, in lower case, is no format's.
+const Format* format_of_extension(std::string_view extension);
+
+/// Null if the content is no format's.
+const Format* format_of_content(Bytes head, std::string_view extension, Match at_least);
+
+/// Decides what an input is, by content first, or throws FileError with what to do.
+const Format& identify(Input& input, const ReadOptions& options);
+
+/// Reads a header and checks its dimensions.
+std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
+                                        const ReadOptions& options);
+
+/// For a writer's table entry.
+template <class Writer>
+std::unique_ptr<ImageWriter> make_writer(Output& output, const WriteOptions& options) {
+  return std::make_unique<Writer>(output, options);
+}
+
+template <class Reader>
+std::unique_ptr<ImageReader> make_reader(Input& input, const ReadOptions& options) {
+  return std::make_unique<Reader>(input, options);
+}
+
+}  // namespace grayhound::io

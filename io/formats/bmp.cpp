@@ -1,0 +1,134 @@
+#include <cmath>
+
+#include "io/format.hpp"
+#include "io/formats/opencv/opencv.hpp"
+#include "io/formats/stb/stb.hpp"
+
+namespace grayhound::io {
+namespace {
+
+constexpr double kInchesPerMetre = 1 / 0.0254;
+constexpr std::size_t kFileHeaderBytes = 14;
+constexpr std::size_t kOs2HeaderBytes = 12;
+constexpr std::size_t kWindowsHeaderBytes = 40;
+
+class BmpReader final : public stb::Reader {
+ public:
+  BmpReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
+    os2_ = number(14, 4) == kOs2HeaderBytes;
+    const auto side = [&](std::size_t offset) {
+      return std::abs(std::int64_t{static_cast<std::int32_t>(number(offset, 4))});
+    };
+    info_.width = os2_ ? number(18, 2) : side(18);
+    info_.height = os2_ ? number(20, 2) : side(22);
+    bits_ = number(os2_ ? 24 : 28, 2);
+    compression_ = os2_ ? 0 : number(30, 4);
+    const bool alpha_mask = compression_ == 3 && number(14, 4) >= 56 && number(66, 4) != 0;
+    info_.channels = alpha_mask || (bits_ == 32 && compression_ == 0) ? 4 : 3;
+    if (!os2_)
+      info_.metadata.set_dpi(std::round(number(38, 4) / kInchesPerMetre),
+                             std::round(number(42, 4) / kInchesPerMetre));
+    estimate_memory();
+    info_.held_bytes += file_.size();
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t number(std::size_t offset, std::size_t size) const {
+    return number_at(file_, offset, size, Endian::little);
+  }
+
+  const void* decode() override {
+    try {
+      return (pixels_ = stb::decode(regularised(), info_, info_.channels)).get();
+    } catch (const stb::Refusal&) {
+      // Above all, run-length data.
+      unpacked_ = opencv::decode(file_, info_);
+      return unpacked_.data();
+    }
+  }
+
+  /// stb takes the pixels to follow the header or its palette at once, and miscounts the palette of
+  /// OS/2 files. This is the same picture in the one layout that it reads rightly.
+  [[nodiscard]] ByteVector regularised() const {
+    const std::size_t header_end = kFileHeaderBytes + number(14, 4);
+    const std::size_t data = number(10, 4);
+    ByteVector file;
+    if (os2_) {
+      append(file, file_.first(kFileHeaderBytes));
+      for (const std::uint64_t field :
+           {kWindowsHeaderBytes, info_.width, info_.height, 1 + (std::uint64_t{bits_} << 16U)}) {
+        append_number(file, field, 4, Endian::little);
+      }
+      file.resize(kFileHeaderBytes + kWindowsHeaderBytes);
+    } else {
+      const bool masks_follow = compression_ == 3 && number(14, 4) == kWindowsHeaderBytes;
+      append(file, slice(file_, 0, header_end + (masks_follow ? 12 : 0)));
+    }
+    const std::size_t entry_bytes = os2_ ? 3 : 4;
+    for (std::size_t i = 0; bits_ <= 8 && i < 1U << bits_; ++i) {
+      const std::size_t entry = header_end + i * entry_bytes;
+      append_number(file, entry + entry_bytes <= data ? number(entry, 3) : 0, 4, Endian::little);
+    }
+    const auto new_data = static_cast<std::uint32_t>(file.size());
+    std::memcpy(&file[10], &new_data, sizeof new_data);
+    append(file, file_.subspan(slice(file_, 0, data).size()));
+    return file;
+  }
+
+  bool os2_ = false;
+  unsigned bits_ = 0;
+  unsigned compression_ = 0;
+  Buffer unpacked_;
+};
+
+/// Eight bits with a gray palette, which stb cannot write.
+class BmpWriter final : public BottomUpWriter {
+ public:
+  BmpWriter(Output& output, const WriteOptions& /*options*/) : BottomUpWriter(output, 4) {}
+
+ private:
+  ByteVector header(const ImageInfo& info, std::size_t stride) override {
+    constexpr std::uint64_t kData = kFileHeaderBytes + kWindowsHeaderBytes + 1024;
+    check_sides(info, "BMP", 0x7fffffff);
+    const std::uint64_t size = stride * info.height;
+    if (kData + size > 0xffffffff)
+      throw FileError("the image is past BMP's limit of 4 GiB; use another format");
+    const Resolution dpi = info.metadata.dpi.value_or(Resolution{0, 0});
+    const auto per_metre = [](double per_inch) {
+      return static_cast<std::uint64_t>(std::lround(per_inch * kInchesPerMetre));
+    };
+    constexpr std::uint64_t kOnePlaneOfEightBits = 1 | 8 << 16;
+    ByteVector bytes{'B', 'M'};
+    for (const std::uint64_t field :
+         {kData + size, 0UL, kData, kWindowsHeaderBytes, info.width, info.height,
+          kOnePlaneOfEightBits, 0UL, size, per_metre(dpi.x), per_metre(dpi.y), 256UL, 0UL}) {
+      append_number(bytes, field, 4, Endian::little);
+    }
+    for (std::uint64_t gray = 0; gray < 256; ++gray)
+      append_number(bytes, gray * 0x010101, 4, Endian::little);
+    return bytes;
+  }
+};
+
+Match recognise(Bytes head) {
+  if (!has_at(head, 0, "BM")) return Match::no;
+  if (head.size() < 18) return Match::with_extension;
+  const std::uint32_t size = number_at(head, 14, 4, Endian::little);
+  return size == 12 || size == 40 || size == 52 || size == 56 || size == 64 || size == 108 ||
+                 size == 124
+             ? Match::likely
+             : Match::no;
+}
+
+}  // namespace
+
+extern const Format kBmp{
+    .name = "BMP",
+    .extensions = "bmp dib",
+    .recognise = recognise,
+    .read = make_reader<BmpReader>,
+    .write = make_writer<BmpWriter>,
+    .holds_u8 = true,
+};
+
+}  // namespace grayhound::io

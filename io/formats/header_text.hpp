@@ -1,0 +1,63 @@
+#pragma once
+
+#include <charconv>
+#include <string>
+
+#include "io/file/input.hpp"
+
+namespace grayhound::io {
+
+/// The words of a Netpbm file, between white space and comments.
+class HeaderText {
+ public:
+  explicit HeaderText(Input& input) : input_(input) {}
+
+  static bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); }
+
+  /// The next letter that is neither white space nor in a comment.
+  char letter() {
+    for (;;) {
+      const char next = take();
+      if (!is_space(next)) return next;
+    }
+  }
+
+  /// Takes the one white space after the word too: binary data may follow at once.
+  std::string word() {
+    std::string text(1, letter());
+    // A number at the very end may have lost digits, so even the last needs its white space.
+    for (char next = take(); !is_space(next); next = take()) {
+      if (text.size() == kLongestWord)
+        throw FileError("the header has a word past the limit of 64 letters");
+      text += next;
+    }
+    return text;
+  }
+
+  template <class Number>
+  Number number() {
+    const std::string text = word();
+    Number value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc{} || end != text.data() + text.size()) {
+      throw FileError("'" + text + "' stands where a number should");
+    }
+    return value;
+  }
+
+ private:
+  static constexpr std::size_t kLongestWord = 64;
+
+  /// A comment reads as the line break that ends it.
+  char take() {
+    char next = 0;
+    input_.read_exactly(&next, 1);
+    if (next != '#') return next;
+    while (next != '\n' && next != '\r') input_.read_exactly(&next, 1);
+    return next;
+  }
+
+  Input& input_;
+};
+
+}  // namespace grayhound::io

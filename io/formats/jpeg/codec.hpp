@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <cstdio>
+// jpeglib.h needs <cstdio> first.
+#include <jpeglib.h>
+
+#include "io/formats/long_jump.hpp"
+#include "io/image/image.hpp"
+
+// Owners of libjpeg's state, which turn its errors into FileError.
+namespace grayhound::io::jpeg {
+
+class Decompressor {
+ public:
+  /// Reads the header. Warnings of damaged pixel data will be errors.
+  explicit Decompressor(Bytes file);
+  Decompressor(const Decompressor&) = delete;
+  Decompressor& operator=(const Decompressor&) = delete;
+  ~Decompressor() { jpeg_destroy_decompress(&state_); }
+
+  jpeg_decompress_struct* get() { return &state_; }
+  jpeg_decompress_struct* operator->() { return &state_; }
+  /// Calls `call` with the state. See LongJump.
+  template <class Call>
+  void run(const Call& call) {
+    jump_.run([&] { call(&state_); });
+  }
+
+  [[nodiscard]] ImageInfo info();
+  /// Whether libjpeg has had nothing to remark, not even of a harmless kind.
+  [[nodiscard]] bool flawless() const { return flawless_; }
+  /// Whether all the coefficients must be held, because the file has several scans.
+  [[nodiscard]] bool has_several_scans() const;
+  [[nodiscard]] std::uint64_t coefficient_bytes() const;
+
+ private:
+  explicit Decompressor(std::nullptr_t);
+  void on_message(int level);
+  [[noreturn]] void throw_message();
+
+  Bytes file_;
+  LongJump jump_;
+  jpeg_error_mgr errors_{};
+  jpeg_decompress_struct state_{};
+  bool in_scan_ = false;
+  bool flawless_ = true;
+};
+
+/// Writes `metadata` and then libjpeg's stream to an output.
+class Compressor {
+ public:
+  Compressor(Output& output, const Metadata& metadata);
+  Compressor(const Compressor&) = delete;
+  Compressor& operator=(const Compressor&) = delete;
+  ~Compressor() { jpeg_destroy_compress(&state_); }
+
+  template <class Call>
+  void run(const Call& call) {
+    jump_.run([&] { call(&state_); });
+  }
+
+ private:
+  explicit Compressor(Output& output);
+  void drain(std::size_t size);
+
+  Output& output_;
+  bool at_start_ = true;
+  LongJump jump_;
+  jpeg_error_mgr errors_{};
+  jpeg_destination_mgr destination_{};
+  jpeg_compress_struct state_{};
+  std::array<JOCTET, std::size_t{1} << 16U> buffer_;
+};
+
+}  // namespace grayhound::io::jpeg

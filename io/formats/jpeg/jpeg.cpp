@@ -1,0 +1,129 @@
+#include "io/formats/jpeg/jpeg.hpp"
+
+#include "io/format.hpp"
+#include "io/formats/jpeg/codec.hpp"
+#include "io/image/samples.hpp"
+
+namespace grayhound::io {
+namespace {
+
+constexpr std::size_t kRowsPerCall = 16;
+using Rows = std::array<JSAMPROW, kRowsPerCall>;
+
+/// Returns the number of rows.
+JDIMENSION point_at(Rows& rows, const std::byte* first, std::size_t row_bytes, std::size_t count) {
+  count = std::min(count, rows.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    rows[i] = reinterpret_cast<JSAMPROW>(const_cast<std::byte*>(first + i * row_bytes));
+  }
+  return static_cast<JDIMENSION>(count);
+}
+
+class JpegReader final : public ImageReader {
+ public:
+  JpegReader(Input& input, bool luma_only) : decoder_(input.contents()) {
+    info_ = decoder_.info();
+    if (luma_only) {
+      info_.channels = 1;
+      decoder_->out_color_space = JCS_GRAYSCALE;
+    }
+  }
+
+  void start() override { decoder_.run(jpeg_start_decompress); }
+
+  std::size_t read(std::byte* to, std::size_t pixels) override {
+    if (decoder_->out_color_space != JCS_CMYK) {
+      decode(to, pixels / info_.width, info_.row_bytes());
+      return pixels;
+    }
+    inks_.resize(pixels * 4);
+    decode(reinterpret_cast<std::byte*>(inks_.data()), pixels / info_.width, info_.width * 4);
+    // Photoshop stores the complements of the inks, and every other writer has followed it.
+    for (std::size_t i = 0; i < pixels; ++i) {
+      for (std::size_t ink = 0; ink < 3; ++ink) {
+        to[3 * i + ink] = std::byte{ink_to_light(inks_[4 * i + ink], inks_[4 * i + 3])};
+      }
+    }
+    return pixels;
+  }
+
+  void finish() override { decoder_.run(jpeg_finish_decompress); }
+
+ private:
+  void decode(std::byte* to, std::size_t count, std::size_t row_bytes) {
+    decoder_.run([&](j_decompress_ptr state) {
+      Rows rows{};
+      for (std::size_t done = 0; done < count;) {
+        done += jpeg_read_scanlines(state, rows.data(),
+                                    point_at(rows, to + done * row_bytes, row_bytes, count - done));
+      }
+    });
+  }
+
+  jpeg::Decompressor decoder_;
+  ByteVector inks_;
+};
+
+class JpegWriter final : public ImageWriter {
+ public:
+  JpegWriter(Output& output, const WriteOptions& options)
+      : output_(output), quality_(options.quality.value_or(jpeg::kDefaultQuality)) {}
+
+  void start(const ImageInfo& info) override {
+    check_sides(info, "JPEG", JPEG_MAX_DIMENSION);
+    width_ = info.width;
+    encoder_ = std::make_unique<jpeg::Compressor>(output_, info.metadata);
+    encoder_->run([&](j_compress_ptr state) {
+      state->image_width = static_cast<JDIMENSION>(info.width);
+      state->image_height = static_cast<JDIMENSION>(info.height);
+      state->input_components = 1;
+      state->in_color_space = JCS_GRAYSCALE;
+      jpeg_set_defaults(state);
+      jpeg_set_quality(state, quality_, TRUE);
+      jpeg_start_compress(state, TRUE);
+    });
+  }
+
+  void write(const std::byte* from, std::size_t pixels) override {
+    encoder_->run([&](j_compress_ptr state) {
+      Rows rows{};
+      for (std::size_t done = 0, count = pixels / width_; done < count;) {
+        done += jpeg_write_scanlines(state, rows.data(),
+                                     point_at(rows, from + done * width_, width_, count - done));
+      }
+    });
+  }
+
+  void finish() override { encoder_->run(jpeg_finish_compress); }
+
+ private:
+  Output& output_;
+  int quality_;
+  std::size_t width_ = 0;
+  std::unique_ptr<jpeg::Compressor> encoder_;
+};
+
+Match recognise(Bytes head) {
+  if (!has_at(head, 0, "\xff\xd8\xff")) return Match::no;
+  if (has_at(head, 6, "JFIF") || has_at(head, 6, "Exif")) return Match::certain;
+  return head.size() < 4 || head[3] >= 0xc0 ? Match::likely : Match::no;
+}
+
+}  // namespace
+
+extern const Format kJpeg{
+    .name = "JPEG",
+    .extensions = "jpg jpeg jpe jfif",
+    .recognise = recognise,
+    .read = [](Input& input, const ReadOptions&) -> std::unique_ptr<ImageReader> {
+      return std::make_unique<JpegReader>(input, false);
+    },
+    .write = make_writer<JpegWriter>,
+    .holds_u8 = true,
+};
+
+std::unique_ptr<ImageReader> jpeg::read_luma(Input& input) {
+  return std::make_unique<JpegReader>(input, true);
+}
+
+}  // namespace grayhound::io

@@ -1,0 +1,100 @@
+#include <png.h>
+
+#include <cstring>
+
+#include "core/buffer.hpp"
+#include "io/formats/long_jump.hpp"
+#include "io/formats/png/parts.hpp"
+
+namespace grayhound::io::png {
+namespace {
+
+class LibpngReader final : public ImageReader {
+ public:
+  LibpngReader(Bytes file, const Header& header) : rest_(file), interlaced_(header.interlaced) {
+    info_ = header.info;
+  }
+
+  ~LibpngReader() override { png_destroy_read_struct(&png_, &details_, nullptr); }
+
+  void start() override {
+    int passes = 0;
+    jump_.run([&] {
+      png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, on_warning);
+      details_ = png_create_info_struct(png_);
+      if (details_ == nullptr) return;
+      png_set_read_fn(png_, this, on_read);
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+      // read_header() has the metadata. This leaves libpng the palette and the transparency.
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_read_info(png_, details_);
+      png_set_expand(png_);
+      png_set_swap(png_);
+      passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, details_);
+    });
+    if (details_ == nullptr) throw std::bad_alloc();
+    // libpng drops a malformed transparency chunk.
+    info_.channels = png_get_channels(png_, details_);
+    if (!interlaced_) return;
+    next_ = whole_.reserve(info_.bytes());
+    for (int pass = 0; pass < passes; ++pass) decode(next_, info_.height);
+  }
+
+  std::size_t read(std::byte* to, std::size_t pixels) override {
+    if (interlaced_) {
+      std::memcpy(to, next_, pixels * info_.pixel_bytes());
+      next_ += pixels * info_.pixel_bytes();
+    } else {
+      decode(to, pixels / info_.width);
+    }
+    return pixels;
+  }
+
+ private:
+  static LibpngReader& self(png_structp png) {
+    return *static_cast<LibpngReader*>(png_get_error_ptr(png));
+  }
+
+  static void on_error(png_structp png, png_const_charp message) {
+    self(png).jump_.shield([&] { throw FileError(std::string("damaged PNG: ") + message); });
+  }
+
+  /// A bad checksum after the last row is only a warning to libpng.
+  static void on_warning(png_structp png, png_const_charp message) {
+    const std::string_view text = message;
+    const bool surplus =
+        text.ends_with("Too much image data") || text.ends_with("Extra compressed data");
+    if (text.starts_with("IDAT") && !surplus) on_error(png, message);
+  }
+
+  static void on_read(png_structp png, png_bytep to, std::size_t size) {
+    LibpngReader& reader = self(png);
+    reader.jump_.shield([&] { std::ranges::copy(slice(reader.rest_, 0, size), to); });
+    reader.rest_ = reader.rest_.subspan(size);
+  }
+
+  void decode(std::byte* to, std::size_t rows) {
+    jump_.run([&] {
+      for (std::size_t row = 0; row < rows; ++row) {
+        png_read_row(png_, reinterpret_cast<png_bytep>(to + row * info_.row_bytes()), nullptr);
+      }
+    });
+  }
+
+  Bytes rest_;
+  bool interlaced_;
+  LongJump jump_;
+  png_structp png_ = nullptr;
+  png_infop details_ = nullptr;
+  Buffer whole_;
+  std::byte* next_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageReader> read_with_libpng(Bytes file, const Header& header) {
+  return std::make_unique<LibpngReader>(file, header);
+}
+
+}  // namespace grayhound::io::png

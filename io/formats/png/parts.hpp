@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "io/formats/png/chunks.hpp"
+
+namespace grayhound::io::png {
+
+/// The fast path, for files whose header is plain: ISA-L inflates, and we undo the filters.
+std::unique_ptr<ImageReader> read_plain(Bytes file, const Header& header);
+
+/// libpng, for any file.
+std::unique_ptr<ImageReader> read_with_libpng(Bytes file, const Header& header);
+
+std::unique_ptr<ImageWriter> write(Output& output, const WriteOptions& options);
+
+}  // namespace grayhound::io::png

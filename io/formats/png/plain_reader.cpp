@@ -1,0 +1,118 @@
+#include <isa-l/igzip_lib.h>
+
+#include <cstring>
+
+#include "io/formats/png/filters.hpp"
+#include "io/formats/png/parts.hpp"
+
+namespace grayhound::io::png {
+namespace {
+
+// ISA-L copies its 32 KiB window at every call, so each call should give much more than that.
+constexpr std::size_t kInflateBytes = std::size_t{256} << 10U;
+constexpr std::size_t kGatherBytes = std::size_t{256} << 10U;
+
+/// The inflated content of a file's run of IDAT chunks, with both kinds of checksum checked.
+class PixelStream {
+ public:
+  PixelStream(Bytes file, std::size_t first) : file_(file), next_(first) {
+    isal_inflate_init(&state_);
+    state_.crc_flag = ISAL_ZLIB;
+  }
+
+  /// Returns less than `size` only at the end.
+  std::size_t read(std::uint8_t* to, std::size_t size) {
+    std::size_t done = 0;
+    while (done < size && state_.block_state != ISAL_BLOCK_FINISH) {
+      const bool starved = state_.avail_in == 0 && !feed();
+      state_.next_out = to + done;
+      state_.avail_out = static_cast<std::uint32_t>(std::min<std::size_t>(size - done, 1U << 30U));
+      const int status = isal_inflate(&state_);
+      if (status == ISAL_INCORRECT_CHECKSUM)
+        throw FileError("damaged PNG: bad checksum on the pixel data");
+      if (status != ISAL_DECOMP_OK) throw FileError("damaged PNG: the pixel data does not inflate");
+      const auto now = static_cast<std::size_t>(state_.next_out - to);
+      if (starved && now == done && state_.block_state != ISAL_BLOCK_FINISH) throw_truncated();
+      done = now;
+    }
+    return done;
+  }
+
+ private:
+  /// Joins small chunks, as many encoders write them, so that they cost one call.
+  bool feed() {
+    gathered_.clear();
+    Bytes data;
+    while (data.size() < kGatherBytes && has_at(file_, next_ + 4, "IDAT")) {
+      const Chunk chunk = chunk_at(file_, next_);
+      chunk.require_intact();
+      next_ = chunk.end;
+      const bool alone = gathered_.empty() && chunk.data.size() >= kGatherBytes;
+      if (!alone) append(gathered_, chunk.data);
+      data = alone ? chunk.data : gathered_;
+    }
+    state_.next_in = const_cast<std::uint8_t*>(data.data());
+    state_.avail_in = static_cast<std::uint32_t>(data.size());
+    return !data.empty();
+  }
+
+  Bytes file_;
+  std::size_t next_;
+  ByteVector gathered_;
+  inflate_state state_;
+};
+
+class PlainReader final : public ImageReader {
+ public:
+  PlainReader(Bytes file, const Header& header) : stream_(file, header.first_data) {
+    info_ = header.info;
+  }
+
+  void start() override {
+    const std::size_t size = info_.row_bytes();
+    rows_at_once_ = std::clamp<std::size_t>(kInflateBytes / size, 1, info_.height);
+    filtered_.resize(rows_at_once_ * (size + 1) + kRowSlack);
+    above_.resize(size + kRowSlack);
+    row_.resize(size + kRowSlack);
+  }
+
+  std::size_t read(std::byte* to, std::size_t pixels) override {
+    const std::size_t size = info_.row_bytes();
+    for (std::size_t left = pixels / info_.width; left > 0;) {
+      const std::size_t rows = std::min(left, rows_at_once_);
+      if (stream_.read(filtered_.data(), rows * (size + 1)) != rows * (size + 1)) {
+        throw FileError("damaged PNG: the pixel data is truncated");
+      }
+      for (std::size_t i = 0; i < rows; ++i, to += size) {
+        const std::uint8_t* const stored = &filtered_[i * (size + 1)];
+        unfilter(stored[0], stored + 1, above_.data(), row_.data(), size, info_.pixel_bytes());
+        std::memcpy(to, row_.data(), size);
+        if (info_.type == DType::u16) swap_bytes(to, 2, size / 2);
+        std::swap(above_, row_);
+      }
+      left -= rows;
+    }
+    return pixels;
+  }
+
+  /// The checksum comes after any surplus data.
+  void finish() override {
+    while (stream_.read(filtered_.data(), filtered_.size()) > 0) {
+    }
+  }
+
+ private:
+  PixelStream stream_;
+  std::size_t rows_at_once_ = 0;
+  ByteVector filtered_;
+  ByteVector above_;
+  ByteVector row_;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageReader> read_plain(Bytes file, const Header& header) {
+  return std::make_unique<PlainReader>(file, header);
+}
+
+}  // namespace grayhound::io::png

@@ -1,0 +1,23 @@
+#include "io/format.hpp"
+#include "io/formats/png/parts.hpp"
+
+namespace grayhound::io {
+
+extern const Format kPng{
+    .name = "PNG",
+    .extensions = "png apng",
+    .recognise =
+        [](Bytes head) { return has_at(head, 0, png::kSignature) ? Match::certain : Match::no; },
+    .read =
+        [](Input& input, const ReadOptions&) {
+          const Bytes file = input.contents();
+          const png::Header header = png::read_header(file);
+          return header.plain ? png::read_plain(file, header) : png::read_with_libpng(file, header);
+        },
+    .write = png::write,
+    .holds_u8 = true,
+    .holds_u16 = true,
+    .alpha = AlphaSupport::by_default,
+};
+
+}  // namespace grayhound::io

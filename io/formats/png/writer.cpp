@@ -1,0 +1,142 @@
+#include <isa-l/igzip_lib.h>
+#include <zlib.h>
+
+#include <cstring>
+#include <utility>
+
+#include "core/buffer.hpp"
+#include "io/formats/png/filters.hpp"
+#include "io/formats/png/parts.hpp"
+
+namespace grayhound::io::png {
+namespace {
+
+// Rows are compressed in batches of this size whatever size they come in, so that the file's bytes
+// do not depend on the device.
+constexpr std::size_t kBatchBytes = std::size_t{256} << 10U;
+constexpr std::uint32_t kChunkBytes = 1U << 17U;
+
+[[noreturn]] void throw_failed() { throw FileError("cannot compress the PNG"); }
+
+/// Deflates into IDAT chunks: with ISA-L, or with zlib where the user names a level.
+class Deflater {
+ public:
+  Deflater(Output& output, std::optional<int> level)
+      : output_(output), uses_zlib_(level.has_value()) {
+    chunk_.reserve(kChunkBytes);
+    if (level) {
+      if (deflateInit2(&zlib_, *level, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL, Z_FILTERED) != Z_OK)
+        throw_failed();
+      return;
+    }
+    isal_deflate_init(&isal_);
+    isal_.gzip_flag = IGZIP_ZLIB;
+    isal_.level = 1;
+    isal_.level_buf_size = ISAL_DEF_LVL1_DEFAULT;
+    isal_.level_buf = isal_memory_.reserve<std::uint8_t>(isal_.level_buf_size);
+  }
+
+  Deflater(const Deflater&) = delete;
+  Deflater& operator=(const Deflater&) = delete;
+  ~Deflater() {
+    if (uses_zlib_) deflateEnd(&zlib_);
+  }
+
+  void write(std::span<std::uint8_t> data, bool last) {
+    if (uses_zlib_) {
+      pump(zlib_, data, last, [&] {
+        const int status = deflate(&zlib_, last ? Z_FINISH : Z_NO_FLUSH);
+        if (status == Z_STREAM_ERROR) throw_failed();
+        return status == Z_STREAM_END;
+      });
+    } else {
+      isal_.end_of_stream = last ? 1 : 0;
+      pump(isal_, data, last, [&] {
+        if (isal_deflate(&isal_) != COMP_OK) throw_failed();
+        return isal_.internal_state.state == ZSTATE_END;
+      });
+    }
+  }
+
+ private:
+  /// `step` compresses some, and returns whether the stream has ended.
+  void pump(auto& stream, std::span<std::uint8_t> data, bool last, const auto& step) {
+    stream.next_in = data.data();
+    stream.avail_in = static_cast<std::uint32_t>(data.size());
+    for (bool ended = false; last ? !ended : stream.avail_in > 0;) {
+      stream.next_out = chunk_.data<std::uint8_t>() + filled_;
+      stream.avail_out = kChunkBytes - filled_;
+      ended = step();
+      filled_ = kChunkBytes - stream.avail_out;
+      if (filled_ == kChunkBytes || ended) {
+        write_chunk(output_, "IDAT", {chunk_.data<std::uint8_t>(), std::exchange(filled_, 0)});
+      }
+    }
+  }
+
+  Output& output_;
+  bool uses_zlib_;
+  Buffer chunk_;
+  std::uint32_t filled_ = 0;
+  z_stream zlib_{};
+  Buffer isal_memory_;
+  isal_zstream isal_;
+};
+
+class PngWriter final : public ImageWriter {
+ public:
+  PngWriter(Output& output, const WriteOptions& options)
+      : output_(output), deflater_(output, options.compression) {}
+
+  void start(const ImageInfo& info) override {
+    // The format allows 2^31 - 1; this keeps a row within the compressors' 32-bit sizes.
+    check_sides(info, "PNG", 1'000'000'000);
+    write_header(output_, info);
+    pixel_bytes_ = info.pixel_bytes();
+    sample_bytes_ = size_of(info.type);
+    row_.resize(info.row_bytes());
+    above_.resize(info.row_bytes());
+    batch_.reserve(kBatchBytes + row_.size() + 1);
+  }
+
+  void write(const std::byte* from, std::size_t pixels) override {
+    const std::size_t size = row_.size();
+    for (const std::byte* const end = from + pixels * pixel_bytes_; from != end; from += size) {
+      if (filled_ >= kBatchBytes) compress(false);
+      std::memcpy(row_.data(), from, size);
+      swap_bytes(row_.data(), sample_bytes_, size / sample_bytes_);
+      std::uint8_t* const stored = batch_.data<std::uint8_t>() + filled_;
+      stored[0] = kPaeth;
+      filter_paeth(row_.data(), above_.data(), stored + 1, size, pixel_bytes_);
+      filled_ += size + 1;
+      std::swap(row_, above_);
+    }
+  }
+
+  void finish() override {
+    compress(true);
+    write_chunk(output_, "IEND", {});
+  }
+
+ private:
+  void compress(bool last) {
+    deflater_.write({batch_.data<std::uint8_t>(), std::exchange(filled_, 0)}, last);
+  }
+
+  Output& output_;
+  Deflater deflater_;
+  std::size_t pixel_bytes_ = 0;
+  std::size_t sample_bytes_ = 0;
+  ByteVector row_;
+  ByteVector above_;
+  Buffer batch_;
+  std::size_t filled_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageWriter> write(Output& output, const WriteOptions& options) {
+  return std::make_unique<PngWriter>(output, options);
+}
+
+}  // namespace grayhound::io::png

@@ -1,0 +1,63 @@
+#include "io/format.hpp"
+#include "io/formats/stb/stb.hpp"
+
+namespace grayhound::io {
+namespace {
+
+enum Field : std::uint8_t {
+  kHasPalette = 1,
+  kKind = 2,
+  kPaletteBits = 7,
+  kWidth = 12,
+  kHeight = 14,
+  kBits = 16,
+  kFlags = 17
+};
+
+class TgaReader final : public stb::Reader {
+ public:
+  TgaReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
+    const Bytes header = slice(file_, 0, kFlags + 1);
+    info_.width = number_at(header, kWidth, 2, Endian::little);
+    info_.height = number_at(header, kHeight, 2, Endian::little);
+    const int bits = header[header[kHasPalette] != 0 ? kPaletteBits : kBits];
+    info_.channels = header[kKind] % 8 == 3 || bits == 8 ? bits / 8 : bits == 32 ? 4 : 3;
+    // stb turns the rows for us, but not right-to-left columns.
+    if ((header[kFlags] & 0x10U) != 0) info_.metadata.orientation = 2;
+    declares_alpha_ = header[kFlags] % 16 != 0;
+    estimate_memory();
+  }
+
+ private:
+  /// A fourth byte that the header does not call alpha, and that is all zero, is padding.
+  const void* decode() override {
+    Reader::decode();
+    auto* const samples = static_cast<std::uint8_t*>(pixels_.get());
+    bool padding = info_.channels == 4 && !declares_alpha_;
+    for (std::size_t i = 3; padding && i < info_.bytes(); i += 4) padding = samples[i] == 0;
+    for (std::size_t i = 3; padding && i < info_.bytes(); i += 4) samples[i] = 255;
+    return samples;
+  }
+
+  bool declares_alpha_ = false;
+};
+
+Match recognise(Bytes head) {
+  if (head.size() <= kFlags || head[kHasPalette] > 1) return Match::no;
+  const unsigned kind = head[kKind] & ~8U;
+  const unsigned bits = head[kBits];
+  const bool known =
+      kind >= 1 && kind <= 3 && (bits == 8 || bits == 15 || bits == 16 || bits == 24 || bits == 32);
+  return known ? Match::with_extension : Match::no;
+}
+
+}  // namespace
+
+extern const Format kTga{
+    .name = "TGA",
+    .extensions = "tga",
+    .recognise = recognise,
+    .read = make_reader<TgaReader>,
+};
+
+}  // namespace grayhound::io

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "io/formats/tiff/file.hpp"
+
+namespace grayhound::io::tiff {
+
+/// How a page stores its pixels, and the two steps that turn them into ours.
+class Pixels {
+ public:
+  /// Reads the current directory, and sets the channels and type of `info`.
+  Pixels(File& file, ImageInfo& info);
+
+  /// YCbCr outside JPEG, Lab and LogLuv, which libtiff converts to 8-bit RGBA for us.
+  [[nodiscard]] bool needs_libtiff_colours() const { return kind_ == Kind::other; }
+  [[nodiscard]] std::size_t samples_per_pixel() const { return samples_; }
+  [[nodiscard]] std::size_t bits() const { return bits_; }
+  /// The type that unpack() gives.
+  [[nodiscard]] DType sample_type() const { return sample_type_; }
+
+  /// Widens `count` stored samples into every `step`th place of `to`.
+  void unpack(const std::uint8_t* from, std::size_t count, std::byte* to, std::size_t step) const;
+  /// Turns unpacked samples into gray or RGB pixels, with straight alpha if there is any.
+  void interpret(const std::byte* samples, std::size_t pixels, std::byte* to) const;
+
+ private:
+  enum class Kind : std::uint8_t { gray, inverted, rgb, palette, inks, other };
+
+  void read_kind(File& file);
+  void read_palette(File& file);
+  void find_alpha(File& file);
+  [[nodiscard]] std::size_t colour_samples() const;
+  [[nodiscard]] std::uint64_t stored_at(const std::uint8_t* row, std::size_t index) const;
+  [[nodiscard]] float to_float(std::uint64_t stored) const;
+  template <class T>
+  void interpret_direct(const T* samples, std::size_t pixels, T* to) const;
+  template <class T>
+  void interpret_palette(const std::uint16_t* samples, std::size_t pixels, T* to) const;
+
+  Kind kind_ = Kind::other;
+  std::size_t samples_;
+  std::size_t bits_;
+  std::uint16_t format_;
+  DType sample_type_ = DType::u8;
+  DType pixel_type_ = DType::u8;
+  int channels_ = 1;
+  std::size_t alpha_ = 0;  ///< Its place among the samples, or 0 for none.
+  bool premultiplied_ = false;
+  std::vector<std::array<std::uint16_t, 3>> palette_;
+};
+
+}  // namespace grayhound::io::tiff

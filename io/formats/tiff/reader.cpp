@@ -1,0 +1,207 @@
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "core/buffer.hpp"
+#include "io/formats/tiff/parts.hpp"
+#include "io/formats/tiff/pixels.hpp"
+#include "io/image/exif.hpp"
+
+namespace grayhound::io::tiff {
+namespace {
+
+// A strip larger than this is decoded a row at a time, where its compression allows.
+constexpr std::uint64_t kMostStripBytes = std::uint64_t{8} << 20U;
+// Tiles may overhang the image, but a tile this large around a smaller image is a damaged header.
+constexpr std::uint64_t kMostOverhangPixels = std::uint64_t{1} << 24U;
+// libtiff stops counting near here, and would hide the rest.
+constexpr std::uint64_t kMostPages = 65534;
+
+/// Decodes a band of rows at a time: a strip, or a row of tiles, of every plane.
+class TiffReader final : public ImageReader {
+ public:
+  TiffReader(Input& input, const ReadOptions& options)
+      : input_(input), file_(input), max_pixels_(options.max_pixels) {
+    // A broken link to a next page is what a truncated file looks like.
+    file_.run([&] { return (pages_ = TIFFNumberOfDirectories(file_.get())) > 0; });
+    if (pages_ > kMostPages)
+      throw FileError(fmt::format("the TIFF is past the limit of {} pages", kMostPages));
+    read_page_header();
+  }
+
+  void start() override {
+    next_row_ = band_end_ = 0;
+    band_.reserve(band_rows_ * band_row_bytes_);
+    piece_.reserve(piece_bytes_);
+  }
+
+  std::size_t read(std::byte* to, std::size_t pixels) override {
+    for (std::size_t left = pixels / info_.width; left > 0;
+         --left, ++next_row_, to += info_.row_bytes()) {
+      if (next_row_ == band_end_) decode_band();
+      const std::byte* const row = band_.data() + next_row_ % band_rows_ * band_row_bytes_;
+      if (pixels_->needs_libtiff_colours()) {
+        for (std::size_t x = 0; x < info_.width; ++x) std::memcpy(to + 3 * x, row + 4 * x, 3);
+      } else {
+        pixels_->interpret(row, info_.width, to);
+      }
+    }
+    return pixels;
+  }
+
+  bool next_page() override {
+    if (++page_ >= pages_) return false;
+    file_.run([&] { return TIFFReadDirectory(file_.get()) == 1; }, false);
+    read_page_header();
+    return true;
+  }
+
+ private:
+  void read_page_header() {
+    info_ = {};
+    info_.pages = pages_;
+    info_.width = file_.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
+    info_.height = file_.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
+    check_dimensions(info_, max_pixels_);
+    if (file_.field<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1) > 1)
+      throw FileError("a TIFF volume is not supported");
+    pixels_ = std::make_unique<Pixels>(file_, info_);
+    read_geometry();
+    read_metadata(info_.metadata);
+  }
+
+  void read_geometry() {
+    tiled_ = TIFFIsTiled(file_.get()) != 0;
+    const bool planar = file_.field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    planes_ = planar ? pixels_->samples_per_pixel() : 1;
+    piece_width_ = tiled_ ? file_.field<std::uint32_t>(TIFFTAG_TILEWIDTH) : info_.width;
+    const std::uint64_t piece_rows =
+        file_.field<std::uint32_t>(tiled_ ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
+    if (piece_width_ == 0 || piece_rows == 0 ||
+        (tiled_ && piece_width_ * piece_rows > std::max(4 * info_.pixels(), kMostOverhangPixels))) {
+      throw FileError(
+          "damaged TIFF: its tiles or strips are empty, or past the limit of 4 times the image");
+    }
+    band_rows_ = std::min(piece_rows, info_.height);
+    piece_row_bytes_ = divide_up<std::uint64_t>(
+        piece_width_ * pixels_->samples_per_pixel() / planes_ * pixels_->bits(), 8);
+    const auto compression = file_.field<std::uint16_t>(TIFFTAG_COMPRESSION);
+    const bool by_rows_works = compression == COMPRESSION_NONE || compression == COMPRESSION_LZW ||
+                               compression == COMPRESSION_ADOBE_DEFLATE ||
+                               compression == COMPRESSION_DEFLATE;
+    by_rows_ = !tiled_ && planes_ == 1 && by_rows_works && !pixels_->needs_libtiff_colours() &&
+               piece_row_bytes_ > kMostStripBytes / band_rows_;
+    if (by_rows_) band_rows_ = 1;
+    piece_bytes_ = checked_product(tiled_ ? piece_rows : band_rows_, piece_row_bytes_);
+    band_row_bytes_ =
+        info_.width * (pixels_->needs_libtiff_colours()
+                           ? 4
+                           : pixels_->samples_per_pixel() * size_of(pixels_->sample_type()));
+    const std::uint64_t band_bytes = checked_product(band_rows_, band_row_bytes_);
+    if (std::max(band_bytes, piece_bytes_) / 32 > std::max(max_pixels_, kMostOverhangPixels)) {
+      throw FileError("the TIFF's channels are past the limit that --max-pixels sets");
+    }
+    std::uint64_t stored_bytes = 0;
+    file_.run([&] { return stored_bytes = TIFFGetStrileByteCount(file_.get(), 0), true; }, false);
+    info_.held_bytes =
+        band_bytes + piece_bytes_ + std::min(stored_bytes, input_.size().value_or(0));
+  }
+
+  void read_metadata(Metadata& metadata) {
+    const int orientation = file_.field<std::uint16_t>(TIFFTAG_ORIENTATION);
+    metadata.orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
+    if (const auto unit = file_.field<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT);
+        unit != RESUNIT_NONE) {
+      const double per_inch = unit == RESUNIT_CENTIMETER ? 2.54 : 1;
+      metadata.set_dpi(file_.field<float>(TIFFTAG_XRESOLUTION) * per_inch,
+                       file_.field<float>(TIFFTAG_YRESOLUTION) * per_inch);
+    }
+    const auto block = [&](std::uint32_t tag) {
+      std::uint32_t size = 0;
+      std::uint8_t* data = nullptr;
+      return TIFFGetField(file_.get(), tag, &size, &data) == 1 ? Bytes(data, size) : Bytes();
+    };
+    append(metadata.xmp, block(TIFFTAG_XMLPACKET));
+    metadata.set_profile(block(TIFFTAG_ICCPROFILE));
+    metadata.exif = Exif(input_.contents(), TIFFCurrentDirOffset(file_.get())).extract();
+  }
+
+  void decode_band() {
+    const std::uint64_t rows = std::min(band_rows_, info_.height - next_row_);
+    band_end_ = next_row_ + rows;
+    if (pixels_->needs_libtiff_colours()) return decode_with_libtiff_colours(rows);
+    const std::size_t samples = pixels_->samples_per_pixel();
+    const std::size_t sample_bytes = size_of(pixels_->sample_type());
+    for (std::size_t plane = 0; plane < planes_; ++plane) {
+      for (std::uint64_t x = 0; x < info_.width; x += piece_width_) {
+        decode_piece(static_cast<std::uint32_t>(x), static_cast<std::uint16_t>(plane), rows);
+        for (std::uint64_t row = 0; row < rows; ++row) {
+          pixels_->unpack(
+              piece_.data<std::uint8_t>() + row * piece_row_bytes_,
+              std::min(piece_width_, info_.width - x) * samples / planes_,
+              band_.data() + row * band_row_bytes_ + (x * samples + plane) * sample_bytes, planes_);
+        }
+      }
+    }
+  }
+
+  void decode_piece(std::uint32_t x, std::uint16_t plane, std::uint64_t rows) {
+    TIFF* const tiff = file_.get();
+    const auto y = static_cast<std::uint32_t>(next_row_);
+    const auto size = static_cast<tmsize_t>(tiled_ ? piece_bytes_ : rows * piece_row_bytes_);
+    // Some decoders leave rows untouched, and those must not show an earlier image.
+    std::memset(piece_.data(), 0, size);
+    file_.run([&] {
+      if (by_rows_)
+        return TIFFScanlineSize(tiff) == size && TIFFReadScanline(tiff, piece_.data(), y, 0) == 1;
+      const std::uint32_t index =
+          tiled_ ? TIFFComputeTile(tiff, x, y, 0, plane) : TIFFComputeStrip(tiff, y, plane);
+      return (tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, piece_.data(),
+                                                                   size) == size;
+    });
+  }
+
+  void decode_with_libtiff_colours(std::uint64_t rows) {
+    std::array<char, 1024> refusal{};
+    TIFFRGBAImage image{};
+    bool begun = false;
+    file_.run([&] {
+      begun = TIFFRGBAImageBegin(&image, file_.get(), 1, refusal.data()) == 1;
+      if (!begun) return true;
+      const Handle<TIFFRGBAImage*, TIFFRGBAImageEnd> owner(&image);
+      // The rows as they are stored: orientation is applied later, as for every format.
+      image.req_orientation = image.orientation;
+      image.row_offset = static_cast<int>(next_row_);
+      return TIFFRGBAImageGet(&image, band_.data<std::uint32_t>(), image.width,
+                              static_cast<std::uint32_t>(rows)) == 1;
+    });
+    if (!begun) throw FileError(std::string("unsupported TIFF: ") + refusal.data());
+  }
+
+  Input& input_;
+  File file_;
+  std::uint64_t max_pixels_;
+  std::uint64_t pages_ = 0;
+  std::uint64_t page_ = 0;
+  std::unique_ptr<Pixels> pixels_;
+  bool tiled_ = false;
+  bool by_rows_ = false;
+  std::size_t planes_ = 1;
+  std::uint64_t piece_width_ = 0;
+  std::uint64_t piece_row_bytes_ = 0;
+  std::uint64_t piece_bytes_ = 0;
+  std::uint64_t band_rows_ = 0;
+  std::uint64_t band_row_bytes_ = 0;
+  Buffer piece_;
+  Buffer band_;
+  std::uint64_t next_row_ = 0;
+  std::uint64_t band_end_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageReader> read(Input& input, const ReadOptions& options) {
+  return std::make_unique<TiffReader>(input, options);
+}
+
+}  // namespace grayhound::io::tiff

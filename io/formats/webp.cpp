@@ -1,0 +1,148 @@
+#include <webp/decode.h>
+#include <webp/demux.h>
+#include <webp/encode.h>
+#include <webp/mux.h>
+
+#include "core/handle.hpp"
+#include "io/format.hpp"
+#include "io/image/whole_image.hpp"
+
+namespace grayhound::io {
+namespace {
+
+[[noreturn]] void throw_damaged() { throw FileError("damaged WebP: the decoder refuses it"); }
+
+class WebpReader final : public WholeImageReader {
+ public:
+  WebpReader(Input& input, const ReadOptions& /*options*/) {
+    // Data after the container's end is harmless.
+    const Bytes whole = input.contents();
+    const Bytes file = slice(whole, 0, std::uint64_t{number_at(whole, 4, 4, Endian::little)} + 8);
+    data_ = {file.data(), file.size()};
+    const Handle<WebPDemuxer*, WebPDemuxDelete> parts(WebPDemux(&data_));
+    WebPBitstreamFeatures features{};
+    if (!parts || WebPGetFeatures(file.data(), file.size(), &features) != VP8_STATUS_OK)
+      throw_damaged();
+    animated_ = features.has_animation != 0;
+    info_.width = features.width;
+    info_.height = features.height;
+    // An animation's first frame need not cover its canvas.
+    info_.channels = features.has_alpha != 0 || animated_ ? 4 : 3;
+    info_.pages = WebPDemuxGetI(parts.get(), WEBP_FF_FRAME_COUNT);
+    info_.held_bytes = file.size() + info_.pixels() * (animated_ ? 12 : 8);
+    const auto chunk = [&](const char* name) {
+      WebPChunkIterator found{};
+      if (WebPDemuxGetChunk(parts.get(), name, 1, &found) == 0) return Bytes();
+      const Handle<WebPChunkIterator*, WebPDemuxReleaseChunkIterator> owner(&found);
+      return Bytes(found.chunk.bytes, found.chunk.size);
+    };
+    info_.metadata.set_exif(chunk("EXIF"));
+    append(info_.metadata.xmp, chunk("XMP "));
+  }
+
+ private:
+  const void* decode() override {
+    std::uint8_t* pixels = nullptr;
+    if (animated_) {
+      animation_.reset(WebPAnimDecoderNew(&data_, nullptr));
+      int time = 0;
+      if (!animation_ || WebPAnimDecoderGetNext(animation_.get(), &pixels, &time) == 0)
+        throw_damaged();
+      return pixels;
+    }
+    const auto into = info_.has_alpha() ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
+    pixels = still_.reserve<std::uint8_t>(info_.bytes());
+    if (into(data_.bytes, data_.size, pixels, info_.bytes(), static_cast<int>(info_.row_bytes())) ==
+        nullptr)
+      throw_damaged();
+    return pixels;
+  }
+
+  WebPData data_{};
+  bool animated_ = false;
+  Handle<WebPAnimDecoder*, WebPAnimDecoderDelete> animation_;
+  Buffer still_;
+};
+
+class WebpWriter final : public WholeImageWriter {
+ public:
+  WebpWriter(Output& output, const WriteOptions& options)
+      : output_(output), quality_(options.quality) {}
+
+  void start(const ImageInfo& info) override {
+    check_sides(info, "WebP", WEBP_MAX_DIMENSION);
+    WholeImageWriter::start(info);
+  }
+
+ private:
+  static void require(bool succeeded) {
+    if (!succeeded) throw FileError("cannot encode WebP");
+  }
+
+  void encode(const ImageInfo& info, const std::uint8_t* pixels) override {
+    WebPConfig config{};
+    WebPPicture picture{};
+    require(WebPConfigInit(&config) != 0 && WebPPictureInit(&picture) != 0);
+    if (quality_) {
+      config.quality = static_cast<float>(*quality_);
+    } else {
+      require(WebPConfigLosslessPreset(&config, 2) != 0);
+      config.exact = 1;
+    }
+    const Handle<WebPPicture*, WebPPictureFree> picture_owner(&picture);
+    picture.use_argb = 1;
+    picture.width = static_cast<int>(info.width);
+    picture.height = static_cast<int>(info.height);
+    if (WebPPictureAlloc(&picture) == 0) throw std::bad_alloc();
+    // WebP has no gray, so the three colours are equal.
+    for (std::size_t y = 0; y < info.height; ++y) {
+      for (std::size_t x = 0; x < info.width; ++x, pixels += info.channels) {
+        picture.argb[y * picture.argb_stride + x] =
+            (info.has_alpha() ? pixels[1] : 255U) << 24U | pixels[0] * 0x010101U;
+      }
+    }
+    WebPMemoryWriter encoded{};
+    WebPMemoryWriterInit(&encoded);
+    const Handle<WebPMemoryWriter*, WebPMemoryWriterClear> encoded_owner(&encoded);
+    picture.writer = WebPMemoryWrite;
+    picture.custom_ptr = &encoded;
+    require(WebPEncode(&config, &picture) != 0);
+    write_with_metadata({encoded.mem, encoded.size}, info.metadata);
+  }
+
+  void write_with_metadata(const WebPData& image, const Metadata& metadata) {
+    const Handle<WebPMux*, WebPMuxDelete> parts(WebPMuxCreate(&image, 0));
+    require(parts != nullptr);
+    const auto add = [&](const char* name, Bytes bytes) {
+      const WebPData chunk{bytes.data(), bytes.size()};
+      require(bytes.empty() || WebPMuxSetChunk(parts.get(), name, &chunk, 0) == WEBP_MUX_OK);
+    };
+    add("EXIF", metadata.exif);
+    add("XMP ", metadata.xmp);
+    WebPData file{};
+    const Handle<WebPData*, WebPDataClear> owner(&file);
+    require(WebPMuxAssemble(parts.get(), &file) == WEBP_MUX_OK);
+    output_.write(file.bytes, file.size);
+  }
+
+  Output& output_;
+  std::optional<int> quality_;
+};
+
+}  // namespace
+
+extern const Format kWebp{
+    .name = "WebP",
+    .extensions = "webp",
+    .recognise =
+        [](Bytes head) {
+          return has_at(head, 0, "RIFF") && has_at(head, 8, "WEBP") ? Match::certain : Match::no;
+        },
+    .read = make_reader<WebpReader>,
+    .write = make_writer<WebpWriter>,
+    .holds_u8 = true,
+    .alpha = AlphaSupport::by_default,
+    .held_bytes_per_pixel = 32,
+};
+
+}  // namespace grayhound::io

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "core/dtype.hpp"
+#include "io/file/input.hpp"
+#include "io/file/output.hpp"
+#include "io/image/metadata.hpp"
+
+namespace grayhound::io {
+
+/// A run of interleaved pixels, row after row from the top, as a reader gives or a writer takes it.
+struct ImageInfo {
+  std::uint64_t width = 0;
+  std::uint64_t height = 0;
+  int channels = 1;  ///< Gray, gray and alpha, RGB, or RGB and alpha. Alpha is not premultiplied.
+  DType type = DType::u8;  ///< u8, u16 or f32.
+  bool bgr = false;
+  Metadata metadata;
+
+  /// The frames of an array follow each other in the one run. A pipe does not know their number.
+  std::optional<std::uint64_t> frames = 1;
+  bool stack = false;
+  /// Pages, or frames of an animation. The run is one of them.
+  std::uint64_t pages = 1;
+
+  /// Reads may end anywhere in a row, and memory does not depend on the size.
+  bool streams = false;
+  bool random_access = false;
+  /// What the reader will hold while it works, for the memory budget.
+  std::uint64_t held_bytes = 0;
+  /// How the samples differ from the stored ones, if they cannot be written back as they were.
+  std::string loss;
+
+  [[nodiscard]] bool has_alpha() const { return channels % 2 == 0; }
+  [[nodiscard]] std::uint64_t pixels() const { return width * height; }
+  [[nodiscard]] std::size_t pixel_bytes() const { return size_of(type) * channels; }
+  [[nodiscard]] std::uint64_t row_bytes() const { return width * pixel_bytes(); }
+  [[nodiscard]] std::uint64_t bytes() const { return height * row_bytes(); }
+};
+
+/// Construction reads the header alone. Then come start(), reads, and finish(), for each page.
+class ImageReader {
+ public:
+  ImageReader() = default;
+  ImageReader(const ImageReader&) = delete;
+  ImageReader& operator=(const ImageReader&) = delete;
+  virtual ~ImageReader() = default;
+
+  [[nodiscard]] const ImageInfo& info() const { return info_; }
+
+  /// Allocates. A decoder of whole images decodes here, and may correct the channels and the type.
+  virtual void start() {}
+  /// Whole rows, unless the image streams. Returns less only when unknown frames have run out.
+  virtual std::size_t read(std::byte* to, std::size_t pixels) {
+    read_at(std::exchange(position_, position_ + pixels), to, pixels);
+    return pixels;
+  }
+  /// For images with random access. Thread-safe.
+  virtual void read_at(std::uint64_t /*first*/, std::byte* /*to*/, std::size_t /*pixels*/) const {
+    throw std::logic_error("this image has no random access");
+  }
+  /// Checks what follows the last pixel, such as a checksum. May find more pages.
+  virtual void finish() {}
+  /// Moves info() to the next page, in formats that keep their pages.
+  virtual bool next_page() { return false; }
+
+ protected:
+  ImageInfo info_;
+  std::uint64_t position_ = 0;
+};
+
+struct WriteOptions {
+  std::optional<int> quality;      ///< 1 to 100.
+  std::optional<int> compression;  ///< 0 to 9.
+};
+
+/// Takes gray pixels, with or without alpha (PNG takes colour too): start(), writes, and finish(),
+/// for each page.
+class ImageWriter {
+ public:
+  ImageWriter() = default;
+  ImageWriter(const ImageWriter&) = delete;
+  ImageWriter& operator=(const ImageWriter&) = delete;
+  virtual ~ImageWriter() = default;
+
+  virtual void start(const ImageInfo& info) = 0;
+  /// Whole rows, unless the format streams.
+  virtual void write(const std::byte* from, std::size_t pixels) = 0;
+  virtual void finish() {}
+};
+
+/// Throws FileError for an image without pixels, or with more than `max_pixels`.
+void check_dimensions(const ImageInfo& info, std::uint64_t max_pixels);
+
+/// Throws FileError if a side is longer than a format can hold.
+void check_sides(const ImageInfo& info, std::string_view format, std::uint64_t longest);
+
+}  // namespace grayhound::io

@@ -1,0 +1,88 @@
+#include "io/image/upright.hpp"
+
+#include <cstring>
+
+#include "core/buffer.hpp"
+#include "core/orientation.hpp"
+
+namespace grayhound::io {
+namespace {
+
+// Turning a tile of this many rows at a time uses whole cache lines on both sides.
+constexpr std::int64_t kTileRows = 32;
+
+template <std::size_t PixelBytes>
+void place_rows(const std::byte* from, std::int64_t width, std::int64_t rows, Placement where,
+                std::byte* to) {
+  constexpr auto kSize = static_cast<std::int64_t>(PixelBytes);
+  const std::int64_t tile = where.x_step == 1 || where.x_step == -1 ? 1 : kTileRows;
+  for (std::int64_t top = 0; top < rows; top += tile) {
+    const std::int64_t bottom = std::min(top + tile, rows);
+    for (std::int64_t x = 0; x < width; ++x) {
+      for (std::int64_t y = top; y < bottom; ++y) {
+        std::memcpy(to + (where.origin + x * where.x_step + y * where.y_step) * kSize,
+                    from + (y * width + x) * kSize, PixelBytes);
+      }
+    }
+  }
+}
+
+class UprightWriter final : public ImageWriter {
+ public:
+  explicit UprightWriter(std::unique_ptr<ImageWriter> next) : next_(std::move(next)) {}
+
+  void start(const ImageInfo& stored) override {
+    info_ = upright(stored);
+    turns_ = stored.metadata.orientation != 1;
+    width_ = static_cast<std::int64_t>(stored.width);
+    where_ =
+        placement_of(stored.metadata.orientation, width_, static_cast<std::int64_t>(stored.height));
+    next_->start(info_);
+    if (turns_) pixels_.reserve(info_.bytes());
+  }
+
+  void write(const std::byte* from, std::size_t pixels) override {
+    if (!turns_) return next_->write(from, pixels);
+    const std::size_t size = info_.pixel_bytes();
+    const auto place = size == 1   ? place_rows<1>
+                       : size == 2 ? place_rows<2>
+                       : size == 4 ? place_rows<4>
+                                   : place_rows<8>;
+    const std::int64_t rows = static_cast<std::int64_t>(pixels) / width_;
+    place(from, width_, rows, where_, pixels_.data());
+    where_.origin += rows * where_.y_step;
+  }
+
+  void finish() override {
+    // In strips, as writers size their buffers by what they are given.
+    constexpr std::uint64_t kStripRows = 64;
+    for (std::uint64_t row = 0; turns_ && row < info_.height; row += kStripRows) {
+      next_->write(pixels_.data() + row * info_.row_bytes(),
+                   std::min(kStripRows, info_.height - row) * info_.width);
+    }
+    next_->finish();
+  }
+
+ private:
+  std::unique_ptr<ImageWriter> next_;
+  ImageInfo info_;
+  bool turns_ = false;
+  std::int64_t width_ = 0;
+  Placement where_{};
+  Buffer pixels_;
+};
+
+}  // namespace
+
+ImageInfo upright(const ImageInfo& stored) {
+  ImageInfo info = stored;
+  if (is_transposed(stored.metadata.orientation)) std::swap(info.width, info.height);
+  info.metadata = stored.metadata.upright();
+  return info;
+}
+
+std::unique_ptr<ImageWriter> write_upright(std::unique_ptr<ImageWriter> next) {
+  return std::make_unique<UprightWriter>(std::move(next));
+}
+
+}  // namespace grayhound::io

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/dtype.hpp"
+#include "grayhound/types.hpp"
+#include "io/bytes.hpp"
+
+namespace grayhound::io {
+
+struct Size {
+  std::uint64_t width;
+  std::uint64_t height;
+};
+
+enum class Layout : std::uint8_t { hwc, chw };
+
+/// What the user said of the inputs.
+struct ReadOptions {
+  bool raw = false;
+  std::optional<DType> dtype;
+  DType default_dtype = DType::u8;
+  std::optional<Endian> endian;
+  std::uint64_t offset = 0;
+  std::optional<std::uint64_t> count;
+  bool fortran = false;
+  std::optional<Size> size;
+  std::optional<Pixel> pixel;
+  std::optional<Layout> layout;
+  std::uint64_t max_pixels = 1'000'000'000;
+
+  /// Whether every file but a .npy is to be read as raw.
+  [[nodiscard]] bool says_raw() const { return raw || dtype || size; }
+  /// Whether any option was given that no image file can honour.
+  [[nodiscard]] bool selects_elements() const { return offset != 0 || count || fortran; }
+};
+
+}  // namespace grayhound::io

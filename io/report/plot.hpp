@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "io/report/drawing.hpp"
+#include "io/report/histogram.hpp"
+
+namespace grayhound::io {
+
+struct PlotStyle {
+  std::string title;
+  std::string x_label;
+  std::string y_label;
+  Range x_range;  ///< What the bins span on the axis.
+  bool log;
+};
+
+Drawing plot_histogram(const HistogramView& histogram, const PlotStyle& style);
+
+}  // namespace grayhound::io
