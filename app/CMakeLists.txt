@@ -1,0 +1,50 @@
+find_package(CLI11 REQUIRED)
+
+# Everything but main() and the GPU, so that the tests can link a stand-in for that.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "(main|manual)\\.cpp$")
+add_library(grayhound_app STATIC ${sources})
+grayhound_configure(grayhound_app)
+target_link_libraries(grayhound_app PUBLIC grayhound_io Threads::Threads PRIVATE CLI11::CLI11)
+# Runs once; optimising it hard would only slow the build.
+set_source_files_properties(cli/parse.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+grayhound_executable(grayhound main.cpp)
+target_link_libraries(grayhound PRIVATE grayhound_app grayhound_gpu)
+install(TARGETS grayhound)
+if(TARGET grayhound_opencv)
+  add_dependencies(grayhound grayhound_opencv)
+endif()
+
+if(GRAYHOUND_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+if(GRAYHOUND_MPI AND MPI_CXX_FOUND)
+  grayhound_executable(grayhound-mpi cluster/mpi_main.cpp)
+  target_link_libraries(grayhound-mpi PRIVATE grayhound_app grayhound_gpu MPI::MPI_CXX)
+  install(TARGETS grayhound-mpi)
+else()
+  message(STATUS "grayhound: no MPI is used, so there will be no grayhound-mpi")
+endif()
+
+grayhound_executable(grayhound_manual cli/manual.cpp)
+target_link_libraries(grayhound_manual PRIVATE grayhound_app)
+set_target_properties(grayhound_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+function(grayhound_generate kind name folder)
+  add_custom_command(OUTPUT ${name} COMMAND grayhound_manual ${kind} > ${name} DEPENDS grayhound_manual)
+  add_custom_target(grayhound_${kind} ALL DEPENDS ${name})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
+endfunction()
+grayhound_generate(man grayhound.1 man/man1)
+grayhound_generate(bash grayhound.bash bash-completion/completions)
+grayhound_generate(zsh _grayhound zsh/vendor-completions)
+grayhound_generate(fish grayhound.fish fish/vendor_completions.d)
+
+# All that is installed, without the tests.
+add_custom_target(product)
+add_dependencies(product grayhound grayhound_man grayhound_bash grayhound_zsh grayhound_fish)
+if(TARGET grayhound-mpi)
+  add_dependencies(product grayhound-mpi)
+endif()

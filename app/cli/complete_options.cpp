@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "app/cli/parse.hpp"
+#include "app/cli/values.hpp"
+#include "io/file/listing.hpp"
+
+namespace grayhound::app {
+namespace {
+
+void refuse(bool condition, const char* message) {
+  if (condition) throw UsageError(message);
+}
+
+bool is_standard_output(const std::optional<std::string>& path) {
+  return path && io::inherited_descriptor(*path) == STDOUT_FILENO;
+}
+
+void check_gray(const Options& o) {
+  refuse(!o.output && !o.in_place, "gray needs -o FILE, -o FOLDER or --in-place");
+  refuse(o.output && o.in_place, "--in-place is given instead of -o, not with it");
+  refuse(o.in_place && o.format, "--in-place keeps each file's format, so --format needs -o");
+  refuse(o.in_place && o.skip_existing,
+         "--skip-existing needs -o; --in-place can simply be run again");
+  refuse(o.overwrite && o.skip_existing, "give --overwrite or --skip-existing, not both");
+  refuse(o.output == "-" && !o.format && !o.lossless, "-o - needs --format");
+  refuse(o.lossless && (o.luma || o.custom_weights || o.write.quality),
+         "--lossless keeps the JPEG's own luma, so --luma, --weights and --quality do not apply");
+  const std::array takers{is_standard_output(o.output), is_standard_output(o.histogram_output),
+                          o.json};
+  refuse(std::ranges::count(takers, true) > 1,
+         "only one of -o, --hist and --json can have standard output");
+}
+
+void check_hist(const Options& o) {
+  refuse(o.channels && (o.luma || o.custom_weights),
+         "--channels counts no gray, so --luma and --weights do not apply");
+  refuse(o.log && !o.plot && !o.chart, "--log needs --plot or --chart");
+  const std::string extension = io::extension_of(o.plot.value_or(".svg"));
+  refuse(extension != "svg" && extension != "png", "--plot needs a name that ends in .svg or .png");
+}
+
+}  // namespace
+
+void complete_options(Options& o) {
+  if (const char* const device = std::getenv("GRAYHOUND_DEVICE");
+      !o.device && device != nullptr && *device != '\0') {
+    try {
+      o.device = parse_device(device);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("GRAYHOUND_DEVICE={}: {}", device, error.what()));
+    }
+  }
+  if (o.command == Command::devices) return;
+  refuse(o.inputs.empty() && !o.files_from, "no input; give files, folders, - or --files-from");
+  refuse(o.nul_separated && !o.files_from, "-0 needs --files-from");
+  refuse(std::ranges::count(o.inputs, "-") + (o.files_from == "-" ? 1 : 0) > 1,
+         "standard input can be read only once");
+  refuse(o.luma && o.custom_weights, "give --luma or --weights, not both");
+  if (o.command == Command::gray) check_gray(o);
+  if (o.command == Command::hist) check_hist(o);
+  if (o.command == Command::sum) o.read.default_dtype = DType::f32;
+  if (o.command == Command::info) o.read.max_pixels = ~std::uint64_t{0};
+}
+
+}  // namespace grayhound::app

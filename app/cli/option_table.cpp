@@ -1,0 +1,163 @@
+#include "app/cli/option_table.hpp"
+
+#include <array>
+
+#include "app/cli/values.hpp"
+#include "core/sum_spec.hpp"
+
+namespace grayhound::app {
+namespace {
+
+using Text = const std::string&;
+
+constexpr CommandSet kGray = 1, kHist = 2, kSum = 4, kInfo = 8, kDevices = 16;
+constexpr CommandSet kImages = kGray | kHist;
+constexpr CommandSet kReaders = kGray | kHist | kSum | kInfo;
+constexpr CommandSet kAll = kReaders | kDevices;
+
+// Choices are in the order of their enumerators.
+constexpr std::string_view kLumas = "bt601|pillow|bt709|linear";
+constexpr std::string_view kAlphas = "keep|drop|white|black";
+constexpr std::string_view kDepths = "8|16|32";
+constexpr std::string_view kEndians = "little|big";
+constexpr std::string_view kPixels = "rgb|bgr|rgba|bgra";
+constexpr std::string_view kLayouts = "hwc|chw";
+
+template <bool Options::* Flag>
+void set(Options& options, Text /*value*/) {
+  options.*Flag = true;
+}
+
+template <std::optional<std::string> Options::* Path>
+void set_path(Options& options, Text value) {
+  options.*Path = parse_path(value);
+}
+
+void set_dtype(Options& options, Text value) {
+  options.read.dtype = parse_dtype(value);
+  if (!options.read.dtype) throw UsageError("expected a type such as u8, i32, f16 or float64");
+}
+
+void set_skip_value(Options& options, Text value) {
+  if (std::isnan(sum_skipping(DType::f64, value).skipped_float)) options.skip_nan = true;
+  options.skip_value = value;
+}
+
+// clang-format off
+constexpr std::array kOptions = std::to_array<OptionSpec>({
+    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; or - with --format", set_path<&Options::output>},
+    {"", "format", "png|jpg|tif|webp|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
+     [](Options& o, Text v) { o.format = parse_format(v); }},
+    {"", "depth", kDepths, "Output", kGray, "Bits a sample; 32 is float (default: the input's, where the format holds it)",
+     [](Options& o, Text v) { o.depth = std::array{DType::u8, DType::u16, DType::f32}.at(parse_choice(v, kDepths)); }},
+    {"", "alpha", kAlphas, "Output", kGray, "Default: kept in PNG, TIFF and WebP, else flattened onto white",
+     [](Options& o, Text v) { o.alpha = static_cast<Alpha>(parse_choice(v, kAlphas)); }},
+    {"", "quality", "N", "Output", kGray, "1 to 100, for JPEG (default 95) and lossy WebP (default: lossless)",
+     [](Options& o, Text v) { o.write.quality = parse_count(v, 1, 100); }},
+    {"", "compression", "N", "Output", kGray, "0 to 9: the effort for PNG and TIFF (default: fast)",
+     [](Options& o, Text v) { o.write.compression = parse_count(v, 0, 9); }},
+    {"", "lossless", "", "Output", kGray, "JPEG to JPEG by dropping the chroma, with no new loss", set<&Options::lossless>},
+    {"", "strip", "", "Output", kGray, "Drop metadata", set<&Options::strip>},
+    {"", "hist", "FILE", "Output", kGray, "Also write the result's histogram as CSV, in the same pass", set_path<&Options::histogram_output>},
+    {"", "json", "", "Output", kGray | kInfo, "Print one JSON line for each file", set<&Options::json>},
+    {"", "overwrite", "", "Output", kGray, "Replace files that exist in the output folder", set<&Options::overwrite>},
+    {"", "skip-existing", "", "Output", kGray, "Leave outputs that exist, to resume a batch", set<&Options::skip_existing>},
+    {"", "in-place", "", "Output", kGray, "Replace each input with its gray version, instead of -o", set<&Options::in_place>},
+    {"", "dry-run", "", "Output", kGray, "List what would be written, and write nothing", set<&Options::dry_run>},
+
+    {"o", "output", "FILE", "Output", kHist, "Write the CSV or JSON here, not to standard output", set_path<&Options::output>},
+    {"", "channels", "", "Output", kHist, "Count red, green, blue and alpha, not the gray", set<&Options::channels>},
+    {"", "bins", "N", "Output", kHist, "The number of equal bins (default 256)",
+     [](Options& o, Text v) { o.bins = static_cast<std::uint32_t>(parse_count(v, 1, Binning::kMostBins)); }},
+    {"", "range", "LO:HI", "Output", kHist, "What the bins span, HI included (default: the integer type's range, or 0:1)",
+     [](Options& o, Text v) { o.range = parse_range(v); }},
+    {"", "plot", "FILE", "Output", kHist, "Also draw a labelled plot, as .svg or .png", set_path<&Options::plot>},
+    {"", "chart", "", "Output", kHist, "Show bars in the terminal, in place of the CSV", set<&Options::chart>},
+    {"", "log", "", "Output", kHist, "A log scale for --plot and --chart", set<&Options::log>},
+
+    {"", "round", "f64|f32", "Output", kSum, "What the exact sum is rounded to, once (default f64)",
+     [](Options& o, Text v) { o.round_f32 = parse_choice(v, "f64|f32") == 1; }},
+    {"", "skip-nan", "", "Output", kSum, "Leave out NaNs", set<&Options::skip_nan>},
+    {"", "skip-value", "X", "Output", kSum, "Leave out a fill value, such as -9999", set_skip_value},
+    {"", "per-file", "", "Output", kHist | kSum, "A result for each input, in place of the total", set<&Options::per_file>},
+    {"", "json", "", "Output", kHist | kSum, "Print a JSON object with statistics; with --per-file, one a line", set<&Options::json>},
+
+    {"", "luma", kLumas, "Gray", kImages, "The formula (default bt601, as OpenCV)",
+     [](Options& o, Text v) { o.luma = std::array{Weights::bt601, Weights::pillow, Weights::bt709, Weights::linear}.at(parse_choice(v, kLumas))(); }},
+    {"", "weights", "R,G,B", "Gray", kImages, "Your own weights, not normalised",
+     [](Options& o, Text v) { o.custom_weights = parse_weights(v); }},
+
+    {"", "files-from", "FILE", "Inputs", kReaders, "Read more inputs from a list, one a line; - is standard input", set_path<&Options::files_from>},
+    {"0", "null", "", "Inputs", kReaders, "The list's names end in NUL, as from find -print0", set<&Options::nul_separated>},
+    {"", "shard", "I/N", "Inputs", kReaders, "Take only part I, from 0, of N parts of the sorted inputs",
+     [](Options& o, Text v) { o.shard = parse_shard(v); }},
+    {"", "max-pixels", "N", "Inputs", kImages, "Refuse larger images, unless they stream (default 1000000000)",
+     [](Options& o, Text v) { o.read.max_pixels = parse_count(v, 1); }},
+
+    {"", "raw", "", "Arrays", kReaders, "Read every input as raw data, whatever it holds",
+     [](Options& o, Text) { o.read.raw = true; }},
+    {"", "dtype", "f16|bf16|f32|f64|u8|i8|u16|i16|u32|i32|u64|i64", "Arrays", kReaders, "The type of raw data (default: by extension, or f32 for sum and u8 otherwise)", set_dtype},
+    {"", "endian", kEndians, "Arrays", kReaders, "The byte order of raw data (default little)",
+     [](Options& o, Text v) { o.read.endian = parse_choice(v, kEndians) == 0 ? io::Endian::little : io::Endian::big; }},
+    {"", "offset", "BYTES", "Arrays", kReaders, "Skip a header of this size",
+     [](Options& o, Text v) { o.read.offset = parse_bytes(v); }},
+    {"", "count", "N", "Arrays", kReaders, "Read only this many elements",
+     [](Options& o, Text v) { o.read.count = parse_count(v); }},
+    {"", "fortran", "", "Arrays", kReaders, "The data is in Fortran sequential records",
+     [](Options& o, Text) { o.read.fortran = true; }},
+    {"", "size", "WxH", "Arrays", kImages | kInfo, "Raw data is one or more frames of this size",
+     [](Options& o, Text v) { o.read.size = parse_size(v); }},
+    {"", "pixel", kPixels, "Arrays", kImages | kInfo, "The samples of an array's pixels (default rgb)",
+     [](Options& o, Text v) { o.read.pixel = static_cast<Pixel>(parse_choice(v, kPixels)); }},
+    {"", "layout", kLayouts, "Arrays", kImages | kInfo, "Interleaved (default) or planar",
+     [](Options& o, Text v) { o.read.layout = static_cast<io::Layout>(parse_choice(v, kLayouts)); }},
+
+    {"", "device", "auto|cpu|gpu", "Running", kAll, "Or gpu:N. auto takes what finishes sooner (default: GRAYHOUND_DEVICE, or auto)",
+     [](Options& o, Text v) { o.device = parse_device(v); }},
+    {"j", "jobs", "N", "Running", kAll, "Threads (default: the cores that this process may use)",
+     [](Options& o, Text v) { o.threads = parse_count(v, 1, 1024); }},
+    {"", "memory", "SIZE", "Running", kAll, "The budget for images held at once, such as 2G (default: half the memory)",
+     [](Options& o, Text v) { o.memory = parse_bytes(v); }},
+    {"q", "quiet", "", "Running", kAll, "Print only results and errors", set<&Options::quiet>},
+    {"v", "verbose", "", "Running", kAll, "Say which device works, and why", set<&Options::verbose>},
+});
+// clang-format on
+
+}  // namespace
+
+std::vector<std::string> OptionSpec::choices() const {
+  return value.find('|') == std::string_view::npos ? std::vector<std::string>{} : split(value, '|');
+}
+
+std::span<const CommandSpec> command_table() {
+  static const std::vector<CommandSpec> commands{
+      {Command::gray,
+       "gray",
+       "Convert colour to grayscale",
+       {"gray photo.jpg -o gray.png", "gray photos/ -o gray/ --skip-existing",
+        "gray - --size 1920x1080 -o - --format raw"}},
+      {Command::hist,
+       "hist",
+       "Count values into a histogram, as CSV",
+       {"hist photo.jpg", "hist photos/ --channels --plot colours.svg -o colours.csv",
+        "hist field.npy --bins 100 --range -5:5 --chart"}},
+      {Command::sum,
+       "sum",
+       "Add up arrays exactly, and round once",
+       {"sum field.npy", "sum dump.bin --dtype f64 --endian big --fortran",
+        "sum runs/ --skip-value -9999 --per-file"}},
+      {Command::info,
+       "info",
+       "Show format, size, type and pages, from the header alone",
+       {"info scans/ --json"}},
+      {Command::devices,
+       "devices",
+       "List the GPUs and the SIMD target, or why no GPU is usable",
+       {"devices"}},
+  };
+  return commands;
+}
+
+std::span<const OptionSpec> option_table() { return kOptions; }
+
+}  // namespace grayhound::app

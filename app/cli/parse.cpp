@@ -1,0 +1,116 @@
+#include "app/cli/parse.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "app/cli/option_table.hpp"
+#include "gpu/gpu.hpp"
+#include "grayhound/version.hpp"
+
+namespace grayhound::app {
+namespace {
+
+// CLI11 gives a meaning to "[a,b]", "{}", "++" and the empty string, and names must be literal. No
+// real argument holds a NUL, so one in front hides an argument from CLI11.
+constexpr char kShield = '\0';
+
+std::vector<std::string> shielded_and_reversed(std::span<char* const> arguments) {
+  std::vector<std::string> result;
+  bool only_names = false;
+  for (const std::string argument : arguments) {
+    if (argument == "--" && !std::exchange(only_names, true)) continue;
+    const bool shield = only_names || argument.empty() || argument.find_first_of("[{+") == 0;
+    result.push_back(shield ? kShield + argument : argument);
+  }
+  std::ranges::reverse(result);
+  return result;
+}
+
+std::string unshielded(const std::string& argument) {
+  return argument.substr(argument.starts_with(kShield) ? 1 : 0);
+}
+
+void add_option(CLI::App& parser, const OptionSpec& spec, Options& options,
+                std::string_view group) {
+  const std::string names =
+      fmt::format("{}{}{}--{}", spec.short_name.empty() ? "" : "-", spec.short_name,
+                  spec.short_name.empty() ? "" : ",", spec.long_name);
+  const auto apply = [&](const std::string& value) {
+    try {
+      spec.apply(options, unshielded(value));
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("--{} {}: {}", spec.long_name, unshielded(value), error.what()));
+    }
+  };
+  CLI::Option* const option =
+      spec.value.empty()
+          ? parser.add_flag_callback(
+                names, [apply] { apply({}); }, std::string(spec.help))
+          : parser.add_option_function<std::string>(names, apply, std::string(spec.help))
+                ->type_name(std::string(spec.value));
+  option->group(std::string(group))->take_last();
+}
+
+std::string examples_of(std::span<const CommandSpec> commands, std::size_t most_each) {
+  std::string text = "Examples:\n";
+  for (const CommandSpec& command : commands) {
+    for (std::size_t i = 0; i < std::min(most_each, command.examples.size()); ++i) {
+      text += fmt::format("  grayhound {}\n", command.examples[i]);
+    }
+  }
+  return fmt::format("{}\nExit codes: {}", text, kExitCodes);
+}
+
+void add_command(CLI::App& root, const CommandSpec& command, Options& options) {
+  CLI::App& parser = *root.add_subcommand(std::string(command.name), std::string(command.summary));
+  parser.group("Commands")->footer(examples_of({&command, 1}, 3));
+  parser.callback([&] { options.command = command.command; });
+  if (command.command != Command::devices)
+    parser.add_option("INPUT", options.inputs, std::string(kInputHelp))->type_name("");
+  for (const OptionSpec& spec : option_table()) {
+    if (spec.belongs_to(command.command)) add_option(parser, spec, options, spec.group);
+  }
+}
+
+}  // namespace
+
+std::variant<Options, std::string> parse_command_line(std::span<char* const> arguments) {
+  Options options;
+  CLI::App root(fmt::format("grayhound: {}", kSummary), "grayhound");
+  root.set_version_flag("--version", fmt::format("grayhound {}{}", GRAYHOUND_VERSION,
+                                                 gpu::is_built() ? "" : " (built without CUDA)"));
+  root.get_formatter()->column_width(30);
+  root.require_subcommand(0, 1);
+  for (const CommandSpec& command : command_table()) add_command(root, command, options);
+  // What every command takes may also come before it.
+  for (const OptionSpec& spec : option_table()) {
+    if (spec.belongs_to(Command::devices)) add_option(root, spec, options, "");
+  }
+  root.footer(examples_of(command_table(), 1) +
+              "\n'grayhound COMMAND --help' lists a command's options.");
+
+  try {
+    root.parse(shielded_and_reversed(arguments));
+  } catch (const CLI::CallForHelp&) {
+    return root.help();
+  } catch (const CLI::CallForVersion& version) {
+    return std::string(version.what()) + '\n';
+  } catch (const CLI::ExtrasError&) {
+    const std::vector<std::string> extras = root.remaining(true);
+    const std::string first = extras.empty() ? "" : unshielded(extras.front());
+    const std::string_view kind = first.starts_with('-')           ? "option"
+                                  : root.get_subcommands().empty() ? "command"
+                                                                   : "argument";
+    throw UsageError(fmt::format("unknown {} '{}'; see grayhound --help", kind, first));
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; see grayhound --help", error.what()));
+  }
+  if (root.get_subcommands().empty())
+    throw UsageError("give a command: gray, hist, sum, info or devices; see grayhound --help");
+  std::ranges::transform(options.inputs, options.inputs.begin(), unshielded);
+  complete_options(options);
+  return options;
+}
+
+}  // namespace grayhound::app

@@ -1,0 +1,125 @@
+#include "app/cluster/distribute.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+#include <queue>
+
+#include "app/cluster/wire.hpp"
+
+namespace grayhound::app {
+namespace {
+
+// What opening a file costs, in bytes read.
+constexpr std::uint64_t kBytesPerOpen = 16384;
+
+void merge_part(Outcome& whole, Outcome&& part) {
+  if (whole.status == Outcome::Status::failed) return;
+  if (part.status == Outcome::Status::failed) return void(whole = std::move(part));
+  whole.tally += part.tally;
+  if (whole.notes.empty()) whole.notes = std::move(part.notes);
+}
+
+}  // namespace
+
+std::vector<Assignment> assign_jobs(const Options& options, const Plan& plan, unsigned rank,
+                                    unsigned ranks) {
+  const std::vector<Job>& jobs = plan.jobs;
+  std::uint64_t total = 0;
+  for (const Job& job : jobs) total += job.status.size;
+  const auto is_shared = [&](const Job& job) {
+    const io::Format* const format = presumed_format(options, job);
+    return (options.command == Command::sum || options.command == Command::hist) &&
+           job.is_plain_file() && format != nullptr && format->array && !options.read.fortran &&
+           job.status.size > total / ranks / 4;
+  };
+
+  std::vector<std::size_t> largest_first(jobs.size());
+  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::ranges::stable_sort(largest_first, std::greater{},
+                           [&](std::size_t i) { return jobs[i].status.size; });
+  using Load = std::pair<std::uint64_t, unsigned>;
+  std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
+  for (unsigned i = 0; i < ranks; ++i) loads.emplace(0, i);
+
+  std::vector<Assignment> mine;
+  for (const std::size_t i : largest_first) {
+    if (is_shared(jobs[i])) {
+      mine.push_back({i, {rank, ranks}});
+    } else if (!jobs[i].is_plain_file()) {
+      // Pipes and standard input reach rank 0 alone.
+      if (rank == 0) mine.push_back({i, {}});
+    } else {
+      const auto [load, owner] = loads.top();
+      loads.pop();
+      loads.emplace(load + jobs[i].status.size + kBytesPerOpen, owner);
+      if (owner == rank) mine.push_back({i, {}});
+    }
+  }
+  std::ranges::sort(mine, {}, &Assignment::job);
+  return mine;
+}
+
+void RankResults::add(const Assignment& assignment, Outcome&& outcome) {
+  if (assignment.part.count > 1) {
+    parts_.push_back(outcome);
+  } else {
+    total_ += outcome.tally;
+  }
+  if (!keeps_tallies_) outcome.tally.counts.clear();
+  wire::Writer writer;
+  std::size_t job = assignment.job;
+  writer(job, outcome);
+  message_ += writer.bytes;
+}
+
+void RankResults::reduce_total(std::size_t slots) {
+  // A shared job counts only if every rank got through its part.
+  std::vector<std::int64_t> failures(parts_.size());
+  std::ranges::transform(parts_, failures.begin(), [](const Outcome& part) {
+    return part.status == Outcome::Status::failed ? 1 : 0;
+  });
+  cluster_.add_up(failures);
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    if (failures[i] == 0) total_ += parts_[i].tally;
+  }
+  cluster_.add_up({reinterpret_cast<std::int64_t*>(total_.reserve_counts(slots)), slots});
+  auto words = std::bit_cast<std::array<std::int64_t, Accumulator::kWords>>(total_.sum);
+  cluster_.add_up(words);
+  total_.sum = std::bit_cast<Accumulator>(words);
+  cluster_.add_up({&total_.float_inputs, 1});
+  cluster_.add_up({&total_.alpha_inputs, 1});
+}
+
+Tally RankResults::merge(std::size_t jobs, std::size_t slots, const Schedule::Deliver& deliver) {
+  reduce_total(slots);
+  const std::vector<std::string> messages = cluster_.gather(message_);
+  // Each message is in input order, so the outcomes are unpacked one job at a time.
+  std::vector<wire::Reader> readers(messages.begin(), messages.end());
+  using Next = std::pair<std::size_t, std::size_t>;
+  std::priority_queue<Next, std::vector<Next>, std::greater<>> next;
+  const auto advance = [&](std::size_t rank) {
+    if (readers[rank].rest.empty()) return;
+    std::size_t job = 0;
+    readers[rank](job);
+    next.emplace(job, rank);
+  };
+  for (std::size_t rank = 0; rank < readers.size(); ++rank) advance(rank);
+  for (std::size_t job = 0; job < jobs && cluster_.rank == 0; ++job) {
+    std::optional<Outcome> whole;
+    while (!next.empty() && next.top().first == job) {
+      const std::size_t rank = next.top().second;
+      next.pop();
+      Outcome part;
+      readers[rank](part);
+      advance(rank);
+      whole ? merge_part(*whole, std::move(part)) : void(whole = std::move(part));
+    }
+    if (!whole) throw std::runtime_error("the ranks were not given the same arguments");
+    deliver(job, std::move(*whole));
+  }
+  return total_;
+}
+
+}  // namespace grayhound::app

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "app/cluster/cluster.hpp"
+#include "app/plan/plan.hpp"
+#include "app/run/schedule.hpp"
+#include "app/run/worker.hpp"
+
+// How the ranks of a cluster divide a plan, and put their results together again.
+namespace grayhound::app {
+
+struct Assignment {
+  std::size_t job;
+  Part part;
+};
+
+/// One rank's jobs, in input order. Files go by size to the least loaded rank. An array too large
+/// to balance that way is cut into a byte range for every rank.
+std::vector<Assignment> assign_jobs(const Options& options, const Plan& plan, unsigned rank,
+                                    unsigned ranks);
+
+/// Keeps a rank's outcomes until all ranks are done.
+class RankResults {
+ public:
+  RankResults(Cluster& cluster, bool keeps_tallies)
+      : cluster_(cluster), keeps_tallies_(keeps_tallies) {}
+
+  void add(const Assignment& assignment, Outcome&& outcome);
+
+  /// Rank 0 gets each job's outcome, in order. All get the total of the jobs that failed nowhere.
+  /// `slots` is the size of a full Tally::counts.
+  Tally merge(std::size_t jobs, std::size_t slots, const Schedule::Deliver& deliver);
+
+ private:
+  void reduce_total(std::size_t slots);
+
+  Cluster& cluster_;
+  bool keeps_tallies_;
+  Tally total_;
+  std::vector<Outcome> parts_;  ///< Of the jobs that all ranks share.
+  std::string message_;
+};
+
+}  // namespace grayhound::app

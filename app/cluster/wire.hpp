@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "app/plan/plan.hpp"
+#include "app/run/outcome.hpp"
+
+// Plans and outcomes as bytes, between ranks that run the same program. Never stored.
+namespace grayhound::app::wire {
+
+void fields(auto& archive, Job& job) {
+  archive(job.input, job.output, job.mirrored_from, job.status, job.error);
+}
+
+void fields(auto& archive, Plan& plan) {
+  archive(plan.jobs, plan.passed_over, plan.batch, plan.into_folder);
+}
+
+void fields(auto& archive, Tally& tally) {
+  archive(tally.counts, tally.sum, tally.float_inputs, tally.alpha_inputs);
+}
+
+void fields(auto& archive, Outcome& outcome) {
+  archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.error,
+          outcome.failed_output, outcome.decoded_by_hardware);
+}
+
+/// Walks values, and moves each plain one with Self::transfer().
+template <class Self>
+class Archive {
+ public:
+  void operator()(auto&... values) { (visit(values), ...); }
+
+ private:
+  template <class T>
+  void visit(T& value) {
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      static_cast<Self*>(this)->transfer(&value, sizeof value);
+    } else if constexpr (requires { value.resize(0); }) {
+      std::size_t size = value.size();
+      visit(size);
+      value.resize(size);
+      for (auto& element : value) visit(element);
+    } else {
+      fields(*this, value);
+    }
+  }
+
+  Archive() = default;
+  friend Self;
+};
+
+struct Writer : Archive<Writer> {
+  Writer() = default;
+  void transfer(const void* from, std::size_t size) {
+    bytes.append(static_cast<const char*>(from), size);
+  }
+
+  std::string bytes;
+};
+
+struct Reader : Archive<Reader> {
+  explicit Reader(std::string_view bytes) : rest(bytes) {}
+
+  void transfer(void* to, std::size_t size) {
+    if (size > rest.size()) throw std::runtime_error("the ranks do not run the same program");
+    std::memcpy(to, rest.data(), size);
+    rest.remove_prefix(size);
+  }
+
+  std::string_view rest;
+};
+
+}  // namespace grayhound::app::wire

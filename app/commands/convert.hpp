@@ -1,0 +1,34 @@
+#pragma once
+
+#include "app/commands/counting.hpp"
+#include "app/plan/target.hpp"
+
+namespace grayhound::app {
+
+/// Turns one input into one gray file.
+class Converter {
+ public:
+  Converter(const Options& options, const Plan& plan)
+      : options_(options), plan_(plan), binnings_(options) {}
+
+  Outcome convert(const Job& job, io::Input& input, Worker& worker);
+
+  /// Whether the pixels of this JPEG would be decoded at all.
+  [[nodiscard]] bool decodes(const Job& job, const io::ImageInfo& jpeg) const;
+  /// The rest of the work on a JPEG that the hardware has made gray.
+  Outcome finish(const Job& job, Worker& worker, const DecodedJpeg& jpeg);
+
+ private:
+  Outcome copy_luma(const Job& job, io::Input& input, const io::ImageInfo& source, Worker& worker);
+  Tally convert_page(io::ImageReader& reader, const Target& target, io::ImageWriter* writer,
+                     bool whole_rows, Worker& worker);
+  [[nodiscard]] io::OutputOptions output_options(bool streams) const;
+  [[nodiscard]] std::string record_of(const Job& job, const io::Format& format,
+                                      const io::ImageInfo& image) const;
+
+  const Options& options_;
+  const Plan& plan_;
+  Binnings binnings_;
+};
+
+}  // namespace grayhound::app

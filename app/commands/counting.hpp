@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "app/run/batch.hpp"
+#include "io/image/image.hpp"
+
+// What hist and gray --hist share.
+namespace grayhound::app {
+
+/// The options' bins for each type, made when first needed. Thread-safe.
+class Binnings {
+ public:
+  explicit Binnings(const Options& options) : options_(options) {}
+
+  const Binning& of(DType type);
+
+ private:
+  const Options& options_;
+  std::mutex mutex_;
+  std::array<std::optional<Binning>, static_cast<std::size_t>(DType::f64) + 1> by_type_;
+};
+
+/// The tally of a picture that the hardware has counted.
+Tally tally_of(const JpegTask& task, const Binning& binning, int channels);
+
+/// Tells the user of the values that fell in no bin, if any did.
+void note_uncounted(const Context& context, const Tally& tally);
+
+/// Empty unless the image has pages or frames beyond the one that is read.
+std::string unread_pages(const io::ImageInfo& info);
+
+}  // namespace grayhound::app

@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "app/commands/commands.hpp"
+#include "app/commands/convert.hpp"
+#include "io/report/histogram.hpp"
+
+namespace grayhound::app {
+namespace {
+
+/// Whether a file is in the way that the options do not let us replace.
+bool is_in_the_way(const Context& context, const Job& job) {
+  const Options& options = context.options;
+  return (options.skip_existing || (context.plan.into_folder && !options.overwrite)) &&
+         io::status_of(job.output).kind == io::FileStatus::Kind::file;
+}
+
+io::JsonObject record_of(const Job& job, std::string_view status) {
+  return io::JsonObject()
+      .text("input", job.input)
+      .text("output", job.output)
+      .text("status", status);
+}
+
+Outcome process(const Context& context, Converter& converter, const Job& job, Worker& worker) {
+  const Options& options = context.options;
+  Outcome outcome;
+  if (is_in_the_way(context, job)) {
+    if (!options.skip_existing)
+      throw io::OutputError(job.output,
+                            "exists; --overwrite replaces it, and --skip-existing keeps it");
+    if (!options.dry_run) io::PartFile::remove_stale(job.output);
+    outcome.status = Outcome::Status::skipped;
+    if (options.json) outcome.record = record_of(job, "skipped").line();
+    return outcome;
+  }
+  return with_input(job, [&](io::Input& input) {
+    if (!options.dry_run) return converter.convert(job, input, worker);
+    output_format(options, context.plan, job, io::identify(input, options.read));
+    outcome.record = options.json ? record_of(job, "planned").line()
+                                  : fmt::format("{} -> {}\n", io::printable(job.input),
+                                                io::printable(job.output));
+    return outcome;
+  });
+}
+
+HardwareTask hardware_task(const Context& context, Converter& converter) {
+  return {
+      .request = {context.options.weights(), true, context.options.histogram_output ? 1 : 0},
+      .accepts =
+          [&](const Job& job, const io::ImageInfo& info) {
+            try {
+              return !is_in_the_way(context, job) && converter.decodes(job, info);
+            } catch (const FileError&) {
+              return false;
+            }
+          },
+      .finish = [&](const Job& job, Worker& worker,
+                    const DecodedJpeg& jpeg) { return converter.finish(job, worker, jpeg); },
+  };
+}
+
+}  // namespace
+
+Totals run_gray(const Context& context) {
+  const Options& options = context.options;
+  Converter converter(options, context.plan);
+  std::optional<io::Output> histogram;
+  if (options.histogram_output && context.reports() && !options.dry_run) {
+    // It may be bound for the output folder, which does not exist yet.
+    histogram.emplace(*options.histogram_output,
+                      io::OutputOptions{.make_folders = context.plan.into_folder});
+  }
+  io::Output records("-", {.streams = true});
+  Task task;
+  task.uses_kernels = !options.dry_run;
+  task.process = [&](const Job& job, Worker& worker) {
+    return process(context, converter, job, worker);
+  };
+  // Only libjpeg's verdict may cost a file its original.
+  if (!options.in_place && !options.lossless) task.hardware = hardware_task(context, converter);
+  task.print = [&](const Job& job, const Outcome& outcome) {
+    const bool failed = outcome.status == Outcome::Status::failed;
+    const std::string line = failed && options.json
+                                 ? record_of(job, "failed").text("error", outcome.error).line()
+                                 : outcome.record;
+    if (!line.empty()) context.console.print(records, line);
+  };
+  Totals totals = run_batch(context, task);
+  if (histogram && totals.has_result()) {
+    note_uncounted(context, totals.tally);
+    if (totals.skipped > 0)
+      context.console.say(Console::Level::note,
+                          "--hist does not count the files that were skipped");
+    const io::HistogramView view = io::view_histogram(totals.tally.counts, options.bins, 1);
+    histogram->write(io::csv_header(view) + io::csv_rows(view));
+    histogram->commit();
+  }
+  return totals;
+}
+
+}  // namespace grayhound::app

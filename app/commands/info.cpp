@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "app/commands/commands.hpp"
+#include "io/array/array_reader.hpp"
+#include "io/image/upright.hpp"
+#include "io/report/json.hpp"
+
+namespace grayhound::app {
+namespace {
+
+/// The same facts as words and as JSON.
+struct Description {
+  std::string words;
+  io::JsonObject object;
+};
+
+void describe_array(const Options& options, io::Input& input, bool npy, Description& out) {
+  const io::ArrayReader array(input, options.read, npy);
+  const io::NpyHeader& header = array.header();
+  if (npy) {
+    out.words += fmt::format(", shape {}{}", io::to_string(header.shape),
+                             header.fortran_order ? " in Fortran order" : "");
+    out.object.raw("shape", fmt::format("[{}]", fmt::join(header.shape, ",")));
+  }
+  out.words += fmt::format(", {}{}", header.endian == io::Endian::big ? "big-endian " : "",
+                           name_of(array.type()));
+  out.object.text("type", name_of(array.type()));
+  if (const auto elements = array.elements()) {
+    out.words += ", " + io::counted(*elements, "element");
+    out.object.integer("count", *elements);
+  }
+}
+
+void describe_image(const io::ImageInfo& stored, Description& out) {
+  constexpr std::array<std::string_view, 4> kChannels{"gray", "gray+alpha", "RGB", "RGBA"};
+  const io::ImageInfo info = io::upright(stored);
+  const std::uint64_t pages = info.pages * info.frames.value_or(1);
+  out.words +=
+      fmt::format(", {}x{}, {} {}, {}", info.width, info.height, kChannels.at(info.channels - 1),
+                  name_of(info.type), io::counted(pages, "page"));
+  if (stored.metadata.orientation != 1)
+    out.words += fmt::format(", orientation {}", stored.metadata.orientation);
+  out.object.integer("width", info.width)
+      .integer("height", info.height)
+      .integer("channels", info.channels);
+  out.object.text("type", name_of(info.type))
+      .integer("pages", pages)
+      .integer("orientation", stored.metadata.orientation);
+}
+
+Outcome describe(const Options& options, io::Input& input) {
+  const io::Format& format = io::identify(input, options.read);
+  Description out{fmt::format("{}: {}", io::printable(input.path()), format.name), {}};
+  out.object.text("file", input.path()).text("format", format.name);
+  if (format.array && !options.arrays_are_images()) {
+    describe_array(options, input, &format == &io::kNpy, out);
+  } else {
+    describe_image(io::open_image(format, input, options.read)->info(), out);
+  }
+  Outcome outcome;
+  outcome.record = options.json ? out.object.line() : out.words + '\n';
+  return outcome;
+}
+
+}  // namespace
+
+Totals run_info(const Context& context) {
+  io::Output output("-", {.streams = true});
+  Task task;
+  task.uses_kernels = false;
+  task.process = [&](const Job& job, Worker&) {
+    return with_input(job, [&](io::Input& input) { return describe(context.options, input); });
+  };
+  task.print = [&](const Job&, const Outcome& outcome) {
+    context.console.print(output, outcome.record);
+  };
+  return run_batch(context, task);
+}
+
+}  // namespace grayhound::app

@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include "app/plan/steps.hpp"
+#include "io/array/npy_header.hpp"
+#include "io/foreign.hpp"
+
+namespace grayhound::app {
+namespace {
+
+using Kind = io::FileStatus::Kind;
+
+bool is_colour_array(io::Input& input) {
+  const io::Shape shape = io::read_npy_header(input, DType::bf16).shape;
+  return (shape.size() == 3 || shape.size() == 4) && (shape.back() == 3 || shape.back() == 4);
+}
+
+/// Whether a command takes a file that it found in a folder. Only odd names cost a look inside.
+bool is_wanted(const Options& options, const std::string& path, Kind kind) try {
+  if (kind == Kind::other) return false;
+  const io::ReadOptions& read = options.read;
+  const std::string extension = io::extension_of(path);
+  const io::Format* format = io::format_of_extension(extension);
+  if (format == nullptr && kind == Kind::file) {
+    io::Input input(path);
+    format = io::format_of_content(input.peek(io::kHeadBytes), extension, io::Match::likely);
+  }
+  // A folder's notes and logs are no data, even under --dtype, which is how other names get in.
+  if (format == nullptr)
+    return read.says_raw() && kind == Kind::file &&
+           io::foreign_kind(io::Input(path).peek(io::kHeadBytes)).empty();
+  if (options.command == Command::info) return true;
+  if (options.command == Command::sum) return format->array;
+  if (!format->array) return !read.says_raw();
+  const bool about_arrays = read.says_raw() || read.layout || read.pixel;
+  if (about_arrays || options.command == Command::hist || format != &io::kNpy) return about_arrays;
+  io::Input input(path);
+  return is_colour_array(input);
+} catch (const FileError&) {
+  // It cannot be told, so let it fail in the open.
+  return true;
+}
+
+std::vector<std::string> read_list(const Options& options, const std::string& path) try {
+  io::Input list(path);
+  std::vector<std::string> names;
+  for (std::string& name : io::split_names(list.contents(), options.nul_separated)) {
+    // The literal name comes first. Only where there is no such file may it be a spreadsheet's
+    // cell.
+    if (!options.nul_separated && io::status_of(name).kind == Kind::missing) {
+      std::string cell = io::without_cell_syntax(name);
+      if (cell.empty()) continue;
+      if (io::status_of(cell).kind == Kind::missing) std::ranges::replace(cell, '\\', '/');
+      if (io::status_of(cell).kind != Kind::missing) name = cell;
+    }
+    names.push_back(name == "-" ? "./-" : name);
+  }
+  list.verify();
+  return names;
+} catch (const FileError& error) {
+  throw FileError(fmt::format("{}: {}", path, error.what()));
+}
+
+void add_folder(const Options& options, const std::string& folder, Plan& plan) {
+  const std::size_t jobs_before = plan.jobs.size();
+  const std::uint64_t passed_before = plan.passed_over;
+  const std::size_t root_size = io::join_path(folder, "").size();
+  io::FolderVisitor visitor{
+      .on_file =
+          [&](const std::string& path, const io::FileStatus& status) {
+            if (!is_wanted(options, path, status.kind)) return void(++plan.passed_over);
+            plan.jobs.push_back({path, {}, root_size, status, {}});
+          },
+      .on_error = [&](const std::string& path,
+                      const std::string& cause) { plan.jobs.push_back({path, {}, 0, {}, cause}); },
+      .excluded = {},
+  };
+  if (options.output) visitor.excluded = io::status_of(*options.output).id;
+  io::walk_folder(folder, visitor);
+  // A sum of nothing would pass for a result. Among other inputs, an empty folder is no fault.
+  if (plan.jobs.size() == jobs_before && options.inputs.size() == 1 && !options.files_from) {
+    const bool sums = options.command == Command::sum;
+    plan.jobs.push_back({folder,
+                         {},
+                         0,
+                         {},
+                         fmt::format("holds no {}{}", sums ? "arrays" : "images",
+                                     plan.passed_over > passed_before
+                                         ? "; name files directly, or give --dtype for raw arrays"
+                                         : "")});
+  }
+}
+
+}  // namespace
+
+Plan find_inputs(const Options& options) {
+  std::vector<std::string> names = options.inputs;
+  if (options.files_from)
+    std::ranges::move(read_list(options, *options.files_from), std::back_inserter(names));
+  Plan plan;
+  plan.batch = names.size() != 1 || options.files_from;
+  for (std::string& name : names) {
+    const bool standard_input = name == "-" || name == "/dev/stdin";
+    io::FileStatus status = standard_input ? io::status_of(STDIN_FILENO) : io::status_of(name);
+    if (standard_input) status.kind = Kind::other;
+    if (status.kind == Kind::folder) {
+      plan.batch = true;
+      add_folder(options, name, plan);
+    } else {
+      const std::size_t base = name.rfind('/') + 1;
+      plan.jobs.push_back({std::move(name), {}, base, status, {}});
+    }
+  }
+  return plan;
+}
+
+}  // namespace grayhound::app

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "app/options.hpp"
+#include "io/file/listing.hpp"
+
+namespace grayhound::app {
+
+/// One input, and for gray, where it goes.
+struct Job {
+  std::string input;
+  std::string output;
+  /// Where the part of `input` begins that a folder of outputs mirrors.
+  std::size_t mirrored_from = 0;
+  io::FileStatus status;
+  /// Known to fail, for this reason.
+  std::string error;
+
+  /// Whether it can be opened again, or by another process, and still give the same bytes.
+  [[nodiscard]] bool is_plain_file() const {
+    return status.kind == io::FileStatus::Kind::file && error.empty();
+  }
+};
+
+struct Plan {
+  std::vector<Job> jobs;
+  /// Files in folders that are not of the command's kind.
+  std::uint64_t passed_over = 0;
+  /// There was a folder, a list or several inputs, whatever number of jobs came of it.
+  bool batch = false;
+  /// gray writes into a folder, where a file that exists is not replaced unasked.
+  bool into_folder = false;
+};
+
+/// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError
+/// for outputs that collide or would replace an input, and FileError for a list it cannot read.
+Plan make_plan(const Options& options);
+
+/// The format that a job's name and the options suggest, without opening it. May be null.
+const io::Format* presumed_format(const Options& options, const Job& job);
+
+}  // namespace grayhound::app

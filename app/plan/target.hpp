@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "app/plan/plan.hpp"
+
+// What gray makes of an image: the format, the depth, and the fate of alpha and extra pages.
+namespace grayhound::app {
+
+/// The format that the options give every output, or null if each file keeps its own.
+const io::Format* requested_format(const Options& options, bool into_folder);
+
+/// Throws UsageError if the options ask for what the format cannot do.
+void check_writable(const Options& options, const io::Format& format);
+
+/// The format of one job's output, once its input's is known. Throws FileError if there is none.
+const io::Format& output_format(const Options& options, const Plan& plan, const Job& job,
+                                const io::Format& input);
+
+struct Target {
+  GraySpec spec;
+  /// The gray image, still in the stored orientation.
+  io::ImageInfo image;
+  /// What the user should know was changed or left out.
+  std::vector<std::string> notes;
+};
+
+/// Throws FileError if --in-place would lose data.
+Target choose_target(const Options& options, const Job& job, const io::ImageInfo& source,
+                     const io::Format& format);
+
+GraySpec gray_spec_for(const Options& options, const io::ImageInfo& source, Alpha alpha);
+
+}  // namespace grayhound::app

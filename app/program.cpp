@@ -1,0 +1,107 @@
+#include "app/program.hpp"
+
+#include <cstdlib>
+
+#include "app/cli/parse.hpp"
+#include "app/cluster/wire.hpp"
+#include "app/commands/commands.hpp"
+#include "app/run/machine.hpp"
+
+namespace grayhound::app {
+namespace {
+
+using Level = Console::Level;
+
+enum ExitCode : std::uint8_t { kDone, kFileFailed, kWrongUsage, kDeviceFailed };
+
+/// Runs `action`, and reports what it throws.
+ExitCode reporting_failure(Console& console, const std::function<ExitCode()>& action) try {
+  return action();
+} catch (const io::OutputError& error) {
+  console.say(Level::error, error.path, error.what());
+  return kFileFailed;
+} catch (const UsageError& error) {
+  console.say(Level::error, error.what());
+  return kWrongUsage;
+} catch (const DeviceError& error) {
+  console.say(Level::error, std::string(error.what()) + "; --device cpu gives the same results");
+  return kDeviceFailed;
+} catch (const std::bad_alloc&) {
+  console.say(Level::error, "out of memory");
+  return kFileFailed;
+} catch (const std::exception& error) {
+  console.say(Level::error, error.what());
+  return kFileFailed;
+}
+
+/// Reads the arguments and plans. Returns nothing if there is no batch to run.
+std::optional<Plan> prepare(std::span<char* const> arguments, Options& options, Console& console) {
+  auto parsed = parse_command_line(arguments);
+  if (auto* const given = std::get_if<Options>(&parsed)) {
+    options = std::move(*given);
+    if (options.command != Command::devices) return make_plan(options);
+    parsed = describe_devices();
+  }
+  io::Output output("-", {.streams = true});
+  console.print(output, std::get<std::string>(parsed));
+  return std::nullopt;
+}
+
+/// Rank 0 alone prepares, so that messages come once and no rank writes before the plan is checked.
+void share_plan(Cluster& cluster, std::optional<Plan>& plan) {
+  wire::Writer writer;
+  if (plan) writer(*plan);
+  cluster.broadcast(writer.bytes);
+  if (cluster.rank != 0 && !writer.bytes.empty()) wire::Reader(writer.bytes)(plan.emplace());
+}
+
+ExitCode run_command(const Context& context) {
+  const Options& options = context.options;
+  context.console.set_most(options.quiet     ? Level::error
+                           : options.verbose ? Level::detail
+                                             : Level::note);
+  const auto command = options.command == Command::gray   ? run_gray
+                       : options.command == Command::hist ? run_hist
+                       : options.command == Command::sum  ? run_sum
+                                                          : run_info;
+  return command(context).failed == 0 ? kDone : kFileFailed;
+}
+
+}  // namespace
+
+int run_program(std::span<char* const> arguments,
+                const std::function<std::unique_ptr<Cluster>()>& join) {
+  Console console;
+  Accelerator accelerator(console);
+  std::unique_ptr<Cluster> cluster;
+  bool in_step = false;
+  const ExitCode code = reporting_failure(console, [&] {
+    prepare_process();
+    if (join) cluster = join();
+    Options options;
+    std::optional<Plan> plan;
+    ExitCode result = kDone;
+    if (!cluster || cluster->rank == 0) {
+      result = reporting_failure(console, [&] {
+        plan = prepare(arguments, options, console);
+        return kDone;
+      });
+    }
+    if (cluster) share_plan(*cluster, plan);
+    if (plan) {
+      if (cluster && cluster->rank != 0) options = std::get<Options>(parse_command_line(arguments));
+      result = run_command({options, *plan, console, accelerator,
+                            cluster && cluster->size > 1 ? cluster.get() : nullptr});
+    }
+    in_step = true;
+    if (cluster) cluster->leave();
+    return result;
+  });
+  // The other ranks would wait for this one for ever.
+  if (cluster && !in_step) cluster->abort(code);
+  // All is written. The system frees the GPU sooner than we could, and CUDA may still be starting.
+  if (accelerator.started()) std::_Exit(code);
+  return code;
+}
+
+}  // namespace grayhound::app

@@ -1,0 +1,96 @@
+#include "app/run/batch.hpp"
+
+#include <fmt/core.h>
+
+#include "app/run/dispatcher.hpp"
+#include "io/text.hpp"
+
+namespace grayhound::app {
+namespace {
+
+using Level = Console::Level;
+
+class Reporter {
+ public:
+  Reporter(const Context& context, const Task& task) : context_(context), task_(task) {}
+
+  void report(std::size_t index, const Outcome& outcome) {
+    const Job& job = context_.plan.jobs[index];
+    for (const std::string& note : outcome.notes)
+      context_.console.say(Level::note, job.input, note);
+    if (outcome.status == Outcome::Status::failed) {
+      context_.console.say(Level::error,
+                           outcome.failed_output.empty() ? job.input : outcome.failed_output,
+                           outcome.error);
+    }
+    ++(outcome.status == Outcome::Status::done      ? totals.done
+       : outcome.status == Outcome::Status::skipped ? totals.skipped
+                                                    : totals.failed);
+    by_hardware_ += outcome.decoded_by_hardware ? 1 : 0;
+    if (task_.print) task_.print(job, outcome);
+  }
+
+  void summarise(double seconds) const {
+    const Plan& plan = context_.plan;
+    if (context_.accelerator.started() && task_.hardware) {
+      context_.console.say(Level::detail,
+                           fmt::format("the hardware JPEG decoder took {} of {}", by_hardware_,
+                                       io::counted(plan.jobs.size(), "file")));
+    }
+    std::string text =
+        fmt::format("{} done in {}", io::counted(totals.done, "file"), describe_duration(seconds));
+    if (totals.skipped > 0) text += fmt::format(", {} skipped", totals.skipped);
+    if (totals.failed > 0) text += fmt::format(", {} failed", totals.failed);
+    if (plan.passed_over > 0)
+      text += fmt::format(", {} passed over", io::counted(plan.passed_over, "other file"));
+    // A script hears nothing of a clean run, but files that were left out are never a secret.
+    const bool watched = (plan.batch || seconds > 1) && terminal_at(STDERR_FILENO).present;
+    context_.console.say(watched || plan.passed_over > 0 ? Level::note : Level::detail, text);
+  }
+
+  Totals totals;
+
+ private:
+  const Context& context_;
+  const Task& task_;
+  std::uint64_t by_hardware_ = 0;
+};
+
+}  // namespace
+
+Totals run_batch(const Context& context, const Task& task) {
+  const Options& options = context.options;
+  Cluster* const cluster = context.cluster;
+  const std::size_t slots =
+      (std::size_t{options.bins} + kOutsideSlots) * (options.channels ? 4 : 1);
+  Reporter reporter(context, task);
+  double seconds = 0;
+  {
+    Progress progress(context.console, context.plan, cluster == nullptr);
+    if (cluster == nullptr) {
+      std::vector<Assignment> jobs(context.plan.jobs.size());
+      for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i].job = i;
+      dispatch_jobs(context, task, jobs, slots, progress, [&](std::size_t job, Outcome&& outcome) {
+        reporter.totals.tally += outcome.tally;
+        reporter.report(job, outcome);
+      });
+    } else {
+      const std::vector<Assignment> jobs =
+          assign_jobs(options, context.plan, cluster->rank, cluster->size);
+      RankResults results(*cluster, options.per_file);
+      dispatch_jobs(context, task, jobs, slots, progress,
+                    [&](std::size_t place, Outcome&& outcome) {
+                      results.add(jobs[place], std::move(outcome));
+                    });
+      reporter.totals.tally =
+          results.merge(context.plan.jobs.size(), slots,
+                        [&](std::size_t job, Outcome&& outcome) { reporter.report(job, outcome); });
+    }
+    seconds = progress.seconds();
+  }
+  reporter.totals.tally.reserve_counts(slots);
+  if (context.reports()) reporter.summarise(seconds);
+  return reporter.totals;
+}
+
+}  // namespace grayhound::app

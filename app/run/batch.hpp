@@ -1,0 +1,34 @@
+#pragma once
+
+#include "app/cluster/cluster.hpp"
+#include "app/run/task.hpp"
+
+namespace grayhound::app {
+
+/// All that a command runs with.
+struct Context {
+  const Options& options;
+  const Plan& plan;
+  Console& console;
+  Accelerator& accelerator;
+  Cluster* cluster;  ///< Null for a single process.
+
+  /// Whether this is the process that prints.
+  [[nodiscard]] bool reports() const { return cluster == nullptr || cluster->rank == 0; }
+};
+
+struct Totals {
+  Tally tally;
+  std::uint64_t done = 0;
+  std::uint64_t skipped = 0;
+  std::uint64_t failed = 0;
+
+  /// A batch in which nothing worked has no result; one that is merely empty has zero.
+  [[nodiscard]] bool has_result() const { return done > 0 || failed == 0; }
+};
+
+/// Runs a task on every job of the plan, and reports notes, errors and a summary. Only the process
+/// that reports gets the numbers of files.
+Totals run_batch(const Context& context, const Task& task);
+
+}  // namespace grayhound::app

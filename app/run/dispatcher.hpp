@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "app/cluster/distribute.hpp"
+#include "app/run/batch.hpp"
+
+namespace grayhound::app {
+
+/// Runs one process's jobs on all its threads and its GPU. `deliver` gets the outcomes in order,
+/// by their place in `jobs`. `slots` is the size of a full Tally::counts.
+void dispatch_jobs(const Context& context, const Task& task, std::span<const Assignment> jobs,
+                   std::size_t slots, Progress& progress, const Schedule::Deliver& deliver);
+
+}  // namespace grayhound::app

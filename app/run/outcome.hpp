@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/tally.hpp"
+
+namespace grayhound::app {
+
+/// What came of one job.
+struct Outcome {
+  enum class Status : std::uint8_t { done, skipped, failed };
+
+  Status status = Status::done;
+  Tally tally;
+  std::vector<std::string> notes;
+  /// A line for standard output, where the command has one for each file.
+  std::string record;
+  std::string error;
+  std::string failed_output;  ///< Empty if the error is the input's.
+  bool decoded_by_hardware = false;
+};
+
+/// Turns a failure of the file into an outcome that adds nothing. Others, such as DeviceError,
+/// pass.
+Outcome attempt(const std::function<Outcome()>& work);
+
+}  // namespace grayhound::app

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "app/run/outcome.hpp"
+
+namespace grayhound::app {
+
+/// Hands out jobs by their numbers, and delivers their outcomes in order. Thread-safe.
+class Schedule {
+ public:
+  using Deliver = std::function<void(std::size_t job, Outcome&&)>;
+
+  /// No job starts more than `window` ahead of the first unfinished one, which bounds the outcomes
+  /// that wait. `deliver` is called by one thread at a time.
+  Schedule(std::size_t jobs, std::size_t window, Deliver deliver)
+      : jobs_(jobs), window_(window), deliver_(std::move(deliver)) {}
+
+  /// The next jobs, for as long as `wanted` says so. It is told how many are left.
+  std::vector<std::size_t> take(
+      const std::function<bool(std::size_t job, std::size_t left)>& wanted);
+  /// For a job that the hardware does not take.
+  void hand_back(std::size_t job);
+  std::optional<std::size_t> take_handed_back();
+  /// Returns whether every outcome has now been delivered.
+  bool finish(std::size_t job, Outcome outcome);
+
+ private:
+  std::size_t jobs_;
+  std::size_t window_;
+  Deliver deliver_;
+  std::mutex mutex_;
+  std::size_t taken_ = 0;
+  std::size_t delivered_ = 0;
+  std::deque<std::size_t> handed_back_;
+  std::map<std::size_t, Outcome> waiting_;
+};
+
+}  // namespace grayhound::app

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "app/run/accelerator.hpp"
+#include "app/run/memory_budget.hpp"
+#include "app/run/progress.hpp"
+#include "app/run/team.hpp"
+#include "core/buffer.hpp"
+#include "cpu/backend.hpp"
+
+namespace grayhound::app {
+
+/// One process's part of a job that several share.
+struct Part {
+  std::uint64_t index = 0;
+  std::uint64_t count = 1;
+};
+
+class Worker;
+
+/// What all workers share.
+struct Crew {
+  Team team;
+  MemoryBudget budget;
+  Accelerator& accelerator;
+  Progress& progress;
+  std::vector<std::unique_ptr<Worker>> workers;
+};
+
+/// What one thread keeps from job to job.
+class Worker {
+ public:
+  Worker(Crew& shared, unsigned member) : crew(shared), number(member) {}
+
+  /// May change from the CPU to the GPU between chunks.
+  Backend& backend() {
+    Backend* const gpu = crew.accelerator.backend(number);
+    if (gpu != nullptr) used_gpu_ = gpu;
+    return gpu != nullptr ? *gpu : *cpu_;
+  }
+
+  /// All that this worker has counted and summed since the last call.
+  Tally collect() {
+    Tally tally = cpu_->collect();
+    if (Backend* const gpu = std::exchange(used_gpu_, nullptr)) tally += gpu->collect();
+    return tally;
+  }
+
+  Crew& crew;
+  const unsigned number;
+  Buffer scratch;
+
+  // Of the job that this worker owns.
+  Part part;
+  std::uint64_t job_bytes = 0;
+  std::atomic<std::uint64_t> reported_bytes = 0;
+
+ private:
+  std::unique_ptr<Backend> cpu_ = cpu::make_backend();
+  Backend* used_gpu_ = nullptr;
+};
+
+}  // namespace grayhound::app

@@ -1,0 +1,33 @@
+# Defines grayhound_codecs, and grayhound_opencv_libraries if there is an OpenCV.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CODECS REQUIRED libtiff-4 libjpeg libpng libwebpmux libwebpdemux libwebp zlib)
+find_library(GRAYHOUND_ISAL isal REQUIRED)
+find_path(GRAYHOUND_STB_INCLUDE stb_image.h PATH_SUFFIXES stb REQUIRED)
+
+add_library(grayhound_codecs INTERFACE)
+target_include_directories(grayhound_codecs SYSTEM INTERFACE ${CODECS_INCLUDE_DIRS} ${GRAYHOUND_STB_INCLUDE})
+set(libraries ${CODECS_LINK_LIBRARIES})
+if(GRAYHOUND_STATIC)
+  # Each shared library adds to every start. One that has no archive stays shared.
+  set(libraries)
+  foreach(name IN LISTS CODECS_STATIC_LIBRARIES)
+    if(name MATCHES "^(m|pthread|dl|stdc\\+\\+)$")
+      continue()
+    endif()
+    find_library(GRAYHOUND_CODEC_${name} NAMES lib${name}.a ${name} HINTS ${CODECS_STATIC_LIBRARY_DIRS} REQUIRED)
+    mark_as_advanced(GRAYHOUND_CODEC_${name})
+    list(APPEND libraries ${GRAYHOUND_CODEC_${name}})
+  endforeach()
+endif()
+target_link_libraries(grayhound_codecs INTERFACE ${libraries} ${GRAYHOUND_ISAL} Threads::Threads)
+
+# find_package(OpenCV) would need every one of OpenCV's modules installed.
+find_path(GRAYHOUND_OPENCV_INCLUDE opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 opencv5)
+foreach(name core imgproc imgcodecs)
+  find_library(GRAYHOUND_OPENCV_${name} opencv_${name})
+endforeach()
+if(GRAYHOUND_OPENCV_INCLUDE AND GRAYHOUND_OPENCV_imgcodecs)
+  add_library(grayhound_opencv_libraries INTERFACE)
+  target_include_directories(grayhound_opencv_libraries SYSTEM INTERFACE ${GRAYHOUND_OPENCV_INCLUDE})
+  target_link_libraries(grayhound_opencv_libraries INTERFACE ${GRAYHOUND_OPENCV_imgcodecs} ${GRAYHOUND_OPENCV_core})
+endif()

@@ -1,0 +1,35 @@
+find_package(Threads REQUIRED)
+configure_file(include/grayhound/version.hpp.in include/grayhound/version.hpp)
+
+if(GRAYHOUND_SANITIZE)
+  add_compile_options(-fsanitize=${GRAYHOUND_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${GRAYHOUND_SANITIZE})
+endif()
+
+# Gives a target of ours the language level, the warnings and the include paths.
+function(grayhound_configure target)
+  set(cxx -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  # Left to fuse multiplies and adds as they please, compilers would give each device its own bits.
+  list(APPEND cxx -ffp-contract=off -fno-fast-math)
+  set(cuda -fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off)
+  if(GRAYHOUND_WERROR)
+    list(APPEND cxx -Werror)
+    list(APPEND cuda -Werror=all-warnings)
+  endif()
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${cxx}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
+    CUDA_STANDARD 20 POSITION_INDEPENDENT_CODE ON CUDA_RUNTIME_LIBRARY None)
+  target_include_directories(${target} PRIVATE
+    ${grayhound_SOURCE_DIR} ${grayhound_SOURCE_DIR}/include ${grayhound_BINARY_DIR}/include)
+endfunction()
+
+function(grayhound_executable target)
+  add_executable(${target} ${ARGN})
+  grayhound_configure(${target})
+  if(GRAYHOUND_STATIC)
+    # Hidden, so that the OpenCV module's own C++ runtime and codecs never bind to ours.
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  endif()
+endfunction()
