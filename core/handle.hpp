@@ -8,7 +8,10 @@ namespace grayhound {
 template <auto Destroy>
 struct Destroyer {
   // A destructor has nobody to tell of a failure; whoever cares flushes or synchronises first.
-  void operator()(auto* handle) const { static_cast<void>(Destroy(handle)); }
+  template <class T>
+  void operator()(T* handle) const {
+    static_cast<void>(Destroy(handle));
+  }
 };
 
 /// Owns a C library's pointer: Handle<TIFF*, TIFFClose>.

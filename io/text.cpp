@@ -1,10 +1,14 @@
 #include "io/text.hpp"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
+
+#include "core/handle.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -138,11 +142,18 @@ std::u32string characters_of(std::string_view text) {
   return characters;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? code : (0xff80U >> more) | code >> 6 * more);
-  for (unsigned i = more; i > 0; --i)
-    text += static_cast<char>(0x80U | (code >> 6 * (i - 1) & 0x3fU));
+std::optional<std::string> to_utf8(std::string_view text, const char* encoding) {
+  iconv_t opened = ::iconv_open("UTF-8", encoding);
+  if (std::bit_cast<std::intptr_t>(opened) == -1) return std::nullopt;
+  const Handle<iconv_t, ::iconv_close> converter(opened);
+  std::string result(3 * text.size(), '\0');
+  char* from = const_cast<char*>(text.data());
+  char* to = result.data();
+  std::size_t unread = text.size();
+  std::size_t room = result.size();
+  if (::iconv(converter.get(), &from, &unread, &to, &room) != 0) return std::nullopt;
+  result.resize(result.size() - room);
+  return result;
 }
 
 }  // namespace grayhound::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,7 @@ std::string counted(std::uint64_t count, std::string_view noun);
 std::string lower_case(std::string text);
 /// `text` is valid UTF-8.
 std::u32string characters_of(std::string_view text);
-void append_utf8(std::string& text, char32_t code);
+/// `encoding` is a name that iconv knows. Nothing if the text is not in it.
+std::optional<std::string> to_utf8(std::string_view text, const char* encoding);
 
 }  // namespace grayhound::io

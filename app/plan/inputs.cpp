@@ -44,14 +44,8 @@ std::vector<std::string> read_list(const Options& options, const std::string& pa
   io::Input list(path);
   std::vector<std::string> names;
   for (std::string& name : io::split_names(list.contents(), options.nul_separated)) {
-    // The literal name comes first. Only where there is no such file may it be a spreadsheet's
-    // cell.
-    if (!options.nul_separated && io::status_of(name).kind == Kind::missing) {
-      std::string cell = io::without_cell_syntax(name);
-      if (cell.empty()) continue;
-      if (io::status_of(cell).kind == Kind::missing) std::ranges::replace(cell, '\\', '/');
-      if (io::status_of(cell).kind != Kind::missing) name = cell;
-    }
+    if (!options.nul_separated) name = io::resolve_listed_name(name);
+    if (name.empty()) continue;
     names.push_back(name == "-" ? "./-" : name);
   }
   list.verify();

@@ -50,23 +50,25 @@ void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<F
   }
 }
 
-std::string from_utf16(Bytes bytes, Endian endian) {
-  std::string text;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    char32_t code = number_at(bytes, i, 2, endian);
-    if (code >= 0xd800 && code < 0xdc00 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3ffU) << 10U) + (number_at(bytes, i, 2, endian) & 0x3ffU);
-    }
-    append_utf8(text, code);
+std::string without_byte_order_mark(Bytes list) {
+  if (!has_at(list, 0, "\xff\xfe") && !has_at(list, 0, "\xfe\xff")) {
+    return std::string(as_text(list.subspan(has_at(list, 0, "\xef\xbb\xbf") ? 3 : 0)));
   }
-  return text;
+  const auto text = to_utf8(as_text(list), "UTF-16");
+  if (!text) throw FileError("the list begins as UTF-16, but is not");
+  return *text;
 }
 
-std::string without_byte_order_mark(Bytes list) {
-  if (has_at(list, 0, "\xff\xfe")) return from_utf16(list.subspan(2), Endian::little);
-  if (has_at(list, 0, "\xfe\xff")) return from_utf16(list.subspan(2), Endian::big);
-  return std::string(as_text(list.subspan(has_at(list, 0, "\xef\xbb\xbf") ? 3 : 0)));
+std::string without_cell_syntax(std::string line) {
+  line.erase(line.find_last_not_of(" \t,;\x1a") + 1);
+  line.erase(0, line.find_first_not_of(" \t"));
+  if (line.size() < 2 || line.front() != '"' || line.back() != '"') return line;
+  std::string name;
+  for (std::size_t i = 1; i + 1 < line.size(); ++i) {
+    name += line[i];
+    if (line[i] == '"' && line[i + 1] == '"') ++i;
+  }
+  return name;
 }
 
 }  // namespace
@@ -102,16 +104,16 @@ std::vector<std::string> split_names(Bytes list, bool nul_separated) {
   return names;
 }
 
-std::string without_cell_syntax(std::string line) {
-  line.erase(line.find_last_not_of(" \t,;\x1a") + 1);
-  line.erase(0, line.find_first_not_of(" \t"));
-  if (line.size() < 2 || line.front() != '"' || line.back() != '"') return line;
-  std::string name;
-  for (std::size_t i = 1; i + 1 < line.size(); ++i) {
-    name += line[i];
-    if (line[i] == '"' && line[i + 1] == '"') ++i;
-  }
-  return name;
+std::string resolve_listed_name(const std::string& line) {
+  const auto exists = [](const std::string& path) {
+    return status_of(path).kind != FileStatus::Kind::missing;
+  };
+  if (exists(line)) return line;
+  std::string name = without_cell_syntax(line);
+  if (name.empty() || exists(name)) return name;
+  std::ranges::replace(name, '\\', '/');
+  if (!exists(name)) name = to_utf8(name, "CP1252").value_or(line);
+  return exists(name) ? name : line;
 }
 
 std::string extension_of(const std::string& path) {

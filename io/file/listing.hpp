@@ -47,9 +47,10 @@ void walk_folder(const std::string& root, const FolderVisitor& visitor);
 /// mark of UTF-8 or UTF-16.
 std::vector<std::string> split_names(Bytes list, bool nul_separated);
 
-/// What a line of a list names if a spreadsheet or Explorer wrote it: without its quotes, its
-/// padding or the empty cells after it.
-std::string without_cell_syntax(std::string line);
+/// The file that a line of a list names: the line itself, if there is such a file. Otherwise
+/// Windows or a spreadsheet may have written it, with quotes, padding, empty cells, backslashes or
+/// code page 1252. Empty for a line with no name in it.
+std::string resolve_listed_name(const std::string& line);
 
 /// In lower case, without the dot. Empty if there is none.
 std::string extension_of(const std::string& path);

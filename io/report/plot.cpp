@@ -43,13 +43,14 @@ std::string abbreviated(double count) {
 }
 
 std::string shortened(const std::string& title) {
-  std::u32string letters = characters_of(printable(title));
-  if (letters.size() > kMostTitleCharacters) {
-    letters.replace(kMostTitleCharacters / 3, letters.size() - kMostTitleCharacters + 1, U"…");
+  std::string text = printable(title);
+  std::vector<std::size_t> starts;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if ((text[i] & 0xc0) != 0x80) starts.push_back(i);
   }
-  std::string text;
-  for (const char32_t letter : letters) append_utf8(text, letter);
-  return text;
+  if (starts.size() <= kMostTitleCharacters) return text;
+  const std::size_t cut = starts[kMostTitleCharacters / 3];
+  return text.replace(cut, starts[starts.size() - 2 * kMostTitleCharacters / 3] - cut, "…");
 }
 
 class CountAxis {

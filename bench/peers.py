@@ -1,0 +1,85 @@
+"""What a careful user would write today. usage: peers.py NAME INPUT [OUTPUT_FOLDER]
+
+Each imports only what it needs, and a folder goes to one process for each core.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+QUALITY = 95
+
+
+def on_all_cores(work: Callable[[Path], Any], folder: str) -> list[Any]:
+    from multiprocessing import get_context
+
+    files = sorted(Path(folder).iterdir())
+    cores = len(os.sched_getaffinity(0))
+    with get_context("fork").Pool(cores) as pool:
+        return list(pool.imap_unordered(work, files, min(len(files) // cores // 32 + 1, 64)))
+
+
+def opencv_one(path: Path, luma_only: bool, output: str | None) -> Any:
+    import cv2
+
+    image: Any = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE if luma_only else cv2.IMREAD_COLOR)
+    gray = image if luma_only else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    if output is None:
+        return cv2.calcHist([gray], [0], None, [256], [0, 256]).ravel().astype("i8")
+    settings = [cv2.IMWRITE_JPEG_QUALITY, QUALITY] if path.suffix == ".jpg" else []
+    return cv2.imwrite(f"{output}/{path.name}", gray, settings)
+
+
+def pillow_one(path: Path, luma_only: bool, output: str | None) -> Any:
+    from PIL import Image
+
+    with Image.open(path) as image:
+        if luma_only:
+            image.draft("L", image.size)
+        gray = image.convert("L")
+    if output is None:
+        return gray.histogram()
+    return gray.save(f"{output}/{path.name}", quality=QUALITY, compress_level=1)
+
+
+def print_counts(parts: list[Any]) -> None:
+    import numpy as np
+
+    print("bin,count")
+    for index, count in enumerate(np.sum(parts, axis=0)):
+        print(f"{index},{count}")
+
+
+def main(name: str, source: str, output: str | None = None) -> None:
+    if name == "numpy-sum":
+        import numpy as np
+
+        print(np.memmap(source, Path(source).suffix[1:], "r").sum())
+    elif name == "opencv-bytes":
+        import cv2
+        import numpy as np
+
+        # calcHist counts in float32, which is exact up to 2^24.
+        blocks = np.memmap(source, "u1", "r").reshape(-1, 4096, 4096)
+        print_counts(
+            [
+                cv2.calcHist([block], [0], None, [256], [0, 256]).ravel().astype("i8")
+                for block in blocks
+            ]
+        )
+    else:
+        if name.startswith("opencv"):
+            import cv2
+
+            cv2.setNumThreads(1)
+        one = opencv_one if name.startswith("opencv") else pillow_one
+        results = on_all_cores(partial(one, luma_only=name.endswith("luma"), output=output), source)
+        if output is None:
+            print_counts(results)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

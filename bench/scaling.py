@@ -1,0 +1,99 @@
+"""How time and memory grow with threads, ranks, files and bytes. Needs GNU time."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import timing
+from datasets import Datasets
+from timing import Command
+
+
+def main() -> None:
+    parser = timing.parser(__doc__)
+    parser.add_argument("--ranks", type=int, default=min(8, len(os.sched_getaffinity(0))))
+    args = parser.parse_args()
+    data, out = Datasets(args.work, args.photos), args.work / "out"
+    program: Command = [args.program, "--device", "cpu"]
+
+    def gray(source: Path, *options: str | int) -> Command:
+        return [*program, "gray", source, "-o", out, *options]
+
+    def sparse(gibibytes: int) -> Path:
+        with (path := data.work / f"sparse-{gibibytes}.f32").open("wb") as file:
+            file.truncate(gibibytes << 30)
+        return path
+
+    def threads_and_ranks() -> tuple[Command, Command]:
+        job: Command = ["hist", data.images(120 * args.ranks, 4000, 3000, "jpg"), "--device", "cpu"]
+        mpirun: Command = ["mpirun", "--allow-run-as-root", "-n", args.ranks]
+        return [*mpirun, f"{args.program}-mpi", *job, "-j", 1], [
+            args.program,
+            *job,
+            "-j",
+            args.ranks,
+        ]
+
+    def both(
+        make: Callable[[int], Command], first: int, second: int
+    ) -> Callable[[], tuple[Command, Command]]:
+        return lambda: (make(first), make(second))
+
+    comparisons = {
+        "threads": (
+            "32 photos, 1 thread against 2",
+            both(lambda j: gray(data.images(32, 4000, 3000, "jpg"), "-j", j), 1, 2),
+        ),
+        "files": (
+            "100,000 small files against 10,000",
+            both(lambda n: gray(data.images(n, 64, 48, "jpg")), 100_000, 10_000),
+        ),
+        "bytes": (
+            "`sum` of 40 GiB against 4 GiB, sparse",
+            both(lambda n: [*program, "sum", sparse(n)], 40, 4),
+        ),
+        "pixels": (
+            "A JPEG of 120 MP against 12 MP",
+            both(lambda n: gray(data.images(1, 4000, 3000 * n, "jpg")), 10, 1),
+        ),
+        "memory": (
+            "Four images of 100 MP to EXR, 4 threads: `--memory 1G` against `8G`",
+            both(
+                lambda n: gray(
+                    data.images(4, 10_000, 10_000, "jpg"),
+                    "--format",
+                    "exr",
+                    "-j",
+                    4,
+                    "--memory",
+                    f"{n}G",
+                ),
+                1,
+                8,
+            ),
+        ),
+        "ranks": (
+            f"`hist` of photos, {args.ranks} one-thread ranks against {args.ranks} threads",
+            threads_and_ranks,
+        ),
+    }
+    print(f"{timing.describe_machine(args.program)}.\n")
+    print("| Work | Seconds | Ratio | Peak resident MiB |\n| --- | --- | ---: | --- |")
+    for key, (title, make) in comparisons.items():
+        if args.only and key not in args.only:
+            continue
+        seconds, peaks, report = [], [], args.work / "peak"
+        meter: Command = ["/usr/bin/time", "-f", "%M", "-o", report] if key != "ranks" else []
+        for command in make():
+            seconds.append(timing.measure([*meter, *command], args.seconds, out).seconds)
+            peaks += [f"{int(report.read_text()) / 1024:.0f}"] if meter else []
+        first, second = seconds
+        timing.print_row(
+            title, f"{first:.3g}, {second:.3g}", f"{first / second:.2f}", ", ".join(peaks)
+        )
+    shutil.rmtree(out, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Times whole processes, and the options that the benchmarks share."""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path | int]
+
+
+@dataclass
+class Timing:
+    seconds: float
+    stdout: str
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument("--program", type=Path, required=True)
+    result.add_argument(
+        "--work", type=Path, default=Path("build/bench-data"), help="keeps the inputs"
+    )
+    result.add_argument("--photos", type=Path, help="photographs to make the images from")
+    result.add_argument("--only", nargs="+", default=[], metavar="NAME", help="which to run")
+    result.add_argument("--seconds", type=float, default=5, help="repeat each command this long")
+    return result
+
+
+def measure(command: Command, seconds: float, output: Path | None = None) -> Timing:
+    """The median of as many runs as start within `seconds`. `output` is emptied before each."""
+    times: list[float] = []
+    stdout = ""
+    while not times or (sum(times) < seconds and len(times) < 200):
+        if output:
+            shutil.rmtree(output, ignore_errors=True)
+            output.mkdir(parents=True)
+        start = time.perf_counter()
+        stdout = subprocess.run(
+            list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+        times.append(time.perf_counter() - start)
+    return Timing(statistics.median(times), stdout)
+
+
+def describe_machine(program: Path) -> str:
+    cpu = next(
+        line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line
+    )
+    devices = measure([program, "devices"], 0).stdout.splitlines()
+    gpu = [line.split(": ")[1].split(",")[0] for line in devices if line.startswith("gpu:0")]
+    return ", ".join([f"{len(os.sched_getaffinity(0))} cores of {cpu.split(': ')[1]}", *gpu])
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What ./dev installs: system packages with apt, and the rest into .deps/ in the checkout.
+
+deps=${root:?}/.deps
+cuda_settings=()
+
+# Installs those of the packages that are missing.
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "dev: no apt here, so install the equivalents of these yourself: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "dev: installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+} >&2 </dev/null
+
+need_build_tools() {
+  need_packages g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
+    libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev zlib1g-dev \
+    libopencv-imgcodecs-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
+}
+
+need_test_tools() {
+  need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
+    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools
+}
+
+# The checkers, and the current releases of the benchmark's peers.
+need_python_tools() {
+  cmp -s "$root/scripts/requirements.txt" "$deps/python/requirements.txt" && return
+  need_packages python3-venv
+  /usr/bin/python3 -m venv "$deps/python"
+  "$deps/python/bin/pip" install --quiet -r "$root/scripts/requirements.txt"
+  cp "$root/scripts/requirements.txt" "$deps/python/"
+} >&2
+
+need_lint_tools() {
+  need_packages clang-format-19 clang-tidy-19 shellcheck git
+  need_python_tools
+}
+
+# fetch_nvidia FOLDER WHEEL...: unpacks NVIDIA's wheels into one tree with include/ and lib/.
+fetch_nvidia() {
+  local folder=$deps/$1
+  shift
+  echo "dev: fetching $*"
+  need_packages python3-pip
+  rm -rf "$folder.part"
+  /usr/bin/python3 -m pip install --quiet --no-deps --no-compile --only-binary :all: \
+    --target "$folder.part" "$@" || return
+  mv "$folder.part"/nvidia/*/ "$folder" && rm -rf "$folder.part"
+}
+
+# The driver's major version, or nothing.
+nvidia_driver() {
+  nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | sed -En '1s/^([0-9]+)\..*/\1/p' || true
+}
+
+# Sets cuda_settings. Where a fetch fails, the build goes on without that part.
+need_cuda() {
+  local nvcc driver release
+  nvcc=$(command -v "${CUDACXX:-nvcc}" || command -v "${CUDA_PATH:-/usr/local/cuda}/bin/nvcc" ||
+    command -v "$deps/cuda/bin/nvcc" || true)
+  if [[ -z $nvcc ]]; then
+    driver=$(nvidia_driver)
+    [[ -n $driver ]] || return 0
+    if ((driver < 580)); then
+      echo "dev: for a GPU build, install a CUDA 12 Toolkit, or update driver $driver to 580 or later"
+      return
+    fi
+    fetch_nvidia cuda nvidia-{cuda-nvcc,cuda-crt,nvvm,cuda-runtime,cuda-cccl}'==13.0.*' || return 0
+    # The wheels lack the names that nvcc and CMake look for.
+    ln -s lib "$deps/cuda/lib64"
+    ln -s libcudart.so.13 "$deps/cuda/lib/libcudart.so"
+    nvcc=$deps/cuda/bin/nvcc
+  fi
+  cuda_settings=("-DCMAKE_CUDA_COMPILER=$nvcc")
+
+  [[ ! -e $(dirname "$(realpath "$nvcc")")/../include/nvjpeg.h && ! -e $deps/nvjpeg ]] || return 0
+  release=$("$nvcc" --version | sed -En 's/.*release ([0-9]+)\..*/\1/p')
+  if ((release == 12)); then
+    fetch_nvidia nvjpeg nvidia-nvjpeg-cu12 || true
+  else
+    fetch_nvidia nvjpeg "nvidia-nvjpeg==$release.0.*" || true
+  fi
+}

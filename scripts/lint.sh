@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Run by ./dev lint, which installs the tools and makes the build that clang-tidy reads.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format-19 --dry-run --Werror
+files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
+.deps/python/bin/ruff check --quiet
+.deps/python/bin/ruff format --check --quiet
+.deps/python/bin/mypy
+
+# Includes run one way: app to io, cpu and gpu, and those to core.
+for layer in core cpu gpu io; do
+  if grep -rnE '#include "(app|cpu|gpu|io)/' "$layer" | grep -v "#include \"$layer/"; then
+    echo "lint: $layer may include only itself and core" >&2
+    exit 1
+  fi
+done
+
+# clang-tidy cannot parse CUDA 13, so .cu files get only nvcc's warnings.
+sed -En 's/^ *"file": "(.*\.cpp)",?$/\1/p' build/compile_commands.json | sort -u | tr '\n' '\0' |
+  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+echo "lint: clean"

@@ -1,0 +1,60 @@
+find_package(Catch2 REQUIRED)
+find_program(GRAYHOUND_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
+find_program(GRAYHOUND_PYTHON python3 REQUIRED)
+
+# The tests' own code need not be fast, and builds in half the time at this level.
+add_compile_options(-O1)
+
+file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp units/*.cpp)
+if(NOT GRAYHOUND_HAVE_CUDA)
+  list(FILTER sources EXCLUDE REGEX "cuda_")
+endif()
+grayhound_executable(grayhound-tests ${sources} support/main.cpp support/devices.cpp fuzz/targets.cpp)
+target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_gpu Catch2::Catch2)
+target_include_directories(grayhound-tests SYSTEM PRIVATE ${GRAYHOUND_OPENCV_INCLUDE})
+target_link_libraries(grayhound-tests PRIVATE ${GRAYHOUND_OPENCV_imgproc} ${GRAYHOUND_OPENCV_core})
+target_compile_definitions(grayhound-tests PRIVATE GRAYHOUND_HAVE_CUDA=$<BOOL:${GRAYHOUND_HAVE_CUDA}>)
+set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# The real program on a GPU that the CPU plays, so that CI runs the code that drives one.
+grayhound_executable(grayhound-stand-in ../app/main.cpp support/stand_in_gpu.cpp)
+target_link_libraries(grayhound-stand-in PRIVATE grayhound_app grayhound_codecs)
+
+add_library(grayhound_faults MODULE support/faults.cpp)
+grayhound_configure(grayhound_faults)
+target_compile_options(grayhound_faults PRIVATE -fno-sanitize=all)
+target_link_options(grayhound_faults PRIVATE -fno-sanitize=all)
+set_target_properties(grayhound_faults PROPERTIES
+  PREFIX "" OUTPUT_NAME faults LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Exit code 77 is a skip: there is no GPU, and GRAYHOUND_REQUIRE_GPU is not set.
+function(grayhound_test name device)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
+    "GRAYHOUND_TEST_DEVICE=${device};GRAYHOUND_TEST_BUILD=${PROJECT_BINARY_DIR};GRAYHOUND_TEST_SANITIZE=${GRAYHOUND_SANITIZE}")
+endfunction()
+
+set(pytest ${GRAYHOUND_PYTHON} -B -m pytest -q -ra -p no:cacheprovider)
+grayhound_test(units cpu grayhound-tests "[units]")
+grayhound_test(kernels.cpu cpu grayhound-tests "[kernels]")
+grayhound_test(kernels.gpu gpu grayhound-tests "[kernels],[cuda]")
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${script})
+  if(NOT name STREQUAL "gpu")
+    grayhound_test(cli.${name} cpu ${pytest} ${script})
+  endif()
+endforeach()
+grayhound_test(cli.stand-in stand-in ${pytest} -m device tests/cli)
+grayhound_test(cli.gpu gpu ${pytest} -m device tests/cli)
+
+if(GRAYHOUND_SANITIZE MATCHES "fuzzer")
+  add_custom_target(fuzzers)
+  foreach(name npy pnm exif fortran png jpeg headers)
+    grayhound_executable(fuzz-${name} fuzz/main.cpp fuzz/targets.cpp)
+    target_compile_definitions(fuzz-${name} PRIVATE GRAYHOUND_FUZZ_TARGET="${name}")
+    target_link_libraries(fuzz-${name} PRIVATE grayhound_io)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz-${name})
+  endforeach()
+endif()

@@ -1,0 +1,20 @@
+"""Tests of the real binary. GRAYHOUND_TEST_DEVICE is cpu, gpu, or stand-in."""
+
+import os
+
+import pytest
+
+from program import DEVICE, run
+
+os.environ["OPENCV_IO_ENABLE_OPENEXR"] = "1"
+
+
+def pytest_sessionstart():
+    if DEVICE == "gpu" and "gpu:0" not in (found := run("devices").out):
+        required = os.environ.get("GRAYHOUND_REQUIRE_GPU") == "1"
+        pytest.exit(f"{'FAILED' if required else 'SKIPPED'}: {found}", 1 if required else 77)
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

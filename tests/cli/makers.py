@@ -1,0 +1,171 @@
+"""Makes test inputs, and says what should come of them."""
+
+import io
+import struct
+import subprocess
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+SAMPLINGS = {"444": "1x1", "422": "2x1", "420": "2x2", "440": "1x2", "411": "4x1"}
+
+
+def noise(height, width, channels=3, dtype=np.uint8, seed=0):
+    random = np.random.default_rng([seed, height, width])
+    shape = (height, width, channels) if channels > 1 else (height, width)
+    if np.issubdtype(dtype, np.floating):
+        return random.random(shape).astype(dtype)
+    return random.integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def scene(height, width, seed=0):
+    """Saturated patches with grain: smooth enough to compress, and harsh enough to clamp."""
+    patches = cv2.resize(noise(9, 11, seed=seed) // 128 * 255, (width, height))
+    return cv2.add(patches, noise(height, width, seed=seed) // 16)
+
+
+def luma(rgb):
+    return cv2.cvtColor(np.ascontiguousarray(rgb[..., :3]), cv2.COLOR_RGB2GRAY)
+
+
+def pillow_luma(path):
+    return luma(np.asarray(Image.open(path).convert("RGB")))
+
+
+def counts(values):
+    return np.bincount(values.ravel(), minlength=256).astype(np.uint64)
+
+
+def write(name, data):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return str(name)
+
+
+def encoded(pixels, kind, **options):
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def save(name, pixels, **options):
+    return write(
+        name, encoded(pixels, Image.registered_extensions()[Path(name).suffix.lower()], **options)
+    )
+
+
+def npy(array, version=None):
+    np.lib.format.write_array(file := io.BytesIO(), array, version)
+    return file.getvalue()
+
+
+def jpeg(rgb, sampling="420", *options):
+    """`options` are cjpeg's."""
+    command = ["cjpeg", "-baseline", "-quality", "95", "-sample", SAMPLINGS[sampling], *options]
+    return subprocess.run(
+        command, input=encoded(rgb, "PPM"), capture_output=True, check=True
+    ).stdout
+
+
+def exif(orientation=1):
+    tags = Image.Exif()
+    tags.update({274: orientation, 271: "Maker", 34665: {36867: "2020:01:02 03:04:05"}})
+    return tags.tobytes()
+
+
+def chunk(name, data):
+    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+
+def png(pixels, *extra, filters=(0,), piece=1 << 30, edit=lambda stream: stream):
+    """A PNG whose rows use `filters` in turn, with `extra` chunks and IDATs of `piece` bytes."""
+    height, width = pixels.shape[:2]
+    channels = pixels.size // (height * width)
+    step = channels * pixels.itemsize
+    rows = pixels.astype(pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    padded = np.pad(rows.astype(int), ((1, 0), (step, 0)))
+    left, up, corner = padded[1:, :-step], padded[:-1, step:], padded[:-1, :-step]
+    near = np.stack([left, up, corner])
+    paeth = np.choose(np.abs(left + up - corner - near).argmin(0), near)
+    guesses = [0 * left, left, up, (left + up) // 2, paeth]
+    stream = b""
+    for y in range(height):
+        kind = filters[y % len(filters)]
+        stream += bytes([kind]) + (rows[y] - guesses[kind][y]).astype(np.uint8).tobytes()
+    stream = edit(zlib.compress(stream))
+    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[channels - 1])
+    pieces = [chunk(b"IDAT", stream[at : at + piece]) for at in range(0, len(stream), piece)]
+    return b"".join(
+        [b"\x89PNG\r\n\x1a\n", chunk(b"IHDR", header), *extra, *pieces, chunk(b"IEND", b"")]
+    )
+
+
+def psd(rgb):
+    height, width, channels = rgb.shape
+    header = struct.pack(">4sH6xHIIHH", b"8BPS", 1, channels, height, width, 8 * rgb.itemsize, 3)
+    return header + bytes(14) + rgb.transpose(2, 0, 1).astype(rgb.dtype.newbyteorder(">")).tobytes()
+
+
+def dicom(pixels):
+    def element(group, number, kind, value):
+        length = struct.pack("<2xI" if kind == b"OW" else "<H", len(value))
+        return struct.pack("<HH", group, number) + kind + length + value
+
+    def word(number, value):
+        return element(0x28, number, b"US", struct.pack("<H", value))
+
+    picture_class = b"1.2.840.10008.5.1.4.1.1.7\0"
+    meta = element(2, 2, b"UI", picture_class) + element(2, 0x10, b"UI", b"1.2.840.10008.1.2.1\0")
+    bits, colour = 8 * pixels.itemsize, pixels.ndim == 3
+    return b"".join([
+        bytes(128), b"DICM", element(2, 0, b"UL", struct.pack("<I", len(meta))), meta,
+        element(8, 0x16, b"UI", picture_class), word(2, 3 if colour else 1),
+        element(0x28, 4, b"CS", b"RGB " if colour else b"MONOCHROME2 "),
+        word(0x10, pixels.shape[0]), word(0x11, pixels.shape[1]),
+        word(0x100, bits), word(0x101, bits), word(0x102, bits - 1), word(0x103, 0),
+        element(0x7FE0, 0x10, b"OW", pixels.tobytes()),
+    ])  # fmt: skip
+
+
+def records(*payloads, order="<", longest=1 << 30):
+    """Fortran sequential records, split as gfortran splits those over `longest` bytes."""
+    data = b""
+    for payload in payloads:
+        parts = [payload[at : at + longest] for at in range(0, len(payload), longest)] or [b""]
+        for index, part in enumerate(parts):
+            data += struct.pack(order + "i", len(part) * (-1 if index + 1 < len(parts) else 1))
+            data += part + struct.pack(order + "i", len(part) * (-1 if index > 0 else 1))
+    return data
+
+
+def one_of_each(height=5, width=7):
+    """A small file of every format that needs no module, by name."""
+    rgb, rgba = noise(height, width), noise(height, width, 4)
+    palette = Image.fromarray(rgb).quantize(16)
+    plain = " ".join(map(str, rgb.ravel()))
+    return {
+        "a.png": png(rgb, filters=(4, 1, 3), piece=40),
+        "palette.png": encoded(palette, "PNG"),
+        "a.jpg": encoded(rgb, "JPEG", exif=exif(6)),
+        "progressive.jpg": encoded(rgb, "JPEG", progressive=True),
+        "a.tif": encoded(rgb, "TIFF"),
+        "lzw.tif": encoded(rgb, "TIFF", compression="tiff_lzw"),
+        "palette.tif": encoded(palette, "TIFF", compression="packbits"),
+        "a.webp": encoded(rgba, "WEBP", lossless=True),
+        "lossy.webp": encoded(rgb, "WEBP"),
+        "a.gif": encoded(palette, "GIF"),
+        "a.bmp": encoded(rgb, "BMP"),
+        "a.tga": encoded(rgb, "TGA"),
+        "rle.tga": encoded(rgba, "TGA", rle=True),
+        "a.psd": psd(rgb),
+        "a.hdr": cv2.imencode(".hdr", noise(height, width + 2, dtype=np.float32))[1].tobytes(),
+        "a.ppm": encoded(rgb, "PPM"),
+        "plain.ppm": f"P3 {width} {height} # note\n255\n{plain}\n".encode(),
+        "a.pbm": encoded(rgb[..., 0] > 127, "PPM"),
+        "a.pfm": f"PF\n{width} {height}\n-1\n".encode() + (rgb / 255).astype("<f4").tobytes(),
+        "a.npy": npy(rgb),
+    }

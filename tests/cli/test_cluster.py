@@ -1,0 +1,125 @@
+"""grayhound-mpi prints what one process prints."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from makers import noise, npy, records, save, write
+from program import BUILD, DEVICE, fault, run, tree
+
+MPI_PROGRAM = BUILD / "bin/grayhound-mpi"
+pytestmark = pytest.mark.skipif(
+    not MPI_PROGRAM.exists() or DEVICE == "stand-in", reason="there is no grayhound-mpi"
+)
+
+
+def mpirun(ranks):
+    # Shared memory alone: these ranks have no business on a network.
+    local = [
+        "--mca",
+        "pml",
+        "ob1",
+        "--mca",
+        "btl",
+        "self,vader",
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+    ]
+    # Open MPI otherwise waits two seconds after every exit code but 0.
+    prompt = ["--mca", "odls_base_sigkill_timeout", "0"]
+    return ["mpirun", "--allow-run-as-root", "--oversubscribe", *local, *prompt, "-n", str(ranks)]
+
+
+def across(ranks, *args, **options):
+    return run(*args, program=[*mpirun(ranks), MPI_PROGRAM], **options)
+
+
+def our_lines(result):
+    return [line for line in result.err.splitlines() if line.startswith("grayhound: ")]
+
+
+@pytest.fixture
+def data():
+    write("in/big.npy", npy(np.random.default_rng(1).normal(size=1_500_001) * 1e10))
+    write("in/small.f32", np.array([1, np.nan, 0.1], "f4").tobytes())
+    write("in/wide.u64", b"\xff" * 80)
+    for i in range(5):
+        save(f"in/{i}.png", noise(20 + 40 * i, 30, 3 + i % 2))
+
+
+@pytest.mark.parametrize("ranks", [1, 2, pytest.param(3, marks=pytest.mark.device)])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sum in --skip-nan --json",
+        "sum in --per-file",
+        "hist in --channels --per-file",
+        "hist in/big.npy --range -1e10:1e10 --json",
+    ],
+)
+def test_standard_output_is_that_of_one_process(data, ranks, line):
+    assert across(ranks, *line.split()).data == run(*line.split(), "--device", "cpu").data
+
+
+def test_gray_info_and_standard_input(data):
+    alone = run("gray", "in", "-o", "out", "--json", "--hist", "out/all.csv")
+    Path("out").rename("alone")
+    assert (
+        across(3, "gray", "in", "-o", "out", "--json", "--hist", "out/all.csv").data == alone.data
+    )
+    assert tree("out") == tree("alone")
+    assert across(2, "info", "in").data == run("info", "in").data
+    assert (
+        across(3, "sum", "-", "--fortran", stdin=records(np.ones(9, "f4").tobytes())).out == "9\n"
+    )
+    assert (
+        across(2, "sum", "--files-from", "-", stdin=b"in/wide.u64\n").out == f"{10 * (2**64 - 1)}\n"
+    )
+    assert across(3, "--version").data == run("--version").data
+
+
+def test_a_bad_file_on_any_rank_adds_nothing(data):
+    write("ragged.raw", b"\1" * 3_000_001)
+    write("in/3.png", b"broken")
+    for line in ("sum ragged.raw in/wide.u64", "hist in"):
+        result, alone = across(3, *line.split(), code=1), run(*line.split(), code=1)
+        assert result.data == alone.data != b""
+        assert our_lines(result)[0] == our_lines(alone)[0]
+
+
+def test_a_file_that_fails_in_one_range_fails_whole():
+    write("big.u8", b"\1" * 900_000)
+    write("small.u8", b"\5")
+    faulty = [
+        "env",
+        *(f"{name}={value}" for name, value in fault("read-error", offset=800_000).items()),
+    ]
+    result = run("sum", "big.u8", "small.u8", program=[*mpirun(3), *faulty, MPI_PROGRAM], code=1)
+    assert (result.out, our_lines(result)) == (
+        "5\n",
+        ["grayhound: big.u8: cannot read: Input/output error"],
+    )
+
+
+def test_wrong_usage_and_collisions_are_told_once(data):
+    for line in ("sum in --bogus", "gray in/0.png in/0.png in/1.png -o out/"):
+        assert len(our_lines(across(3, *line.split(), code=2))) == 1
+    assert not Path("out").exists()
+
+
+def test_a_failed_rank_ends_the_job_with_no_total(data):
+    second = [
+        ":",
+        "-n",
+        "1",
+        "env",
+        "CUDA_VISIBLE_DEVICES=",
+        "GRAYHOUND_DEVICE=gpu",
+        MPI_PROGRAM,
+        "sum",
+        "in",
+    ]
+    result = across(1, "sum", "in", *second, code=3)
+    assert result.data == b"" and "GPU" in our_lines(result)[0]

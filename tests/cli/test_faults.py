@@ -1,0 +1,174 @@
+"""The system fails, and no data is harmed."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from makers import noise, npy, png, save, scene, write
+from program import PROGRAM, environment, fault, not_sanitized, refused, run, tree
+
+FILE_SYSTEMS = pytest.mark.parametrize("system", [{}, fault("no-tmpfile")], ids=["local", "nfs"])
+
+
+@FILE_SYSTEMS
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.bmp", "a.ppm"])
+def test_a_file_size_limit_harms_nothing(system, name):
+    save(name, noise(500, 500))
+    write(old := f"old-{name}", b"precious")
+    for target in (["-o", f"new-{name}"], ["-o", old], ["--in-place"]):
+        refused(
+            "gray",
+            name,
+            *target,
+            saying="cannot write: File too large",
+            limits={"FSIZE": 50_000},
+            env=system,
+        )
+
+
+def test_a_full_disk():
+    save("a.png", noise(500, 500))
+    refused(
+        "gray",
+        "a.png",
+        "--in-place",
+        saying="a.png: cannot write: No space left",
+        env=fault("disk-full"),
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sum a.npy",
+        "hist a.npy",
+        "info a.npy",
+        "devices",
+        "--version",
+        "gray a.npy -o - --format png",
+    ],
+)
+def test_a_full_standard_output(line):
+    write("a.npy", npy(noise(4, 4)))
+    with open("/dev/full", "wb") as full:
+        refused(*line.split(), stdout=full, saying="standard output: cannot write: No space left")
+
+
+@not_sanitized
+def test_a_read_only_folder():
+    # Root may write anywhere, so it hands the run to a user who may not.
+    with tempfile.TemporaryDirectory() as folder:
+        program = [shutil.copy(PROGRAM, folder)]
+        os.chdir(folder)
+        os.chmod(save("a.png", noise(4, 4)), 0o666)
+        os.chmod(folder, 0o555)
+        user = 65534 if os.geteuid() == 0 else None
+        for target in (["-o", "b.png"], ["-o", "sub/"], ["--in-place"]):
+            refused(
+                "gray", "a.png", *target, saying="Permission denied", program=program, user=user
+            )
+        os.chmod(folder, 0o755)
+
+
+@FILE_SYSTEMS
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_batch_resumes_to_the_same_tree(system, number):
+    data = png(scene(300, 400))
+    for i in range(120):
+        write(f"in/{i % 4}/{i}.png", data)
+    started = time.monotonic()
+    run("gray", "in", "-o", "whole")
+    duration, whole = time.monotonic() - started, tree("whole")
+    chance = random.Random(number)
+    command = ["gray", "in", "-o", "out", "--skip-existing"]
+    for _ in range(6):
+        # A shell that starts the tests in the background leaves SIGINT ignored.
+        with subprocess.Popen(
+            [PROGRAM, *command],
+            env=environment(**system),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as child:
+            time.sleep(chance.uniform(0, duration / 4))
+            child.send_signal(number)
+        assert child.returncode in (0, -number)
+        for name, content in tree("out").items():
+            assert content == whole.get(name) or (
+                system and number == signal.SIGKILL and name.endswith(".part")
+            )
+    run(*command, env=system)
+    assert tree("out") == whole
+
+
+def test_a_kill_just_before_a_replacement():
+    save("in/a.png", noise(4, 4))
+    write("out/a.png", b"old")
+    run("gray", "in", "-o", "out", "--overwrite", env=fault("kill-at-rename"), code=-signal.SIGKILL)
+    assert len(tree("out")) == 2
+    run("gray", "in", "-o", "out", "--skip-existing")
+    assert tree("out") == {"a.png": b"old"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["sum a.f32", "sum a.f32 --endian big", "hist a.f32", "hist a.png", "gray a.png -o b.png"],
+)
+@pytest.mark.parametrize("lost", [3_000_000, 4])
+def test_an_input_that_shrinks(line, lost):
+    name = line.split()[1]
+    write(
+        name,
+        data := png(noise(1100, 1100)) if name == "a.png" else np.ones(10**6 + 5, "f4").tobytes(),
+    )
+    result = run(*line.split(), code=1, env=fault("shrink", file=name, offset=len(data) - lost))
+    assert result.err == f"grayhound: {name}: the file shrank while it was being read\n"
+    assert result.data == b"" and not Path("b.png").exists()
+
+
+def test_an_input_that_vanishes_or_cannot_be_read():
+    for name in ("a.u8", "b.u8"):
+        write(name, b"\1" * 500_000)
+    refused(
+        "sum",
+        "a.u8",
+        saying="a.u8: cannot read: Input/output error",
+        env=fault("read-error", offset=300_000),
+    )
+    result = run("sum", "a.u8", "b.u8", "-j", 1, code=1, env=fault("vanish", file="b.u8"))
+    assert (result.out, result.err) == ("500000\n", "grayhound: b.u8: No such file or directory\n")
+
+
+def test_a_closed_pipe_ends_quietly():
+    write("a.u8", b"\1")
+    command = [PROGRAM, "hist", "--per-file", *["a.u8"] * 3000]
+    with subprocess.Popen(
+        command, stdout=-1, stderr=-1, env=environment(), restore_signals=False
+    ) as child:
+        assert child.stdout.readline() == b"file,bin,count\n"
+        child.stdout.close()
+        assert child.stderr.read() == b""
+    assert child.returncode == -signal.SIGPIPE
+
+
+@not_sanitized
+def test_few_files_and_little_memory():
+    for i in range(40):
+        save(f"in/{i}.png", noise(200, 200))
+    run("gray", "in", "-o", "out", "-j", 32, limits={"NOFILE": 12})
+    assert len(tree("out")) == 40
+    little = {"AS": 64 << 20}
+    os.truncate(write("big.u8", b"\7"), 1 << 30)
+    assert run("sum", "big.u8", "-j", 32, limits=little).out == "7\n"
+    save("big.jpg", np.zeros((6000, 6000), np.uint8), progressive=True)
+    result = run("hist", "big.jpg", "in/0.png", "--json", limits=little, code=1)
+    assert (
+        result.err.startswith("grayhound: big.jpg: out of memory")
+        and result.lines[0]["total"] == 40_000
+    )

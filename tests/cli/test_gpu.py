@@ -1,0 +1,65 @@
+"""A GPU that fails, on cue, in the stand-in."""
+
+import os
+
+import numpy as np
+import pytest
+
+from makers import jpeg, scene, write
+from program import DEVICE, refused, run, tree
+
+pytestmark = [
+    pytest.mark.device,
+    pytest.mark.skipif(DEVICE != "stand-in", reason="for the stand-in"),
+]
+
+
+@pytest.fixture
+def photos():
+    for i in range(60):
+        # Data after the end is harmless, and makes the job look large enough for a GPU.
+        os.truncate(write(f"in/{i:02}.jpg", jpeg(scene(300, 400, i))), 4 << 20)
+
+
+@pytest.mark.parametrize("call", [1, 2, 4, 6, 9, 10**9])
+def test_auto_goes_on_with_the_cpu(photos, call):
+    run("gray", "in", "-o", "cpu", "--device", "cpu", "--hist", "cpu/all.csv")
+    env = {"STAND_IN_FAILS_AT": call}
+    result = run(
+        "gray",
+        "in",
+        "-o",
+        "out",
+        "--device",
+        "auto",
+        "-j",
+        1,
+        "-v",
+        "--hist",
+        "out/all.csv",
+        env=env,
+    )
+    assert "using the CPU and the GPU" in result.err
+    assert ("going on with the CPU alone" in result.err) == (call < 10**9)
+    assert tree("out") == tree("cpu")
+
+
+def test_auto_counts_an_array_once_when_the_gpu_fails_midway():
+    os.truncate(write("a.u8", np.arange(256, dtype=np.uint8).tobytes()), 3 * 10**9)
+    result = run(
+        "hist", "a.u8", "--device", "auto", "-j", 1, "-v", "--json", env={"STAND_IN_FAILS_AT": 50}
+    )
+    assert "going on with the CPU alone" in result.err
+    assert result.lines[0]["counts"] == [3 * 10**9 - 255] + [1] * 255
+
+
+@pytest.mark.parametrize("call", [1, 2, 5])
+def test_a_required_gpu_gives_exit_3_and_no_total(call):
+    write("a.f32", bytes(10**6))
+    refused("sum", "a.f32", saying="out of memory", code=3, env={"STAND_IN_FAILS_AT": call})
+
+
+def test_without_a_decoder_the_cpu_decodes(photos):
+    result = run("hist", "in", "-v", env={"STAND_IN_LACKS_JPEG": 1})
+    assert "the CPU decodes JPEG: there is no hardware decoder" in result.err
+    assert result.out == run("hist", "in", "--device", "cpu").out

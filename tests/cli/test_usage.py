@@ -1,0 +1,98 @@
+"""The command line itself: help, exit codes, devices, and the manual."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from makers import noise, save, write
+from program import BUILD, PROGRAM, ROOT, refused, run
+
+
+def test_help_has_examples():
+    for command in ([], ["gray"], ["hist"], ["sum"], ["info"], ["devices"]):
+        assert "Examples:\n  grayhound " in run(*command, "--help").out
+
+
+def test_version_loads_neither_opencv_nor_cuda():
+    result = run("--version", env={"LD_DEBUG": "files"})
+    assert result.out.startswith("grayhound 1.") and "libc.so" in result.err
+    assert not any(name in result.err for name in ("opencv", "libcuda", "nvjpeg", "libmpi"))
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ("", "give a command"),
+        ("grey a.png", "unknown command 'grey'"),
+        ("sum a.png --bins 3", "unknown option '--bins'"),
+        ("sum", "no input"),
+        ("sum - -", "only once"),
+        ("sum x --dtype f128", "--dtype f128: expected"),
+        ("sum x --skip-value none", "not a number"),
+        ("sum x -j 0", "from 1 to 1024"),
+        ("sum x --shard 2/2", "I from 0"),
+        ("sum x --device tpu", "gpu:N"),
+        ("sum x --memory lots", "512M"),
+        ("hist x --range 5:5", "LO below HI"),
+        ("hist x --plot x.pdf", ".svg or .png"),
+        ("gray a.png", "needs -o"),
+        ("gray a.png -o -", "needs --format"),
+        ("gray a.png -o b.gif", "no format that can be written"),
+        ("gray a.png -o b.png --format jpg", "contradicts"),
+        ("gray a.png -o b.png --in-place", "instead of -o"),
+        ("gray a.png -o b.jpg --depth 16", "cannot hold"),
+        ("gray a.png -o b.jpg --alpha keep", "--alpha keep needs"),
+        ("gray a.png -o b.png --lossless", "JPEG to JPEG"),
+        ("gray a.png -o b.png --weights 1,2", "R,G,B"),
+        ("gray a.png b.png -o c.png", "need a folder"),
+        ("gray a.png -o - --format png --json", "standard output"),
+    ],
+)
+def test_wrong_usage(line, saying):
+    save("a.png", noise(2, 2))
+    refused(*line.split(), saying=saying, code=2)
+
+
+def test_gpu_never_falls_back():
+    write("a.u8", b"\1")
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    refused("sum", "a.u8", "--device", "gpu", saying="GPU", code=3, env=hidden)
+    refused("sum", "a.u8", saying="GPU", code=3, env={**hidden, "GRAYHOUND_DEVICE": "gpu"})
+    assert run("devices", env=hidden).out.startswith("cpu: ")
+    automatic = run("--device", "auto", "sum", "a.u8", "-v", env=hidden)
+    assert automatic.out == "1\n" and "using the CPU" in automatic.err
+
+
+def test_names_are_literal():
+    names = ["[1,2]", "{}", "++", "%d", "hist", "a[0]", "-x", 'é\n,"', "--"]
+    for name in names:
+        write(name, b"\2")
+    assert run("sum", "--dtype", "u8", *names[:6], "--", *names[6:]).out == "18\n"
+
+
+def test_missing_module_fails_only_its_formats():
+    shutil.copy(PROGRAM, "alone")
+    save("a.png", noise(2, 2))
+    refused("gray", "a.png", "-o", "a.exr", saying="OpenCV module", program=["./alone"])
+    run("gray", "a.png", "-o", "a.tif", program=["./alone"])
+
+
+def test_every_option_is_in_the_manual_and_the_completions():
+    texts = [(BUILD / "app" / name).read_text() for name in ("grayhound.bash", "_grayhound")]
+    texts.append((BUILD / "app/grayhound.1").read_text().replace("\\-", "-"))
+    texts.append((BUILD / "app/grayhound.fish").read_text().replace(" -l ", " --"))
+    texts.append((ROOT / "docs/commands.md").read_text())
+    for command in ("gray", "hist", "sum"):
+        lines = [
+            line.split()[0] for line in run(command, "--help").out.splitlines() if line[:3] == "  -"
+        ]
+        assert len(lines) > 15
+        for option in {line.split(",")[-1] for line in lines} - {"--help"}:
+            assert all(option in text for text in texts), option
+
+
+def test_bash_completes_choices():
+    script = f"source {BUILD}/app/grayhound.bash; COMP_WORDS=(g gray --luma b); COMP_CWORD=3;"
+    script += '_grayhound g b --luma; echo "${COMPREPLY[@]}"'
+    assert subprocess.check_output(["bash", "-c", script]) == b"bt601 bt709\n"

@@ -1,0 +1,131 @@
+#include "tests/fuzz/targets.hpp"
+
+#include <array>
+
+#include "io/array/array_reader.hpp"
+#include "io/foreign.hpp"
+#include "io/format.hpp"
+#include "io/formats/jpeg/jpeg.hpp"
+#include "io/formats/jpeg/segments.hpp"
+#include "io/formats/png/parts.hpp"
+#include "io/image/exif.hpp"
+
+namespace grayhound::test {
+namespace {
+
+using namespace io;
+
+constexpr std::uint64_t kMostPixels = 1 << 16;
+
+void require(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(promise);
+}
+
+std::vector<std::byte> pixels_of(ImageReader& reader) {
+  const ImageInfo& info = reader.info();
+  check_dimensions(info, kMostPixels);
+  reader.start();
+  std::vector<std::byte> pixels(info.bytes());
+  if (info.frames != 0) reader.read(pixels.data(), info.pixels());
+  reader.finish();
+  return pixels;
+}
+
+void read_image(const Format& format, Bytes data,
+                const ReadOptions& options = {.max_pixels = kMostPixels}) {
+  Input input("fuzz", data);
+  if (format.recognise(data) != Match::no) pixels_of(*open_image(format, input, options));
+}
+
+void read_array(Bytes data, const ReadOptions& options, bool npy) {
+  Input input("fuzz", data);
+  ArrayReader array(input, options, npy);
+  std::array<std::uint64_t, 61> elements{};
+  while (array.read(elements.data(), elements.size()) > 0) {
+  }
+}
+
+void fuzz_npy(Bytes data) {
+  read_array(data, {}, true);
+  read_image(kNpy, data, {.layout = data.size() % 2 == 0 ? Layout::hwc : Layout::chw});
+}
+
+void fuzz_pnm(Bytes data) {
+  read_image(*format_of_extension("pgm"), data);
+  read_image(*format_of_extension("pfm"), data);
+}
+
+void fuzz_exif(Bytes data) {
+  Metadata metadata;
+  metadata.set_exif(data);
+  jpeg::make_header(metadata.upright());
+  const Exif exif(data);
+  const ByteVector extracted = exif.extract();
+  require(Exif(extracted).texts() == exif.texts(), "extraction keeps the texts");
+}
+
+void fuzz_fortran(Bytes data) {
+  const Endian endian = data.size() % 2 == 0 ? Endian::little : Endian::big;
+  is_framed_by_records(Input("fuzz", data), endian);
+  read_array(data, {.dtype = DType::u16, .endian = endian, .fortran = true}, false);
+}
+
+/// Mends the chunks' checksums, which would otherwise stop nearly every mutation at the door.
+ByteVector with_checksums(Bytes data) {
+  ByteVector file(data.begin(), data.end());
+  try {
+    for (std::size_t at = png::kSignature.size();;) {
+      const png::Chunk chunk = png::chunk_at(file, at);
+      ByteVector checksum;
+      append_number(checksum, chunk.checksum(), 4, Endian::big);
+      at = chunk.end;
+      std::ranges::copy(checksum, &file[at - 4]);
+    }
+  } catch (const FileError&) {
+    return file;
+  }
+}
+
+void fuzz_png(Bytes data) {
+  const ByteVector file = with_checksums(data);
+  if (kPng.recognise(file) == Match::no) return;
+  const png::Header header = png::read_header(file);
+  if (!header.plain) return read_image(kPng, file);
+  const auto ours = pixels_of(*png::read_plain(file, header));
+  require(ours == pixels_of(*png::read_with_libpng(file, header)), "the fast path equals libpng");
+}
+
+void fuzz_jpeg(Bytes data) {
+  const auto plain = jpeg::read_plain_header(data);
+  if (!plain || plain->info.pixels() > kMostPixels || !jpeg::is_intact(data))
+    return read_image(kJpeg, data);
+  try {
+    read_image(kJpeg, data);
+  } catch (const FileError&) {
+    require(false, "libjpeg accepts whatever is sent to the hardware");
+  }
+}
+
+/// The header parsers of all the other formats.
+void fuzz_headers(Bytes data) {
+  foreign_kind(data);
+  Input input("fuzz", data);
+  if (const Format* const format = format_of_content(data, "tga", Match::with_extension))
+    open_image(*format, input, {});
+}
+
+}  // namespace
+
+void fuzz(std::string_view target, Bytes data) try {
+  if (target == "npy") return fuzz_npy(data);
+  if (target == "pnm") return fuzz_pnm(data);
+  if (target == "exif") return fuzz_exif(data);
+  if (target == "fortran") return fuzz_fortran(data);
+  if (target == "png") return fuzz_png(data);
+  if (target == "jpeg") return fuzz_jpeg(data);
+  require(target == "headers", "the target exists");
+  fuzz_headers(data);
+} catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the right answer to bad data.
+}
+
+}  // namespace grayhound::test

@@ -1,0 +1,70 @@
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+// Preloaded into the program under test, to make the system fail on cue. FAULT names how:
+//   no-tmpfile      the file system has no nameless files, as on NFS
+//   disk-full       writes to files fail once 64 KiB have been written
+//   read-error      reads past FAULT_OFFSET fail
+//   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
+//   kill-at-rename  the process is killed just before it replaces a file
+namespace {
+
+bool fault_is(std::string_view name) {
+  const char* const fault = std::getenv("FAULT");
+  return fault != nullptr && name == fault;
+}
+
+long fault_offset() {
+  const char* const offset = std::getenv("FAULT_OFFSET");
+  return offset != nullptr ? std::strtol(offset, nullptr, 10) : 0;
+}
+
+long fail_with(int error) {
+  errno = error;
+  return -1;
+}
+
+void disturb_input() {
+  const char* const file = std::getenv("FAULT_FILE");
+  if (file != nullptr && fault_is("shrink") && truncate(file, fault_offset()) != 0) std::abort();
+  if (file != nullptr && fault_is("vanish")) unlink(file);
+}
+
+}  // namespace
+
+extern "C" {
+
+int fake_open(const char* path, int flags, int mode) asm("open");
+int fake_open(const char* path, int flags, int mode) {
+  if ((flags & O_TMPFILE) == O_TMPFILE && fault_is("no-tmpfile"))
+    return static_cast<int>(fail_with(EOPNOTSUPP));
+  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags, mode));
+}
+
+ssize_t pread(int fd, void* to, size_t size, off_t offset) {
+  if (fault_is("read-error") && offset + static_cast<off_t>(size) > fault_offset())
+    return fail_with(EIO);
+  const ssize_t got = syscall(SYS_pread64, fd, to, size, offset);
+  disturb_input();
+  return got;
+}
+
+ssize_t pwrite(int fd, const void* from, size_t size, off_t offset) {
+  static std::atomic<size_t> written = 0;
+  if (fault_is("disk-full") && (written += size) > 65536) return fail_with(ENOSPC);
+  return syscall(SYS_pwrite64, fd, from, size, offset);
+}
+
+int rename(const char* from, const char* to) noexcept {
+  if (fault_is("kill-at-rename")) kill(getpid(), SIGKILL);
+  return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+}
