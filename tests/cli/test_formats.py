@@ -31,6 +31,9 @@ from program import assert_same, gray, needs_opencv, not_sanitized, refused, run
 EACH = one_of_each()
 
 
+MODULE_FILES = ["a.exr", "a.jp2", "a.ras", "a.dcm", "rle.bmp"]
+
+
 def by_module():
     rgb = scene(32, 34)
     runs = bytes([3, 1, 0, 0, 1, 0, 2, 1, 0, 1])
@@ -70,7 +73,7 @@ def test_formats_of_the_module():
 
 
 @pytest.mark.parametrize(
-    "name", [*EACH, *(pytest.param(name, marks=needs_opencv) for name in by_module())]
+    "name", [*EACH, *(pytest.param(name, marks=needs_opencv) for name in MODULE_FILES)]
 )
 def test_a_file_cut_at_any_byte_fails_or_is_whole(name):
     data = {**EACH, **by_module()}[name]

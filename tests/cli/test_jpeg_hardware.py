@@ -106,9 +106,12 @@ def test_the_gpus_encoder_keeps_picture_and_metadata():
 
 def test_damage_gets_the_cpus_verdict():
     random = np.random.default_rng(5)
-    for kind, options in enumerate(([], ["-optimize"], ["-restart", "4B"])):
-        data = jpeg(scene(200, 300), "420", *options)
+    for kind, options in enumerate(([], ["-optimize", "-quality", "40"], ["-restart", "4B"])):
+        data = jpeg(scene(300, 400), "420", *options)
         write(f"in/{kind}-whole.jpg", data)
+        # Most of these decode without complaint, and some to coefficients that no picture has.
+        for at in random.integers(700, len(data) - 2, 200):
+            write(f"in/{kind}-flip-{at}.jpg", data[:at] + bytes([data[at] ^ 85]) + data[at + 1 :])
         for size in (1, 2, 10, 100, 512, 4096):
             at = int(random.integers(700, len(data) - size - 2))
             write(f"in/{kind}-cut-{size}.jpg", data[: -size - 2])
@@ -117,7 +120,8 @@ def test_damage_gets_the_cpus_verdict():
     cpu = run("gray", "in", "-o", "cpu", "--format", "npy", "--device", "cpu", code=1)
     result = run("gray", "in", "-o", "out", "--format", "npy", "-v", code=1)
     assert [line for line in result.err.splitlines() if "in/" in line] == cpu.err.splitlines()
-    assert tree("out") == tree("cpu")
+    ours, cpus = tree("out"), tree("cpu")
+    assert [name for name in {*ours, *cpus} if ours.get(name) != cpus.get(name)] == []
     assert not any("cut" in name or "hole-4096" in name for name in tree("out"))
     assert taken(result) >= 3
 

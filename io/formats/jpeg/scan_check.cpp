@@ -1,10 +1,11 @@
+#include <cstdlib>
 #include <cstring>
 
 #include "core/buffer.hpp"
 #include "io/formats/jpeg/codec.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
 
-// Walks a scan's Huffman codes without decoding any value, several codes to a table look-up.
+// Walks a scan's Huffman codes, several to a table look-up, and decodes only the largest values.
 namespace grayhound::io::jpeg {
 namespace {
 
@@ -12,66 +13,87 @@ constexpr unsigned kLookBits = 12;
 // More than the longest block and one load.
 constexpr std::size_t kPaddingBytes = 512;
 
-/// The effect of one or more codes and the value bits after each.
-struct Step {
-  static constexpr std::uint8_t kNone = 64;
-  std::uint8_t bits = 0;
-  std::uint8_t coefficients = kNone;
-  std::uint16_t ends_block = 0;
+// No block of 8-bit samples has a larger coefficient, but for the rounding of its quantiser.
+// Damage can make one, and decoders then overflow, each in its own way.
+constexpr int kLargestCoefficient = 1024;
+
+constexpr std::array<std::uint8_t, 64> kZigzag = [] {
+  std::array<std::uint8_t, 64> order{};
+  for (int diagonal = 0, next = 0; diagonal < 15; ++diagonal) {
+    for (int i = 0; i <= diagonal; ++i) {
+      const int row = diagonal % 2 == 1 ? i : diagonal - i;
+      if (row < 8 && diagonal - row < 8) order[next++] = static_cast<std::uint8_t>(7 * row + diagonal);
+    }
+  }
+  return order;
+}();
+
+/// One Huffman code. Its symbol holds a run of zeros and the number of value bits that follow.
+struct Code {
+  std::uint8_t length = 0;  ///< 0 for no code.
+  std::uint8_t symbol = 0;
+
+  [[nodiscard]] unsigned value_bits() const { return symbol % 16U; }
+  [[nodiscard]] unsigned bits() const { return length + value_bits(); }
+  [[nodiscard]] unsigned coefficients() const { return symbol == 0 ? 0 : symbol / 16U + 1; }
+  [[nodiscard]] bool is_ac() const { return length != 0 && (value_bits() != 0 || symbol == 0 || symbol == 0xf0); }
+
+  /// `window` holds the next bits from its top down, beginning with this code.
+  [[nodiscard]] int value(std::uint64_t window) const {
+    const auto raw = static_cast<int>(window << length >> 1U >> (63 - value_bits()));
+    const int span = 1 << value_bits();
+    return 2 * raw < span ? raw + 1 - span : raw;
+  }
 };
 
-class StepTable {
+/// The effect of several AC codes in a row, all with values too small to need a look.
+struct alignas(4) Run {
+  std::uint8_t bits = 0;
+  std::uint8_t coefficients = 64;
+  bool ends_block = false;
+};
+
+class CodeTable {
  public:
   /// Rebuilds only for other codes than the last: most files use the standard ones.
-  bool prepare(const JHUFF_TBL& table, bool dc) {
-    if (valid_ && std::ranges::equal(table.bits, source_.bits) &&
+  bool prepare(const JHUFF_TBL& table, unsigned safe_value_bits) {
+    if (valid_ && safe_value_bits == safe_value_bits_ && std::ranges::equal(table.bits, source_.bits) &&
         std::ranges::equal(table.huffval, source_.huffval)) {
       return true;
     }
     source_ = table;
-    dc_ = dc;
-    valid_ = build_single_steps();
-    if (valid_ && !dc) build_runs();
+    safe_value_bits_ = safe_value_bits;
+    valid_ = build_codes();
+    if (valid_ && safe_value_bits > 0) build_runs();
     return valid_;
   }
 
-  /// `window` holds the next bits from its top down.
-  [[nodiscard]] Step run(std::uint64_t window) const { return runs_[window >> (64 - kLookBits)]; }
+  [[nodiscard]] const Run& run(std::uint64_t window) const { return runs_[window >> (64 - kLookBits)]; }
 
-  [[nodiscard]] Step single(std::uint64_t window) const {
-    if (const Step step = singles_[window >> (64 - kLookBits)]; step.bits != 0) return step;
-    for (unsigned length = kLookBits + 1; length <= 16; ++length) {
+  [[nodiscard]] Code code(std::uint64_t window) const {
+    if (const Code found = codes_[window >> (64 - kLookBits)]; found.length != 0) return found;
+    for (std::uint8_t length = kLookBits + 1; length <= 16; ++length) {
       const auto rank = static_cast<std::uint32_t>(window >> (64 - length)) - first_code_[length];
-      if (rank < source_.bits[length])
-        return step_of(source_.huffval[first_symbol_[length] + rank], length);
+      if (rank < source_.bits[length]) return {length, source_.huffval[first_symbol_[length] + rank]};
     }
     return {};
   }
 
  private:
-  [[nodiscard]] Step step_of(unsigned symbol, unsigned length) const {
-    const auto bits = static_cast<std::uint8_t>(length + symbol % 16);
-    if (dc_) return symbol <= 11 ? Step{bits, 1, 0} : Step{};
-    if (symbol == 0) return {bits, 0, 1};
-    const bool valid = symbol == 0xf0 || (symbol % 16 >= 1 && symbol % 16 <= 10);
-    return valid ? Step{bits, static_cast<std::uint8_t>(symbol / 16 + 1), 0} : Step{};
-  }
-
-  bool build_single_steps() {
-    singles_.fill({});
+  bool build_codes() {
+    codes_.fill({});
     std::uint32_t code = 0;
     std::uint32_t symbol = 0;
-    for (unsigned length = 1; length <= 16; ++length, code *= 2) {
+    for (std::uint8_t length = 1; length <= 16; ++length, code *= 2) {
       first_code_[length] = code;
       first_symbol_[length] = symbol;
       // The code of all ones is reserved.
-      if (code + source_.bits[length] >= 1U << length || symbol + source_.bits[length] > 256)
-        return false;
+      if (code + source_.bits[length] >= 1U << length || symbol + source_.bits[length] > 256) return false;
       for (unsigned i = 0; i < source_.bits[length]; ++i, ++code, ++symbol) {
+        // libjpeg refuses a DC table with such a symbol, used or not.
+        if (safe_value_bits_ == 0 && source_.huffval[symbol] > 15) return false;
         if (length > kLookBits) continue;
-        std::fill_n(&singles_[code << (kLookBits - length)], 1U << (kLookBits - length),
-                    step_of(source_.huffval[symbol], length));
-        std::fill_n(&lengths_[code << (kLookBits - length)], 1U << (kLookBits - length), length);
+        std::fill_n(&codes_[code << (kLookBits - length)], 1U << (kLookBits - length), Code{length, source_.huffval[symbol]});
       }
     }
     return true;
@@ -79,26 +101,23 @@ class StepTable {
 
   void build_runs() {
     for (unsigned index = 0; index < runs_.size(); ++index) {
-      Step run = singles_[index];
-      while (run.bits != 0 && run.bits < kLookBits && run.ends_block == 0) {
-        const unsigned rest = (index << run.bits) % runs_.size();
-        const Step next = singles_[rest];
-        if (next.bits == 0 || run.bits + lengths_[rest] > kLookBits) break;
-        run = {static_cast<std::uint8_t>(run.bits + next.bits),
-               static_cast<std::uint8_t>(run.coefficients + next.coefficients), next.ends_block};
+      Run run{0, 0, false};
+      while (run.bits < kLookBits && !run.ends_block) {
+        const Code next = codes_[(index << run.bits) % codes_.size()];
+        if (!next.is_ac() || run.bits + next.length > int{kLookBits} || next.value_bits() > safe_value_bits_) break;
+        run = {static_cast<std::uint8_t>(run.bits + next.bits()), static_cast<std::uint8_t>(run.coefficients + next.coefficients()), next.symbol == 0};
       }
-      runs_[index] = run;
+      runs_[index] = run.bits != 0 ? run : Run{};
     }
   }
 
   JHUFF_TBL source_{};
-  bool dc_ = false;
+  unsigned safe_value_bits_ = 0;  ///< 0 for a DC table.
   bool valid_ = false;
   std::array<std::uint32_t, 17> first_code_{};
   std::array<std::uint32_t, 17> first_symbol_{};
-  std::array<std::uint8_t, 1U << kLookBits> lengths_{};
-  std::array<Step, 1U << kLookBits> singles_;
-  std::array<Step, 1U << kLookBits> runs_;
+  std::array<Code, 1U << kLookBits> codes_;
+  std::array<Run, 1U << kLookBits> runs_;
 };
 
 class BitReader {
@@ -131,29 +150,39 @@ class BitReader {
   unsigned held_ = 0;
 };
 
-struct BlockCodes {
-  const StepTable* dc;
-  const StepTable* ac;
+struct Block {
+  const CodeTable* dc;
+  const CodeTable* ac;
+  const UINT16* quantisers;
+  int component;
+
+  [[nodiscard]] bool can_hold(unsigned place, int value) const {
+    return (std::abs(value) - 1) * quantisers[kZigzag[place]] <= kLargestCoefficient;
+  }
 };
 
-bool skip_block(BitReader& bits, BlockCodes codes) {
+[[gnu::always_inline]] inline bool skip_block(BitReader& bits, const Block& block, int& dc) {
   bits.refill();
-  Step step = codes.dc->single(bits.window());
-  if (step.bits == 0) return false;
-  bits.skip(step.bits);
+  const Code first = block.dc->code(bits.window());
+  dc += first.value(bits.window());
+  if (first.length == 0 || first.symbol > 11 || !block.can_hold(0, dc)) return false;
+  bits.skip(first.bits());
   for (unsigned done = 1;;) {
-    // A step takes at most 27 bits, so this look-up need not wait for the refill.
-    step = codes.ac->run(bits.window());
+    // A step takes at most 31 bits, so this look-up need not wait for the refill.
+    const Run& run = block.ac->run(bits.window());
     bits.refill();
-    if (done + step.coefficients >= 64) [[unlikely]] {
-      // A full block has no end code, so the run's later codes may be the next block's.
-      step = codes.ac->single(bits.window());
-      if (done + step.coefficients > 64) return false;
-      if (done + step.coefficients == 64) step.ends_block = 1;
+    if (done + run.coefficients < 64) [[likely]] {
+      bits.skip(run.bits);
+      done += run.coefficients;
+      if (run.ends_block) return true;
+      continue;
     }
-    bits.skip(step.bits);
-    done += step.coefficients;
-    if (step.ends_block != 0) return true;
+    // A full block has no end code, so the run's later codes may be the next block's.
+    const Code code = block.ac->code(bits.window());
+    done += code.coefficients();
+    if (!code.is_ac() || done > 64 || !block.can_hold(done - 1, code.value(bits.window()))) return false;
+    bits.skip(code.bits());
+    if (code.symbol == 0 || done == 64) return true;
   }
 }
 
@@ -170,15 +199,23 @@ std::size_t unstuff(Bytes& scan, std::uint8_t* to) {
   }
 }
 
-bool holds_exactly(const std::uint8_t* data, std::size_t size, std::uint64_t units,
-                   std::span<const BlockCodes> unit) {
-  BitReader bits(data);
+[[gnu::always_inline]] inline bool walk(Bytes data, std::uint64_t units, std::span<const Block> unit) {
+  BitReader bits(data.data());
+  std::array<int, 3> dc{};
   for (std::uint64_t i = 0; i < units; ++i) {
-    for (const BlockCodes codes : unit) {
-      if (!skip_block(bits, codes) || bits.bytes_begun() > size) return false;
+    for (const Block& block : unit) {
+      if (!skip_block(bits, block, dc[block.component]) || bits.bytes_begun() > data.size()) return false;
     }
   }
-  return bits.bytes_begun() == size;
+  return bits.bytes_begun() == data.size();
+}
+
+bool holds_exactly(Bytes data, std::uint64_t units, std::span<const Block> unit) {
+#ifdef __x86_64__
+  // The walk is one long chain of variable shifts, which BMI2 does in a third of the steps.
+  if (__builtin_cpu_supports("bmi2")) return [&]() __attribute__((target("bmi2"))) { return walk(data, units, unit); }();
+#endif
+  return walk(data, units, unit);
 }
 
 bool has_plain_tables(const jpeg_decompress_struct& header, const jpeg_component_info& component) {
@@ -225,19 +262,23 @@ std::optional<PlainJpeg> read_plain_header(Bytes file) try {
 bool is_intact(Bytes file) {
   Decompressor header(file);
   if (!plain_layout(header)) return false;
-  thread_local const auto tables = std::make_unique<std::array<StepTable, 4>>();
-  std::vector<BlockCodes> unit;
-  for (const jpeg_component_info& component :
-       std::span(header->comp_info, header->num_components)) {
-    StepTable& dc = (*tables)[component.dc_tbl_no];
-    StepTable& ac = (*tables)[2 + component.ac_tbl_no];
-    if (!dc.prepare(*header->dc_huff_tbl_ptrs[component.dc_tbl_no], true) ||
-        !ac.prepare(*header->ac_huff_tbl_ptrs[component.ac_tbl_no], false)) {
+  thread_local const auto tables = std::make_unique<std::array<CodeTable, 4>>();
+  const std::span components(header->comp_info, header->num_components);
+  unsigned coarsest = 1;
+  for (const jpeg_component_info& component : components) {
+    coarsest = std::max<unsigned>(coarsest, std::ranges::max(header->quant_tbl_ptrs[component.quant_tbl_no]->quantval));
+  }
+  const unsigned safe_value_bits = std::bit_width(kLargestCoefficient / coarsest) - 1;
+  std::vector<Block> unit;
+  for (const jpeg_component_info& component : components) {
+    CodeTable& dc = (*tables)[component.dc_tbl_no];
+    CodeTable& ac = (*tables)[2 + component.ac_tbl_no];
+    if (!dc.prepare(*header->dc_huff_tbl_ptrs[component.dc_tbl_no], 0) ||
+        !ac.prepare(*header->ac_huff_tbl_ptrs[component.ac_tbl_no], safe_value_bits)) {
       return false;
     }
-    unit.insert(unit.end(),
-                static_cast<std::size_t>(component.h_samp_factor) * component.v_samp_factor,
-                {&dc, &ac});
+    unit.insert(unit.end(), static_cast<std::size_t>(component.h_samp_factor) * component.v_samp_factor,
+                {&dc, &ac, header->quant_tbl_ptrs[component.quant_tbl_no]->quantval, component.component_index});
   }
   std::uint64_t units =
       divide_up<std::uint64_t>(header->image_width, header->max_h_samp_factor * 8UL) *
@@ -253,7 +294,7 @@ bool is_intact(Bytes file) {
     const std::uint64_t here = std::min(units, interval);
     units -= here;
     const unsigned marker = units > 0 ? JPEG_RST0 + restart % 8 : JPEG_EOI;
-    if (scan.size() < 2 || scan[1] != marker || !holds_exactly(data, size, here, unit))
+    if (scan.size() < 2 || scan[1] != marker || !holds_exactly({data, size}, here, unit))
       return false;
     scan = scan.subspan(2);
   }
