@@ -6,6 +6,7 @@
 #include <span>
 #include <stdexcept>
 
+#include "core/jpeg_scan.hpp"
 #include "core/luma.hpp"
 #include "core/ycbcr.hpp"
 
@@ -20,11 +21,12 @@ struct JpegRequest {
 };
 
 struct JpegTask {
-  std::span<const std::uint8_t> file;  ///< Within the lane's staging memory, and known intact.
+  std::span<const std::uint8_t> file;  ///< Within the lane's staging memory, after the last task's.
   JpegLayout layout;
+  const Scan* scan = nullptr;
   int orientation = 1;
 
-  bool decoded = false;  ///< Stays false if the hardware does not take the file.
+  bool decoded = false;  ///< Stays false for a damaged file, or one the hardware refuses.
   std::array<std::uint32_t, std::size_t{3} * 256> counts{};
 };
 

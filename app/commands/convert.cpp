@@ -15,7 +15,7 @@ namespace grayhound::app {
 namespace {
 
 // A call to nvJPEG's encoder costs a core as much as encoding a picture of about this size.
-constexpr std::uint64_t kLeastPixelsForGpuEncoder = 1'000'000;
+constexpr std::uint64_t kLeastPixelsForGpuEncoder = 100'000;
 constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
 
 std::uint64_t held_while_writing(const io::ImageInfo& image, const io::Format& format) {
@@ -149,9 +149,7 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
   MemoryBudget::Lease memory(worker.crew.budget);
   memory.resize(held_while_writing(image, format));
   io::Output output(job.output, output_options(false));
-  if (&format == &io::kJpeg &&
-      image.pixels() >=
-          (std::getenv("GH_ENC") ? atoi(std::getenv("GH_ENC")) : kLeastPixelsForGpuEncoder)) {
+  if (&format == &io::kJpeg && image.pixels() >= kLeastPixelsForGpuEncoder) {
     output.write(io::jpeg::make_header(image.metadata));
     output.write(io::jpeg::without_header(
         jpeg.lane.encode(jpeg.index, options_.write.quality.value_or(io::jpeg::kDefaultQuality))));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "app/run/hardware_jpeg.hpp"
 #include "gpu/gpu.hpp"
 
@@ -12,6 +14,8 @@ void Accelerator::start(const Setup& setup) {
   started_ = true;
   backends_.resize(setup.workers);
   lanes_.resize(setup.workers);
+  // Fewer queues start and end 0.15 s sooner, but would slow the JPEG decoder fivefold.
+  if (!setup.jpeg) static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0));
   if (setup.required) bring_up();
   starter_ = std::jthread([this] {
     try {

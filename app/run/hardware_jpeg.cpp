@@ -27,7 +27,7 @@ io::Bytes read_whole(const Job& job, std::uint8_t* to) try {
 
 struct Candidate {
   std::size_t job;
-  io::ImageInfo info;
+  io::jpeg::PlainJpeg jpeg;
 };
 
 }  // namespace
@@ -66,7 +66,7 @@ void decode_on_hardware(const Options& options, const HardwareTask& task, Worker
       if (!tasks[i].decoded) continue;
       const Candidate& candidate = candidates[i];
       Outcome outcome = attempt([&] {
-        return task.finish(*jobs[candidate.job], worker, {candidate.info, tasks[i], lane, i});
+        return task.finish(*jobs[candidate.job], worker, {candidate.jpeg.info, tasks[i], lane, i});
       });
       outcome.decoded_by_hardware = true;
       outcomes[candidate.job] = std::move(outcome);
@@ -78,15 +78,15 @@ void decode_on_hardware(const Options& options, const HardwareTask& task, Worker
   for (const std::size_t i : chosen) {
     const Job& job = *jobs[i];
     const io::Bytes file = read_whole(job, std::exchange(next, next + room_for(job)));
-    auto plain = file.empty() ? std::nullopt : io::jpeg::read_plain_header(file);
+    auto plain = file.empty() ? std::nullopt : io::jpeg::read_plain(file);
     if (!plain || plain->info.pixels() > options.read.max_pixels ||
         2 * file.size() + plain->info.pixels() > share ||
-        (task.accepts && !task.accepts(job, plain->info)) || !io::jpeg::is_intact(file)) {
+        (task.accepts && !task.accepts(job, plain->info))) {
       continue;
     }
     pixels += plain->info.pixels();
-    tasks.push_back({file, plain->layout, plain->info.metadata.orientation});
-    candidates.push_back({i, std::move(plain->info)});
+    tasks.push_back({file, plain->layout, plain->scan.get(), plain->info.metadata.orientation});
+    candidates.push_back({i, std::move(*plain)});
     if (pixels >= kMostPixelsAtOnce) flush();
   }
   if (!tasks.empty()) flush();
@@ -97,7 +97,9 @@ void require_same_pixels(JpegEngine& engine, const JpegRequest& request) {
   const auto lane = engine.make_lane();
   std::uint8_t* const file = lane->staging(picture.file.size());
   std::ranges::copy(picture.file, file);
-  JpegTask task{{file, picture.file.size()}, picture.layout};
+  const auto plain = io::jpeg::read_plain(picture.file);
+  if (!plain) throw NoJpegEngine("libjpeg wrote a test picture that the hardware cannot take");
+  JpegTask task{{file, picture.file.size()}, plain->layout, plain->scan.get()};
   lane->decode({&task, 1});
   std::array<std::uint32_t, 256> counts{};
   for (const std::uint8_t value : picture.pixels) ++counts[value];

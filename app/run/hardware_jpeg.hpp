@@ -6,7 +6,7 @@
 
 #include "app/run/task.hpp"
 
-// The host's share of decoding JPEG on the GPU: reading the files, and vouching for them.
+// The host's share of decoding JPEG on the GPU: reading the files, and choosing among them.
 namespace grayhound::app {
 
 /// A lane reads no more than this at once, unless a single file is larger.

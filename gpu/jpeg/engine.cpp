@@ -8,6 +8,7 @@
 #include "core/orientation.hpp"
 #include "gpu/gpu.hpp"
 #include "gpu/jpeg/decoder.hpp"
+#include "gpu/jpeg/scan_check.hpp"
 
 namespace grayhound::gpu {
 namespace {
@@ -139,9 +140,10 @@ class Lane final : public JpegLane {
                         (engine_.keeps_pixels() ? divide_up(pixels_of(task), 256UL) * 256 : 0));
     }
     auto* const gray = gray_.reserve<std::uint8_t>(starts_.back());
+    const std::vector<bool> intact = checker_.check(tasks, stream_);
     std::vector<Order> orders;
     for (std::size_t i = 0; i < tasks.size(); ++i) {
-      if (is_supported(tasks[i])) orders.push_back({&tasks[i], gray + starts_[i]});
+      if (intact[i] && is_supported(tasks[i])) orders.push_back({&tasks[i], gray + starts_[i]});
     }
     if (!orders.empty()) engine_.decode(orders);
   }
@@ -210,6 +212,7 @@ class Lane final : public JpegLane {
   NvjpegHandle<nvjpegEncoderParams_t> settings_{nullptr, nullptr};
   int quality_ = 0;
   PinnedBuffer files_;
+  ScanChecker checker_;
   std::span<const JpegTask> tasks_;
   DeviceBuffer gray_;
   std::vector<std::size_t> starts_;  ///< Of each task's pixels in `gray_`, and then their end.

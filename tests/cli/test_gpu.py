@@ -18,7 +18,7 @@ pytestmark = [
 def photos():
     for i in range(60):
         # Data after the end is harmless, and makes the job look large enough for a GPU.
-        os.truncate(write(f"in/{i:02}.jpg", jpeg(scene(300, 400, i))), 4 << 20)
+        os.truncate(write(f"in/{i:02}.jpg", jpeg(scene(240, 400, i))), 4 << 20)
 
 
 @pytest.mark.parametrize("call", [1, 2, 4, 6, 9, 10**9])

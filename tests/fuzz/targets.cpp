@@ -96,8 +96,8 @@ void fuzz_png(Bytes data) {
 }
 
 void fuzz_jpeg(Bytes data) {
-  const auto plain = jpeg::read_plain_header(data);
-  if (!plain || plain->info.pixels() > kMostPixels || !jpeg::is_intact(data))
+  const auto plain = jpeg::read_plain(data);
+  if (!plain || plain->info.pixels() > kMostPixels || !plain->scan->is_intact(data.data(), {}))
     return read_image(kJpeg, data);
   try {
     read_image(kJpeg, data);

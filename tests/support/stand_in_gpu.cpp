@@ -65,6 +65,14 @@ Planes decode_planes(const JpegTask& task, int pitch) {
   return planes;
 }
 
+bool is_intact(const JpegTask& task) {
+  std::vector<PieceReport> reports;
+  reports.reserve(task.scan->pieces.size());
+  for (const ScanPiece& piece : task.scan->pieces)
+    reports.push_back(survey_piece(task.scan->codes, task.file.data(), &piece));
+  return task.scan->is_intact(task.file.data(), reports);
+}
+
 class StandInLane final : public JpegLane {
  public:
   explicit StandInLane(const JpegRequest& request) : request_(request) {}
@@ -77,7 +85,8 @@ class StandInLane final : public JpegLane {
     grays_.clear();
     // Like the hardware, it has no way to report damage: it should never be given any.
     try {
-      for (JpegTask& task : tasks) grays_.push_back(fuse(task));
+      for (JpegTask& task : tasks)
+        grays_.push_back(is_intact(task) ? fuse(task) : io::ByteVector{});
     } catch (const FileError&) {
       std::abort();
     }

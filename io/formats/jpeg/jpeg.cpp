@@ -72,8 +72,8 @@ class JpegWriter final : public ImageWriter {
   void start(const ImageInfo& info) override {
     check_sides(info, "JPEG", JPEG_MAX_DIMENSION);
     width_ = info.width;
-pitch_ = divide_up<std::size_t>(width_, DCTSIZE) * DCTSIZE;
-band_.resize(DCTSIZE * pitch_);
+    pitch_ = divide_up<std::size_t>(width_, DCTSIZE) * DCTSIZE;
+    band_.resize(DCTSIZE * pitch_);
     encoder_ = std::make_unique<jpeg::Compressor>(output_, info.metadata);
     encoder_->run([&](j_compress_ptr state) {
       state->image_width = static_cast<JDIMENSION>(info.width);
@@ -83,15 +83,16 @@ band_.resize(DCTSIZE * pitch_);
       jpeg_set_defaults(state);
       jpeg_set_quality(state, quality_, TRUE);
       // libjpeg's own way in copies gray pixels one by one, which costs a quarter of the encoding.
-state->raw_data_in = TRUE;
-jpeg_start_compress(state, TRUE);
+      state->raw_data_in = TRUE;
+      jpeg_start_compress(state, TRUE);
     });
   }
 
   /// Pads partial blocks with their last column and row, as libjpeg would.
   void write(const std::byte* from, std::size_t pixels) override {
     for (const std::byte* const end = from + pixels; from != end; from += width_) {
-      std::fill_n(std::copy_n(from, width_, &band_[filled_ * pitch_]), pitch_ - width_, from[width_ - 1]);
+      std::fill_n(std::copy_n(from, width_, &band_[filled_ * pitch_]), pitch_ - width_,
+                  from[width_ - 1]);
       if (++filled_ == DCTSIZE) encode_band();
     }
   }
@@ -113,9 +114,9 @@ jpeg_start_compress(state, TRUE);
   Output& output_;
   int quality_;
   std::size_t width_ = 0;
-std::size_t pitch_ = 0;
-std::vector<std::byte> band_;
-std::size_t filled_ = 0;
+  std::size_t pitch_ = 0;
+  std::vector<std::byte> band_;
+  std::size_t filled_ = 0;
   std::unique_ptr<jpeg::Compressor> encoder_;
 };
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/jpeg_scan.hpp"
 #include "core/ycbcr.hpp"
 #include "io/image/image.hpp"
 
@@ -23,21 +24,18 @@ std::unique_ptr<ImageReader> read_luma(Input& input);
 struct PlainJpeg {
   ImageInfo info;
   JpegLayout layout;
+  std::unique_ptr<Scan> scan;
 };
 
-/// The header of a file that a hardware decoder can take: one Huffman scan of gray or YCbCr, with
-/// chroma at full or half size. Nothing for any other, or for a header with the slightest flaw.
-std::optional<PlainJpeg> read_plain_header(Bytes file);
-
-/// Whether such a file's scan holds valid codes for exactly its blocks, and then the end marker.
-/// Hardware decoders report none of this, and fill what is missing from earlier pictures.
-bool is_intact(Bytes file);
+/// Describes a file that a hardware decoder can take: one Huffman scan of gray or YCbCr, with
+/// chroma at full or half size. Nothing for any other, or if its header or markers have the
+/// slightest flaw.
+std::optional<PlainJpeg> read_plain(Bytes file);
 
 /// A whole gray image as a file in memory.
 ByteVector encode(const ImageInfo& info, const std::uint8_t* pixels, int quality);
 
 struct TestPicture {
-  JpegLayout layout;
   ByteVector file;
   ByteVector pixels;  ///< As libjpeg decodes them.
 };

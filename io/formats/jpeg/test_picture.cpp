@@ -21,7 +21,7 @@ TestPicture make_test_picture() {
   constexpr int kSide = 128;
   ImageInfo info;
   info.width = info.height = kSide;
-  TestPicture picture{{kSide, kSide, false}, {}, ByteVector(info.pixels())};
+  TestPicture picture{{}, ByteVector(info.pixels())};
   std::minstd_rand noise;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same picture every time.
   std::ranges::generate(picture.pixels, [&] { return static_cast<std::uint8_t>(noise() >> 8U); });
   picture.file = encode(info, picture.pixels.data(), kDefaultQuality);
