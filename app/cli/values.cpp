@@ -104,7 +104,8 @@ io::Size parse_size(const std::string& text) {
 Range parse_range(const std::string& text) {
   constexpr std::string_view kForm = "LO:HI, with LO below HI and both within 1e300";
   const auto ends = to_numbers<double>(text, ':', 2, kForm);
-  if (!(ends[0] < ends[1] && ends[0] >= -1e300 && ends[1] <= 1e300)) expected(kForm);
+  const bool valid = ends[0] < ends[1] && ends[0] >= -1e300 && ends[1] <= 1e300;
+  if (!valid) expected(kForm);
   return {ends[0], ends[1]};
 }
 

@@ -59,8 +59,8 @@ bool Converter::decodes(const Job& job, const io::ImageInfo& jpeg) const {
   // A gray JPEG passes through unchanged only if it is not encoded again.
   const bool unchanged =
       jpeg.channels == 1 && jpeg.metadata.orientation == 1 && !options_.write.quality;
-  return !options_.lossless &&
-         !(unchanged && &output_format(options_, plan_, job, io::kJpeg) == &io::kJpeg);
+  const bool copied = unchanged && &output_format(options_, plan_, job, io::kJpeg) == &io::kJpeg;
+  return !options_.lossless && !copied;
 }
 
 Tally Converter::convert_page(io::ImageReader& reader, const Target& target,

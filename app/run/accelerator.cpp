@@ -51,9 +51,8 @@ Backend* Accelerator::backend(unsigned worker) {
 }
 
 unsigned Accelerator::lane_count() const {
-  if (const char* v = std::getenv("GH_LANES")) return atoi(v);
-  // A lane often waits for the hardware. Where we may choose, some cores decode instead.
-  return setup_.required ? setup_.workers : setup_.workers - setup_.workers / 4;
+  // Lanes mostly wait for the hardware. Half the cores keep it full, and the rest decode.
+  return setup_.required ? setup_.workers : setup_.workers - setup_.workers / 2;
 }
 
 JpegLane* Accelerator::lane(unsigned worker) {

@@ -25,24 +25,25 @@ struct Estimate {
 
 // The figures were measured on an H200 with 16 Xeon cores; see docs/performance.md.
 Estimate for_arrays(const Workload& work) {
-  const double core_counts = work.command == Command::sum ? 6e9 : 1.6e9;
-  constexpr double kCoreFeeds = 2.7e9, kLink = 43e9;
+  const double core_counts = work.command == Command::sum ? 6e9 : 1.4e9;
+  constexpr double kCoreFeeds = 4e9, kLink = 43e9;
   const auto bytes = static_cast<double>(work.array_bytes);
-  return {bytes / (core_counts * work.cores), bytes / std::min(kCoreFeeds * work.cores, kLink), 0.4,
+  return {bytes / (core_counts * work.cores), bytes / std::min(kCoreFeeds * work.cores, kLink), 0.3,
           0.15};
 }
 
 Estimate for_jpeg(const Workload& work) {
   const bool encodes = work.command == Command::gray;
-  const double core_decodes = encodes ? 25e6 : 35e6;
-  const double core_checks = encodes ? 100e6 : 200e6;
-  constexpr double kHardwareBytes = 2e9, kHardwareFiles = 30e3;
+  const double core_decodes = encodes ? 16e6 : 28e6;
+  const double core_feeds = encodes ? 200e6 : 600e6;
+  constexpr double kHardwareBytes = 2e9;
+  const double hardware_files = encodes ? 12e3 : 28e3;
   const auto bytes = static_cast<double>(work.jpeg_bytes);
   const auto files = static_cast<double>(work.jpeg_files);
-  return {bytes / (core_decodes * work.cores),
-          std::max(
-              {bytes / (core_checks * work.cores), bytes / kHardwareBytes, files / kHardwareFiles}),
-          1.0, 0.35};
+  return {
+      bytes / (core_decodes * work.cores),
+      std::max({bytes / (core_feeds * work.cores), bytes / kHardwareBytes, files / hardware_files}),
+      1.0, 0.4};
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 #include <condition_variable>
-#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <utility>
@@ -47,8 +46,7 @@ class Engine final : public JpegEngine {
   std::unique_ptr<JpegLane> make_lane() override;
 
   void expand() override {
-    const int wanted = std::getenv("GH_K") ? atoi(std::getenv("GH_K")) : kDecoders;
-    for (int i = 1; i < wanted; ++i) add_decoder();
+    for (int i = 1; i < kDecoders; ++i) add_decoder();
   }
 
   [[nodiscard]] nvjpegHandle_t library() const { return library_.get(); }

@@ -13,8 +13,8 @@ TEST_CASE("auto starts the GPU only where it pays", "[units]") {
   CHECK_FALSE(weigh_devices({Command::sum, 2, 1000 * kGigabyte}).gpu_for_arrays);
   CHECK(weigh_devices({Command::hist, 2, 100 * kGigabyte}).gpu_for_arrays);
   CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 3'000'000, 1}).gpu_for_jpeg);
-  CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 300'000'000, 100}).gpu_for_jpeg);
-  CHECK(weigh_devices({Command::gray, 2, 0, 300'000'000, 100}).gpu_for_jpeg);
+  CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 150'000'000, 50}).gpu_for_jpeg);
+  CHECK(weigh_devices({Command::gray, 2, 0, 150'000'000, 50}).gpu_for_jpeg);
   CHECK(weigh_devices({Command::gray, 16, 0, 5 * kGigabyte, 2000}).gpu_for_jpeg);
   CHECK(weigh_devices({Command::hist, 16, 0, 3 * kGigabyte, 50000}).gpu_for_jpeg);
   CHECK_FALSE(weigh_devices({Command::gray, 16}).gpu_for_jpeg);
