@@ -31,14 +31,21 @@ const std::byte* at_depth(DType from, const std::byte* data, const io::ImageInfo
   return scratch.data();
 }
 
-void add_note(Outcome& outcome, const std::string& note) {
+/// Each is told once, however many pages it concerns. An empty note is none.
+void note_loss(const Options& options, const std::string& note, Outcome& outcome) {
+  if (note.empty()) return;
+  if (options.in_place)
+    throw FileError(fmt::format("--in-place would lose data ({}); use -o", note));
   if (std::ranges::count(outcome.notes, note) == 0) outcome.notes.push_back(note);
 }
 
 }  // namespace
 
 io::OutputOptions Converter::output_options(bool streams) const {
-  return {.streams = streams, .durable = options_.in_place, .make_folders = plan_.into_folder};
+  return {.streams = streams,
+          .durable = options_.in_place,
+          .make_folders = plan_.into_folder,
+          .replaces = !plan_.into_folder || options_.overwrite};
 }
 
 std::string Converter::record_of(const Job& job, const io::Format& format,
@@ -84,12 +91,12 @@ Tally Converter::convert_page(io::ImageReader& reader, const Target& target,
   return tally;
 }
 
-Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageInfo& source,
+Outcome Converter::copy_luma(const Job& job, io::Input& input, io::ImageInfo source,
                              Worker& worker) {
   MemoryBudget::Lease memory(worker.crew.budget);
   io::Output output(job.output, output_options(false));
-  io::jpeg::drop_chroma(input.contents(), output, options_.strip,
-                        [&](std::uint64_t bytes) { memory.resize(bytes); });
+  source.pages = io::jpeg::drop_chroma(input.contents(), output, options_.strip,
+                                       [&](std::uint64_t bytes) { memory.resize(bytes); });
   Outcome outcome;
   if (options_.histogram_output) {
     const auto luma = io::jpeg::read_luma(input);
@@ -97,9 +104,22 @@ Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageIn
     outcome.tally = convert_page(*luma, choose_target(options_, job, luma->info(), io::kJpeg),
                                  nullptr, false, worker);
   }
+  note_loss(options_, unread_pages(source), outcome);
   input.verify();
   output.commit();
   outcome.record = record_of(job, io::kJpeg, source);
+  return outcome;
+}
+
+Outcome Converter::rehearse(const Job& job, io::Input& input) const {
+  const io::Format& source_format = io::identify(input, options_.read);
+  const io::Format& format = output_format(options_, plan_, job, source_format);
+  const auto reader = io::open_image(source_format, input, options_.read);
+  Outcome outcome;
+  for (const std::string& note : choose_target(options_, job, reader->info(), format).notes)
+    note_loss(options_, note, outcome);
+  if (!format.keeps_pages || !source_format.keeps_pages)
+    note_loss(options_, unread_pages(reader->info()), outcome);
   return outcome;
 }
 
@@ -124,7 +144,7 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
     memory.resize(source.held_bytes + held_while_writing(source, format));
     reader->start();
     const Target target = choose_target(options_, job, source, format);
-    for (const std::string& note : target.notes) add_note(outcome, note);
+    for (const std::string& note : target.notes) note_loss(options_, note, outcome);
     if (outcome.record.empty()) outcome.record = record_of(job, format, target.image);
     writer->start(target.image);
     outcome.tally += convert_page(*reader, target, writer.get(), !format.streams, worker);
@@ -134,9 +154,7 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   std::string unread = format.keeps_pages && source_format.keeps_pages ? "" : unread_pages(source);
   if (!source.frames && !format.array && !input.peek(1).empty())
     unread = "only the first frame is used";
-  if (!unread.empty() && options_.in_place)
-    throw FileError(fmt::format("--in-place would lose data ({}); use -o", unread));
-  if (!unread.empty()) add_note(outcome, unread);
+  note_loss(options_, unread, outcome);
   input.verify();
   output.commit();
   return outcome;

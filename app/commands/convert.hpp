@@ -12,6 +12,8 @@ class Converter {
       : options_(options), plan_(plan), binnings_(options) {}
 
   Outcome convert(const Job& job, io::Input& input, Worker& worker);
+  /// The notes and errors of convert() that the header alone foretells.
+  Outcome rehearse(const Job& job, io::Input& input) const;
 
   /// Whether the pixels of this JPEG would be decoded at all.
   [[nodiscard]] bool decodes(const Job& job, const io::ImageInfo& jpeg) const;
@@ -19,7 +21,7 @@ class Converter {
   Outcome finish(const Job& job, Worker& worker, const DecodedJpeg& jpeg);
 
  private:
-  Outcome copy_luma(const Job& job, io::Input& input, const io::ImageInfo& source, Worker& worker);
+  Outcome copy_luma(const Job& job, io::Input& input, io::ImageInfo source, Worker& worker);
   Tally convert_page(io::ImageReader& reader, const Target& target, io::ImageWriter* writer,
                      bool whole_rows, Worker& worker);
   [[nodiscard]] io::OutputOptions output_options(bool streams) const;

@@ -35,7 +35,7 @@ Outcome process(const Context& context, Converter& converter, const Job& job, Wo
   }
   return with_input(job, [&](io::Input& input) {
     if (!options.dry_run) return converter.convert(job, input, worker);
-    output_format(options, context.plan, job, io::identify(input, options.read));
+    outcome = converter.rehearse(job, input);
     outcome.record = options.json ? record_of(job, "planned").line()
                                   : fmt::format("{} -> {}\n", io::printable(job.input),
                                                 io::printable(job.output));
@@ -86,11 +86,11 @@ Totals run_gray(const Context& context) {
     if (!line.empty()) context.console.print(records, line);
   };
   Totals totals = run_batch(context, task);
-  if (histogram && totals.has_result()) {
+  if (histogram && totals.skipped > 0)
+    context.console.say(Console::Level::note, "--hist does not count the files that were skipped");
+  // Running a finished batch again must not replace its histogram with zeros.
+  if (histogram && totals.has_result() && (totals.done > 0 || totals.skipped == 0)) {
     note_uncounted(context, totals.tally);
-    if (totals.skipped > 0)
-      context.console.say(Console::Level::note,
-                          "--hist does not count the files that were skipped");
     const io::HistogramView view = io::view_histogram(totals.tally.counts, options.bins, 1);
     histogram->write(io::csv_header(view) + io::csv_rows(view));
     histogram->commit();

@@ -22,7 +22,9 @@ bool is_wanted(const Options& options, const std::string& path, Kind kind) try {
   const io::Format* format = io::format_of_extension(extension);
   if (format == nullptr && kind == Kind::file) {
     io::Input input(path);
-    format = io::format_of_content(input.peek(io::kHeadBytes), extension, io::Match::likely);
+    // Under a foreign extension, a short signature is chance, or a format built on ours.
+    format = io::format_of_content(input.peek(io::kHeadBytes), extension,
+                                   extension.empty() ? io::Match::likely : io::Match::certain);
   }
   // A folder's notes and logs are no data, even under --dtype, which is how other names get in.
   if (format == nullptr)

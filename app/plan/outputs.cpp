@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "app/plan/steps.hpp"
@@ -83,11 +84,26 @@ class OutputChecker {
       throw UsageError(fmt::format("{}: both {} and {} would be written to it; nothing was written",
                                    path, first->second, source));
     }
+    folders_.insert(io::folder_of(resolved));
+  }
+
+  /// Call last.
+  void check_folders() const {
+    for (std::string folder : folders_) {
+      for (; folder.size() > 1; folder = io::folder_of(folder)) {
+        if (const auto file = claimed_.find(folder); file != claimed_.end()) {
+          throw UsageError(
+              fmt::format("{}: both {} and a folder would be written to it; nothing was written",
+                          folder, file->second));
+        }
+      }
+    }
   }
 
  private:
   std::map<io::FileId, const std::string*> inputs_;
   std::unordered_map<std::string, std::string_view> claimed_;
+  std::set<std::string> folders_;
   PathResolver resolver_;
 };
 
@@ -133,6 +149,7 @@ void check_outputs(const Options& options, const Plan& plan) {
   if (options.plot) checker.claim(*options.plot, "--plot", false);
   if (options.command == Command::hist && options.output)
     checker.claim(*options.output, "-o", false);
+  checker.check_folders();
 }
 
 }  // namespace grayhound::app

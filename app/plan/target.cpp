@@ -117,8 +117,7 @@ Target choose_target(const Options& options, const Job& job, const io::ImageInfo
   if (&format == &io::kJpeg && !io::jpeg::fits_header(image.metadata)) {
     notes.emplace_back("EXIF or XMP past JPEG's limit of 64 KiB is left out");
   }
-  if (options.in_place && !notes.empty())
-    throw FileError(fmt::format("--in-place would lose data ({}); use -o", notes[0]));
+
   return target;
 }
 

@@ -26,7 +26,6 @@ struct Target {
   std::vector<std::string> notes;
 };
 
-/// Throws FileError if --in-place would lose data.
 Target choose_target(const Options& options, const Job& job, const io::ImageInfo& source,
                      const io::Format& format);
 

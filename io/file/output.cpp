@@ -135,8 +135,10 @@ void Output::move_into_place() {
   } else {
     if (link_nameless(temporary_, target_)) return;
     if (errno != EEXIST) throw_errno("cannot create");
-    part_.emplace(target_).adopt(temporary_);
   }
+  if (!options_.replaces && ::access(target_.c_str(), F_OK) == 0)
+    throw FileError("another process has written this file meanwhile");
+  if (!part_) part_.emplace(target_).adopt(temporary_);
   part_->rename_to(target_);
 }
 

@@ -25,6 +25,8 @@ struct OutputOptions {
   /// The file replaces the only copy of its data, so it reaches the disk before the old one goes.
   bool durable = false;
   bool make_folders = false;
+  /// Off, a file that has appeared under the name meanwhile is an error.
+  bool replaces = true;
 };
 
 /// A file that appears whole, at commit(), or not at all. One that it replaces passes on its owner

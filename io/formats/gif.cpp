@@ -12,7 +12,7 @@ class GifReader final : public stb::Reader {
     info_.width = number_at(file_, 6, 2, Endian::little);
     info_.height = number_at(file_, 8, 2, Endian::little);
     walk_blocks();
-    info_.channels = transparency_flag_ != 0 || !covers_screen_ ? 4 : 3;
+    info_.channels = transparency_flag_ != 0 || frame_pixels_ != info_.pixels() ? 4 : 3;
     info_.held_bytes = 2 * file_.size() + 16 * info_.pixels();
   }
 
@@ -35,9 +35,11 @@ class GifReader final : public stb::Reader {
           transparency_flag_ = byte_at(at + 3) % 2 == 1 ? at + 3 : 0;
         at += 2;
       } else if (kind == ',') {
-        if (info_.pages++ == 0)
-          covers_screen_ = std::ranges::equal(slice(file_, at + 5, 4), slice(file_, 6, 4));
+        if (info_.pages++ == 0) read_first_frame(at);
         at += 11 + palette_bytes(at + 9);
+      } else if (kind == 0) {
+        // A stray byte, which some writers leave between blocks.
+        if (info_.pages == 0 && strays_.size() < 16) strays_.push_back(at);
       } else {
         break;
       }
@@ -46,23 +48,47 @@ class GifReader final : public stb::Reader {
     }
   }
 
-  const void* decode() override {
+  /// Like viewers, we let a frame enlarge a screen that is too small for it.
+  void read_first_frame(std::size_t at) {
+    const auto field = [&](std::size_t offset) -> std::uint64_t {
+      return number_at(file_, at + offset, 2, Endian::little);
+    };
+    info_.width = std::max(info_.width, field(1) + field(5));
+    info_.height = std::max(info_.height, field(3) + field(7));
+    frame_pixels_ = field(5) * field(7);
+  }
+
+  stb::Pixels decode_as_rgba(bool opaque) {
     ByteVector patched(file_.begin(), file_.end());
+    const auto screen = static_cast<std::uint32_t>(info_.width | info_.height << 16U);
+    std::memcpy(&patched[6], &screen, sizeof screen);
     // Viewers leave what the frame does not cover transparent. With this, so does stb.
     patched[kBackgroundOffset] = 0;
-    pixels_ = stb::decode(patched, info_, info_.channels);
-    if (transparency_flag_ == 0) return pixels_.get();
-    // stb forgets the colour of transparent pixels, so we ask again with transparency off.
-    patched[transparency_flag_] &= 0xfeU;
-    const stb::Pixels opaque = stb::decode(patched, info_, 4);
-    for (std::size_t i = 0; i < info_.bytes(); i += 4) {
-      std::memcpy(static_cast<char*>(pixels_.get()) + i, static_cast<char*>(opaque.get()) + i, 3);
+    if (opaque && transparency_flag_ != 0) patched[transparency_flag_] &= 0xfeU;
+    for (std::size_t i = strays_.size(); i-- > 0;) patched.erase(patched.begin() + strays_[i]);
+    ImageInfo rgba = info_;
+    return stb::decode(patched, rgba, 4);
+  }
+
+  /// stb forgets the colour of transparent pixels, and leaves those it has no data for transparent.
+  /// With transparency off, it gives every colour and shows any shortfall.
+  const void* decode() override {
+    pixels_ = decode_as_rgba(true);
+    const stb::Pixels shown = transparency_flag_ != 0 ? decode_as_rgba(false) : nullptr;
+    auto* const samples = static_cast<std::uint8_t*>(pixels_.get());
+    std::uint64_t drawn = 0;
+    for (std::size_t i = 0; i < info_.pixels(); ++i) {
+      drawn += samples[4 * i + 3] != 0 ? 1 : 0;
+      if (shown) samples[4 * i + 3] = static_cast<const std::uint8_t*>(shown.get())[4 * i + 3];
+      if (!info_.has_alpha()) std::memmove(samples + 3 * i, samples + 4 * i, 3);
     }
-    return pixels_.get();
+    if (drawn < frame_pixels_) throw FileError("damaged GIF: the pixel data is truncated");
+    return samples;
   }
 
   std::size_t transparency_flag_ = 0;
-  bool covers_screen_ = true;
+  std::uint64_t frame_pixels_ = 0;
+  std::vector<std::size_t> strays_;
 };
 
 }  // namespace

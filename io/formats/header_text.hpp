@@ -25,14 +25,18 @@ class HeaderText {
   /// Takes the one white space after the word too: binary data may follow at once.
   std::string word() {
     std::string text(1, letter());
-    // A number at the very end may have lost digits, so even the last needs its white space.
-    for (char next = take(); !is_space(next); next = take()) {
+    while (!(at_end_ = input_.peek(1).empty())) {
+      const char next = take();
+      if (is_space(next)) break;
       if (text.size() == kLongestWord)
         throw FileError("the header has a word past the limit of 64 letters");
       text += next;
     }
     return text;
   }
+
+  /// Whether the file ended with the last word, which may then have lost letters.
+  [[nodiscard]] bool at_end() const { return at_end_; }
 
   template <class Number>
   Number number() {
@@ -58,6 +62,7 @@ class HeaderText {
   }
 
   Input& input_;
+  bool at_end_ = false;
 };
 
 }  // namespace grayhound::io

@@ -45,15 +45,15 @@ class Jpeg2000Reader final : public opencv::Reader {
 };
 
 Match recognise(Bytes head) {
-  if (has_at(head, 0, kBoxSignature)) return Match::certain;
-  return has_at(head, 0, kStreamSignature) ? Match::likely : Match::no;
+  return has_at(head, 0, kBoxSignature) || has_at(head, 0, kStreamSignature) ? Match::certain
+                                                                             : Match::no;
 }
 
 }  // namespace
 
 extern const Format kJpeg2000{
     .name = "JPEG 2000",
-    .extensions = "jp2 j2k",
+    .extensions = "jp2",
     .recognise = recognise,
     .read = make_reader<Jpeg2000Reader>,
     .write = [](Output& output, const WriteOptions&) { return opencv::write(output, ".jp2"); },

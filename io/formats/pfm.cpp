@@ -25,6 +25,10 @@ class PfmReader final : public ImageReader {
     end_ = input.position() +
            checked_product(checked_product(info_.width, info_.height), info_.pixel_bytes());
     if (end_ > input.size()) throw_truncated();
+    input.skip(end_ - input.position());
+    const std::string_view after = as_text(input.peek(4));
+    if (after.find("PF") != std::string_view::npos || after.find("Pf") != std::string_view::npos)
+      info_.pages = 2;
   }
 
   void read_at(std::uint64_t first, std::byte* to, std::size_t pixels) const override {

@@ -50,7 +50,7 @@ class PnmReader final : public ImageReader {
     } else if (kind_ < 4) {
       visit_sample_type(info_.type, [&]<class T>(T) {
         std::generate_n(reinterpret_cast<T*>(to), pixels * info_.channels,
-                        [&] { return scaled<T>(text_.number<std::uint32_t>()); });
+                        [&] { return scaled<T>(next_plain_sample()); });
       });
     } else {
       input_.read_exactly(to, pixels * info_.pixel_bytes());
@@ -93,7 +93,18 @@ class PnmReader final : public ImageReader {
 
   /// A file may be several images in a row. Knowing of a second is enough to warn.
   void note_next_image(Bytes after) {
+    while (!after.empty() && HeaderText::is_space(static_cast<char>(after[0])))
+      after = after.subspan(1);
     if (recognise(after) == Match::likely) info_.pages = 2;
+  }
+
+  std::uint32_t next_plain_sample() {
+    const auto value = text_.number<std::uint32_t>();
+    if (text_.at_end() && value > 0 && value <= most_ / 10) {
+      throw FileError(
+          "the file may be truncated within its last number; if it is whole, add a line break");
+    }
+    return value;
   }
 
   bool next_bit() {
@@ -112,7 +123,8 @@ class PnmReader final : public ImageReader {
   [[nodiscard]] T scaled(std::uint32_t value) const {
     if (value > most_)
       throw FileError(fmt::format("a sample is {}, above the header's largest, {}", value, most_));
-    return rescale<T>(value, most_);
+    return static_cast<T>(sizeof(T) == 1 ? rescale<std::uint8_t>(value, most_)
+                                         : rescale<std::uint16_t>(value, most_));
   }
 
   void to_full_range(std::byte* data, std::size_t pixels) const {

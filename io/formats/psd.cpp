@@ -13,11 +13,18 @@ class PsdReader final : public stb::Reader {
     };
     info_.height = number(14, 4);
     info_.width = number(18, 4);
-    info_.channels = number(12, 2) > 3 ? 4 : 3;
     const unsigned bits = number(22, 2);
     info_.type = bits == 16 ? DType::u16 : DType::u8;
-    std::size_t pixels = 26;
-    for (int section = 0; section < 3; ++section) pixels += std::size_t{4} + number(pixels, 4);
+    std::size_t layers = 26;
+    for (int section = 0; section < 2; ++section) layers += std::size_t{4} + number(layers, 4);
+    const std::size_t pixels = layers + 4 + number(layers, 4);
+    // A negative number of layers is what makes a fourth channel transparency, and not a spot
+    // colour.
+    const bool transparent =
+        number(layers, 4) >= 6 && number(layers + 4, 4) >= 2 && number(layers + 8, 2) >= 0x8000;
+    info_.channels = transparent && number(12, 2) > 3 ? 4 : 3;
+    stored_channels_ = number(12, 2);
+    if (number(pixels, 2) == 1) row_lengths_ = pixels + 2;
     constexpr unsigned kRgbMode = 3;
     // stb would misread packed 16-bit data without a word.
     if (number(24, 2) != kRgbMode || (bits != 8 && (bits != 16 || number(pixels, 2) != 0))) {
@@ -25,7 +32,27 @@ class PsdReader final : public stb::Reader {
           "only RGB PSD files of 8 bits, or 16 uncompressed, are supported; export a TIFF");
     }
     estimate_memory();
+    info_.held_bytes += file_.size();
   }
+
+ private:
+  /// Hides the other channels from stb, which takes any fourth for transparency.
+  const void* decode() override {
+    ByteVector file(file_.begin(), file_.end());
+    const auto used = std::min<std::size_t>(stored_channels_, info_.channels);
+    file[12] = 0;
+    file[13] = static_cast<std::uint8_t>(used);
+    if (row_lengths_ != 0) {
+      const std::size_t begin = row_lengths_ + 2 * used * info_.height;
+      const std::size_t size =
+          slice(file, begin, 2 * (stored_channels_ - used) * info_.height).size();
+      file.erase(file.begin() + begin, file.begin() + begin + size);
+    }
+    return (pixels_ = stb::decode(file, info_, info_.channels)).get();
+  }
+
+  std::size_t stored_channels_ = 0;
+  std::size_t row_lengths_ = 0;  ///< Where packed data has their table.
 };
 
 }  // namespace

@@ -153,6 +153,11 @@ std::vector<std::pair<std::uint16_t, std::string>> Exif::texts() const {
   return found;
 }
 
+Bytes Exif::value(std::uint16_t tag) const {
+  const Entry* const entry = find(main_, tag);
+  return entry != nullptr ? entry->value : Bytes{};
+}
+
 ByteVector Exif::upright(bool transposed) const {
   ByteVector copy(block_.begin(), block_.end());
   if (!valid()) return copy;

@@ -27,6 +27,10 @@ class Exif {
   /// The tags of the main directory that describe the picture in words: camera, date, artist.
   [[nodiscard]] std::vector<std::pair<std::uint16_t, std::string>> texts() const;
 
+  /// The bytes of a tag of the main directory. Empty if there is none.
+  [[nodiscard]] Bytes value(std::uint16_t tag) const;
+  [[nodiscard]] Endian endian() const { return endian_; }
+
   /// A copy with the orientation reset, the sizes swapped if `transposed`, and no link to the
   /// thumbnail, which shows the old picture. Nothing moves: makers' notes hold absolute offsets.
   [[nodiscard]] ByteVector upright(bool transposed) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,7 +11,7 @@
 namespace grayhound::io {
 
 /// Stretches 0..`most` over the whole range of T, rounding to nearest. `value` is at most `most`.
-template <class T>
+template <std::integral T>
 T rescale(std::uint32_t value, std::uint32_t most) {
   return static_cast<T>((value * kWhite<T> + most / 2) / most);
 }

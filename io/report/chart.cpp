@@ -27,7 +27,7 @@ std::string_view escape_for(std::string_view name) {
 
 std::string draw_chart(const HistogramView& histogram, const ChartStyle& style) {
   const std::size_t bins = histogram[0].bins.size();
-  const std::size_t group = divide_up<std::size_t>(bins, histogram.size() == 1 ? 32 : 16);
+  const auto group = divide_up<std::size_t>(bins, histogram.size() == 1 ? 32 : 16);
   const auto count_from = [&](const Series& series, std::size_t first) {
     const auto part = series.bins.subspan(first, std::min(group, bins - first));
     return std::accumulate(part.begin(), part.end(), std::uint64_t{0});

@@ -104,6 +104,11 @@ def png(pixels, *extra, filters=(0,), piece=1 << 30, edit=lambda stream: stream)
     )
 
 
+def bmp(width, height, bits, compression, table, data):
+    fields = (54 + len(table), 40, width, height, 1, bits, compression)
+    return struct.pack("<2s8xIIiiHHI20x", b"BM", *fields) + table + data
+
+
 def psd(rgb):
     height, width, channels = rgb.shape
     header = struct.pack(">4sH6xHIIHH", b"8BPS", 1, channels, height, width, 8 * rgb.itemsize, 3)

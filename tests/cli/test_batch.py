@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from makers import counts, encoded, luma, noise, npy, pillow_luma, save, write
@@ -84,9 +85,17 @@ def test_dry_run_writes_nothing(photos):
 
 
 def test_collisions_are_found_before_any_write():
-    for name in ("a/first.png", "a/x.jpg", "b/x.jpg", "c/y.gif", "c/y.png"):
+    for name in (
+        "a/first.png",
+        "a/x.jpg",
+        "b/x.jpg",
+        "c/y.gif",
+        "c/y.png",
+        "d/z.gif",
+        "d/z.png/x.png",
+    ):
         save(name, noise(2, 2))
-    for line in ("a/first.png a/x.jpg b/x.jpg", "a b --shard 0/3", "c"):
+    for line in ("a/first.png a/x.jpg b/x.jpg", "a b --shard 0/3", "c", "d"):
         refused("gray", *line.split(), "-o", "out/", saying="would be written to it", code=2)
     refused("gray", "a/x.jpg", "-o", "x.png", "--hist", "./a/../x.png", saying="both", code=2)
     assert not Path("out").exists()
@@ -136,6 +145,43 @@ def test_in_place(photos):
     assert_same(np.asarray(Image.open(photos[1])), once)
     deep = save("deep.png", noise(2, 2, 1, np.uint16))
     refused("gray", deep, "--in-place", "--depth", 8, saying="would lose data")
+
+
+def test_in_place_spares_what_only_looks_like_one_picture():
+    small, large = noise(4, 4), noise(8, 8)
+    with tifffile.TiffWriter("raw.dng") as file:
+        file.write(small, subfiletype=1, subifds=1)
+        file.write(large)
+    refused("gray", "raw.dng", "--in-place", saying="camera's raw file")
+    tifffile.imwrite("map.tif", large, extratags=[(34735, "H", 4, (1, 1, 0, 0))])
+    refused("gray", "map.tif", "--in-place", saying="georeferencing")
+    write("pair.jpg", encoded(large, "MPO", save_all=True, append_images=[Image.fromarray(small)]))
+    refused("gray", "pair.jpg", "--in-place", saying="several pages")
+    refused("gray", "pair.jpg", "--in-place", "--dry-run", saying="several pages")
+    write("motion.jpg", encoded(small, "JPEG") * 2)
+    for options in ([], ["--lossless"]):
+        refused("gray", "motion.jpg", "--in-place", *options, saying="several pages")
+    tifffile.imwrite("stack.tif", np.zeros((5, 8, 8), "u1"), imagej=True, truncate=True)
+    refused("gray", "stack.tif", "--in-place", saying="ImageJ stack")
+
+
+def test_a_file_that_appears_meanwhile_is_kept():
+    os.mkfifo("slow.pgm")
+    command = [PROGRAM, "gray", "slow.pgm", "-o", "out/"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment()) as child:
+        with open("slow.pgm", "wb") as pipe:
+            write("out/slow.pgm", b"mine")
+            pipe.write(b"P5 1 1 255 x")
+        assert b"meanwhile" in child.stderr.read()
+    assert child.returncode == 1 and tree("out") == {"slow.pgm": b"mine"}
+
+
+def test_a_finished_batch_keeps_its_histogram(photos):
+    command = ["gray", "in", "-o", "out", "--hist", "out/all.csv", "--skip-existing"]
+    run(*command)
+    before = tree("out")
+    run(*command)
+    assert tree("out") == before
 
 
 def test_devices_and_pipes_are_written_to():

@@ -11,6 +11,7 @@ import tifffile
 from PIL import Image
 
 from makers import (
+    bmp,
     chunk,
     dicom,
     encoded,
@@ -31,19 +32,16 @@ from program import assert_same, gray, needs_opencv, not_sanitized, refused, run
 EACH = one_of_each()
 
 
-MODULE_FILES = ["a.exr", "a.jp2", "a.ras", "a.dcm", "rle.bmp"]
+MODULE_FILES = ["a.exr", "a.jp2", "a.ras", "a.dcm"]
 
 
 def by_module():
     rgb = scene(32, 34)
-    runs = bytes([3, 1, 0, 0, 1, 0, 2, 1, 0, 1])
-    bmp = struct.pack("<2sI4xIIiiHHII8xI4x", b"BM", 0, 62, 40, 3, 2, 1, 8, 1, len(runs), 2)
     return {
         "a.exr": cv2.imencode(".exr", noise(3, 4, dtype=np.float32))[1].tobytes(),
         "a.jp2": cv2.imencode(".jp2", rgb // 128 * 8)[1].tobytes(),
         "a.ras": cv2.imencode(".ras", rgb[:3, :4])[1].tobytes(),
         "a.dcm": dicom(noise(3, 4, 1, np.uint16)),
-        "rle.bmp": bmp + bytes(4) + b"\xff\xff\xff\0" + runs,
     }
 
 
@@ -65,7 +63,6 @@ def test_float_formats_equal_opencv(name):
 @needs_opencv
 def test_formats_of_the_module():
     files = by_module()
-    assert gray(write("rle.bmp", files["rle.bmp"])).tolist() == [[0, 255, 255], [255, 255, 255]]
     for name in ("a.jp2", "a.ras"):
         assert_same(gray(write(name, files[name])), pillow_luma(name))
     assert_same(gray(write("a.dcm", files["a.dcm"])), noise(3, 4, 1, np.uint16))
@@ -211,7 +208,7 @@ def test_netpbm_scales_by_its_largest_value():
     assert gray(write("a.pgm", b"P5 3 1 1023\n" + struct.pack(">3H", 0, 1, 1023))).tolist() == [
         [0, 64, 65535]
     ]
-    assert gray(write("a.pgm", b"P2\n3 1\n15\n0 7 15\n")).tolist() == [[0, 119, 255]]
+    assert gray(write("a.pgm", b"P2\n3 1\n15\n0 7 15")).tolist() == [[0, 119, 255]]
     pam = b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 2\nMAXVAL 255\nTUPLTYPE GRAYSCALE_ALPHA\nENDHDR\n\x0a\x14"
     assert gray(write("a.pam", pam), "--alpha", "keep").tolist() == [[[10, 20]]]
     refused(
@@ -231,6 +228,26 @@ def test_psd_of_16_bits_and_gif_transparency():
     save("a.gif", frame, transparency=0, save_all=True, append_images=[frame.rotate(180)])
     assert gray("a.gif", "--alpha", "keep").tolist() == [[[76, 0], [150, 255]]]
     assert run("info", "a.gif", "--json").lines[0]["pages"] == 2
+
+
+def test_bmp_runs_and_masks():
+    # A run that includes the row's padding, then literal pixels, then a move.
+    runs = bytes([4, 1, 0, 0, 0, 3, 1, 0, 1, 0, 0, 0, 0, 2, 2, 0, 1, 1, 0, 1])
+    data = bmp(3, 3, 8, 1, bytes(4) + b"\xff\xff\xff\0", runs)
+    assert gray(write("a.bmp", data)).tolist() == [[0, 0, 255], [255, 0, 255], [255, 255, 255]]
+    refused("gray", write("cut.bmp", data[:-4]), "-o", "b.png", saying="truncated")
+    masks = struct.pack("<3I", 1023 << 20, 1023 << 10, 1023)
+    data = bmp(1, -2, 32, 3, masks, struct.pack("<2I", 1023 << 10, 1023 << 20))
+    assert gray(write("b.bmp", data)).tolist() == [[150], [76]]
+
+
+def test_what_stb_would_make_up():
+    tall = EACH["a.gif"].replace(struct.pack("<HH", 7, 5), struct.pack("<HH", 7, 9))
+    refused("gray", write("short.gif", tall), "-o", "b.png", saying="truncated")
+    with_spot_colour = np.full((2, 2, 4), (100, 100, 100, 128), np.uint8)
+    assert (gray(write("a.psd", psd(with_spot_colour))) == 100).all()
+    header = struct.pack("<3BHHB4xHHBB", 0, 1, 1, 5, 2, 24, 2, 1, 8, 0)
+    assert gray(write("a.tga", header + b"\0\0\xff\0\xff\0\6\5")).tolist() == [[150, 76]]
 
 
 def test_wrong_content():

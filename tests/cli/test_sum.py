@@ -21,7 +21,11 @@ def exact(values):
 
 def any_finite(dtype, size):
     values = np.random.default_rng(size).integers(0, 256, size * 8, np.uint8).view(dtype)[:size]
-    return values[np.abs(values) < min(1e300, float(np.finfo(dtype).max))] if dtype[0] == "f" else values
+    return (
+        values[np.abs(values) < min(1e300, float(np.finfo(dtype).max))]
+        if dtype[0] == "f"
+        else values
+    )
 
 
 @pytest.mark.device

@@ -59,7 +59,8 @@ ssize_t pread(int fd, void* to, size_t size, off_t offset) {
 
 ssize_t pwrite(int fd, const void* from, size_t size, off_t offset) {
   static std::atomic<size_t> written = 0;
-  if (fault_is("disk-full") && (written += size) > 65536) return fail_with(ENOSPC);
+  written += size;
+  if (fault_is("disk-full") && written > 65536) return fail_with(ENOSPC);
   return syscall(SYS_pwrite64, fd, from, size, offset);
 }
 

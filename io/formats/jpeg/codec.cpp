@@ -45,7 +45,7 @@ Decompressor::Decompressor(Bytes file) : Decompressor(nullptr) {
   run([&](j_decompress_ptr state) {
     jpeg_create_decompress(state);
     jpeg_mem_src(state, file.data(), file.size());
-    for (const int marker : {JPEG_APP0 + 1, JPEG_APP0 + 2, JPEG_APP0 + 13, JPEG_COM}) {
+    for (const int marker : {JPEG_APP0, JPEG_APP0 + 1, JPEG_APP0 + 2, JPEG_APP0 + 13, JPEG_COM}) {
       jpeg_save_markers(state, marker, 0xffff);
     }
     jpeg_read_header(state, TRUE);
@@ -99,6 +99,16 @@ void Decompressor::on_message(int level) {
   throw_message();
 }
 
+bool Decompressor::finish() {
+  bool announced = false;
+  for (auto* saved = state_.marker_list; saved != nullptr; saved = saved->next) {
+    announced = announced || has_at({saved->data, saved->data_length}, 0, "MPF");
+  }
+  run(jpeg_finish_decompress);
+  return !announced &&
+         has_at({state_.src->next_input_byte, state_.src->bytes_in_buffer}, 0, "\xff\xd8\xff");
+}
+
 bool Decompressor::has_several_scans() const {
   return state_.progressive_mode != FALSE || state_.comps_in_scan < state_.num_components;
 }
@@ -129,6 +139,7 @@ ImageInfo Decompressor::info() {
     segments.push_back({saved->marker, {saved->data, saved->data_length}});
   }
   read_segments(segments, info.metadata);
+  info.pages = count_pictures(segments);
   return info;
 }
 

@@ -28,6 +28,8 @@ class Decompressor {
   }
 
   [[nodiscard]] ImageInfo info();
+  /// Ends the decoding. Returns whether another picture follows unannounced, as in Motion JPEG.
+  bool finish();
   /// Whether libjpeg has had nothing to remark, not even of a harmless kind.
   [[nodiscard]] bool flawless() const { return flawless_; }
   /// Whether all the coefficients must be held, because the file has several scans.

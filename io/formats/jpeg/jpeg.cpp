@@ -47,7 +47,9 @@ class JpegReader final : public ImageReader {
     return pixels;
   }
 
-  void finish() override { decoder_.run(jpeg_finish_decompress); }
+  void finish() override {
+    if (decoder_.finish()) info_.pages = 2;
+  }
 
  private:
   void decode(std::byte* to, std::size_t count, std::size_t row_bytes) {

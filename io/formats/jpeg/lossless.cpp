@@ -6,8 +6,8 @@
 
 namespace grayhound::io::jpeg {
 
-void drop_chroma(Bytes file, Output& output, bool strip,
-                 const std::function<void(std::uint64_t)>& reserve) {
+std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
+                          const std::function<void(std::uint64_t)>& reserve) {
   Decompressor decoder(file);
   const jpeg_component_info& luma = decoder->comp_info[0];
   const bool has_luma =
@@ -16,7 +16,8 @@ void drop_chroma(Bytes file, Output& output, bool strip,
       luma.v_samp_factor != decoder->max_v_samp_factor) {
     throw FileError("this JPEG has no full-size luma plane to keep; leave out --lossless");
   }
-  Metadata metadata = decoder.info().metadata;
+  ImageInfo info = decoder.info();
+  Metadata& metadata = info.metadata;
   if (strip) {
     const int orientation = std::exchange(metadata, {}).orientation;
     if (orientation != 1) metadata.exif = Exif::of_orientation(orientation);
@@ -35,7 +36,7 @@ void drop_chroma(Bytes file, Output& output, bool strip,
     jpeg_write_coefficients(state, coefficients);
     jpeg_finish_compress(state);
   });
-  decoder.run(jpeg_finish_decompress);
+  return decoder.finish() ? 2 : info.pages;
 }
 
 }  // namespace grayhound::io::jpeg

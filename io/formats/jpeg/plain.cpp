@@ -70,9 +70,10 @@ bool build_table(const JHUFF_TBL& source, bool dc, HuffmanTable& table) {
 }
 
 bool build_codes(const jpeg_decompress_struct& header, ScanCodes& codes) {
-  for (std::uint8_t i = 0; i < header.num_components; ++i) {
+  for (int i = 0; i < header.num_components; ++i) {
     const jpeg_component_info& component = header.comp_info[i];
-    const ScanCodes::Block block{i, static_cast<std::uint8_t>(component.dc_tbl_no),
+    const ScanCodes::Block block{static_cast<std::uint8_t>(i),
+                                 static_cast<std::uint8_t>(component.dc_tbl_no),
                                  static_cast<std::uint8_t>(2 + component.ac_tbl_no)};
     if (!build_table(*header.dc_huff_tbl_ptrs[component.dc_tbl_no], true,
                      codes.tables[block.dc_table]) ||
@@ -123,7 +124,9 @@ std::optional<PlainJpeg> read_plain(Bytes file) try {
   const auto start = static_cast<std::uint32_t>(header->src->next_input_byte - file.data());
   if (!build_codes(*header.get(), scan->codes) || !cut_into_pieces(file, start, *scan))
     return std::nullopt;
-  return PlainJpeg{header.info(), *layout, std::move(scan)};
+  ImageInfo info = header.info();
+  if (info.pages > 1) return std::nullopt;
+  return PlainJpeg{std::move(info), *layout, std::move(scan)};
 } catch (const FileError&) {
   return std::nullopt;
 }

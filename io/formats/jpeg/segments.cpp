@@ -56,6 +56,25 @@ void read_segments(std::span<const Segment> segments, Metadata& metadata) {
   metadata.set_profile(profile);
 }
 
+std::uint64_t count_pictures(std::span<const Segment> segments) {
+  constexpr std::uint16_t kPictureList = 0xb002;
+  constexpr std::size_t kEntryBytes = 16;
+  constexpr std::uint32_t kThumbnailClass = 1;
+  std::uint64_t pictures = 1;
+  for (const auto& [marker, data] : segments) {
+    // An HDR photo's second picture is only its gain map.
+    if (marker == kExifOrXmp && as_text(data).find("hdrgm") != std::string_view::npos) return 1;
+    if (marker == kJfif && has_at(data, 14, "AMPF")) return 1;
+    if (marker != kProfile || !has_at(data, 0, "MPF\0"sv)) continue;
+    const Exif index(data.subspan(4));
+    const Bytes list = index.value(kPictureList);
+    for (std::size_t at = kEntryBytes; at + kEntryBytes <= list.size(); at += kEntryBytes) {
+      if ((number_at(list, at, 4, index.endian()) >> 16U & 255U) != kThumbnailClass) ++pictures;
+    }
+  }
+  return pictures;
+}
+
 ByteVector make_header(const Metadata& metadata) {
   ByteVector header{0xff, 0xd8};
   append_segment(header, kJfif, "JFIF\0"sv, jfif_fields(metadata.dpi));

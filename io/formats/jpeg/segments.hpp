@@ -14,6 +14,9 @@ struct Segment {
 
 void read_segments(std::span<const Segment> segments, Metadata& metadata);
 
+/// More than 1 for a stereo pair or a burst, whose other pictures follow the end marker.
+std::uint64_t count_pictures(std::span<const Segment> segments);
+
 /// The start marker, JFIF, and the rest of the metadata.
 ByteVector make_header(const Metadata& metadata);
 

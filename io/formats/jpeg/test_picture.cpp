@@ -22,7 +22,7 @@ TestPicture make_test_picture() {
   ImageInfo info;
   info.width = info.height = kSide;
   TestPicture picture{{}, ByteVector(info.pixels())};
-  std::minstd_rand noise;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same picture every time.
+  std::minstd_rand noise;
   std::ranges::generate(picture.pixels, [&] { return static_cast<std::uint8_t>(noise() >> 8U); });
   picture.file = encode(info, picture.pixels.data(), kDefaultQuality);
 

@@ -63,6 +63,9 @@ class Writer final : public WholeImageWriter {
 
   void start(const ImageInfo& info) override {
     check_sides(info, "OpenCV", 0x7fffffff);
+    if (std::string_view(extension_) == ".jp2" && std::min(info.width, info.height) < 32) {
+      throw FileError("OpenCV writes JPEG 2000 only from 32x32 pixels up; use another format");
+    }
     WholeImageWriter::start(info);
   }
 

@@ -43,7 +43,7 @@ Pixels take(void* memory) {
   grayhound::io::stb::reallocate(memory, old_size, size)
 #define STBI_FREE(memory) grayhound::io::stb::take(memory)
 #define STBI_ASSERT(holds) \
-  ((holds) ? void() : throw grayhound::io::stb::Refusal("the header is inconsistent"))
+  ((holds) ? void() : throw grayhound::FileError("the header is inconsistent"))
 #include <stb_image.h>
 
 namespace grayhound::io::stb {
@@ -91,10 +91,10 @@ Pixels decode(Bytes file, ImageInfo& info, int channels) {
                        : info.type == DType::u16 ? load(stbi_load_16_from_callbacks)
                                                  : load(stbi_loadf_from_callbacks));
   if (!pixels)
-    throw Refusal(std::string("cannot decode: ") +
-                  (stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"));
+    throw FileError(std::string("cannot decode: ") +
+                    (stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"));
   if (std::cmp_not_equal(width, info.width) || std::cmp_not_equal(height, info.height)) {
-    throw Refusal("the header is inconsistent");
+    throw FileError("the header is inconsistent");
   }
   info.channels = channels != 0 ? channels : stored;
   return pixels;

@@ -8,11 +8,6 @@
 // stb_image, made to report truncated files, for which it would invent pixels.
 namespace grayhound::io::stb {
 
-/// stb_image cannot read this variant or finds it damaged, but the file is not truncated.
-struct Refusal : FileError {
-  using FileError::FileError;
-};
-
 using Pixels = Handle<void*, std::free>;
 
 /// Decodes to the type of `info`, whose sizes must be the file's. `channels` of 0 takes the file's

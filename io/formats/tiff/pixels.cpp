@@ -30,6 +30,7 @@ Pixels::Pixels(File& file, ImageInfo& info)
   read_kind(file);
   if (kind_ == Kind::other) {
     info.channels = 3;
+    if (bits_ > 8) info.loss = fmt::format("its {}-bit colours are converted at 8 bits", bits_);
     return;
   }
   const bool floats = format_ == SAMPLEFORMAT_IEEEFP;

@@ -75,7 +75,12 @@ class TiffWriter final : public ImageWriter {
     set_block(TIFFTAG_XMLPACKET, metadata.xmp);
     set_block(TIFFTAG_ICCPROFILE, metadata.gray_profile);
     const Exif exif(metadata.exif);
-    for (const auto& [tag, text] : exif.texts()) file_->set(tag, text.c_str());
+    for (const auto& [tag, text] : exif.texts()) {
+      // tifffile and OME describe the channels in words, and their readers would look for the
+      // colours.
+      const bool stale = text.starts_with(R"({"shape")") || text.find("<OME") != std::string::npos;
+      if (!stale) file_->set(tag, text.c_str());
+    }
     if (TIFFIsBigTIFF(file_->get()) != 0) return;
     // We append these two ourselves, since libtiff would drop every tag that it does not know.
     for (const std::uint16_t tag : {Exif::kPhotoFolder, Exif::kGpsFolder}) {

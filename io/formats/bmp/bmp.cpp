@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "io/format.hpp"
-#include "io/formats/opencv/opencv.hpp"
+#include "io/formats/bmp/unpack.hpp"
 #include "io/formats/stb/stb.hpp"
 
 namespace grayhound::io {
@@ -23,7 +23,11 @@ class BmpReader final : public stb::Reader {
     info_.height = os2_ ? number(20, 2) : side(22);
     bits_ = number(os2_ ? 24 : 28, 2);
     compression_ = os2_ ? 0 : number(30, 4);
-    const bool alpha_mask = compression_ == 3 && number(14, 4) >= 56 && number(66, 4) != 0;
+    // In OS/2's later header, 3 and 4 name other compressions than in Windows'.
+    masked_ = (compression_ == 3 || compression_ == 6) && (bits_ == 16 || bits_ == 32) &&
+              number(14, 4) != 64;
+    const bool alpha_mask =
+        masked_ && (compression_ == 6 || number(14, 4) >= 56) && number(66, 4) != 0;
     info_.channels = alpha_mask || (bits_ == 32 && compression_ == 0) ? 4 : 3;
     if (!os2_)
       info_.metadata.set_dpi(std::round(number(38, 4) / kInchesPerMetre),
@@ -38,47 +42,66 @@ class BmpReader final : public stb::Reader {
   }
 
   const void* decode() override {
-    try {
-      return (pixels_ = stb::decode(regularised(), info_, info_.channels)).get();
-    } catch (const stb::Refusal&) {
-      // Above all, run-length data.
-      unpacked_ = opencv::decode(file_, info_);
-      return unpacked_.data();
+    const Bytes data = file_.subspan(slice(file_, 0, number(10, 4)).size());
+    if (compression_ == 0)
+      return (pixels_ = stb::decode(regularised(data), info_, info_.channels)).get();
+    if (masked_) {
+      unpacked_ = bmp::unpack_fields(
+          data, info_, bits_,
+          {number(54, 4), number(58, 4), number(62, 4), info_.has_alpha() ? number(66, 4) : 0});
+    } else if ((compression_ == 1 && bits_ == 8) || (compression_ == 2 && bits_ == 4)) {
+      const ByteVector colours = palette();
+      unpacked_.reserve(info_.bytes());
+      for (const std::size_t index : bmp::unpack_runs(data, info_, bits_)) {
+        for (std::size_t i = 0; i < 3; ++i) unpacked_.push_back(colours[4 * index + 2 - i]);
+      }
+    } else {
+      throw FileError("BMP compression " + std::to_string(compression_) + " is not supported");
     }
+    const bool bottom_up = static_cast<std::int32_t>(number(22, 4)) > 0;
+    for (std::size_t y = 0; bottom_up && y < info_.height / 2; ++y) {
+      std::uint8_t* const row = &unpacked_[y * info_.row_bytes()];
+      std::swap_ranges(row, row + info_.row_bytes(),
+                       &unpacked_[(info_.height - 1 - y) * info_.row_bytes()]);
+    }
+    return unpacked_.data();
   }
 
-  /// stb takes the pixels to follow the header or its palette at once, and miscounts the palette of
-  /// OS/2 files. This is the same picture in the one layout that it reads rightly.
-  [[nodiscard]] ByteVector regularised() const {
+  /// stb takes the pixels to follow the header or its palette at once, and knows few headers. This
+  /// is the same picture in the one layout that it reads rightly.
+  [[nodiscard]] ByteVector regularised(Bytes data) const {
+    const ByteVector colours = palette();
+    const std::uint64_t start = kFileHeaderBytes + kWindowsHeaderBytes;
+    const std::uint64_t signed_height = os2_ ? info_.height : number(22, 4);
+    ByteVector file(file_.begin(), file_.begin() + 10);
+    for (const std::uint64_t field : {start + colours.size(), kWindowsHeaderBytes, info_.width,
+                                      signed_height, 1 + (std::uint64_t{bits_} << 16U)}) {
+      append_number(file, field, 4, Endian::little);
+    }
+    file.resize(start);
+    append(file, colours);
+    append(file, data);
+    return file;
+  }
+
+  /// Blue, green, red and a spare byte for every possible index.
+  [[nodiscard]] ByteVector palette() const {
     const std::size_t header_end = kFileHeaderBytes + number(14, 4);
     const std::size_t data = number(10, 4);
-    ByteVector file;
-    if (os2_) {
-      append(file, file_.first(kFileHeaderBytes));
-      for (const std::uint64_t field :
-           {kWindowsHeaderBytes, info_.width, info_.height, 1 + (std::uint64_t{bits_} << 16U)}) {
-        append_number(file, field, 4, Endian::little);
-      }
-      file.resize(kFileHeaderBytes + kWindowsHeaderBytes);
-    } else {
-      const bool masks_follow = compression_ == 3 && number(14, 4) == kWindowsHeaderBytes;
-      append(file, slice(file_, 0, header_end + (masks_follow ? 12 : 0)));
-    }
+    ByteVector entries;
     const std::size_t entry_bytes = os2_ ? 3 : 4;
     for (std::size_t i = 0; bits_ <= 8 && i < 1U << bits_; ++i) {
       const std::size_t entry = header_end + i * entry_bytes;
-      append_number(file, entry + entry_bytes <= data ? number(entry, 3) : 0, 4, Endian::little);
+      append_number(entries, entry + entry_bytes <= data ? number(entry, 3) : 0, 4, Endian::little);
     }
-    const auto new_data = static_cast<std::uint32_t>(file.size());
-    std::memcpy(&file[10], &new_data, sizeof new_data);
-    append(file, file_.subspan(slice(file_, 0, data).size()));
-    return file;
+    return entries;
   }
 
   bool os2_ = false;
   unsigned bits_ = 0;
   unsigned compression_ = 0;
-  Buffer unpacked_;
+  bool masked_ = false;
+  ByteVector unpacked_;
 };
 
 /// Eight bits with a gray palette, which stb cannot write.
