@@ -6,8 +6,8 @@ list(FILTER sources EXCLUDE REGEX "(main|manual)\\.cpp$")
 add_library(grayhound_app STATIC ${sources})
 grayhound_configure(grayhound_app)
 target_link_libraries(grayhound_app PUBLIC grayhound_io Threads::Threads PRIVATE CLI11::CLI11)
-# Runs once; optimising it hard would only slow the build.
-set_source_files_properties(cli/parse.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# No hot loop is here, so optimising hard would only slow the build.
+target_compile_options(grayhound_app PRIVATE ${GRAYHOUND_QUICK_BUILD})
 
 grayhound_executable(grayhound main.cpp)
 target_link_libraries(grayhound PRIVATE grayhound_app grayhound_gpu)

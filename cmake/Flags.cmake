@@ -1,7 +1,10 @@
 find_package(Threads REQUIRED)
 configure_file(include/grayhound/version.hpp.in include/grayhound/version.hpp)
 
+# For code with no hot loop in it.
+set(GRAYHOUND_QUICK_BUILD -O1)
 if(GRAYHOUND_SANITIZE)
+  set(GRAYHOUND_QUICK_BUILD -O0)
   add_compile_options(-fsanitize=${GRAYHOUND_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GRAYHOUND_SANITIZE})
 endif()

@@ -1,5 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Codecs.cmake)
-find_package(fmt REQUIRED)
+find_path(GRAYHOUND_FMT_INCLUDE fmt/core.h REQUIRED)
 find_file(GRAYHOUND_FONT DejaVuSans.ttf REQUIRED PATHS /usr/share/fonts
   PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF)
 
@@ -7,8 +7,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "opencv/module\\.cpp$")
 add_library(grayhound_io STATIC ${sources})
 grayhound_configure(grayhound_io)
-target_link_libraries(grayhound_io PUBLIC grayhound_library fmt::fmt-header-only
-  PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
+target_link_libraries(grayhound_io PUBLIC grayhound_library PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
+target_include_directories(grayhound_io SYSTEM PUBLIC ${GRAYHOUND_FMT_INCLUDE})
 set_source_files_properties(report/raster.cpp PROPERTIES
   COMPILE_DEFINITIONS GRAYHOUND_FONT_FILE="${GRAYHOUND_FONT}")
 # The same place beside bin/ in the build folder and in every installation.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // Names and numbers as text. Results are valid UTF-8: a byte that is not is written as \xNN.
 namespace grayhound::io {
@@ -23,6 +24,20 @@ std::string shortest(float value);
 std::string with_commas(std::uint64_t value);
 /// "1 file", "2 files".
 std::string counted(std::uint64_t count, std::string_view noun);
+
+/// Strings or integers, with `separator` between them.
+std::string joined(const auto& items, std::string_view separator) {
+  std::string text;
+  for (std::string_view before; const auto& item : items) {
+    text += std::exchange(before, separator);
+    if constexpr (requires { std::to_string(item); }) {
+      text += std::to_string(item);
+    } else {
+      text += item;
+    }
+  }
+  return text;
+}
 
 std::string lower_case(std::string text);
 /// `text` is valid UTF-8.

@@ -3,7 +3,7 @@ find_program(GRAYHOUND_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
 find_program(GRAYHOUND_PYTHON python3 REQUIRED)
 
 # The tests' own code need not be fast, and builds in half the time at this level.
-add_compile_options(-O1)
+add_compile_options(${GRAYHOUND_QUICK_BUILD})
 
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp units/*.cpp)
 if(NOT GRAYHOUND_HAVE_CUDA)

@@ -1,9 +1,11 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "app/cli/option_table.hpp"
 #include "grayhound/version.hpp"
+#include "io/text.hpp"
 
 // A build tool: prints the man page or a shell's completions.
 namespace grayhound::app {
@@ -45,7 +47,7 @@ std::string man_page() {
   const auto roff = [](std::string_view text) { return escaped(text, "-", "\\-"); };
   const auto entry = [&](const OptionSpec& option) {
     return fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}.\n",
-                       roff(fmt::format("{}", fmt::join(spellings_of(option), ", "))),
+                       roff(io::joined(spellings_of(option), ", ")),
                        escaped(option.value, "|", "|\\:"), roff(option.help));
   };
   std::string page = fmt::format(
@@ -84,7 +86,7 @@ std::string bash_completions() {
         words += ' ' + spelling;
         if (option.choices().empty()) continue;
         cases += fmt::format("    {}:{}:*) words='{}' ;;\n", command.name, spelling,
-                             fmt::join(option.choices(), " "));
+                             io::joined(option.choices(), " "));
       }
     }
     cases += fmt::format("    {}:*:-*) words='{}' ;;\n", command.name, words);
@@ -109,7 +111,7 @@ std::string zsh_completions() {
     cases += fmt::format("  {}) _arguments -S \\\n", command.name);
     for (const OptionSpec& option : options_of(command)) {
       const std::string action =
-          takes_file(option) ? "_files" : fmt::format("({})", fmt::join(option.choices(), " "));
+          takes_file(option) ? "_files" : fmt::format("({})", io::joined(option.choices(), " "));
       const std::string value =
           option.value.empty() ? ""
                                : fmt::format(":{}:{}", escaped(option.value, ":", "\\:"), action);
@@ -138,8 +140,9 @@ std::string fish_completions() {
                             command.name, option.long_name);
       if (!option.short_name.empty()) script += fmt::format(" -s {}", option.short_name);
       if (!option.value.empty())
-        script += takes_file(option) ? " -r"
-                                     : fmt::format(" -x -a '{}'", fmt::join(option.choices(), " "));
+        script += takes_file(option)
+                      ? " -r"
+                      : fmt::format(" -x -a '{}'", io::joined(option.choices(), " "));
       script += fmt::format(" -d {}\n", single_quoted(option.help));
     }
   }

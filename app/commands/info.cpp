@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <array>
 
@@ -22,7 +22,7 @@ void describe_array(const Options& options, io::Input& input, bool npy, Descript
   if (npy) {
     out.words += fmt::format(", shape {}{}", io::to_string(header.shape),
                              header.fortran_order ? " in Fortran order" : "");
-    out.object.raw("shape", fmt::format("[{}]", fmt::join(header.shape, ",")));
+    out.object.raw("shape", fmt::format("[{}]", io::joined(header.shape, ",")));
   }
   out.words += fmt::format(", {}{}", header.endian == io::Endian::big ? "big-endian " : "",
                            name_of(array.type()));

@@ -8,15 +8,15 @@
 // nvJPEG, loaded on first use so that the program neither needs it nor waits for it.
 namespace grayhound::gpu {
 
-#define GRAYHOUND_NVJPEG_FUNCTIONS(F)                                                             \
-  F(CreateEx)                                                                                     \
-  F(Destroy)                                                                                      \
-  F(JpegStateCreate)                                                                              \
-  F(JpegStateDestroy) F(JpegStreamCreate) F(JpegStreamDestroy) F(JpegStreamParseHeader)           \
-      F(DecodeBatchedSupported) F(DecodeBatchedInitialize) F(DecodeBatched) F(EncoderStateCreate) \
-          F(EncoderStateDestroy) F(EncoderParamsCreate) F(EncoderParamsDestroy)                   \
-              F(EncoderParamsSetQuality) F(EncoderParamsSetSamplingFactors) F(EncodeYUV)          \
-                  F(EncodeRetrieveBitstream)
+#define GRAYHOUND_NVJPEG_FUNCTIONS(F)                                                          \
+  F(CreateEx)                                                                                  \
+  F(Destroy)                                                                                   \
+  F(JpegStateCreate)                                                                           \
+  F(JpegStateDestroy)                                                                          \
+  F(JpegStreamCreate) F(JpegStreamDestroy) F(JpegStreamParseHeader) F(DecodeBatchedSupported)  \
+      F(DecodeBatchedInitialize) F(DecodeBatched) F(EncoderStateCreate) F(EncoderStateDestroy) \
+          F(EncoderParamsCreate) F(EncoderParamsDestroy) F(EncoderParamsSetQuality)            \
+              F(EncoderParamsSetSamplingFactors) F(EncodeYUV) F(EncodeRetrieveBitstream)
 
 struct Nvjpeg {
 #define GRAYHOUND_DECLARE(name) decltype(&nvjpeg##name) name;

@@ -1,9 +1,11 @@
 #include "io/array/npy_header.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <array>
 #include <charconv>
+
+#include "io/text.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -146,7 +148,7 @@ ByteVector make_npy_header(DType type, const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) {
-  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  return fmt::format("({}{})", joined(shape, ", "), shape.size() == 1 ? "," : "");
 }
 
 }  // namespace grayhound::io

@@ -1,6 +1,6 @@
 #include "io/report/histogram.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -44,7 +44,7 @@ Fields fields_of(const Series& series) {
         series, total, [centre = mean()](double bin) { return (bin - centre) * (bin - centre); }));
   };
   return {
-      {"counts", fmt::format("[{}]", fmt::join(series.bins, ","))},
+      {"counts", fmt::format("[{}]", joined(series.bins, ","))},
       {"total", std::to_string(total)},
       {"min", statistic([&] { return bin_at_rank(series, 0); })},
       {"max", statistic([&] { return bin_at_rank(series, total - 1); })},
