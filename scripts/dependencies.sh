@@ -81,6 +81,7 @@ need_cuda() {
     ln -s libcudart.so.13 "$deps/cuda/lib/libcudart.so"
     nvcc=$deps/cuda/bin/nvcc
   fi
+  # shellcheck disable=SC2034 # ./dev reads it.
   cuda_settings=("-DCMAKE_CUDA_COMPILER=$nvcc")
 
   [[ ! -e $(dirname "$(realpath "$nvcc")")/../include/nvjpeg.h && ! -e $deps/nvjpeg ]] || return 0
