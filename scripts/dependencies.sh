@@ -65,10 +65,12 @@ nvidia_driver() {
 
 # Sets cuda_settings. Where a fetch fails, the build goes on without that part.
 need_cuda() {
-  local nvcc driver release
-  nvcc=$(command -v "${CUDACXX:-nvcc}" || command -v "${CUDA_PATH:-/usr/local/cuda}/bin/nvcc" ||
-    command -v "$deps/cuda/bin/nvcc" || true)
+  local nvcc='' candidate driver release
+  for candidate in "${CUDACXX:-nvcc}" "${CUDA_PATH:-/usr/local/cuda}/bin/nvcc" "$deps/cuda/bin/nvcc"; do
+    if [[ -z $nvcc ]] && "$candidate" --version &>/dev/null; then nvcc=$(command -v "$candidate"); fi
+  done
   if [[ -z $nvcc ]]; then
+    cuda_settings=(-DGRAYHOUND_CUDA=OFF)
     driver=$(nvidia_driver)
     [[ -n $driver ]] || return 0
     if ((driver < 580)); then
@@ -82,7 +84,7 @@ need_cuda() {
     nvcc=$deps/cuda/bin/nvcc
   fi
   # shellcheck disable=SC2034 # ./dev reads it.
-  cuda_settings=("-DCMAKE_CUDA_COMPILER=$nvcc")
+  cuda_settings=(-DGRAYHOUND_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc")
 
   [[ ! -e $(dirname "$(realpath "$nvcc")")/../include/nvjpeg.h && ! -e $deps/nvjpeg ]] || return 0
   release=$("$nvcc" --version | sed -En 's/.*release ([0-9]+)\..*/\1/p')
