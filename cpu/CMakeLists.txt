@@ -1,7 +1,8 @@
 # Only Highway's headers: see dispatch.hpp.
 find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
 
-add_library(grayhound_cpu OBJECT backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp sum.cpp)
+add_library(grayhound_cpu OBJECT backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
+  sliced_histogram.cpp sum.cpp)
 grayhound_configure(grayhound_cpu)
 target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -2,8 +2,8 @@
 #include <array>
 
 #include "cpu/kernels.hpp"
+#include "cpu/sliced_histogram.hpp"
 
-// Scatter has no SIMD form that beats plain increments, so this file has none.
 namespace grayhound::cpu {
 namespace {
 
@@ -35,7 +35,9 @@ void count_in_tables(const std::uint8_t* data, std::size_t size, std::size_t cha
 void count_byte_channels(const Binning& binning, std::size_t channels, const std::uint8_t* data,
                          std::size_t pixels, std::uint64_t* slots) {
   std::array<std::uint64_t, std::size_t{4} * 256> patterns{};
-  if (channels == 3) {
+  if (channels == 1) {
+    count_bytes(data, pixels, patterns.data());
+  } else if (channels == 3) {
     count_in_tables<9>(data, pixels * channels, channels, patterns.data());
   } else {
     count_in_tables<8>(data, pixels * channels, channels, patterns.data());
@@ -64,7 +66,8 @@ void count_elements(const Binning& binning, std::size_t channels, const T* data,
 }  // namespace
 
 void count_bytes(const std::uint8_t* data, std::size_t size, std::uint64_t* counts) {
-  count_in_tables<8>(data, size, 1, counts);
+  const std::size_t done = count_sliced(data, size, counts);
+  count_in_tables<8>(data + done, size - done, 1, counts);
 }
 
 void count(const Binning& binning, int channels, const void* data, std::size_t pixels,

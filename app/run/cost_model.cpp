@@ -25,7 +25,7 @@ struct Estimate {
 
 // The figures were measured on an H200 with 16 Xeon cores; see docs/performance.md.
 Estimate for_arrays(const Workload& work) {
-  const double core_counts = work.command == Command::sum ? 6e9 : 1.4e9;
+  const double core_counts = work.command == Command::sum ? 6e9 : work.counts_sliced ? 4e9 : 1.4e9;
   constexpr double kCoreFeeds = 4e9, kLink = 43e9;
   const auto bytes = static_cast<double>(work.array_bytes);
   return {bytes / (core_counts * work.cores), bytes / std::min(kCoreFeeds * work.cores, kLink), 0.3,

@@ -14,6 +14,7 @@ struct Workload {
   std::uint64_t array_bytes = 0;  ///< In files that are summed or counted as they are.
   std::uint64_t jpeg_bytes = 0;   ///< In files that the GPU could decode.
   std::uint64_t jpeg_files = 0;
+  bool counts_sliced = false;  ///< The CPU has the faster of its two histogram kernels.
 };
 
 struct Verdict {

@@ -6,6 +6,7 @@
 
 #include "app/run/cost_model.hpp"
 #include "app/run/hardware_jpeg.hpp"
+#include "cpu/sliced_histogram.hpp"
 #include "gpu/gpu.hpp"
 #include "io/text.hpp"
 
@@ -18,7 +19,8 @@ constexpr std::size_t kLongRunFiles = 400;
 Workload measure(const Context& context, const Task& task, std::span<const Assignment> jobs,
                  unsigned workers) {
   const Options& options = context.options;
-  Workload work{.command = options.command, .cores = workers};
+  Workload work{
+      .command = options.command, .cores = workers, .counts_sliced = cpu::can_count_sliced()};
   bool repeatable = options.command != Command::gray && !options.arrays_are_images();
   for (const Assignment& assignment : jobs) {
     const Job& job = context.plan.jobs[assignment.job];

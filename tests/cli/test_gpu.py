@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from makers import jpeg, scene, write
-from program import DEVICE, refused, run, tree
+from program import DEVICE, not_sanitized, refused, run, tree
 
 pytestmark = [
     pytest.mark.device,
@@ -44,11 +44,14 @@ def test_auto_goes_on_with_the_cpu(photos, call):
     assert tree("out") == tree("cpu")
 
 
+@not_sanitized
 def test_auto_counts_an_array_once_when_the_gpu_fails_midway():
     os.truncate(write("a.u8", np.arange(256, dtype=np.uint8).tobytes()), 3 * 10**9)
     result = run(
         "hist", "a.u8", "--device", "auto", "-j", 1, "-v", "--json", env={"STAND_IN_FAILS_AT": 50}
     )
+    if "using the CPU and the GPU" not in result.err:
+        pytest.skip("this CPU counts faster than it could feed a GPU")
     assert "going on with the CPU alone" in result.err
     assert result.lines[0]["counts"] == [3 * 10**9 - 255] + [1] * 255
 

@@ -24,7 +24,7 @@ TEST_CASE("bytes are counted at any size, alignment and skew", "[kernels]") {
       Counts expected(binning.slots());
       for (std::size_t i = offset; i < bytes.size(); ++i) ++expected[bytes[i]];
       CAPTURE(size, offset);
-      REQUIRE(count(binning, 1, bytes.data() + offset, size) == expected);
+      on_each_target([&] { REQUIRE(count(binning, 1, bytes.data() + offset, size) == expected); });
     }
   }
 }

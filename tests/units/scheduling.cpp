@@ -12,6 +12,7 @@ TEST_CASE("auto starts the GPU only where it pays", "[units]") {
   CHECK_FALSE(weigh_devices({Command::hist, 16, 4 * kGigabyte}).gpu_for_arrays);
   CHECK_FALSE(weigh_devices({Command::sum, 2, 1000 * kGigabyte}).gpu_for_arrays);
   CHECK(weigh_devices({Command::hist, 2, 100 * kGigabyte}).gpu_for_arrays);
+  CHECK_FALSE(weigh_devices({Command::hist, 2, 100 * kGigabyte, 0, 0, true}).gpu_for_arrays);
   CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 3'000'000, 1}).gpu_for_jpeg);
   CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 150'000'000, 50}).gpu_for_jpeg);
   CHECK(weigh_devices({Command::gray, 2, 0, 150'000'000, 50}).gpu_for_jpeg);
