@@ -7,7 +7,7 @@
 namespace grayhound::test {
 namespace {
 
-TEST_CASE("inputs that once broke a parser no longer do", "[units]") {
+TEST_CASE("the saved fuzz inputs break no parser", "[units]") {
   std::size_t replayed = 0;
   for (const auto& entry : std::filesystem::directory_iterator("tests/fuzz/findings")) {
     const std::string name = entry.path().filename();
