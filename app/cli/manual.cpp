@@ -22,7 +22,9 @@ std::string escaped(std::string_view text, std::string_view letters, std::string
   return result;
 }
 
-std::string single_quoted(std::string_view text) { return "'" + escaped(text, "'", "'\\''") + "'"; }
+std::string single_quoted(std::string_view text) {
+  return fmt::format("'{}'", escaped(text, "'", "'\\''"));
+}
 
 std::vector<OptionSpec> options_of(const CommandSpec& command) {
   std::vector<OptionSpec> options;
