@@ -19,7 +19,9 @@ for layer in core cpu gpu io; do
   fi
 done
 
-# clang-tidy cannot parse CUDA 13, so .cu files get only nvcc's warnings.
+# clang-tidy cannot parse CUDA 13, so .cu files get only nvcc's warnings. Compiler warnings are
+# the build's to enforce: Clang has some of its own about GCC 12's headers.
 sed -En 's/^ *"file": "(.*\.cpp)",?$/\1/p' build/compile_commands.json | sort -u | tr '\n' '\0' |
-  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet --extra-arg=-Wno-error \
+    2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: clean"
