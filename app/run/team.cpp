@@ -24,8 +24,8 @@ void Team::grow_to(unsigned members) try {
     threads_.emplace_back(
         [this, member = static_cast<unsigned>(threads_.size()) + 1] { serve(member); });
   }
-} catch (
-    const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same work.
+} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+  // Fewer threads do the same work.
 }
 
 void Team::stop() {

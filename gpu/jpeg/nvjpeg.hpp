@@ -13,12 +13,14 @@ namespace grayhound::gpu {
   F(Destroy)                                                                                   \
   F(JpegStateCreate)                                                                           \
   F(JpegStateDestroy)                                                                          \
-  F(JpegStreamCreate) F(JpegStreamDestroy) F(JpegStreamParseHeader) F(DecodeBatchedSupported)  \
+  F(JpegStreamCreate)                                                                          \
+  F(JpegStreamDestroy) F(JpegStreamParseHeader) F(DecodeBatchedSupported)                      \
       F(DecodeBatchedInitialize) F(DecodeBatched) F(EncoderStateCreate) F(EncoderStateDestroy) \
           F(EncoderParamsCreate) F(EncoderParamsDestroy) F(EncoderParamsSetQuality)            \
               F(EncoderParamsSetSamplingFactors) F(EncodeYUV) F(EncodeRetrieveBitstream)
 
 struct Nvjpeg {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
 #define GRAYHOUND_DECLARE(name) decltype(&nvjpeg##name) name;
   GRAYHOUND_NVJPEG_FUNCTIONS(GRAYHOUND_DECLARE)
 #undef GRAYHOUND_DECLARE

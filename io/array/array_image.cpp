@@ -27,7 +27,7 @@ class ArrayImage final : public ImageReader {
     if (stored == DType::f64) info_.loss = "64-bit floats are rounded to 32 bits";
     info_.bgr = options.pixel == Pixel::bgr || options.pixel == Pixel::bgra;
     info_.channels = options.pixel == Pixel::rgba || options.pixel == Pixel::bgra ? 4 : 3;
-    if (npy && !(options.size && array_.header().shape.size() == 1)) {
+    if (npy && (!options.size || array_.header().shape.size() != 1)) {
       take_shape(options);
     } else {
       take_size(options);
