@@ -141,6 +141,9 @@ def main() -> None:
         if args.only and key not in args.only:
             continue
         source, reference = race.source(), None
+        # Otherwise whoever runs first would fill the page cache for the rest.
+        if source.is_file():
+            timing.measure([args.program, "hist", source, "--dtype", "u8"], 0)
         sides = [
             ours(race, source, out, args.program, "NVIDIA" in machine),
             peers(race, source, out),

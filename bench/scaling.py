@@ -58,12 +58,11 @@ def main() -> None:
             both(lambda n: gray(data.images(1, 4000, 3000 * n, "jpg")), 10, 1),
         ),
         "memory": (
-            "Four images of 100 MP to EXR, 4 threads: `--memory 1G` against `8G`",
+            "Four JPEGs of 100 MP, `--lossless`, 4 threads: `--memory 1G` against `8G`",
             both(
                 lambda n: gray(
                     data.images(4, 10_000, 10_000, "jpg"),
-                    "--format",
-                    "exr",
+                    "--lossless",
                     "-j",
                     4,
                     "--memory",
