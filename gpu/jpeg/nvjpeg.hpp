@@ -8,16 +8,14 @@
 // nvJPEG, loaded on first use so that the program neither needs it nor waits for it.
 namespace grayhound::gpu {
 
-#define GRAYHOUND_NVJPEG_FUNCTIONS(F)                                                          \
-  F(CreateEx)                                                                                  \
-  F(Destroy)                                                                                   \
-  F(JpegStateCreate)                                                                           \
-  F(JpegStateDestroy)                                                                          \
-  F(JpegStreamCreate)                                                                          \
-  F(JpegStreamDestroy) F(JpegStreamParseHeader) F(DecodeBatchedSupported)                      \
-      F(DecodeBatchedInitialize) F(DecodeBatched) F(EncoderStateCreate) F(EncoderStateDestroy) \
-          F(EncoderParamsCreate) F(EncoderParamsDestroy) F(EncoderParamsSetQuality)            \
-              F(EncoderParamsSetSamplingFactors) F(EncodeYUV) F(EncodeRetrieveBitstream)
+// clang-format off
+#define GRAYHOUND_NVJPEG_FUNCTIONS(F)                                                      \
+  F(CreateEx) F(Destroy) F(JpegStateCreate) F(JpegStateDestroy) F(JpegStreamCreate)        \
+  F(JpegStreamDestroy) F(JpegStreamParseHeader) F(DecodeBatchedSupported)                  \
+  F(DecodeBatchedInitialize) F(DecodeBatched) F(EncoderStateCreate) F(EncoderStateDestroy) \
+  F(EncoderParamsCreate) F(EncoderParamsDestroy) F(EncoderParamsSetQuality)                \
+  F(EncoderParamsSetSamplingFactors) F(EncodeYUV) F(EncodeRetrieveBitstream)
+// clang-format on
 
 struct Nvjpeg {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
