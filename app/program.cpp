@@ -5,7 +5,7 @@
 #include "app/cli/parse.hpp"
 #include "app/cluster/wire.hpp"
 #include "app/commands/commands.hpp"
-#include "app/run/machine.hpp"
+#include "app/process.hpp"
 
 namespace grayhound::app {
 namespace {

@@ -1,20 +1,13 @@
 #include "core/sum_spec.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/number.hpp"
 
 namespace grayhound {
 namespace {
-
-template <class Number>
-bool parse_whole(std::string_view text, Number& value) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc{} && end == text.data() + text.size();
-}
 
 double round_to_precision(double value, int digits, int min_exponent) {
   if (!std::isfinite(value)) return value;
@@ -27,22 +20,22 @@ double round_to_precision(double value, int digits, int min_exponent) {
 template <class Integer>
 void skip_integer(SumSpec& spec, std::string_view number, double real) {
   using Limits = std::numeric_limits<Integer>;
-  Integer value = 0;
   // Digits first: a double cannot tell neighbouring 64-bit integers apart.
-  spec.skips = parse_whole(number, value);
-  if (!spec.skips && real == std::floor(real) && real >= static_cast<double>(Limits::min()) &&
+  std::optional<Integer> value = parse_number<Integer>(number);
+  if (!value && real == std::floor(real) && real >= static_cast<double>(Limits::min()) &&
       real < std::ldexp(1.0, Limits::digits) && number.find_first_of(".eE") != number.npos) {
     value = static_cast<Integer>(real);
-    spec.skips = true;
   }
-  spec.skipped_integer = static_cast<std::uint64_t>(+value);
+  spec.skips = value.has_value();
+  spec.skipped_integer = static_cast<std::uint64_t>(+value.value_or(0));
 }
 
 }  // namespace
 
 SumSpec sum_skipping(DType type, const std::string& number) {
-  double real = 0;
-  if (!parse_whole(number, real)) throw UsageError("'" + number + "' is not a number");
+  const auto parsed = parse_number<double>(number);
+  if (!parsed) throw UsageError("'" + number + "' is not a number");
+  double real = *parsed;
   SumSpec spec{.type = type};
   if (!is_float(type)) {
     visit_dtype(type, [&]<class T>(T) {

@@ -14,6 +14,7 @@ struct JpegLayout {
   bool half_width = false;  ///< Of the chroma planes.
   bool half_height = false;
 
+  [[nodiscard]] std::size_t pixels() const { return static_cast<std::size_t>(width) * height; }
   [[nodiscard]] GRAYHOUND_SHARED int chroma_width() const {
     return half_width ? (width + 1) / 2 : width;
   }

@@ -19,8 +19,8 @@ target_link_libraries(grayhound_gpu PUBLIC grayhound_library)
 find_path(GRAYHOUND_NVJPEG_INCLUDE nvjpeg.h
   HINTS ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_SOURCE_DIR}/.deps/nvjpeg/include)
 if(GRAYHOUND_NVJPEG_INCLUDE)
-  target_sources(grayhound_gpu PRIVATE jpeg/decoder.cpp jpeg/engine.cpp jpeg/fused.cu jpeg/nvjpeg.cpp
-    jpeg/scan_check.cpp jpeg/survey.cu)
+  target_sources(grayhound_gpu PRIVATE jpeg/decoder.cpp jpeg/decoder_pool.cpp jpeg/engine.cpp
+    jpeg/fused.cu jpeg/lane.cpp jpeg/nvjpeg.cpp jpeg/scan_check.cpp jpeg/survey.cu)
   target_include_directories(grayhound_gpu SYSTEM PRIVATE ${GRAYHOUND_NVJPEG_INCLUDE})
   cmake_path(GET GRAYHOUND_NVJPEG_INCLUDE PARENT_PATH nvjpeg_root)
   set_source_files_properties(jpeg/nvjpeg.cpp PROPERTIES

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "io/array/array_reader.hpp"
-#include "io/file/listing.hpp"
+#include "io/file/path.hpp"
 #include "io/foreign.hpp"
 
 // The table of formats: each name is a Format that a file in io/formats/ defines. The first match

@@ -6,7 +6,7 @@
 
 #include "app/cli/parse.hpp"
 #include "app/cli/values.hpp"
-#include "io/file/listing.hpp"
+#include "io/file/path.hpp"
 
 namespace grayhound::app {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "core/number.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::app {
@@ -15,20 +15,11 @@ namespace {
 }
 
 template <class Number>
-std::optional<Number> to_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
-
-template <class Number>
 std::vector<Number> to_numbers(const std::string& text, char separator, std::size_t count,
                                std::string_view form) {
   std::vector<Number> numbers;
   for (const std::string& part : split(text, separator)) {
-    const auto number = to_number<Number>(part);
+    const auto number = parse_number<Number>(part);
     if (!number) expected(form);
     numbers.push_back(*number);
   }
@@ -46,7 +37,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
-  const auto value = to_number<std::uint64_t>(text);
+  const auto value = parse_number<std::uint64_t>(text);
   if (value && *value >= least && *value <= most) return *value;
   if (most == std::numeric_limits<std::int64_t>::max())
     expected(fmt::format("a whole number from {} up", least));
@@ -61,7 +52,7 @@ std::uint64_t parse_bytes(const std::string& text) {
   if (unit.ends_with('b') && unit.size() == 2) unit.resize(1);
   const std::size_t power =
       unit.size() == 1 ? std::string_view("bkmgt").find(unit[0]) : std::string_view::npos;
-  const auto number = to_number<double>(text.substr(0, digits));
+  const auto number = parse_number<double>(text.substr(0, digits));
   if (!number || power == std::string_view::npos ||
       *number > 0x1p62 / std::ldexp(1, 10 * static_cast<int>(power))) {
     expected("a size such as 4096, 512M or 1.5G");
@@ -82,7 +73,7 @@ DeviceChoice parse_device(const std::string& text) {
   if (text == "cpu") return {Kind::cpu, {}};
   if (text == "gpu") return {Kind::gpu, {}};
   const auto index =
-      text.starts_with("gpu:") ? to_number<std::uint16_t>(text.substr(4)) : std::nullopt;
+      text.starts_with("gpu:") ? parse_number<std::uint16_t>(text.substr(4)) : std::nullopt;
   if (!index) expected("auto, cpu, gpu or gpu:N");
   return {Kind::gpu, *index};
 }

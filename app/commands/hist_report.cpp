@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/commands/counting.hpp"
+#include "io/file/path.hpp"
 #include "io/report/plot.hpp"
 
 namespace grayhound::app {

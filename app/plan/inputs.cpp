@@ -2,6 +2,9 @@
 
 #include "app/plan/steps.hpp"
 #include "io/array/npy_header.hpp"
+#include "io/file/folder_walk.hpp"
+#include "io/file/name_list.hpp"
+#include "io/file/path.hpp"
 #include "io/foreign.hpp"
 
 namespace grayhound::app {
@@ -44,12 +47,8 @@ bool is_wanted(const Options& options, const std::string& path, Kind kind) try {
 
 std::vector<std::string> read_list(const Options& options, const std::string& path) try {
   io::Input list(path);
-  std::vector<std::string> names;
-  for (std::string& name : io::split_names(list.contents(), options.nul_separated)) {
-    if (!options.nul_separated) name = io::resolve_listed_name(name);
-    if (name.empty()) continue;
-    names.push_back(name == "-" ? "./-" : name);
-  }
+  std::vector<std::string> names = io::names_in_list(list.contents(), options.nul_separated);
+  std::ranges::replace(names, std::string("-"), std::string("./-"));
   list.verify();
   return names;
 } catch (const FileError& error) {
@@ -102,7 +101,7 @@ Plan find_inputs(const Options& options) {
       plan.batch = true;
       add_folder(options, name, plan);
     } else {
-      const std::size_t base = name.rfind('/') + 1;
+      const std::size_t base = name.size() - io::file_name_of(name).size();
       plan.jobs.push_back({std::move(name), {}, base, status, {}});
     }
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "app/plan/steps.hpp"
+#include "io/file/path.hpp"
 
 namespace grayhound::app {
 namespace {

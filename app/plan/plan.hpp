@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/options.hpp"
-#include "io/file/listing.hpp"
+#include "io/file/status.hpp"
 
 namespace grayhound::app {
 
@@ -33,6 +33,18 @@ struct Plan {
   bool batch = false;
   /// gray writes into a folder, where a file that exists is not replaced unasked.
   bool into_folder = false;
+};
+
+/// One process's part of a job that several share.
+struct Part {
+  std::uint64_t index = 0;
+  std::uint64_t count = 1;
+};
+
+/// A job of the plan, by its place, and how much of it is this process's.
+struct Assignment {
+  std::size_t job;
+  Part part;
 };
 
 /// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError

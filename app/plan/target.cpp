@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/array/array_reader.hpp"
+#include "io/file/path.hpp"
 #include "io/formats/jpeg/segments.hpp"
 
 namespace grayhound::app {

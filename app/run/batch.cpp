@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "app/cluster/assign.hpp"
+#include "app/cluster/rank_results.hpp"
 #include "app/run/dispatcher.hpp"
 #include "io/text.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "app/cluster/distribute.hpp"
 #include "app/run/batch.hpp"
 
 namespace grayhound::app {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "app/cluster/distribute.hpp"
 #include "app/run/batch.hpp"
+#include "app/run/schedule.hpp"
 
 namespace grayhound::app {
 

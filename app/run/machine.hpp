@@ -13,7 +13,4 @@ std::uint64_t usable_memory();
 /// As many of `wanted` threads as the limit on open files leaves room for.
 unsigned threads_within_limits(unsigned wanted);
 
-/// Signals, the allocator and the environment. Call it first, before any thread starts.
-void prepare_process();
-
 }  // namespace grayhound::app

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "app/plan/plan.hpp"
 #include "app/run/accelerator.hpp"
 #include "app/run/memory_budget.hpp"
 #include "app/run/progress.hpp"
@@ -13,12 +14,6 @@
 #include "cpu/backend.hpp"
 
 namespace grayhound::app {
-
-/// One process's part of a job that several share.
-struct Part {
-  std::uint64_t index = 0;
-  std::uint64_t count = 1;
-};
 
 class Worker;
 

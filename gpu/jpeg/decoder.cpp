@@ -80,7 +80,7 @@ void Decoder::run(std::span<const Order> orders) {
                    placement_of(task.orientation, layout.width, layout.height),
                    orders[i].gray,
                    counts + i * counters};
-    most_pixels = std::max(most_pixels, static_cast<std::size_t>(layout.width) * layout.height);
+    most_pixels = std::max(most_pixels, layout.pixels());
   }
 
   check(nvjpeg().DecodeBatchedInitialize(library_, state_.get(), static_cast<int>(count), 1,

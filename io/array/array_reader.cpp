@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "io/file/listing.hpp"
+#include "io/file/path.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::io {

@@ -5,9 +5,10 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <charconv>
 #include <cstdlib>
 #include <filesystem>
+
+#include "io/file/path.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -140,31 +141,6 @@ void Output::move_into_place() {
     throw FileError("another process has written this file meanwhile");
   if (!part_) part_.emplace(target_).adopt(temporary_);
   part_->rename_to(target_);
-}
-
-std::string follow_links(std::string path) {
-  constexpr int kMostLinks = 40;
-  for (int i = 0; i < kMostLinks; ++i) {
-    std::error_code not_a_link;
-    const std::filesystem::path target = std::filesystem::read_symlink(path, not_a_link);
-    if (not_a_link) break;
-    path = folder_of(path) / target;
-  }
-  return path;
-}
-
-std::optional<int> inherited_descriptor(const std::string& path) {
-  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
-  if (path == "/dev/stderr") return STDERR_FILENO;
-  for (const std::string_view prefix : {"/dev/fd/", "/proc/self/fd/"}) {
-    int fd = 0;
-    const char* const end = path.data() + path.size();
-    if (path.size() > prefix.size() && path.starts_with(prefix) &&
-        std::from_chars(path.data() + prefix.size(), end, fd).ptr == end) {
-      return fd;
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace grayhound::io

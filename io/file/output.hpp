@@ -62,11 +62,4 @@ class Output {
   std::uint64_t flushed_ = 0;
 };
 
-/// Where a chain of symbolic links ends, whether or not a file is there.
-std::string follow_links(std::string path);
-
-/// 1 or 2 for "-", "/dev/stdout" and the like. Those are written through the descriptor that the
-/// shell opened, which may append to a file.
-std::optional<int> inherited_descriptor(const std::string& path);
-
 }  // namespace grayhound::io

@@ -11,6 +11,7 @@
 #include <cstdio>
 
 #include "core/error.hpp"
+#include "io/file/path.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -38,7 +39,7 @@ void stop_if_ending(const std::string& path) {
 std::string part_path(const std::string& output) {
   // A hash (FNV-1a), because the output's own name may be as long as a name can be.
   std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char letter : output.substr(output.rfind('/') + 1)) {
+  for (const char letter : file_name_of(output)) {
     hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
   }
   return fmt::format("{}/.grayhound-{:016x}.part", folder_of(output), hash);
@@ -118,11 +119,6 @@ void remove_part_files_on_signals() {
       static_cast<void>(std::signal(signal, SIG_IGN));
     }
   }
-}
-
-std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, std::max<std::size_t>(slash, 1));
 }
 
 }  // namespace grayhound::io

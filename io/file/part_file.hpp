@@ -43,7 +43,4 @@ bool link_nameless(const Descriptor& file, const std::string& path);
 /// Makes SIGINT, SIGTERM, SIGHUP and SIGPIPE remove every part file before they end the process.
 void remove_part_files_on_signals();
 
-/// "." for a bare name.
-std::string folder_of(const std::string& path);
-
 }  // namespace grayhound::io

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <charconv>
 #include <string>
 
+#include "core/number.hpp"
 #include "io/file/input.hpp"
 
 namespace grayhound::io {
@@ -41,12 +41,8 @@ class HeaderText {
   template <class Number>
   Number number() {
     const std::string text = word();
-    Number value{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc{} || end != text.data() + text.size()) {
-      throw FileError("'" + text + "' stands where a number should");
-    }
-    return value;
+    if (const auto value = parse_number<Number>(text)) return *value;
+    throw FileError("'" + text + "' stands where a number should");
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "io/image/metadata.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "core/orientation.hpp"
@@ -7,6 +8,8 @@
 
 namespace grayhound::io {
 namespace {
+
+constexpr double kMetresPerInch = 0.0254;
 
 /// XMP repeats the EXIF tag, as tiff:Orientation="6" or <tiff:Orientation>6<.
 void reset_xmp_orientation(ByteVector& xmp) {
@@ -19,6 +22,9 @@ void reset_xmp_orientation(ByteVector& xmp) {
 }
 
 }  // namespace
+
+std::uint64_t Resolution::x_per_metre() const { return std::lround(x / kMetresPerInch); }
+std::uint64_t Resolution::y_per_metre() const { return std::lround(y / kMetresPerInch); }
 
 void Metadata::set_exif(Bytes block) {
   // Some writers of PNG and WebP keep JPEG's prefix.
@@ -34,6 +40,15 @@ void Metadata::set_exif(Bytes block) {
 void Metadata::set_dpi(double x, double y) {
   constexpr double kMost = 1e7;
   if (x > 0 && y > 0 && x < kMost && y < kMost) dpi = Resolution{x, y};
+}
+
+void Metadata::set_pixels_per_metre(std::uint32_t x, std::uint32_t y) {
+  const auto per_inch = [](std::uint32_t per_metre) {
+    // 300 dpi is stored as 11811 a metre, which would read back as 299.9994.
+    const double exact = per_metre * kMetresPerInch;
+    return std::abs(exact - std::round(exact)) < kMetresPerInch ? std::round(exact) : exact;
+  };
+  set_dpi(per_inch(x), per_inch(y));
 }
 
 void Metadata::set_profile(Bytes profile) {

@@ -12,6 +12,10 @@ namespace grayhound::io {
 struct Resolution {
   double x;
   double y;
+
+  /// BMP and PNG store whole pixels a metre.
+  [[nodiscard]] std::uint64_t x_per_metre() const;
+  [[nodiscard]] std::uint64_t y_per_metre() const;
 };
 
 /// Comments and captions that only their own format can hold, as it stores them.
@@ -32,6 +36,7 @@ struct Metadata {
   void set_exif(Bytes block);
   /// Ignores all but positive, finite values.
   void set_dpi(double x, double y);
+  void set_pixels_per_metre(std::uint32_t x, std::uint32_t y);
   /// Ignores all but a gray profile: any other would be wrong for our output.
   void set_profile(Bytes profile);
 

@@ -1,5 +1,6 @@
-#include "app/cluster/distribute.hpp"
+#include "app/cluster/assign.hpp"
 #include "app/run/cost_model.hpp"
+#include "app/run/schedule.hpp"
 #include "tests/support/catch.hpp"
 
 namespace grayhound::app {

@@ -1,4 +1,5 @@
-#include <cmath>
+
+#include <cstdlib>
 
 #include "io/format.hpp"
 #include "io/formats/bmp/unpack.hpp"
@@ -7,7 +8,6 @@
 namespace grayhound::io {
 namespace {
 
-constexpr double kInchesPerMetre = 1 / 0.0254;
 constexpr std::size_t kFileHeaderBytes = 14;
 constexpr std::size_t kOs2HeaderBytes = 12;
 constexpr std::size_t kWindowsHeaderBytes = 40;
@@ -29,9 +29,7 @@ class BmpReader final : public stb::Reader {
     const bool alpha_mask =
         masked_ && (compression_ == 6 || number(14, 4) >= 56) && number(66, 4) != 0;
     info_.channels = alpha_mask || (bits_ == 32 && compression_ == 0) ? 4 : 3;
-    if (!os2_)
-      info_.metadata.set_dpi(std::round(number(38, 4) / kInchesPerMetre),
-                             std::round(number(42, 4) / kInchesPerMetre));
+    if (!os2_) info_.metadata.set_pixels_per_metre(number(38, 4), number(42, 4));
     estimate_memory();
     info_.held_bytes += file_.size();
   }
@@ -117,14 +115,11 @@ class BmpWriter final : public BottomUpWriter {
     if (kData + size > 0xffffffff)
       throw FileError("the image is past BMP's limit of 4 GiB; use another format");
     const Resolution dpi = info.metadata.dpi.value_or(Resolution{0, 0});
-    const auto per_metre = [](double per_inch) {
-      return static_cast<std::uint64_t>(std::lround(per_inch * kInchesPerMetre));
-    };
     constexpr std::uint64_t kOnePlaneOfEightBits = 1 | 8 << 16;
     ByteVector bytes{'B', 'M'};
     for (const std::uint64_t field :
          {kData + size, 0UL, kData, kWindowsHeaderBytes, info.width, info.height,
-          kOnePlaneOfEightBits, 0UL, size, per_metre(dpi.x), per_metre(dpi.y), 256UL, 0UL}) {
+          kOnePlaneOfEightBits, 0UL, size, dpi.x_per_metre(), dpi.y_per_metre(), 256UL, 0UL}) {
       append_number(bytes, field, 4, Endian::little);
     }
     for (std::uint64_t gray = 0; gray < 256; ++gray)

@@ -4,14 +4,11 @@
 #include <isa-l/crc.h>
 #include <zlib.h>
 
-#include <cmath>
-
 namespace grayhound::io::png {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr double kInchesPerMetre = 1 / 0.0254;
 // The keyword, no compression, no language and no translation.
 constexpr std::string_view kXmpPrefix = "XML:com.adobe.xmp\0\0\0\0\0"sv;
 constexpr std::size_t kMostProfileBytes = std::size_t{1} << 20U;
@@ -60,12 +57,8 @@ void read_ancillary(const Chunk& chunk, Header& header) {
     ++info.channels;
     header.plain = false;
   } else if (name == "pHYs" && data.size() == 9 && data[8] == 1) {
-    const auto dpi = [&](std::size_t offset) {
-      // 300 dpi is stored as 11811 a metre, which would read back as 299.9994.
-      const double exact = number_at(chunk.data, offset, 4, Endian::big) / kInchesPerMetre;
-      return std::abs(exact - std::round(exact)) < 0.0254 ? std::round(exact) : exact;
-    };
-    info.metadata.set_dpi(dpi(0), dpi(4));
+    info.metadata.set_pixels_per_metre(number_at(data, 0, 4, Endian::big),
+                                       number_at(data, 4, 4, Endian::big));
   } else if (name == "eXIf") {
     info.metadata.set_exif(data);
   } else if (name == "iCCP" && info.channels < 3) {
@@ -96,8 +89,8 @@ void write_metadata(Output& output, const Metadata& metadata) {
   }
   if (metadata.dpi) {
     data.clear();
-    append_number(data, std::lround(metadata.dpi->x * kInchesPerMetre), 4, Endian::big);
-    append_number(data, std::lround(metadata.dpi->y * kInchesPerMetre), 4, Endian::big);
+    append_number(data, metadata.dpi->x_per_metre(), 4, Endian::big);
+    append_number(data, metadata.dpi->y_per_metre(), 4, Endian::big);
     data.push_back(1);
     write_chunk(output, "pHYs", data);
   }

@@ -5,7 +5,7 @@
 #include "core/buffer.hpp"
 #include "io/formats/tiff/parts.hpp"
 #include "io/formats/tiff/pixels.hpp"
-#include "io/image/exif.hpp"
+#include "io/formats/tiff/tags.hpp"
 
 namespace grayhound::io::tiff {
 namespace {
@@ -67,38 +67,8 @@ class TiffReader final : public ImageReader {
       throw FileError("a TIFF volume is not supported");
     pixels_ = std::make_unique<Pixels>(file_, info_);
     read_geometry();
-    read_metadata(info_.metadata);
-    find_unread_content();
-  }
-
-  /// Many formats are TIFF with more inside, which must not pass for a plain picture.
-  void find_unread_content() {
-    constexpr std::uint32_t kGeoScale = 33550, kGeoTies = 33922, kGeoKeys = 34735,
-                            kPhotoshopLayers = 37724;
-    std::uint16_t sub_images = 0;
-    std::uint64_t* offsets = nullptr;
-    const bool has_sub_images =
-        TIFFGetField(file_.get(), TIFFTAG_SUBIFD, &sub_images, &offsets) == 1 && sub_images > 0;
-    const bool is_preview =
-        (file_.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
-    if (page_ == 0 && ((has_sub_images && is_preview) || has_at(input_.contents(), 8, "CR\2"))) {
-      throw FileError(
-          "this is a camera's raw file, of which only a preview could be read; develop it first");
-    }
-    if (has_sub_images) info_.loss = "its sub-images are left out";
-    // ImageJ gives a very large stack one directory, and counts the frames in its description.
-    const std::string_view description = file_.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-    if (pages_ == 1 && description.starts_with("ImageJ=") &&
-        description.find("\nimages=") != std::string_view::npos &&
-        description.find("\nimages=1\n") == std::string_view::npos) {
-      info_.loss = "only the first frame of its ImageJ stack is read";
-    }
-    for (int i = 0; i < TIFFGetTagListCount(file_.get()); ++i) {
-      const std::uint32_t tag = TIFFGetTagListEntry(file_.get(), i);
-      if (tag == kGeoScale || tag == kGeoTies || tag == kGeoKeys)
-        info_.loss = "its georeferencing is left out";
-      if (tag == kPhotoshopLayers) info_.loss = "its layers are left out";
-    }
+    info_.metadata = read_metadata(file_, input_.contents());
+    find_unread_content(file_, input_.contents(), page_ == 0, info_);
   }
 
   void read_geometry() {
@@ -136,25 +106,6 @@ class TiffReader final : public ImageReader {
     file_.run([&] { return stored_bytes = TIFFGetStrileByteCount(file_.get(), 0), true; }, false);
     info_.held_bytes =
         band_bytes + piece_bytes_ + std::min(stored_bytes, input_.size().value_or(0));
-  }
-
-  void read_metadata(Metadata& metadata) {
-    const int orientation = file_.field<std::uint16_t>(TIFFTAG_ORIENTATION);
-    metadata.orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
-    if (const auto unit = file_.field<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT);
-        unit != RESUNIT_NONE) {
-      const double per_inch = unit == RESUNIT_CENTIMETER ? 2.54 : 1;
-      metadata.set_dpi(file_.field<float>(TIFFTAG_XRESOLUTION) * per_inch,
-                       file_.field<float>(TIFFTAG_YRESOLUTION) * per_inch);
-    }
-    const auto block = [&](std::uint32_t tag) {
-      std::uint32_t size = 0;
-      std::uint8_t* data = nullptr;
-      return TIFFGetField(file_.get(), tag, &size, &data) == 1 ? Bytes(data, size) : Bytes();
-    };
-    append(metadata.xmp, block(TIFFTAG_XMLPACKET));
-    metadata.set_profile(block(TIFFTAG_ICCPROFILE));
-    metadata.exif = Exif(input_.contents(), TIFFCurrentDirOffset(file_.get())).extract();
   }
 
   void decode_band() {

@@ -6,20 +6,8 @@
 #include "app/cluster/cluster.hpp"
 #include "app/plan/plan.hpp"
 #include "app/run/schedule.hpp"
-#include "app/run/worker.hpp"
 
-// How the ranks of a cluster divide a plan, and put their results together again.
 namespace grayhound::app {
-
-struct Assignment {
-  std::size_t job;
-  Part part;
-};
-
-/// One rank's jobs, in input order. Files go by size to the least loaded rank. An array too large
-/// to balance that way is cut into a byte range for every rank.
-std::vector<Assignment> assign_jobs(const Options& options, const Plan& plan, unsigned rank,
-                                    unsigned ranks);
 
 /// Keeps a rank's outcomes until all ranks are done.
 class RankResults {

@@ -1,0 +1,53 @@
+#include "io/file/folder_walk.hpp"
+
+#include <dirent.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "core/handle.hpp"
+#include "io/file/path.hpp"
+
+namespace grayhound::io {
+namespace {
+
+/// Leaves errno at 0 if it got them all.
+std::vector<std::string> visible_names(const std::string& folder) {
+  std::vector<std::string> names;
+  const Handle<DIR*, ::closedir> listing(::opendir(folder.c_str()));
+  while (listing) {
+    errno = 0;
+    const dirent* const entry = ::readdir(listing.get());
+    if (entry == nullptr) break;
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  return names;
+}
+
+void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<FileId>& ancestors) {
+  std::vector<std::string> names = visible_names(folder);
+  if (errno != 0) visitor.on_error(folder, std::generic_category().message(errno));
+  std::ranges::sort(names);
+  for (const std::string& name : names) {
+    const std::string path = join_path(folder, name);
+    const FileStatus status = status_of(path);
+    if (status.kind != FileStatus::Kind::folder) {
+      visitor.on_file(path, status);
+    } else if (status.id != visitor.excluded && std::ranges::count(ancestors, status.id) == 0) {
+      ancestors.push_back(status.id);
+      walk(path, visitor, ancestors);
+      ancestors.pop_back();
+    }
+  }
+}
+
+}  // namespace
+
+void walk_folder(const std::string& root, const FolderVisitor& visitor) {
+  std::vector<FileId> ancestors{status_of(root).id};
+  walk(root, visitor, ancestors);
+}
+
+}  // namespace grayhound::io

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "io/formats/tiff/file.hpp"
+
+// What the current page says besides its pixels. `contents` is the whole file.
+namespace grayhound::io::tiff {
+
+Metadata read_metadata(File& file, Bytes contents);
+
+/// Many formats are TIFF with more inside, which must not pass for a plain picture. Sets
+/// `info.loss`, or throws FileError if the page is only a preview.
+void find_unread_content(File& file, Bytes contents, bool first_page, ImageInfo& info);
+
+}  // namespace grayhound::io::tiff
