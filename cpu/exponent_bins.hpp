@@ -13,22 +13,19 @@ class ExponentBins {
  public:
   explicit ExponentBins(Accumulator& total) : total_(total) {}
 
-  /// `size` is at most 2^18.
+  /// `size` is a multiple of 4, and at most 2^18.
   void add(const float* values, std::size_t size) {
     if (held_ + size > kMostHeld) flush();
     // Most data never gets here, and so never pays for the table.
     bins_.resize(kTables * kBins);
     held_ += size;
     std::uint64_t* const bins = bins_.data();
-    const auto put = [&](std::size_t i, std::size_t table) {
-      const auto bits = bits_as<std::uint32_t>(values[i]);
-      bins[table * kBins + (bits >> 23U)] += (bits & 0x7fffffU) + kOneMore;
-    };
-    std::size_t i = 0;
-    for (; i + kTables <= size; i += kTables) {
-      for (std::size_t table = 0; table < kTables; ++table) put(i + table, table);
+    for (std::size_t i = 0; i < size; i += kTables) {
+      for (std::size_t table = 0; table < kTables; ++table) {
+        const auto bits = bits_as<std::uint32_t>(values[i + table]);
+        bins[table * kBins + (bits >> 23U)] += (bits & 0x7fffffU) + kOneMore;
+      }
     }
-    for (; i < size; ++i) put(i, 0);
   }
 
   /// Moves everything to the total.

@@ -23,8 +23,21 @@ constexpr hn::CappedTag<double, 8> kDoubles;
 constexpr std::size_t kMostLanes = 8;
 // A block stays in L1 for a second look. It is a whole number of vectors on every target.
 constexpr std::size_t kBlock = 2048;
+// A core reads a fifth faster from four places at once than from one.
+constexpr std::size_t kRuns = 4;
+constexpr std::size_t kRun = kBlock / kRuns;
 // Hardware prefetch stops at the end of each page, and a mapped file's pages are scattered.
-constexpr std::size_t kPrefetchBytes = 2048;
+constexpr std::size_t kPrefetchBytes = 1024;
+
+/// The elements that are added together: kRuns runs, which may lie far apart.
+template <class T>
+struct Block {
+  const T* first;
+  std::size_t stride = kRun;
+  std::size_t size = kBlock;
+
+  [[nodiscard]] const T* run(std::size_t index) const { return first + index * stride; }
+};
 
 enum class Attempt : std::uint8_t { added, not_finite, too_wide };
 
@@ -35,24 +48,27 @@ HWY_INLINE void prefetch_after(const T* data) {
 
 /// Adds a block in double lanes, which is exact if the values' `digits`, the spread of their
 /// exponents and the logarithm of a lane's additions come to at most 53 bits.
-Attempt try_block(const float* values, int digits, Accumulator& total) {
+Attempt try_block(Block<float> block, int digits, Accumulator& total) {
   const hn::Rebind<float, decltype(kDoubles)> halves;
   const hn::CappedTag<std::uint32_t, 2 * kMostLanes> words;
   const hn::RebindToFloat<decltype(words)> floats;
   const std::size_t lanes = hn::Lanes(kDoubles);
   auto a = hn::Zero(kDoubles), b = a, c = a, d = a;
   auto largest = hn::Zero(words), smallest = hn::Set(words, ~0U);
-  for (std::size_t i = 0; i < kBlock; i += 4 * lanes) {
-    for (std::size_t j = 0; j < 4 * lanes; j += 16) prefetch_after(values + i + j);
-    a = hn::Add(a, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i)));
-    b = hn::Add(b, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i + lanes)));
-    c = hn::Add(c, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i + 2 * lanes)));
-    d = hn::Add(d, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + i + 3 * lanes)));
-    for (std::size_t j = 0; j < 4 * lanes; j += hn::Lanes(words)) {
-      const auto magnitude = hn::BitCast(words, hn::Abs(hn::LoadU(floats, values + i + j)));
-      largest = hn::Max(largest, magnitude);
-      // Zero wraps to the top, and so is never the smallest.
-      smallest = hn::Min(smallest, hn::Sub(magnitude, hn::Set(words, 1)));
+  for (std::size_t i = 0; i < kRun; i += 4 * lanes) {
+    for (std::size_t run = 0; run < kRuns; ++run) {
+      const float* const values = block.run(run) + i;
+      for (std::size_t j = 0; j < 4 * lanes; j += 16) prefetch_after(values + j);
+      a = hn::Add(a, hn::PromoteTo(kDoubles, hn::LoadU(halves, values)));
+      b = hn::Add(b, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + lanes)));
+      c = hn::Add(c, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + 2 * lanes)));
+      d = hn::Add(d, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + 3 * lanes)));
+      for (std::size_t j = 0; j < 4 * lanes; j += hn::Lanes(words)) {
+        const auto magnitude = hn::BitCast(words, hn::Abs(hn::LoadU(floats, values + j)));
+        largest = hn::Max(largest, magnitude);
+        // Zero wraps to the top, and so is never the smallest.
+        smallest = hn::Min(smallest, hn::Sub(magnitude, hn::Set(words, 1)));
+      }
     }
   }
   const auto high = static_cast<int>(hn::GetLane(hn::MaxOfLanes(words, largest)) >> 23U);
@@ -76,15 +92,17 @@ Attempt try_block(const float* values, int digits, Accumulator& total) {
 
 /// Cuts each double into two 51-bit integers: adding a large constant rounds it to a fixed place,
 /// which leaves an integer in the sum's bits and an exact remainder for the next cut.
-Attempt try_block(const double* values, int /*digits*/, Accumulator& total) {
+Attempt try_block(Block<double> block, int /*digits*/, Accumulator& total) {
   const hn::RebindToUnsigned<decltype(kDoubles)> words;
   const std::size_t lanes = hn::Lanes(kDoubles);
   const auto infinity = hn::Set(kDoubles, HUGE_VAL);
   auto largest = hn::Zero(kDoubles), other = largest;
-  for (std::size_t i = 0; i < kBlock; i += 2 * lanes) {
-    // With the exponent alone, NaN counts as infinity.
-    largest = hn::Max(largest, hn::And(hn::LoadU(kDoubles, values + i), infinity));
-    other = hn::Max(other, hn::And(hn::LoadU(kDoubles, values + i + lanes), infinity));
+  for (std::size_t i = 0; i < kRun; i += lanes) {
+    for (std::size_t run = 0; run < kRuns; run += 2) {
+      // With the exponent alone, NaN counts as infinity.
+      largest = hn::Max(largest, hn::And(hn::LoadU(kDoubles, block.run(run) + i), infinity));
+      other = hn::Max(other, hn::And(hn::LoadU(kDoubles, block.run(run + 1) + i), infinity));
+    }
   }
   const double top = hn::GetLane(hn::MaxOfLanes(kDoubles, hn::Max(largest, other)));
   if (std::isinf(top)) return Attempt::not_finite;
@@ -95,15 +113,17 @@ Attempt try_block(const double* values, int /*digits*/, Accumulator& total) {
 
   auto upper = hn::Zero(words), lower = upper;
   auto left = hn::Zero(kDoubles);
-  for (std::size_t i = 0; i < kBlock; i += lanes) {
-    __builtin_prefetch(values + kBlock + i);
-    const auto value = hn::LoadU(kDoubles, values + i);
-    const auto first = hn::Add(value, hn::Set(kDoubles, upper_cut));
-    const auto rest = hn::Sub(value, hn::Sub(first, hn::Set(kDoubles, upper_cut)));
-    const auto second = hn::Add(rest, hn::Set(kDoubles, lower_cut));
-    upper = hn::Add(upper, hn::BitCast(words, first));
-    lower = hn::Add(lower, hn::BitCast(words, second));
-    left = hn::Or(left, hn::Sub(rest, hn::Sub(second, hn::Set(kDoubles, lower_cut))));
+  for (std::size_t i = 0; i < kRun; i += lanes) {
+    for (std::size_t run = 0; run < kRuns; ++run) {
+      __builtin_prefetch(block.run(run) + kRun + i);
+      const auto value = hn::LoadU(kDoubles, block.run(run) + i);
+      const auto first = hn::Add(value, hn::Set(kDoubles, upper_cut));
+      const auto rest = hn::Sub(value, hn::Sub(first, hn::Set(kDoubles, upper_cut)));
+      const auto second = hn::Add(rest, hn::Set(kDoubles, lower_cut));
+      upper = hn::Add(upper, hn::BitCast(words, first));
+      lower = hn::Add(lower, hn::BitCast(words, second));
+      left = hn::Or(left, hn::Sub(rest, hn::Sub(second, hn::Set(kDoubles, lower_cut))));
+    }
   }
   if (!hn::AllTrue(kDoubles, hn::Eq(left, hn::Zero(kDoubles)))) return Attempt::too_wide;
   const auto integer = [](std::uint64_t sum, double cut) {
@@ -116,9 +136,12 @@ Attempt try_block(const double* values, int /*digits*/, Accumulator& total) {
 
 /// Fills a block with the elements to add, and zeros in place of the others, which it counts.
 template <class T, class Float>
-void clean_block(const T* HWY_RESTRICT data, std::size_t size, Float skipped,
-                 Float* HWY_RESTRICT block, Accumulator& total) {
-  for (std::size_t i = 0; i < size; ++i) block[i] = widen(data[i]);
+void clean_block(Block<T> source, Float skipped, Float* HWY_RESTRICT block, Accumulator& total) {
+  const std::size_t size = source.size;
+  for (std::size_t done = 0; done < size; done += kRun) {
+    const T* HWY_RESTRICT const run = source.run(done / kRun);
+    for (std::size_t i = 0; i < std::min(kRun, size - done); ++i) block[done + i] = widen(run[i]);
+  }
   std::fill(block + size, block + kBlock, Float{0});
   const hn::CappedTag<Float, kMostLanes> tag;
   const auto infinity = hn::Set(tag, std::numeric_limits<Float>::infinity());
@@ -149,27 +172,35 @@ void sum_floats(const SumSpec& spec, const T* data, std::size_t size, Accumulato
   constexpr int kDigits = std::is_same_v<T, Half> ? 11 : std::is_same_v<T, BFloat> ? 8 : 24;
   ExponentBins bins(total);
   HWY_ALIGN Float cleaned[kBlock];
-  for (std::size_t done = 0; done < size; done += kBlock) {
-    const std::size_t length = std::min(kBlock, size - done);
-    const Float* block = cleaned;
+  const auto add = [&](Block<T> source) {
+    Block<Float> block{cleaned};
     Attempt attempt = Attempt::not_finite;
     if constexpr (std::is_same_v<T, Float>) {
-      if (!spec.skips && length == kBlock) attempt = try_block(block = data + done, kDigits, total);
+      if (!spec.skips && source.size == kBlock) attempt = try_block(block = source, kDigits, total);
     }
     if (attempt == Attempt::not_finite) {
-      clean_block(data + done, length, static_cast<Float>(spec.skipped_float), cleaned, total);
-      attempt = try_block(block = cleaned, kDigits, total);
+      clean_block(source, static_cast<Float>(spec.skipped_float), cleaned, total);
+      attempt = try_block(block = {cleaned}, kDigits, total);
     }
-    if (attempt == Attempt::added) continue;
-    if constexpr (std::is_same_v<Float, float>) {
-      bins.add(block, length);
-    } else {
-      for (std::size_t i = 0; i < length; ++i) {
-        const Decomposed parts = decompose(block[i]);
-        total.add(parts.mantissa, parts.exponent);
+    for (std::size_t run = 0; run < kRuns && attempt != Attempt::added; ++run) {
+      if constexpr (std::is_same_v<Float, float>) {
+        bins.add(block.run(run), kRun);
+      } else {
+        for (std::size_t i = 0; i < kRun; ++i) {
+          const Decomposed parts = decompose(block.run(run)[i]);
+          total.add(parts.mantissa, parts.exponent);
+        }
       }
     }
+  };
+  // Far enough apart for the prefetcher, and near enough for their exponents to be alike.
+  constexpr std::size_t kMostStride = 64 * kRun;
+  std::size_t done = 0;
+  while (const std::size_t stride = std::min((size - done) / kBlock * kRun, kMostStride)) {
+    for (std::size_t i = 0; i < stride; i += kRun) add({data + done + i, stride});
+    done += kRuns * stride;
   }
+  if (done < size) add({data + done, kRun, size - done});
   bins.flush();
 }
 

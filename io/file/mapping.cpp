@@ -53,12 +53,6 @@ bool install_handler() {
   return ::sigaction(SIGBUS, &action, nullptr) == 0;
 }
 
-/// Advice is only ever a hint, so a refusal changes nothing.
-void advise(Bytes part, int advice) {
-  const auto pages = pages_of(part);
-  static_cast<void>(::madvise(pages.data(), pages.size(), advice));
-}
-
 }  // namespace
 
 std::unique_ptr<Mapping> Mapping::open(int fd, std::size_t size) {
@@ -88,10 +82,19 @@ Mapping::~Mapping() {
 
 bool Mapping::faulted() const { return slots[slot_].faulted; }
 
-void Mapping::load(Bytes part) { advise(part, MADV_POPULATE_READ); }
+void Mapping::load(Bytes part) {
+  // A fault maps this much at least. MADV_POPULATE_READ would also visit every page, at twice the
+  // cost.
+  constexpr std::size_t kFaultBytes = std::size_t{64} << 10U;
+  for (std::size_t i = 0; i < part.size(); i += kFaultBytes) {
+    [[maybe_unused]] const std::uint8_t byte = *static_cast<const volatile std::uint8_t*>(&part[i]);
+  }
+}
 
 void Mapping::unload(Bytes part) const {
-  advise(part, MADV_DONTNEED);
+  const auto pages = pages_of(part);
+  // A refusal costs only memory.
+  static_cast<void>(::madvise(pages.data(), pages.size(), MADV_DONTNEED));
   // That leaves the page tables, 2 MiB for each GiB. Mapping a GiB afresh frees those too.
   constexpr std::size_t kGibibyte = std::size_t{1} << 30U;
   const auto offset = static_cast<std::size_t>(part.data() - bytes_.data());

@@ -21,7 +21,7 @@ class Mapping {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   [[nodiscard]] bool faulted() const;
 
-  /// Maps a part in one call, which is cheaper than a fault for every few pages.
+  /// Maps a part from front to back, so that the disk sees reads in order and prefetches work.
   static void load(Bytes part);
   /// Takes a part off the process's resident memory. It can still be read.
   void unload(Bytes part) const;

@@ -73,6 +73,30 @@ TEST_CASE("a lane that is filled to the brim does not round", "[kernels]") {
   }
 }
 
+TEMPLATE_TEST_CASE("a sum does not depend on where its data is cut", "[kernels]", float, double) {
+  std::mt19937_64 random(GENERATE(1, 2, 3));
+  // Stretches of close exponents, with leaps between them, take every path in turn.
+  std::vector<TestType> values;
+  __int128_t exact = 0;
+  while (values.size() < 600'000) {
+    const auto shift = static_cast<int>(random() % 70);
+    for (std::size_t left = random() % 200'000; left > 0; --left) {
+      const auto mantissa = static_cast<std::int64_t>(random()) >> 40;
+      values.push_back(std::ldexp(static_cast<TestType>(mantissa), shift - 50));
+      exact += mantissa * (__int128_t{1} << shift);
+    }
+  }
+  on_each_target([&] {
+    Accumulator total;
+    for (std::size_t done = 0, size = 0; done < values.size(); done += size) {
+      size = std::min(random() % (1U << random() % 20), values.size() - done);
+      total += sum({.type = kTypeOf<TestType>}, &values[done], size);
+    }
+    CHECK(total.to_decimal() == scaled(exact, -50).to_decimal());
+    CHECK(sum_of(values).to_decimal() == total.to_decimal());
+  });
+}
+
 TEST_CASE("sums worked out on paper", "[kernels]") {
   on_each_target([] {
     CHECK(sum_of(std::vector<float>{1e30F, 1, -1e30F}).to_decimal() == "1");
