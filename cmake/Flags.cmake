@@ -14,7 +14,9 @@ function(grayhound_configure target)
   set(cxx -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
   # Left to fuse multiplies and adds as they please, compilers would give each device its own bits.
   list(APPEND cxx -ffp-contract=off -fno-fast-math)
-  set(cuda -fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off)
+  # The last three undo a parent project's --use_fast_math.
+  set(cuda -fmad=false -ftz=false -prec-div=true -prec-sqrt=true)
+  list(APPEND cuda -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off)
   if(GRAYHOUND_WERROR)
     list(APPEND cxx -Werror)
     list(APPEND cuda -Werror=all-warnings)

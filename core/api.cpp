@@ -50,9 +50,15 @@ ExactSum& ExactSum::operator+=(const ExactSum& other) {
   return *this = std::bit_cast<ExactSum>(opened(*this) += opened(other));
 }
 
-double ExactSum::to_double() const { return opened(*this).to_double(); }
+double ExactSum::to_double() const {
+  const DefaultFloatMode mode;
+  return opened(*this).to_double();
+}
 
-float ExactSum::to_float() const { return opened(*this).to_float(); }
+float ExactSum::to_float() const {
+  const DefaultFloatMode mode;
+  return opened(*this).to_float();
+}
 
 std::string ExactSum::to_string() const { return opened(*this).to_decimal(); }
 

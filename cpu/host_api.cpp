@@ -1,6 +1,4 @@
 #include <bit>
-#include <cfenv>
-#include <stdexcept>
 #include <string>
 
 #include "core/api.hpp"
@@ -10,22 +8,6 @@
 
 namespace grayhound {
 namespace {
-
-/// Sets aside the caller's rounding and flush-to-zero modes, which would change our bits.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    if (std::fegetenv(&callers_) != 0 || std::fesetenv(FE_DFL_ENV) != 0) {
-      throw std::runtime_error("grayhound: cannot set the floating-point mode");
-    }
-  }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-  ~DefaultFloatMode() { std::fesetenv(&callers_); }
-
- private:
-  std::fenv_t callers_{};
-};
 
 template <class T>
 void gray_of(DType type, std::span<const T> colour, std::span<T> gray, Pixel pixel, Luma luma) {

@@ -26,6 +26,8 @@ class Slot {
   const void* upload(const std::byte* data, std::size_t bytes) {
     settle();
     stream.copy(input_.reserve(bytes), data, bytes);
+    // Other memory may be reused as soon as we return.
+    if (data != staging.data() && data != gray.data()) stream.wait();
     return input_.data();
   }
 

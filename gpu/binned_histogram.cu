@@ -1,5 +1,6 @@
 #include "gpu/gate.cuh"
 #include "gpu/kernels.hpp"
+#include "gpu/launch.cuh"
 #include "gpu/scan.cuh"
 
 namespace grayhound::gpu {
@@ -45,10 +46,9 @@ void launch_binned_histogram(DType type, const BinRule& rule, int channels, cons
   const unsigned blocks = scan_blocks(pixels * channels * size_of(type), kThreads,
                                       kBlocksPerMultiprocessor, kMostBytesPerBlock);
   visit_dtype(type, [&]<class T>(T) {
-    count_bins<<<blocks, kThreads, 0, stream>>>(static_cast<const T*>(data), pixels, channels, rule,
-                                                reinterpret_cast<Word*>(counts));
+    launch(count_bins<T>, blocks, kThreads, stream, static_cast<const T*>(data), pixels, channels,
+           rule, reinterpret_cast<Word*>(counts));
   });
-  check(cudaGetLastError(), "launch the histogram kernel");
 }
 
 }  // namespace grayhound::gpu

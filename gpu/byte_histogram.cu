@@ -1,5 +1,6 @@
 #include "gpu/gate.cuh"
 #include "gpu/kernels.hpp"
+#include "gpu/launch.cuh"
 #include "gpu/scan.cuh"
 
 namespace grayhound::gpu {
@@ -59,8 +60,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 void launch_byte_histogram(const std::uint8_t* data, std::size_t size, std::uint64_t* counts,
                            Gate* gate, cudaStream_t stream) {
   const unsigned blocks = scan_blocks(size, kThreads, kBlocksPerMultiprocessor, kMostBytesPerBlock);
-  count_bytes<<<blocks, kThreads, 0, stream>>>(data, size, reinterpret_cast<Word*>(counts), gate);
-  check(cudaGetLastError(), "launch the histogram kernel");
+  launch(count_bytes, blocks, kThreads, stream, data, size, reinterpret_cast<Word*>(counts), gate);
 }
 
 }  // namespace grayhound::gpu

@@ -22,11 +22,16 @@ void require_usable(const T* pointer, const std::string& name) {
   if (attributes.type == cudaMemoryTypeUnregistered) {
     throw UsageError("grayhound: " + name + " is not device, managed or pinned memory");
   }
+  if (attributes.type == cudaMemoryTypeDevice && attributes.devicePointer == nullptr &&
+      attributes.device != gpu::current_device()) {
+    throw UsageError("grayhound: " + name + " is on another GPU");
+  }
 }
 
 template <class T>
 void gray_of(DType type, const T* colour, T* gray, std::size_t pixels, cudaStream_t stream,
              Pixel pixel, Luma luma) {
+  const DefaultFloatMode mode;
   const GraySpec spec = gray_spec(type, pixel, luma);
   if (pixels == 0) return;
   require_usable(colour, "the input");
@@ -44,7 +49,9 @@ struct WorkspaceAccess {
     if (size > 0) require_usable(data, "the input");
     require_usable(result, "the result");
     if (!workspace.memory_) throw UsageError("grayhound: the workspace has been moved from");
-    return static_cast<gpu::Gate*>(workspace.memory_.get());
+    auto* const memory = static_cast<gpu::Gate*>(workspace.memory_.get());
+    require_usable(memory, "the workspace");
+    return memory;
   }
 };
 

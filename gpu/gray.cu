@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "gpu/kernels.hpp"
-#include "gpu/runtime.hpp"
+#include "gpu/launch.cuh"
 
 namespace grayhound::gpu {
 namespace {
@@ -62,8 +62,8 @@ __global__ void __launch_bounds__(kThreads)
 constexpr std::size_t kFewPixels = 1 << 16;
 
 template <class T, Formula F, int In, int Out>
-void launch(GrayCase<T, F, In, Out>, const GraySpec& spec, const std::uint32_t* table,
-            const void* in, void* out, std::size_t pixels, cudaStream_t stream) {
+void launch_case(GrayCase<T, F, In, Out>, const GraySpec& spec, const std::uint32_t* table,
+                 const void* in, void* out, std::size_t pixels, cudaStream_t stream) {
   auto* kernel = gray_singly<T, F, In, Out>;
   std::size_t blocks = std::min(divide_up<std::size_t>(pixels, kThreads), kMostBlocks);
   if constexpr (F != Formula::linear) {
@@ -75,8 +75,8 @@ void launch(GrayCase<T, F, In, Out>, const GraySpec& spec, const std::uint32_t* 
       blocks = run_blocks;
     }
   }
-  kernel<<<static_cast<unsigned>(blocks), kThreads, 0, stream>>>(
-      static_cast<const T*>(in), static_cast<T*>(out), pixels, spec, table);
+  launch(kernel, static_cast<unsigned>(blocks), kThreads, stream, static_cast<const T*>(in),
+         static_cast<T*>(out), pixels, spec, table);
 }
 
 }  // namespace
@@ -84,8 +84,8 @@ void launch(GrayCase<T, F, In, Out>, const GraySpec& spec, const std::uint32_t* 
 void launch_gray(const GraySpec& spec, const std::uint32_t* table, const void* in, void* out,
                  std::size_t pixels, cudaStream_t stream) {
   if (pixels == 0) return;
-  visit_gray_case(spec, [&](auto which) { launch(which, spec, table, in, out, pixels, stream); });
-  check(cudaGetLastError(), "launch the gray kernel");
+  visit_gray_case(spec,
+                  [&](auto which) { launch_case(which, spec, table, in, out, pixels, stream); });
 }
 
 }  // namespace grayhound::gpu

@@ -8,7 +8,7 @@ namespace grayhound::gpu {
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  // Reset the thread's last error, or the next launch would report this one again.
+  // Reset the thread's last error, or the caller's next launch would report this one again.
   static_cast<void>(cudaGetLastError());
   throw DeviceError(std::string("cannot ") + action + ": " + cudaGetErrorString(status));
 }
@@ -53,12 +53,16 @@ void Stream::wait() const {
 
 void use_device(int device) { check(cudaSetDevice(device), "start the GPU"); }
 
-unsigned multiprocessors() {
+int current_device() {
   int device = 0;
-  int count = 0;
   check(cudaGetDevice(&device), "find the GPU");
-  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device), "query the GPU");
-  return static_cast<unsigned>(count);
+  return device;
+}
+
+int attribute(cudaDeviceAttr which) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, current_device()), "query the GPU");
+  return value;
 }
 
 }  // namespace grayhound::gpu

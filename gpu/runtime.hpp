@@ -48,7 +48,10 @@ class Stream {
 /// Makes it the calling thread's, and starts it if it has not been.
 void use_device(int device);
 
+/// The calling thread's.
+int current_device();
+
 /// Of the calling thread's device.
-unsigned multiprocessors();
+int attribute(cudaDeviceAttr which);
 
 }  // namespace grayhound::gpu

@@ -2,6 +2,7 @@
 
 #include "gpu/gate.cuh"
 #include "gpu/kernels.hpp"
+#include "gpu/launch.cuh"
 #include "gpu/scan.cuh"
 
 namespace grayhound::gpu {
@@ -232,13 +233,12 @@ void launch_sum(const SumSpec& spec, const void* data, std::size_t elements, Acc
                                         kMostElementsPerBlock * sizeof(T));
     const auto* const typed = static_cast<const T*>(data);
     if constexpr (std::is_same_v<Widened<T>, float>) {
-      sum_floats<<<blocks, kThreads, 0, stream>>>(
-          typed, elements, static_cast<float>(spec.skipped_float), words, gate);
+      launch(sum_floats<T>, blocks, kThreads, stream, typed, elements,
+             static_cast<float>(spec.skipped_float), words, gate);
     } else {
-      sum_in_limbs<<<blocks, kThreads, 0, stream>>>(typed, elements, spec, words, gate);
+      launch(sum_in_limbs<T>, blocks, kThreads, stream, typed, elements, spec, words, gate);
     }
   });
-  check(cudaGetLastError(), "launch the sum kernel");
 }
 
 }  // namespace grayhound::gpu

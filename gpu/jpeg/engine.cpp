@@ -8,6 +8,9 @@ namespace {
 constexpr int kDecoders = 2;
 NvjpegHandle<nvjpegHandle_t> open_hardware(int device) {
   use_device(device);
+  // The decoder of these cards has been reported to skip pictures of a batch, and report success.
+  if (attribute(cudaDevAttrComputeCapabilityMajor) == 12)
+    throw NoJpegEngine("the JPEG decoder of GeForce and RTX Blackwell GPUs is not trusted");
   nvjpegHandle_t library = nullptr;
   const nvjpegStatus_t status =
       nvjpeg().CreateEx(NVJPEG_BACKEND_HARDWARE, nullptr, nullptr, NVJPEG_FLAGS_DEFAULT, &library);
@@ -30,6 +33,7 @@ class Engine final : public JpegEngine {
   }
 
   void expand() override {
+    use_device(device_);
     for (int i = 1; i < kDecoders; ++i) pool_.add_decoder();
   }
 

@@ -1,5 +1,6 @@
 #include "gpu/jpeg/fused.hpp"
-#include "gpu/runtime.hpp"
+
+#include "gpu/launch.cuh"
 
 namespace grayhound::gpu {
 namespace {
@@ -45,9 +46,8 @@ void launch_fused(const FusedPicture* pictures, unsigned count, std::size_t most
                   const JpegRequest& request, const std::uint32_t* table, cudaStream_t stream) {
   const dim3 blocks(static_cast<unsigned>(divide_up(most_pixels, kPixelsPerBlock)), count);
   visit_formula(request.weights.formula, [&](auto formula) {
-    fuse<decltype(formula)::value><<<blocks, kThreads, 0, stream>>>(pictures, request, table);
+    launch(fuse<decltype(formula)::value>, blocks, kThreads, stream, pictures, request, table);
   });
-  check(cudaGetLastError(), "launch the JPEG kernel");
 }
 
 }  // namespace grayhound::gpu

@@ -1,4 +1,5 @@
 #include "gpu/jpeg/scan_check.hpp"
+#include "gpu/launch.cuh"
 
 namespace grayhound::gpu {
 namespace {
@@ -27,8 +28,7 @@ void launch_survey(const SurveyedFile* files, unsigned count, std::size_t most_p
                    const std::uint8_t* bytes, const ScanPiece* pieces, PieceReport* reports,
                    cudaStream_t stream) {
   const dim3 blocks(static_cast<unsigned>(divide_up<std::size_t>(most_pieces, kThreads)), count);
-  survey<<<blocks, kThreads, 0, stream>>>(files, bytes, pieces, reports);
-  check(cudaGetLastError(), "launch the JPEG check");
+  launch(survey, blocks, kThreads, stream, files, bytes, pieces, reports);
 }
 
 }  // namespace grayhound::gpu

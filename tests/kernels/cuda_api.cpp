@@ -1,3 +1,5 @@
+#include <future>
+
 #include "grayhound/cuda.hpp"
 #include "grayhound/host.hpp"
 #include "tests/support/catch.hpp"
@@ -67,6 +69,21 @@ TEST_CASE("bad device arguments are refused before any launch", "[cuda]") {
   CHECK_THROWS_AS(cuda::histogram(bytes, 1, nullptr, workspace, nullptr), std::invalid_argument);
   CHECK_THROWS_AS(cuda::gray(bytes, bytes + 8, 4, nullptr), std::invalid_argument);
   cuda::sum(static_cast<const float*>(nullptr), 0, result, workspace, nullptr);
+  CHECK(fetch(result).to_string() == "0");
+}
+
+TEST_CASE("an earlier error of the caller's is neither thrown nor cleared", "[cuda]") {
+  cuda::Workspace workspace;
+  gpu::DeviceBuffer memory;
+  auto* const result = memory.reserve<ExactSum>(sizeof(ExactSum));
+  void* too_much = nullptr;
+  REQUIRE(cudaMalloc(&too_much, std::size_t{1} << 60U) == cudaErrorMemoryAllocation);
+  cuda::sum(static_cast<const float*>(nullptr), 0, result, workspace, nullptr);
+  CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
+  // A new thread has no context yet, which must not make good pointers look foreign.
+  std::async(std::launch::async, [&] {
+    cuda::sum(static_cast<const float*>(nullptr), 0, result, workspace, nullptr);
+  }).get();
   CHECK(fetch(result).to_string() == "0");
 }
 

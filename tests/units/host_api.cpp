@@ -1,6 +1,8 @@
 #include <sys/mman.h>
 
 #include <cfenv>
+#include <cmath>
+#include <limits>
 
 #include "grayhound/host.hpp"
 #include "tests/support/catch.hpp"
@@ -48,6 +50,15 @@ TEST_CASE("the caller's rounding mode changes nothing and is kept", "[units]") {
   CHECK(upward == nearest);
   CHECK(total == "0");
   CHECK(mode == FE_UPWARD);
+}
+
+TEST_CASE("a sum is rounded to nearest in any mode", "[units]") {
+  constexpr float kMost = std::numeric_limits<float>::max();
+  const ExactSum total = sum(std::array{kMost, kMost});
+  REQUIRE(std::fesetround(FE_TOWARDZERO) == 0);
+  const float rounded = total.to_float();
+  REQUIRE(std::fesetround(FE_TONEAREST) == 0);
+  CHECK(std::isinf(rounded));
 }
 
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
