@@ -48,11 +48,17 @@ std::optional<Plan> prepare(std::span<char* const> arguments, Options& options, 
 }
 
 /// Rank 0 alone prepares, so that messages come once and no rank writes before the plan is checked.
-void share_plan(Cluster& cluster, std::optional<Plan>& plan) {
+void share_plan(Cluster& cluster, std::span<char* const> arguments, Options& options,
+                std::optional<Plan>& plan) {
   wire::Writer writer;
-  if (plan) writer(*plan);
+  if (plan) writer(*plan, options.device);
   cluster.broadcast(writer.bytes);
-  if (cluster.rank != 0 && !writer.bytes.empty()) wire::Reader(writer.bytes)(plan.emplace());
+  if (cluster.rank == 0 || writer.bytes.empty()) return;
+  std::optional<DeviceChoice> device;
+  wire::Reader(writer.bytes)(plan.emplace(), device);
+  options = std::get<Options>(parse_command_line(arguments));
+  // mpirun does not take GRAYHOUND_DEVICE to other machines.
+  if (!options.device) options.device = device;
 }
 
 ExitCode run_command(const Context& context) {
@@ -87,9 +93,8 @@ int run_program(std::span<char* const> arguments,
         return kDone;
       });
     }
-    if (cluster) share_plan(*cluster, plan);
+    if (cluster) share_plan(*cluster, arguments, options, plan);
     if (plan) {
-      if (cluster && cluster->rank != 0) options = std::get<Options>(parse_command_line(arguments));
       result = run_command({options, *plan, console, accelerator,
                             cluster && cluster->size > 1 ? cluster.get() : nullptr});
     }

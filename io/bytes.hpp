@@ -38,10 +38,11 @@ inline Bytes slice(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
   return bytes.subspan(offset, size);
 }
 
-/// An unsigned number of `size` bytes, at most 4.
-inline std::uint32_t number_at(Bytes bytes, std::uint64_t offset, std::size_t size, Endian endian) {
+/// An unsigned number of `size` bytes, which must fit the type.
+template <class Number = std::uint32_t>
+Number number_at(Bytes bytes, std::uint64_t offset, std::size_t size, Endian endian) {
   const Bytes field = slice(bytes, offset, size);
-  std::uint32_t value = 0;
+  Number value = 0;
   for (std::size_t i = 0; i < size; ++i) {
     value = value << 8U | field[endian == Endian::big ? i : size - 1 - i];
   }

@@ -83,6 +83,12 @@ std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
   const ImageInfo& info = reader->info();
   // An empty array is valid, and what streams needs no limit.
   if (!format.array) check_dimensions(info, info.streams ? ~std::uint64_t{0} : options.max_pixels);
+  if (const auto size = input.size(); size && !options.header_only &&
+                                      format.most_pixels_per_byte > 0 &&
+                                      info.pixels() / format.most_pixels_per_byte > *size) {
+    throw FileError(fmt::format("the file is truncated: {} bytes cannot hold {}x{} pixels", *size,
+                                info.width, info.height));
+  }
   return reader;
 }
 

@@ -29,6 +29,7 @@ struct ReadOptions {
   std::optional<Pixel> pixel;
   std::optional<Layout> layout;
   std::uint64_t max_pixels = 1'000'000'000;
+  bool header_only = false;
 
   /// Whether every file but a .npy is to be read as raw.
   [[nodiscard]] bool says_raw() const { return raw || dtype || size; }

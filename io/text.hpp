@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // Names and numbers as text. Results are valid UTF-8: a byte that is not is written as \xNN.
 namespace grayhound::io {
@@ -38,6 +39,9 @@ std::string joined(const auto& items, std::string_view separator) {
   }
   return text;
 }
+
+/// Never empty.
+std::vector<std::string> split(std::string_view text, char separator);
 
 std::string lower_case(std::string text);
 /// `text` is valid UTF-8.

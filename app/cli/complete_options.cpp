@@ -63,7 +63,8 @@ void complete_options(Options& o) {
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
   if (o.command == Command::sum) o.read.default_dtype = DType::f32;
-  if (o.command == Command::info) o.read.max_pixels = ~std::uint64_t{0};
+  o.read.header_only = o.command == Command::info;
+  if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
 }
 
 }  // namespace grayhound::app

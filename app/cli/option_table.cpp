@@ -4,6 +4,7 @@
 
 #include "app/cli/values.hpp"
 #include "core/sum_spec.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -126,7 +127,8 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
 }  // namespace
 
 std::vector<std::string> OptionSpec::choices() const {
-  return value.find('|') == std::string_view::npos ? std::vector<std::string>{} : split(value, '|');
+  return value.find('|') == std::string_view::npos ? std::vector<std::string>{}
+                                                   : io::split(value, '|');
 }
 
 std::span<const CommandSpec> command_table() {

@@ -18,7 +18,7 @@ template <class Number>
 std::vector<Number> to_numbers(const std::string& text, char separator, std::size_t count,
                                std::string_view form) {
   std::vector<Number> numbers;
-  for (const std::string& part : split(text, separator)) {
+  for (const std::string& part : io::split(text, separator)) {
     const auto number = parse_number<Number>(part);
     if (!number) expected(form);
     numbers.push_back(*number);
@@ -28,13 +28,6 @@ std::vector<Number> to_numbers(const std::string& text, char separator, std::siz
 }
 
 }  // namespace
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text)
-    letter == separator ? void(parts.emplace_back()) : parts.back().push_back(letter);
-  return parts;
-}
 
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
   const auto value = parse_number<std::uint64_t>(text);
@@ -61,7 +54,7 @@ std::uint64_t parse_bytes(const std::string& text) {
 }
 
 std::size_t parse_choice(const std::string& text, std::string_view choices) {
-  const std::vector<std::string> names = split(choices, '|');
+  const std::vector<std::string> names = io::split(choices, '|');
   const auto found = std::ranges::find(names, text);
   if (found == names.end()) expected(choices);
   return static_cast<std::size_t>(found - names.begin());

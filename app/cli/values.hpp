@@ -11,8 +11,6 @@
 // Parsers of option values. Each throws UsageError with what it expected.
 namespace grayhound::app {
 
-std::vector<std::string> split(std::string_view text, char separator);
-
 std::uint64_t parse_count(std::string_view text, std::uint64_t least = 0,
                           std::uint64_t most = std::numeric_limits<std::int64_t>::max());
 /// With an optional K, M, G or T, each 1024 times the last.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
 #include "app/program.hpp"
@@ -47,8 +48,11 @@ unsigned ask(int (*question)(MPI_Comm, int*), MPI_Comm group) {
 class MpiCluster final : public Cluster {
  public:
   MpiCluster() {
+    // mpirun gives every rank a terminal, wherever the output goes in the end.
+    if (::setenv("NO_COLOR", "1", 0) != 0) throw std::bad_alloc();
     int provided = 0;
     check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
+    if (provided < MPI_THREAD_FUNNELED) throw std::runtime_error("this MPI does not allow threads");
     check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     rank = ask(MPI_Comm_rank, MPI_COMM_WORLD);
     size = ask(MPI_Comm_size, MPI_COMM_WORLD);

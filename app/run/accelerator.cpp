@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "app/run/hardware_jpeg.hpp"
+#include "app/run/decoder_trial.hpp"
 #include "gpu/gpu.hpp"
 
 namespace grayhound::app {

@@ -53,7 +53,12 @@ class Dispatcher {
     Outcome outcome;
     const auto work = [&] {
       outcome = attempt([&] {
-        return job.error.empty() ? task_.process(job, worker) : throw FileError(job.error);
+        if (!job.error.empty()) throw FileError(job.error);
+        Outcome done = task_.process(job, worker);
+        // Ranks that see other sizes would leave a gap between their parts, or overlap.
+        if (worker.part.count > 1 && io::status_of(job.input).size != job.status.size)
+          throw FileError("the file changed size while it was being read");
+        return done;
       });
     };
     if (!surviving_gpu(work)) work();
@@ -81,7 +86,8 @@ class Dispatcher {
     });
     for (std::size_t i = 0; i < places.size(); ++i) {
       if (auto& outcome = outcomes[i]) {
-        finish(places[i], std::move(*outcome), 0);
+        // A JPEG under an array's name is given to every rank, and counts in the first part alone.
+        finish(places[i], jobs_[places[i]].part.index == 0 ? std::move(*outcome) : Outcome{}, 0);
       } else {
         schedule_.hand_back(places[i]);
         crew_.team.wake();

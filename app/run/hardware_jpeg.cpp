@@ -92,22 +92,4 @@ void decode_on_hardware(const Options& options, const HardwareTask& task, Worker
   if (!tasks.empty()) flush();
 }
 
-void require_same_pixels(JpegEngine& engine, const JpegRequest& request) {
-  const io::jpeg::TestPicture picture = io::jpeg::make_test_picture();
-  const auto lane = engine.make_lane();
-  std::uint8_t* const file = lane->staging(picture.file.size());
-  std::ranges::copy(picture.file, file);
-  const auto plain = io::jpeg::read_plain(picture.file);
-  if (!plain) throw NoJpegEngine("libjpeg wrote a test picture that the hardware cannot take");
-  JpegTask task{{file, picture.file.size()}, plain->layout, plain->scan.get()};
-  lane->decode({&task, 1});
-  std::array<std::uint32_t, 256> counts{};
-  for (const std::uint8_t value : picture.pixels) ++counts[value];
-  const bool same =
-      task.decoded &&
-      (request.keeps_pixels ? std::ranges::equal(lane->pixels(0), picture.pixels)
-                            : std::equal(counts.begin(), counts.end(), task.counts.begin()));
-  if (!same) throw NoJpegEngine("this GPU's decoder gives other pixels than libjpeg");
-}
-
 }  // namespace grayhound::app

@@ -22,8 +22,4 @@ void decode_on_hardware(const Options& options, const HardwareTask& task, Worker
                         JpegLane& lane, std::span<const Job* const> jobs,
                         std::span<std::optional<Outcome>> outcomes);
 
-/// Throws NoJpegEngine unless the engine decodes a test picture as libjpeg does. The standard lets
-/// decoders differ in their rounding, and we cannot try every GPU beforehand.
-void require_same_pixels(JpegEngine& engine, const JpegRequest& request);
-
 }  // namespace grayhound::app

@@ -74,8 +74,12 @@ void ArrayReader::check_size(std::uint64_t bytes) const {
   }
 }
 
-void ArrayReader::to_host_order(void* data, std::size_t count) const {
+void ArrayReader::to_native(void* data, std::size_t count) const {
   if (header_.endian == Endian::big) swap_bytes(data, size_of(type()), count);
+  if (header_.boolean) {
+    for (std::uint8_t& byte : std::span(static_cast<std::uint8_t*>(data), count))
+      byte = byte != 0 ? 1 : 0;
+  }
 }
 
 std::size_t ArrayReader::read(void* to, std::size_t count) {
@@ -88,19 +92,19 @@ std::size_t ArrayReader::read(void* to, std::size_t count) {
   if (taken_ == elements_ && !partial_) {
     check_size(taken_ * size + input_.skip(std::numeric_limits<std::uint64_t>::max()));
   }
-  to_host_order(to, got / size);
+  to_native(to, got / size);
   return got / size;
 }
 
 void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) const {
   input_.read_at(start_ + first * size_of(type()), to, count * size_of(type()));
-  to_host_order(to, count);
+  to_native(to, count);
 }
 
 Bytes ArrayReader::mapped() {
   const std::size_t size = size_of(type());
-  const bool usable =
-      seekable() && start_ % size == 0 && (size == 1 || header_.endian == Endian::little);
+  const bool usable = seekable() && !header_.boolean && start_ % size == 0 &&
+                      (size == 1 || header_.endian == Endian::little);
   if (!usable || input_.mapping() == nullptr) return {};
   return input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);
 }

@@ -35,7 +35,7 @@ class ArrayReader {
   void open_npy(const ReadOptions& options);
   void open_raw(const ReadOptions& options);
   void check_size(std::uint64_t bytes) const;
-  void to_host_order(void* data, std::size_t count) const;
+  void to_native(void* data, std::size_t count) const;
 
   Input& input_;
   NpyHeader header_;

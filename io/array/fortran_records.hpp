@@ -10,10 +10,10 @@ namespace grayhound::io {
 ///
 /// A 4-byte length stands before and after each record. A long record is split into parts: a
 /// negative length before a part says that another follows, and after it, that one went before.
+/// Lengths of 8 bytes are recognised in a file, but not in a pipe.
 class FortranRecords {
  public:
-  FortranRecords(Input& input, Endian endian, std::size_t element_bytes)
-      : input_(input), endian_(endian), element_bytes_(element_bytes) {}
+  FortranRecords(Input& input, Endian endian, std::size_t element_bytes);
 
   /// Returns less than `size` only at the end.
   std::size_t read(void* to, std::size_t size);
@@ -27,6 +27,7 @@ class FortranRecords {
   Input& input_;
   Endian endian_;
   std::size_t element_bytes_;
+  std::size_t marker_bytes_;
   std::uint64_t record_ = 0;
   std::uint64_t record_bytes_ = 0;
   std::uint64_t part_bytes_ = 0;

@@ -80,12 +80,18 @@ std::string code_of(DType type) { return fmt::format("{}{}", name_of(type)[0], s
 void parse_descr(std::string_view descr, std::optional<DType> wanted, NpyHeader& header) {
   header.endian = descr.starts_with('>') ? Endian::big : Endian::little;
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  header.boolean = code == "b1" || code == "?" || code == "bool";
+  // NumPy writes "f4", and reads "f" and "float32" too. In the order of DType.
+  constexpr std::string_view kLetters = "BbHhIiQqe fd";
   std::optional<DType> found;
-  if (code == "b1") found = DType::u8;
+  if (header.boolean) found = DType::u8;
+  // Not our short names: they count bits, where NumPy's count bytes.
+  if (code.size() > 3 && !found) found = parse_dtype(code);
   if (code == "V2" && wanted == DType::bf16) found = wanted;
   for (auto i = static_cast<int>(DType::u8); i <= static_cast<int>(DType::f64); ++i) {
     const auto type = static_cast<DType>(i);
-    if (type != DType::bf16 && code == code_of(type)) found = type;
+    if (type != DType::bf16 && (code == code_of(type) || code == kLetters.substr(i, 1)))
+      found = type;
   }
   if (!found) {
     throw FileError(fmt::format("the array's type '{}' is not a real number of up to 64 bits{}",

@@ -16,6 +16,7 @@ using Shape = std::vector<std::uint64_t>;
 struct NpyHeader {
   DType type = DType::u8;
   Endian endian = Endian::little;
+  bool boolean = false;  ///< Read as u8. Any byte but 0 is true, and Pillow stores 255.
   bool fortran_order = false;
   Shape shape;
 };

@@ -33,7 +33,11 @@ void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<F
   for (const std::string& name : names) {
     const std::string path = join_path(folder, name);
     const FileStatus status = status_of(path);
-    if (status.kind != FileStatus::Kind::folder) {
+    // What cannot be examined may be a whole folder. A link that leads nowhere holds nothing.
+    if (status.kind == FileStatus::Kind::missing && errno != ENOENT && errno != ELOOP &&
+        errno != ENOTDIR) {
+      visitor.on_error(path, std::generic_category().message(errno));
+    } else if (status.kind != FileStatus::Kind::folder) {
       visitor.on_file(path, status);
     } else if (status.id != visitor.excluded && std::ranges::count(ancestors, status.id) == 0) {
       ancestors.push_back(status.id);

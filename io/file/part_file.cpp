@@ -113,7 +113,7 @@ bool link_nameless(const Descriptor& file, const std::string& path) {
 }
 
 void remove_part_files_on_signals() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGUSR1, SIGUSR2}) {
     // What nohup or a shell's & has turned off stays off. A closed pipe always ends us quietly.
     if (std::signal(signal, on_signal) == SIG_IGN && signal != SIGPIPE) {
       static_cast<void>(std::signal(signal, SIG_IGN));

@@ -40,7 +40,8 @@ class PartFile {
 /// Gives a nameless file its first name. Returns false, with errno set, if it cannot.
 bool link_nameless(const Descriptor& file, const std::string& path);
 
-/// Makes SIGINT, SIGTERM, SIGHUP and SIGPIPE remove every part file before they end the process.
+/// Makes the signals of terminals, pipes and job schedulers remove every part file before they end
+/// the process.
 void remove_part_files_on_signals();
 
 }  // namespace grayhound::io

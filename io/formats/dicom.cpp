@@ -7,6 +7,9 @@ namespace {
 constexpr std::size_t kPreambleBytes = 128;
 constexpr std::uint32_t kUndefinedLength = 0xffffffff;
 
+// The decoder recurses into sequences and their items, each of which is a level.
+constexpr std::size_t kMostLevels = 64;
+
 enum Tag : std::uint32_t {
   kTransferSyntax = 0x00020010,
   kSamplesPerPixel = 0x00280002,
@@ -17,6 +20,7 @@ enum Tag : std::uint32_t {
   kColumns = 0x00280011,
   kBitsAllocated = 0x00280100,
   kPixelData = 0x7fe00010,
+  kItem = 0xfffee000,
   kEndOfItem = 0xfffee00d,
   kEndOfSequence = 0xfffee0dd,
 };
@@ -29,7 +33,7 @@ class DicomReader final : public opencv::Reader {
     bool has_pixels = false;
     std::size_t depth = 0;
     for (std::size_t at = kPreambleBytes + 4; !has_pixels || depth > 0;) {
-      const std::uint32_t tag = number(at, 2) << 16U | number(at + 2, 2);
+      const std::uint32_t tag = tag_at(at);
       const std::uint32_t length = read_length(tag, at);
       const Bytes value = slice(file_, at, length == kUndefinedLength ? 0 : length);
       at += value.size();
@@ -38,12 +42,35 @@ class DicomReader final : public opencv::Reader {
       if (length == kUndefinedLength) ++depth;
       if ((tag == kEndOfItem || tag == kEndOfSequence) && depth > 0) --depth;
     }
+    check_nesting(kPreambleBytes + 4, file_.size(), 0);
     estimate_memory();
   }
 
  private:
   [[nodiscard]] std::uint32_t number(std::size_t offset, std::size_t size) const {
     return number_at(file_, offset, size, Endian::little);
+  }
+
+  [[nodiscard]] std::uint32_t tag_at(std::size_t at) const {
+    return number(at, 2) << 16U | number(at + 2, 2);
+  }
+
+  /// Unlike the walk for the tags, this enters sequences that give their length.
+  void check_nesting(std::size_t at, std::size_t end, std::size_t depth) const {
+    while (at + 12 <= end && (depth > 0 || tag_at(at) != kPixelData)) {
+      if (depth > kMostLevels)
+        throw FileError("the DICOM file is past the limit of 64 levels of nesting");
+      const std::uint32_t tag = tag_at(at);
+      const bool nests = tag == kItem || has_at(file_, at + 4, "SQ");
+      const std::uint32_t length = read_length(tag, at);
+      if (length == kUndefinedLength) {
+        ++depth;
+        continue;
+      }
+      if (nests) check_nesting(at, std::min(at + length, end), depth + 1);
+      if ((tag == kEndOfItem || tag == kEndOfSequence) && depth > 0) --depth;
+      at += length;
+    }
   }
 
   /// Moves `at` from an element's tag to its value.

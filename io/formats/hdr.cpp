@@ -35,6 +35,7 @@ extern const Format kHdr{
                                                                             : Match::no;
         },
     .read = make_reader<HdrReader>,
+    .most_pixels_per_byte = 16,
 };
 
 }  // namespace grayhound::io

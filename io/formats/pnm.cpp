@@ -175,6 +175,7 @@ extern const Format kPnm{
     .extensions = "pgm ppm pbm pnm pam",
     .recognise = recognise,
     .read = make_reader<PnmReader>,
+    .most_pixels_per_byte = 8,
     .write = make_writer<PgmWriter>,
     .holds_u8 = true,
     .holds_u16 = true,

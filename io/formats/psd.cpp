@@ -63,6 +63,7 @@ extern const Format kPsd{
     .recognise =
         [](Bytes head) { return has_at(head, 0, {"8BPS\0\1", 6}) ? Match::certain : Match::no; },
     .read = make_reader<PsdReader>,
+    .most_pixels_per_byte = 64,
 };
 
 }  // namespace grayhound::io

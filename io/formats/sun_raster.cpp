@@ -16,6 +16,19 @@ class SunRasterReader final : public opencv::Reader {
     info_.channels = field(3) > 8 || has_palette ? 3 : 1;
     estimate_memory();
   }
+
+ private:
+  /// OpenCV refuses the type that has red first, which ImageMagick writes. It differs in no more.
+  const void* decode() override {
+    constexpr std::size_t kType = 23;
+    constexpr std::uint8_t kStandard = 1, kRedFirst = 3;
+    if (file_[kType] != kRedFirst) return Reader::decode();
+    ByteVector standard(file_.begin(), file_.end());
+    standard[kType] = kStandard;
+    pixels_ = opencv::decode(standard, info_);
+    info_.bgr = number_at(file_, 12, 4, Endian::big) <= 8;
+    return pixels_.data();
+  }
 };
 
 }  // namespace

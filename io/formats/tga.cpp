@@ -81,6 +81,7 @@ extern const Format kTga{
     .extensions = "tga",
     .recognise = recognise,
     .read = make_reader<TgaReader>,
+    .most_pixels_per_byte = 64,
 };
 
 }  // namespace grayhound::io

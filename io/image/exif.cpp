@@ -13,9 +13,12 @@ enum Type : std::uint8_t {
   kLong = 4,
   kRational = 5,
   kSignedRational = 10,
-  kFolder = 13
+  kFolder = 13,
+  kBigLong = 16,
+  kBigFolder = 18
 };
-constexpr std::array<std::uint8_t, 14> kTypeBytes{0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4};
+constexpr std::array<std::uint8_t, 19> kTypeBytes{0, 1, 1, 2, 4, 8, 1, 1, 2, 4,
+                                                  8, 4, 8, 4, 0, 0, 8, 8, 8};
 
 enum Tag : std::uint16_t {
   kWidth = 256,
@@ -33,6 +36,7 @@ constexpr std::array<std::uint16_t, 10> kTextTags{269, 270, 271, 272, 285,
                                                   305, 306, 315, 316, 33432};
 
 constexpr std::size_t kEntryBytes = 12;
+constexpr std::uint64_t kMostEntries = 65535;
 // Entries may all point at the same bytes, so a copy could otherwise dwarf its source.
 constexpr std::size_t kMostFolderBytes = std::size_t{4} << 20U;
 constexpr std::string_view kLittleHeader = "II*\0\x08\0\0\0"sv;
@@ -43,7 +47,9 @@ const Exif::Entry* find(const std::vector<Exif::Entry>& folder, std::uint16_t ta
 }
 
 bool is_integer(const Exif::Entry& entry) {
-  return entry.count == 1 && (entry.type == kShort || entry.type == kLong || entry.type == kFolder);
+  return entry.count == 1 &&
+         (entry.type == kShort || entry.type == kLong || entry.type == kFolder ||
+          entry.type == kBigLong || entry.type == kBigFolder);
 }
 
 /// A directory and its values, little-endian, to stand at `offset`.
@@ -76,28 +82,37 @@ ByteVector serialise(const std::vector<Exif::Entry>& folder, Endian from, std::u
 }  // namespace
 
 Exif::Exif(Bytes block, std::uint64_t folder) : block_(block) {
-  if (has_at(block, 0, "MM\0*"sv)) endian_ = Endian::big;
-  if (block.size() < 8 || (endian_ == Endian::little && !has_at(block, 0, "II*\0"sv))) return;
+  if (block.size() < 8 || !(has_at(block, 0, "II") || has_at(block, 0, "MM"))) return;
+  if (block[0] == 'M') endian_ = Endian::big;
+  const std::uint32_t version = number_at(block, 2, 2, endian_);
+  big_ = version == 43 && folder != 0;
+  if (version != 42 && !big_) return;
   main_offset_ = folder != 0 ? folder : number_at(block, 4, 4, endian_);
   main_ = read_folder(main_offset_);
 }
 
 Exif::Folder Exif::read_folder(std::uint64_t offset) const {
   Folder folder;
-  if (offset < 8 || offset + 2 > block_.size()) return folder;
-  const std::uint64_t entries = std::min<std::uint64_t>(number_at(block_, offset, 2, endian_),
-                                                        (block_.size() - offset - 2) / kEntryBytes);
+  // BigTIFF widens the number of entries, and each one's count and value.
+  const std::size_t head = big_ ? 8 : 2, word = big_ ? 8 : 4, entry_bytes = 4 + 2 * word;
+  const auto field = [&](std::uint64_t at, std::size_t size) {
+    return number_at<std::uint64_t>(block_, at, size, endian_);
+  };
+  if (offset < 8 || offset > block_.size() - head) return folder;
+  const std::uint64_t entries =
+      std::min({field(offset, head), (block_.size() - offset - head) / entry_bytes, kMostEntries});
   std::uint64_t total = 0;
   for (std::uint64_t i = 0; i < entries; ++i) {
-    const std::uint64_t at = offset + 2 + i * kEntryBytes;
-    Entry entry{static_cast<std::uint16_t>(number_at(block_, at, 2, endian_)),
-                static_cast<std::uint16_t>(number_at(block_, at + 2, 2, endian_)),
-                number_at(block_, at + 4, 4, endian_),
+    const std::uint64_t at = offset + head + i * entry_bytes;
+    Entry entry{static_cast<std::uint16_t>(field(at, 2)),
+                static_cast<std::uint16_t>(field(at + 2, 2)),
+                static_cast<std::uint32_t>(field(at + 4, word)),
                 {}};
-    if (entry.type == 0 || entry.type >= kTypeBytes.size()) continue;
+    if (entry.type >= kTypeBytes.size() || kTypeBytes[entry.type] == 0) continue;
     const std::uint64_t size = std::uint64_t{entry.count} * kTypeBytes[entry.type];
-    const std::uint64_t value = size <= 4 ? at + 8 : number_at(block_, at + 8, 4, endian_);
-    if (value + size > block_.size() || total + size > kMostFolderBytes) continue;
+    const std::uint64_t value = size <= word ? at + 4 + word : field(at + 4 + word, word);
+    if (value > block_.size() || size > block_.size() - value || total + size > kMostFolderBytes)
+      continue;
     total += size;
     entry.value = block_.subspan(value, size);
     folder.push_back(entry);
@@ -112,7 +127,11 @@ Exif::Folder Exif::subfolder(std::uint16_t tag) const {
 std::optional<double> Exif::number(const Folder& folder, std::uint16_t tag) const {
   const Entry* const entry = find(folder, tag);
   if (entry == nullptr) return std::nullopt;
-  if (is_integer(*entry)) return number_at(entry->value, 0, entry->value.size(), endian_);
+  if (is_integer(*entry)) {
+    // No size or offset is larger, and up to here a double converts back.
+    return std::min(number_at<std::uint64_t>(entry->value, 0, entry->value.size(), endian_),
+                    std::uint64_t{1} << 53U);
+  }
   if (entry->type != kRational || entry->count != 1) return std::nullopt;
   const double denominator = number_at(entry->value, 4, 4, endian_);
   if (denominator == 0) return std::nullopt;
@@ -182,7 +201,7 @@ ByteVector Exif::upright(bool transposed) const {
 ByteVector Exif::relocate(std::uint16_t folder, std::uint64_t offset) const {
   Folder entries = subfolder(folder);
   std::erase_if(entries, [](const Entry& entry) {
-    return entry.type == kFolder || entry.tag == kInteroperabilityFolder;
+    return entry.type >= kFolder || entry.tag == kInteroperabilityFolder;
   });
   return entries.empty() ? ByteVector{} : serialise(entries, endian_, offset);
 }
@@ -190,7 +209,8 @@ ByteVector Exif::relocate(std::uint16_t folder, std::uint64_t offset) const {
 ByteVector Exif::extract() const {
   Folder kept;
   for (const std::uint16_t tag : kTextTags) {
-    if (const Entry* const entry = find(main_, tag)) kept.push_back(*entry);
+    if (const Entry* const entry = find(main_, tag); entry != nullptr && entry->type < kFolder)
+      kept.push_back(*entry);
   }
   // The subfolders go first, so that the main directory knows their offsets.
   ByteVector block;

@@ -11,14 +11,14 @@ namespace grayhound::io {
 
 inline constexpr std::string_view kExifPrefix{"Exif\0\0", 6};
 
-/// A view of an EXIF block or a classic TIFF file, which have the same structure. Damage is never
+/// A view of an EXIF block or a TIFF file, which have the same structure. Damage is never
 /// an error: what cannot be read is left out.
 class Exif {
  public:
   static constexpr std::uint16_t kPhotoFolder = 34665;
   static constexpr std::uint16_t kGpsFolder = 34853;
 
-  /// `folder` is the offset of the main directory; by default, the first.
+  /// `folder` is the offset of the main directory; by default, the first. BigTIFF needs it.
   explicit Exif(Bytes block, std::uint64_t folder = 0);
 
   [[nodiscard]] bool valid() const { return !main_.empty(); }
@@ -59,6 +59,7 @@ class Exif {
 
   Bytes block_;
   Endian endian_ = Endian::little;
+  bool big_ = false;
   std::uint64_t main_offset_ = 0;
   Folder main_;
 };

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+TYPES = ["f2", "f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
 SAMPLINGS = {"444": "1x1", "422": "2x1", "420": "2x2", "440": "1x2", "411": "4x1"}
 
 
@@ -104,6 +105,27 @@ def png(pixels, *extra, filters=(0,), piece=1 << 30, edit=lambda stream: stream)
     )
 
 
+def tiff(width, height, strips, tags):
+    """Gray strips of 8 bits, unless `tags` says otherwise. Every value is stored as a LONG."""
+    sizes = [len(strip) for strip in strips]
+    offsets = [8 + sum(sizes[:i]) for i in range(len(strips))]
+    body, entries = b"".join(strips) + bytes(sum(sizes) % 2), b""
+    tags = {256: [width], 257: [height], 258: [8], 262: [1], 273: offsets, 279: sizes, **tags}
+    for tag, values in sorted(tags.items()):
+        entries += struct.pack(
+            "<HHII", tag, 4, len(values), 8 + len(body) if len(values) > 1 else values[0]
+        )
+        body += struct.pack(f"<{len(values)}I", *values)
+    return (
+        b"II*\0"
+        + struct.pack("<I", 8 + len(body))
+        + body
+        + struct.pack("<H", len(tags))
+        + entries
+        + bytes(4)
+    )
+
+
 def bmp(width, height, bits, compression, table, data):
     fields = (54 + len(table), 40, width, height, 1, bits, compression)
     return struct.pack("<2s8xIIiiHHI20x", b"BM", *fields) + table + data
@@ -136,14 +158,14 @@ def dicom(pixels):
     ])  # fmt: skip
 
 
-def records(*payloads, order="<", longest=1 << 30):
+def records(*payloads, order="<", longest=1 << 30, marker="i"):
     """Fortran sequential records, split as gfortran splits those over `longest` bytes."""
     data = b""
     for payload in payloads:
         parts = [payload[at : at + longest] for at in range(0, len(payload), longest)] or [b""]
         for index, part in enumerate(parts):
-            data += struct.pack(order + "i", len(part) * (-1 if index + 1 < len(parts) else 1))
-            data += part + struct.pack(order + "i", len(part) * (-1 if index > 0 else 1))
+            data += struct.pack(order + marker, len(part) * (-1 if index + 1 < len(parts) else 1))
+            data += part + struct.pack(order + marker, len(part) * (-1 if index > 0 else 1))
     return data
 
 
@@ -173,4 +195,15 @@ def one_of_each(height=5, width=7):
         "a.pbm": encoded(rgb[..., 0] > 127, "PPM"),
         "a.pfm": f"PF\n{width} {height}\n-1\n".encode() + (rgb / 255).astype("<f4").tobytes(),
         "a.npy": npy(rgb),
+    }
+
+
+def one_of_each_by_module():
+    """The same for the formats that OpenCV reads."""
+    rgb = scene(32, 34)
+    return {
+        "a.exr": cv2.imencode(".exr", noise(3, 4, dtype=np.float32))[1].tobytes(),
+        "a.jp2": cv2.imencode(".jp2", rgb // 128 * 8)[1].tobytes(),
+        "a.ras": cv2.imencode(".ras", rgb[:3, :4])[1].tobytes(),
+        "a.dcm": dicom(noise(3, 4, 1, np.uint16)),
     }

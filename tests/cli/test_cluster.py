@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from makers import noise, npy, records, save, write
+from makers import encoded, noise, npy, records, save, write
 from program import BUILD, DEVICE, fault, run, tree
 
 MPI_PROGRAM = BUILD / "bin/grayhound-mpi"
@@ -61,6 +61,30 @@ def data():
 )
 def test_standard_output_is_that_of_one_process(data, ranks, line):
     assert across(ranks, *line.split()).data == run(*line.split(), "--device", "cpu").data
+
+
+@pytest.mark.device
+def test_a_jpeg_under_a_raw_name_counts_once():
+    write("photo.bin", encoded(noise(40, 50), "JPEG"))
+    assert across(3, "hist", "photo.bin", "--json").lines[0]["total"] == 2000
+
+
+def test_a_chart_has_no_colour(data):
+    line = ["hist", "in/0.png", "--channels", "--chart"]
+    assert across(2, *line, env={"TERM": "xterm"}).data == run(*line).data
+
+
+def test_ranks_that_see_other_sizes_give_no_total():
+    write("a.u8", b"\1" * 1000)
+    write("stale/a.u8", b"\1" * 1200)
+    second = [":", "-n", "1", "-wdir", Path("stale").resolve(), MPI_PROGRAM, "sum", "a.u8"]
+    result = across(1, "sum", "a.u8", *second, code=1)
+    assert result.data == b"" and "changed size" in our_lines(result)[0]
+
+
+def test_the_device_of_rank_0_reaches_the_others(data):
+    second = [":", "-n", "1", "env", "-u", "GRAYHOUND_DEVICE", MPI_PROGRAM, "sum", "in", "-v"]
+    assert across(1, "sum", "in", "-v", *second).err.count("as asked") == 2
 
 
 def test_gray_info_and_standard_input(data):

@@ -15,6 +15,8 @@ import pytest
 from makers import noise, npy, png, save, scene, write
 from program import PROGRAM, environment, fault, not_sanitized, refused, run, tree
 
+# Root may read and write anywhere, so it hands a run to a user who may not.
+UNPRIVILEGED = 65534 if os.geteuid() == 0 else None
 FILE_SYSTEMS = pytest.mark.parametrize("system", [{}, fault("no-tmpfile")], ids=["local", "nfs"])
 
 
@@ -64,22 +66,40 @@ def test_a_full_standard_output(line):
 
 @not_sanitized
 def test_a_read_only_folder():
-    # Root may write anywhere, so it hands the run to a user who may not.
     with tempfile.TemporaryDirectory() as folder:
         program = [shutil.copy(PROGRAM, folder)]
         os.chdir(folder)
         os.chmod(save("a.png", noise(4, 4)), 0o666)
         os.chmod(folder, 0o555)
-        user = 65534 if os.geteuid() == 0 else None
         for target in (["-o", "b.png"], ["-o", "sub/"], ["--in-place"]):
             refused(
-                "gray", "a.png", *target, saying="Permission denied", program=program, user=user
+                "gray",
+                "a.png",
+                *target,
+                saying="Permission denied",
+                program=program,
+                user=UNPRIVILEGED,
             )
         os.chmod(folder, 0o755)
 
 
+@not_sanitized
+def test_a_folder_that_cannot_be_examined_is_never_passed_over():
+    with tempfile.TemporaryDirectory() as folder:
+        program = [shutil.copy(PROGRAM, folder)]
+        os.chdir(folder)
+        write("in/a.u8", b"\1")
+        write("in/locked/more/b.u8", b"\2")
+        os.symlink("nowhere", "in/dangling")
+        os.chmod(folder, 0o755)
+        os.chmod("in/locked", 0o444)
+        result = run("sum", "in", "-q", program=program, user=UNPRIVILEGED, code=1)
+        os.chmod("in/locked", 0o755)
+        assert (result.out, result.err) == ("1\n", "grayhound: in/locked/more: Permission denied\n")
+
+
 @FILE_SYSTEMS
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL])
 def test_a_killed_batch_resumes_to_the_same_tree(system, number):
     data = png(scene(300, 400))
     for i in range(120):

@@ -66,3 +66,9 @@ def test_without_a_decoder_the_cpu_decodes(photos):
     result = run("hist", "in", "-v", env={"STAND_IN_LACKS_JPEG": 1})
     assert "the CPU decodes JPEG: there is no hardware decoder" in result.err
     assert result.out == run("hist", "in", "--device", "cpu").out
+
+
+@pytest.mark.parametrize("command", ["hist", "hist --channels", "gray -o out"])
+def test_a_decoder_with_other_pixels_is_not_used(photos, command):
+    result = run(*command.split(), "in", "-v", env={"STAND_IN_MISREADS_CHROMA": 1})
+    assert "other pixels than libjpeg" in result.err and "decoder took 0 of" in result.err

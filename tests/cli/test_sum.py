@@ -9,10 +9,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from makers import noise, npy, records, save, write
+from makers import TYPES, noise, npy, records, save, write
 from program import PROGRAM, environment, refused, run
-
-TYPES = ["f2", "f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
 
 
 def exact(values):
@@ -54,24 +52,6 @@ def test_sums_that_others_get_wrong():
         "file,count,sum\ntenths.f32,33554432,3355443.25\ncancel.bin,3,1\nempty.raw,0,0\n"
     )
     assert run("sum", "tenths.f32", "--round", "f32").out == "3355443.2\n"
-
-
-@pytest.mark.device
-def test_threads_order_shards_and_pipes_change_nothing():
-    random = np.random.default_rng(3)
-    parts = [
-        np.ldexp(random.integers(-999, 999, n), random.integers(-20, 20, n))
-        for n in (3_000_001, 5, 70_000)
-    ]
-    names = [write(f"{i}.f32", part.astype("f4").tobytes()) for i, part in enumerate(parts)]
-    total = Fraction(sum(sum((part * 2**20).astype(np.int64).tolist()) for part in parts), 2**20)
-
-    def summed(*args, **options):
-        return Fraction(Decimal(run("sum", *args, "--json", **options).lines[0]["exact"]))
-
-    assert summed(*names, "-j", 1) == summed(*names[::-1], "-j", 7) == total
-    assert summed(*names, "--shard", "0/2") + summed(*names[::-1], "--shard", "1/2") == total
-    assert summed("-", stdin=np.concatenate(parts).astype("f4").tobytes()) == total
 
 
 def test_a_pipe_of_odd_pieces():
@@ -116,6 +96,12 @@ def test_raw_options():
     )
     assert run("sum", write("a.BF16", b"\x80\x3f\x00\xc0")).out == "-1\n"
     assert run("sum", write("mask.npy", npy(np.array([True, False, True])))).out == "2\n"
+    # Pillow's masks hold 255 for true, and NumPy saves them so.
+    mask = npy(np.frombuffer(b"\xff\0" * 10**6, bool))
+    assert run("sum", write("mask.npy", mask)).out == run("sum", "-", stdin=mask).out == "1000000\n"
+    for spelling in (b"'<d'     ", b"'float64'"):
+        data = npy(np.array([2.5])).replace(b"'<f8', ", spelling + b",").replace(b"    \n", b" \n")
+        assert run("sum", "-", stdin=data).out == "2.5\n"
     assert run("sum", write("scalar.npy", npy(np.array(2.5)))).out == "2.5\n"
     assert run("sum", write("bm.u8", b"BM\1\1")).out == "145\n"
 
@@ -141,8 +127,10 @@ def test_fortran_records(order):
         stdin=records(b"123456", order=order),
         saying="2 bytes left over",
     )
-    write("whole.dat", records(values.tobytes(), order=order))
-    assert "use --fortran" in run("sum", "whole.dat").err
+    for marker in "iq":
+        write("whole.dat", records(b"", values.tobytes(), order=order, marker=marker))
+        assert "use --fortran" in run("sum", "whole.dat").err
+        assert run("sum", "whole.dat", "--fortran", *endian).out == "4999950000\n"
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,12 @@
 #include "core/orientation.hpp"
 #include "cpu/backend.hpp"
 #include "gpu/gpu.hpp"
+#include "io/format.hpp"
 #include "io/formats/jpeg/codec.hpp"
-#include "io/formats/jpeg/jpeg.hpp"
 
 // gpu/gpu.hpp on the CPU. Its JPEG path gives libjpeg's raw planes to the arithmetic that the real
 // kernel uses. STAND_IN_FAILS_AT=N makes the Nth call, and all after it, run out of memory.
+// STAND_IN_LACKS_JPEG and STAND_IN_MISREADS_CHROMA give it no decoder, or a wrong one.
 namespace grayhound::gpu {
 namespace {
 
@@ -101,7 +102,13 @@ class StandInLane final : public JpegLane {
     info.width = tasks_[task].layout.width;
     info.height = tasks_[task].layout.height;
     if (is_transposed(tasks_[task].orientation)) std::swap(info.width, info.height);
-    encoded_ = io::jpeg::encode(info, grays_[task].data(), quality);
+    io::Output output("/dev/null");
+    const auto writer = io::kJpeg.write(output, {.quality = quality});
+    writer->start(info);
+    writer->write(reinterpret_cast<const std::byte*>(grays_[task].data()), info.pixels());
+    writer->finish();
+    encoded_.resize(output.size());
+    output.read_at(0, encoded_.data(), encoded_.size());
     return encoded_;
   }
 
@@ -109,9 +116,10 @@ class StandInLane final : public JpegLane {
   io::ByteVector fuse(JpegTask& task) const {
     const JpegLayout& layout = task.layout;
     const int pitch = layout.width + 16;
-    const Planes planes = decode_planes(task, pitch);
+    Planes planes = decode_planes(task, pitch);
+    if (std::getenv("STAND_IN_MISREADS_CHROMA") != nullptr) planes[2][0] ^= 16U;
     const Placement to = placement_of(task.orientation, layout.width, layout.height);
-    io::ByteVector gray(static_cast<std::size_t>(layout.width) * layout.height);
+    io::ByteVector gray(layout.pixels());
     const std::uint32_t* const table = srgb::table(DType::u8).data();
     visit_formula(request_.weights.formula, [&](auto formula) {
       for (int y = 0; y < layout.height; ++y) {

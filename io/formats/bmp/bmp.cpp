@@ -68,6 +68,8 @@ class BmpReader final : public stb::Reader {
   /// stb takes the pixels to follow the header or its palette at once, and knows few headers. This
   /// is the same picture in the one layout that it reads rightly.
   [[nodiscard]] ByteVector regularised(Bytes data) const {
+    // stb would allocate the picture before it finds the data short.
+    if (info_.pixels() / 8 * bits_ > data.size()) throw_truncated();
     const ByteVector colours = palette();
     const std::uint64_t start = kFileHeaderBytes + kWindowsHeaderBytes;
     const std::uint64_t signed_height = os2_ ? info_.height : number(22, 4);

@@ -13,9 +13,23 @@ namespace {
 // Each scan of a progressive file costs a pass over the image, however few bytes it has.
 constexpr int kMostScans = 1000;
 
+// A Huffman decoder reads up to 8 bytes ahead. Many more zeros were taken for pixels.
+constexpr std::size_t kMostZerosRead = 16;
+
+/// The zero bytes at the end, without one that is stuffed after 0xff.
+std::size_t trailing_zeros(Bytes bytes) {
+  const std::size_t last = as_text(bytes).find_last_not_of('\0');
+  const std::size_t zeros = bytes.size() - (last + 1);
+  return zeros > 0 && zeros < bytes.size() && bytes[last] == 0xff ? zeros - 1 : zeros;
+}
+
 template <class Owner, class State>
 Owner& owner_of(State* state) {
   return *static_cast<Owner*>(state->client_data);
+}
+
+[[noreturn]] void throw_missing_pixels() {
+  throw FileError("the JPEG's pixel data is truncated or has a piece missing");
 }
 
 std::string message_of(j_common_ptr state) {
@@ -50,6 +64,7 @@ Decompressor::Decompressor(Bytes file) : Decompressor(nullptr) {
     }
     jpeg_read_header(state, TRUE);
   });
+  padding_checked_ = file.size() - std::min(file.size(), state_.src->bytes_in_buffer);
   if (state_.data_precision != 8) {
     throw FileError(fmt::format("{}-bit JPEG is not supported", state_.data_precision));
   }
@@ -64,8 +79,7 @@ void Decompressor::throw_message() {
                                       : "hierarchical JPEG is not supported");
     case JERR_OUT_OF_MEMORY: throw std::bad_alloc();
     case JWRN_JPEG_EOF: throw_truncated();
-    case JWRN_HIT_MARKER:
-      throw FileError("the JPEG's pixel data is truncated or has a piece missing");
+    case JWRN_HIT_MARKER: throw_missing_pixels();
     default:
       throw FileError("damaged JPEG: " + message_of(reinterpret_cast<j_common_ptr>(&state_)));
   }
@@ -84,29 +98,62 @@ void Decompressor::on_message(int level) {
   }
   flawless_ = false;
   if (code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL) return;
-  // Only the end marker may be missing: if pixels are, the Huffman decoder will say so next.
-  if (code == JWRN_JPEG_EOF && in_scan_ && !has_several_scans() && state_.arith_code == FALSE)
-    return;
+  if (code == JWRN_JPEG_EOF && lacks_only_end_marker()) return;
   if (code == JWRN_EXTRANEOUS_DATA) {
-    if (!in_scan_) return;
-    // Cameras pad their scans with zeros. Other bytes mean that the decoder lost its way.
-    const auto stray = static_cast<std::size_t>(errors_.msg_parm.i[0]);
-    const Bytes before =
-        file_.first(file_.size() - std::min(file_.size(), state_.src->bytes_in_buffer));
-    const Bytes padding = before.last(std::min(stray, before.size()));
-    if (std::ranges::all_of(padding, [](std::uint8_t byte) { return byte == 0; })) return;
+    // These bytes stand where the remaining scans should.
+    if (errors_.msg_parm.i[1] == JPEG_EOI && state_.coef_bits != nullptr && !is_fully_refined())
+      throw_missing_pixels();
+    if (!in_scan_ || is_padding(errors_.msg_parm.i[0])) return;
   }
   throw_message();
 }
 
-bool Decompressor::finish() {
-  bool announced = false;
-  for (auto* saved = state_.marker_list; saved != nullptr; saved = saved->next) {
-    announced = announced || has_at({saved->data, saved->data_length}, 0, "MPF");
+/// Whether a progressive file has begun the scan that brings its last bits.
+bool Decompressor::is_fully_refined() const {
+  return std::all_of(
+      state_.coef_bits, state_.coef_bits + state_.num_components,
+      [](const auto& unknown_bits) { return std::ranges::count(unknown_bits, 0) == DCTSIZE2; });
+}
+
+/// If pixels are missing too, the Huffman decoder will say so next, unless zeros stand in for them.
+bool Decompressor::lacks_only_end_marker() const {
+  if (!in_scan_ || state_.arith_code != FALSE || trailing_zeros(file_) > kMostZerosRead)
+    return false;
+  return state_.coef_bits != nullptr ? is_fully_refined() : !has_several_scans();
+}
+
+/// Cameras pad their scans with zeros. Other bytes mean that the decoder lost its way.
+bool Decompressor::is_padding(std::size_t stray) {
+  const Bytes before =
+      file_.first(file_.size() - std::min(file_.size(), state_.src->bytes_in_buffer));
+  std::size_t zeros = trailing_zeros(before);
+  // Zeros are valid codes too, and fill what a download or a failed disk has left out.
+  if (zeros > stray + kMostZerosRead) throw_missing_pixels();
+  // libjpeg reports a few bytes before each restart marker only later, all together.
+  for (; padding_checked_ + 1 < before.size() && zeros < stray; ++padding_checked_) {
+    if (before[padding_checked_] == 0xff && before[padding_checked_ + 1] / 8 == JPEG_RST0 / 8)
+      zeros += trailing_zeros(before.first(padding_checked_));
   }
+  padding_checked_ = before.size() + 2;
+  return zeros >= stray;
+}
+
+bool Decompressor::announces_pictures() const {
+  for (auto* saved = state_.marker_list; saved != nullptr; saved = saved->next) {
+    if (has_at({saved->data, saved->data_length}, 0, "MPF")) return true;
+  }
+  return false;
+}
+
+bool Decompressor::finish() {
+  // libjpeg has no word for a component that no scan brought. Only such a one lacks its table.
+  for (const jpeg_component_info& component : std::span(state_.comp_info, state_.num_components)) {
+    if (has_several_scans() && component.quant_table == nullptr) throw_missing_pixels();
+  }
+  const bool announced = announces_pictures();
   run(jpeg_finish_decompress);
   return !announced &&
-         has_at({state_.src->next_input_byte, state_.src->bytes_in_buffer}, 0, "\xff\xd8\xff");
+         has_at({state_.src->next_input_byte, state_.src->bytes_in_buffer}, 0, kStart);
 }
 
 bool Decompressor::has_several_scans() const {
@@ -150,6 +197,8 @@ Compressor::Compressor(Output& output) : output_(output) {
     owner_of<Compressor>(state).jump_.shield(
         [&] { throw FileError("cannot encode JPEG: " + message_of(state)); });
   };
+  // It has only remarks, which it would print.
+  errors_.emit_message = [](j_common_ptr, int) {};
   destination_.init_destination = [](j_compress_ptr state) {
     owner_of<Compressor>(state).drain(0);
   };

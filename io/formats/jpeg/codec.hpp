@@ -11,6 +11,8 @@
 // Owners of libjpeg's state, which turn its errors into FileError.
 namespace grayhound::io::jpeg {
 
+inline constexpr std::string_view kStart = "\xff\xd8\xff";
+
 class Decompressor {
  public:
   /// Reads the header. Warnings of damaged pixel data will be errors.
@@ -30,6 +32,8 @@ class Decompressor {
   [[nodiscard]] ImageInfo info();
   /// Ends the decoding. Returns whether another picture follows unannounced, as in Motion JPEG.
   bool finish();
+  /// Whether the header lists the pictures after this one, such as previews.
+  [[nodiscard]] bool announces_pictures() const;
   /// Whether libjpeg has had nothing to remark, not even of a harmless kind.
   [[nodiscard]] bool flawless() const { return flawless_; }
   /// Whether all the coefficients must be held, because the file has several scans.
@@ -39,12 +43,16 @@ class Decompressor {
  private:
   explicit Decompressor(std::nullptr_t);
   void on_message(int level);
+  [[nodiscard]] bool is_fully_refined() const;
+  [[nodiscard]] bool lacks_only_end_marker() const;
+  bool is_padding(std::size_t stray);
   [[noreturn]] void throw_message();
 
   Bytes file_;
   LongJump jump_;
   jpeg_error_mgr errors_{};
   jpeg_decompress_struct state_{};
+  std::size_t padding_checked_ = 0;
   bool in_scan_ = false;
   bool flawless_ = true;
 };

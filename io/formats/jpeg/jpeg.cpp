@@ -123,7 +123,7 @@ class JpegWriter final : public ImageWriter {
 };
 
 Match recognise(Bytes head) {
-  if (!has_at(head, 0, "\xff\xd8\xff")) return Match::no;
+  if (!has_at(head, 0, jpeg::kStart)) return Match::no;
   if (has_at(head, 6, "JFIF") || has_at(head, 6, "Exif")) return Match::certain;
   return head.size() < 4 || head[3] >= 0xc0 ? Match::likely : Match::no;
 }

@@ -33,15 +33,4 @@ struct PlainJpeg {
 /// slightest flaw.
 std::optional<PlainJpeg> read_plain(Bytes file);
 
-/// A whole gray image as a file in memory.
-ByteVector encode(const ImageInfo& info, const std::uint8_t* pixels, int quality);
-
-struct TestPicture {
-  ByteVector file;
-  ByteVector pixels;  ///< As libjpeg decodes them.
-};
-
-/// Gray noise, in which a decoder that rounds differently is wrong at many pixels.
-TestPicture make_test_picture();
-
 }  // namespace grayhound::io::jpeg

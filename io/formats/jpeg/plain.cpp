@@ -125,7 +125,8 @@ std::optional<PlainJpeg> read_plain(Bytes file) try {
   if (!build_codes(*header.get(), scan->codes) || !cut_into_pieces(file, start, *scan))
     return std::nullopt;
   ImageInfo info = header.info();
-  if (info.pages > 1) return std::nullopt;
+  const bool followed = has_at(file, scan->pieces.back().end + 2, kStart);
+  if (info.pages > 1 || (followed && !header.announces_pictures())) return std::nullopt;
   return PlainJpeg{std::move(info), *layout, std::move(scan)};
 } catch (const FileError&) {
   return std::nullopt;

@@ -140,7 +140,7 @@ Header read_header(Bytes file) {
     chunk = chunk_at(file, offset);
     if (chunk.name == "IDAT") {
       if (header.first_data == 0) header.first_data = offset;
-    } else if (chunk.name[0] >= 'A' && chunk.name[0] <= 'Z') {
+    } else if (chunk.is_critical()) {
       chunk.require_intact();
       if (chunk.name != "PLTE" && chunk.name != "IEND") {
         throw FileError(

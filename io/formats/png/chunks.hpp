@@ -14,6 +14,7 @@ struct Chunk {
   Bytes data;
   std::size_t end;  ///< The offset of the next chunk.
 
+  [[nodiscard]] bool is_critical() const { return name[0] >= 'A' && name[0] <= 'Z'; }
   /// What the stored one should be.
   [[nodiscard]] std::uint32_t checksum() const;
   [[nodiscard]] bool is_intact() const;

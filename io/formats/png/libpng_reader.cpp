@@ -25,6 +25,9 @@ class LibpngReader final : public ImageReader {
       if (details_ == nullptr) return;
       png_set_read_fn(png_, this, on_read);
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+      // As the fast path does, take a chunk of any size, and a stream that understates its window.
+      png_set_chunk_malloc_max(png_, 0);
+      png_set_option(png_, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
       // read_header() has the metadata. This leaves libpng the palette and the transparency.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_read_info(png_, details_);
@@ -70,8 +73,18 @@ class LibpngReader final : public ImageReader {
 
   static void on_read(png_structp png, png_bytep to, std::size_t size) {
     LibpngReader& reader = self(png);
-    reader.jump_.shield([&] { std::ranges::copy(slice(reader.rest_, 0, size), to); });
+    reader.jump_.shield([&] {
+      if ((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0) reader.skip_damaged_chunks();
+      std::ranges::copy(slice(reader.rest_, 0, size), to);
+    });
     reader.rest_ = reader.rest_.subspan(size);
+  }
+
+  /// libpng would stop at an ancillary chunk whose name is damaged.
+  void skip_damaged_chunks() {
+    for (Chunk chunk = chunk_at(rest_, 0); !chunk.is_critical() && !chunk.is_intact();
+         chunk = chunk_at(rest_, 0))
+      rest_ = rest_.subspan(chunk.end);
   }
 
   void decode(std::byte* to, std::size_t rows) {

@@ -14,6 +14,8 @@ extern const Format kPng{
           const png::Header header = png::read_header(file);
           return header.plain ? png::read_plain(file, header) : png::read_with_libpng(file, header);
         },
+    // One bit a pixel, and deflate gives at most 258 bytes for two bits.
+    .most_pixels_per_byte = 8 * 1032,
     .write = png::write,
     .holds_u8 = true,
     .holds_u16 = true,

@@ -7,25 +7,27 @@
 namespace grayhound::io::tiff {
 namespace {
 
-// libtiff's handlers are global, so they must be told whose call is running.
-thread_local File* calling = nullptr;
-
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
 /// Several decoders only warn when their data is damaged or runs out.
-bool is_damage(std::string_view module, std::string_view warning) {
+bool is_damage(TIFF* tiff, std::string_view module, std::string_view warning) {
   return module.starts_with("Fax") || module.starts_with("PackBits") ||
          contains(warning, "Corrupt JPEG") || contains(warning, "Premature end") ||
-         contains(warning, "not terminated with EOI");
+         contains(warning, "not terminated with EOI") || contains(warning, "Only decoded") ||
+         // A tile at the edge may be small and still cover its part of the image.
+         (contains(warning, "Improper JPEG strip") && TIFFIsTiled(tiff) == 0);
 }
 
 /// libtiff goes on without a tag that it cannot read, even one that gives the pixels their meaning.
 bool is_lost_pixel_tag(std::string_view warning) {
-  return contains(warning, "IO error") &&
-         (contains(warning, "ColorMap") || contains(warning, "JPEGTables") ||
-          contains(warning, "ReferenceBlackWhite") || contains(warning, "YCbCr"));
+  const bool cut_off = contains(warning, "IO error");
+  if (!cut_off && !contains(warning, "tag ignored")) return false;
+  return contains(warning, "ColorMap") || contains(warning, "Predictor") ||
+         contains(warning, "Photometric") ||
+         (cut_off && (contains(warning, "JPEGTables") || contains(warning, "ReferenceBlackWhite") ||
+                      contains(warning, "YCbCr")));
 }
 
 File& file_of(thandle_t handle) { return *static_cast<File*>(handle); }
@@ -43,15 +45,10 @@ File::File(Output& output, bool big) : output_(&output) { open(big ? "wl8" : "wl
 File::~File() { closing_ = true; }
 
 void File::open(const char* mode) {
-  [[maybe_unused]] static const bool handlers_set = [] {
-    TIFFSetErrorHandler([](const char* module, const char* format, va_list arguments) {
-      on_complaint(module, format, arguments, false);
-    });
-    TIFFSetWarningHandler([](const char* module, const char* format, va_list arguments) {
-      on_complaint(module, format, arguments, true);
-    });
-    return true;
-  }();
+  const Handle<TIFFOpenOptions*, TIFFOpenOptionsFree> options(TIFFOpenOptionsAlloc());
+  if (!options) throw std::bad_alloc();
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_complaint<false>, this);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_complaint<true>, this);
   const auto read = [](thandle_t file, void* to, tmsize_t size) {
     return file_of(file).transfer(to, size, false);
   };
@@ -68,8 +65,8 @@ void File::open(const char* mode) {
   const auto size = [](thandle_t file) -> toff_t { return file_of(file).size(); };
   run(
       [&] {
-        handle_.reset(
-            TIFFClientOpen("TIFF", mode, this, read, write, seek, close, size, nullptr, nullptr));
+        handle_.reset(TIFFClientOpenExt("TIFF", mode, this, read, write, seek, close, size, nullptr,
+                                        nullptr, options.get()));
         return handle_ != nullptr;
       },
       false);
@@ -97,27 +94,34 @@ tmsize_t File::transfer(void* data, tmsize_t size, bool writing) try {
   return -1;
 }
 
-void File::on_complaint(const char* module, const char* format, va_list arguments, bool warning) {
+/// Returns 1, which keeps libtiff from printing it.
+template <bool Warning>
+int File::on_complaint(TIFF* tiff, void* self, const char* module, const char* format,
+                       va_list arguments) {
+  File& file = file_of(self);
   std::array<char, 256> text{};
-  if (calling == nullptr || std::vsnprintf(text.data(), text.size(), format, arguments) < 0) return;
-  if (is_lost_pixel_tag(text.data())) calling->lost_pixel_tag_ = true;
-  if (calling->complaint_.empty() &&
-      (!warning || is_damage(module != nullptr ? module : "", text.data()))) {
-    calling->complaint_ = text.data();
+  if (std::vsnprintf(text.data(), text.size(), format, arguments) < 0) return 1;
+  try {
+    if (is_lost_pixel_tag(text.data())) file.lost_pixel_tag_ = text.data();
+    if (file.complaint_.empty() &&
+        (!Warning || is_damage(tiff, module != nullptr ? module : "", text.data())))
+      file.complaint_ = text.data();
+  } catch (...) {
+    file.failure_ = std::current_exception();
   }
+  return 1;
 }
 
 void File::begin_call() {
-  calling = this;
   ran_out_ = false;
   complaint_.clear();
 }
 
 void File::end_call(bool succeeded, bool strict) {
-  calling = nullptr;
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-  if (succeeded && !lost_pixel_tag_ && (!strict || complaint_.empty())) return;
-  if (ran_out_ || lost_pixel_tag_) throw_truncated();
+  if (succeeded && lost_pixel_tag_.empty() && (!strict || complaint_.empty())) return;
+  if (ran_out_ || contains(lost_pixel_tag_, "IO error")) throw_truncated();
+  if (!lost_pixel_tag_.empty()) complaint_ = lost_pixel_tag_.substr(0, lost_pixel_tag_.find(';'));
   throw FileError((input_ != nullptr ? "damaged or unsupported TIFF: " : "cannot write TIFF: ") +
                   (complaint_.empty() ? "libtiff gives no reason" : complaint_));
 }

@@ -49,14 +49,16 @@ class File {
   void end_call(bool succeeded, bool strict);
   tmsize_t transfer(void* data, tmsize_t size, bool writing);
   [[nodiscard]] std::uint64_t size() const;
-  static void on_complaint(const char* module, const char* format, va_list arguments, bool warning);
+  template <bool Warning>
+  static int on_complaint(TIFF* tiff, void* self, const char* module, const char* format,
+                          va_list arguments);
 
   Input* input_ = nullptr;
   Output* output_ = nullptr;
   std::uint64_t position_ = 0;
   bool closing_ = false;
   bool ran_out_ = false;
-  bool lost_pixel_tag_ = false;
+  std::string lost_pixel_tag_;
   std::string complaint_;
   std::exception_ptr failure_;
   Handle<TIFF*, TIFFCleanup> handle_;

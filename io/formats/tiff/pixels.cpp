@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "io/image/lab.hpp"
 #include "io/image/samples.hpp"
 
 namespace grayhound::io::tiff {
@@ -69,6 +70,13 @@ void Pixels::read_kind(File& file) {
     case PHOTOMETRIC_RGB: kind_ = Kind::rgb; break;
     case PHOTOMETRIC_PALETTE: kind_ = Kind::palette; break;
     case PHOTOMETRIC_SEPARATED: kind_ = samples_ == 1 ? Kind::inverted : Kind::inks; break;
+    case PHOTOMETRIC_CIELAB:
+      if (samples_ >= 3 && (bits_ == 8 || bits_ == 16) && format_ != SAMPLEFORMAT_IEEEFP) {
+        kind_ = Kind::lab;
+        // Whatever the tag says, lightness has no sign and the colours have one.
+        format_ = SAMPLEFORMAT_UINT;
+      }
+      break;
     case PHOTOMETRIC_YCBCR:
       if (samples_ == 1) {
         kind_ = Kind::gray;
@@ -119,7 +127,7 @@ void Pixels::find_alpha(File& file) {
 }
 
 std::size_t Pixels::colour_samples() const {
-  return kind_ == Kind::inks ? 4 : kind_ == Kind::rgb ? 3 : 1;
+  return kind_ == Kind::inks ? 4 : kind_ == Kind::rgb || kind_ == Kind::lab ? 3 : 1;
 }
 
 std::uint64_t Pixels::stored_at(const std::uint8_t* row, std::size_t index) const {
@@ -199,6 +207,19 @@ void Pixels::interpret_direct(const T* samples, std::size_t pixels, T* to) const
 }
 
 template <class T>
+void Pixels::interpret_lab(const T* samples, std::size_t pixels, T* to) const {
+  const auto colour = [](T stored) {
+    return static_cast<std::make_signed_t<T>>(stored) * (256.0 / (kWhite<T> + 1));
+  };
+  for (std::size_t i = 0; i < pixels; ++i, samples += samples_, to += channels_) {
+    const auto rgb = lab_to_srgb(samples[0] * 100.0 / kWhite<T>, colour(samples[1]),
+                                 colour(samples[2]), pixel_type_);
+    std::ranges::transform(rgb, to, [](std::uint16_t value) { return static_cast<T>(value); });
+    if (alpha_ != 0) to[3] = samples[alpha_];
+  }
+}
+
+template <class T>
 void Pixels::interpret_palette(const std::uint16_t* samples, std::size_t pixels, T* to) const {
   for (std::size_t i = 0; i < pixels; ++i, samples += samples_, to += channels_) {
     std::ranges::transform(palette_[samples[0]], to,
@@ -209,9 +230,11 @@ void Pixels::interpret_palette(const std::uint16_t* samples, std::size_t pixels,
 
 void Pixels::interpret(const std::byte* samples, std::size_t pixels, std::byte* to) const {
   visit_sample_type(pixel_type_, [&]<class T>(T) {
-    if (kind_ != Kind::palette) {
+    if (kind_ != Kind::palette && kind_ != Kind::lab) {
       interpret_direct(reinterpret_cast<const T*>(samples), pixels, reinterpret_cast<T*>(to));
     } else if constexpr (std::is_integral_v<T>) {
+      if (kind_ == Kind::lab)
+        return interpret_lab(reinterpret_cast<const T*>(samples), pixels, reinterpret_cast<T*>(to));
       interpret_palette(reinterpret_cast<const std::uint16_t*>(samples), pixels,
                         reinterpret_cast<T*>(to));
     }

@@ -14,7 +14,7 @@ class Pixels {
   /// Reads the current directory, and sets the channels and type of `info`.
   Pixels(File& file, ImageInfo& info);
 
-  /// YCbCr outside JPEG, Lab and LogLuv, which libtiff converts to 8-bit RGBA for us.
+  /// YCbCr outside JPEG, and LogLuv, which libtiff converts to 8-bit RGBA for us.
   [[nodiscard]] bool needs_libtiff_colours() const { return kind_ == Kind::other; }
   [[nodiscard]] std::size_t samples_per_pixel() const { return samples_; }
   [[nodiscard]] std::size_t bits() const { return bits_; }
@@ -27,7 +27,7 @@ class Pixels {
   void interpret(const std::byte* samples, std::size_t pixels, std::byte* to) const;
 
  private:
-  enum class Kind : std::uint8_t { gray, inverted, rgb, palette, inks, other };
+  enum class Kind : std::uint8_t { gray, inverted, rgb, palette, inks, lab, other };
 
   void read_kind(File& file);
   void read_palette(File& file);
@@ -37,6 +37,8 @@ class Pixels {
   [[nodiscard]] float to_float(std::uint64_t stored) const;
   template <class T>
   void interpret_direct(const T* samples, std::size_t pixels, T* to) const;
+  template <class T>
+  void interpret_lab(const T* samples, std::size_t pixels, T* to) const;
   template <class T>
   void interpret_palette(const std::uint16_t* samples, std::size_t pixels, T* to) const;
 

@@ -4,6 +4,7 @@
 
 #include "core/buffer.hpp"
 #include "io/formats/tiff/parts.hpp"
+#include "io/formats/tiff/piece_check.hpp"
 #include "io/formats/tiff/pixels.hpp"
 #include "io/formats/tiff/tags.hpp"
 
@@ -21,7 +22,7 @@ constexpr std::uint64_t kMostPages = 65534;
 class TiffReader final : public ImageReader {
  public:
   TiffReader(Input& input, const ReadOptions& options)
-      : input_(input), file_(input), max_pixels_(options.max_pixels) {
+      : input_(input), file_(input), check_(file_, input), max_pixels_(options.max_pixels) {
     // A broken link to a next page is what a truncated file looks like.
     file_.run([&] { return (pages_ = TIFFNumberOfDirectories(file_.get())) > 0; });
     if (pages_ > kMostPages)
@@ -31,6 +32,9 @@ class TiffReader final : public ImageReader {
 
   void start() override {
     next_row_ = band_end_ = 0;
+    checks_ahead_ = by_rows_ || pixels_->needs_libtiff_colours() || !check_.is_deflated();
+    // Before memory is spent on what may not be there.
+    if (checks_ahead_) check_.require_whole(0);
     band_.reserve(band_rows_ * band_row_bytes_);
     piece_.reserve(piece_bytes_);
   }
@@ -76,14 +80,14 @@ class TiffReader final : public ImageReader {
     const bool planar = file_.field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
     planes_ = planar ? pixels_->samples_per_pixel() : 1;
     piece_width_ = tiled_ ? file_.field<std::uint32_t>(TIFFTAG_TILEWIDTH) : info_.width;
-    const std::uint64_t piece_rows =
-        file_.field<std::uint32_t>(tiled_ ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
-    if (piece_width_ == 0 || piece_rows == 0 ||
-        (tiled_ && piece_width_ * piece_rows > std::max(4 * info_.pixels(), kMostOverhangPixels))) {
+    piece_rows_ = file_.field<std::uint32_t>(tiled_ ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
+    if (piece_width_ == 0 || piece_rows_ == 0 ||
+        (tiled_ &&
+         piece_width_ * piece_rows_ > std::max(4 * info_.pixels(), kMostOverhangPixels))) {
       throw FileError(
           "damaged TIFF: its tiles or strips are empty, or past the limit of 4 times the image");
     }
-    band_rows_ = std::min(piece_rows, info_.height);
+    band_rows_ = std::min(piece_rows_, info_.height);
     piece_row_bytes_ = divide_up<std::uint64_t>(
         piece_width_ * pixels_->samples_per_pixel() / planes_ * pixels_->bits(), 8);
     const auto compression = file_.field<std::uint16_t>(TIFFTAG_COMPRESSION);
@@ -93,7 +97,7 @@ class TiffReader final : public ImageReader {
     by_rows_ = !tiled_ && planes_ == 1 && by_rows_works && !pixels_->needs_libtiff_colours() &&
                piece_row_bytes_ > kMostStripBytes / band_rows_;
     if (by_rows_) band_rows_ = 1;
-    piece_bytes_ = checked_product(tiled_ ? piece_rows : band_rows_, piece_row_bytes_);
+    piece_bytes_ = checked_product(tiled_ ? piece_rows_ : band_rows_, piece_row_bytes_);
     band_row_bytes_ =
         info_.width * (pixels_->needs_libtiff_colours()
                            ? 4
@@ -111,6 +115,8 @@ class TiffReader final : public ImageReader {
   void decode_band() {
     const std::uint64_t rows = std::min(band_rows_, info_.height - next_row_);
     band_end_ = next_row_ + rows;
+    if (checks_ahead_ && next_row_ > 0 && next_row_ % piece_rows_ == 0)
+      check_.require_whole(static_cast<std::uint32_t>(next_row_));
     if (pixels_->needs_libtiff_colours()) return decode_with_libtiff_colours(rows);
     const std::size_t samples = pixels_->samples_per_pixel();
     const std::size_t sample_bytes = size_of(pixels_->sample_type());
@@ -133,14 +139,20 @@ class TiffReader final : public ImageReader {
     const auto size = static_cast<tmsize_t>(tiled_ ? piece_bytes_ : rows * piece_row_bytes_);
     // Some decoders leave rows untouched, and those must not show an earlier image.
     std::memset(piece_.data(), 0, size);
+    const std::uint32_t index =
+        tiled_ ? TIFFComputeTile(tiff, x, y, 0, plane) : TIFFComputeStrip(tiff, y, plane);
     file_.run([&] {
       if (by_rows_)
         return TIFFScanlineSize(tiff) == size && TIFFReadScanline(tiff, piece_.data(), y, 0) == 1;
-      const std::uint32_t index =
-          tiled_ ? TIFFComputeTile(tiff, x, y, 0, plane) : TIFFComputeStrip(tiff, y, plane);
       return (tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, piece_.data(),
                                                                    size) == size;
     });
+    if (checks_ahead_ || check_.vouches_for(index, Bytes(piece_.data<std::uint8_t>(), size),
+                                            piece_row_bytes_, piece_row_bytes_ / piece_width_))
+      return;
+    checks_ahead_ = true;
+    check_.require_whole(y);
+    decode_piece(x, plane, rows);
   }
 
   void decode_with_libtiff_colours(std::uint64_t rows) {
@@ -162,14 +174,17 @@ class TiffReader final : public ImageReader {
 
   Input& input_;
   File file_;
+  PieceCheck check_;
   std::uint64_t max_pixels_;
   std::uint64_t pages_ = 0;
   std::uint64_t page_ = 0;
   std::unique_ptr<Pixels> pixels_;
   bool tiled_ = false;
   bool by_rows_ = false;
+  bool checks_ahead_ = true;
   std::size_t planes_ = 1;
   std::uint64_t piece_width_ = 0;
+  std::uint64_t piece_rows_ = 0;
   std::uint64_t piece_row_bytes_ = 0;
   std::uint64_t piece_bytes_ = 0;
   std::uint64_t band_rows_ = 0;

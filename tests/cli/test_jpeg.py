@@ -1,0 +1,94 @@
+"""Which flaws of a JPEG are harmless, and which cost pixels."""
+
+import re
+
+import pytest
+
+from makers import (
+    encoded,
+    jpeg,
+    noise,
+    pillow_luma,
+    scene,
+    write,
+)
+from program import assert_same, gray, refused, run
+
+
+def test_jpeg_flaws():
+    data = jpeg(scene(120, 160))
+    expected = pillow_luma(write("a.jpg", data))
+    assert_same(gray(write("b.jpg", jpeg(scene(120, 160), "420", "-arithmetic"))), expected)
+    for harmless in (
+        data[:20] + b"stray" + data[20:],
+        data + b"after",
+        data[:-2] + bytes(99) + data[-2:],
+    ):
+        assert_same(gray(write("b.jpg", harmless)), expected)
+    refused(
+        "gray",
+        write("half.jpg", data[: len(data) // 2]),
+        "-o",
+        "c.png",
+        saying="half.jpg: the JPEG's pixel data is truncated",
+    )
+    refused("gray", "half.jpg", "-o", "-", "--format", "raw", saying="truncated")
+    refused(
+        "gray", write("hole.jpg", data[:2000] + data[4000:]), "-o", "c.png", saying="piece missing"
+    )
+    frame = data.index(b"\xff\xc0")
+    refused(
+        "info",
+        write("c.jpg", data[:frame] + b"\xff\xc1\0\x11\x0c" + data[frame + 5 :]),
+        saying="12-bit",
+    )
+    refused(
+        "info", write("c.jpg", data[:frame] + b"\xff\xc3" + data[frame + 2 :]), saying="lossless"
+    )
+
+
+@pytest.mark.device
+@pytest.mark.parametrize("end", [b"\0\0", b"\xff\xd9"])
+@pytest.mark.parametrize("options", [[], ["-optimize"], ["-restart", "1"], ["-progressive"]])
+def test_zeros_in_place_of_pixels_are_damage(end, options):
+    # What a download leaves that reserved its space first. Zeros are valid Huffman codes.
+    data = jpeg(noise(64, 96), "420", *options)
+    # Before an end marker, the last few blocks cannot be told from padding.
+    names = [
+        write(f"in/{kept:05}.jpg", data[:kept].ljust(len(data) - 2, b"\0") + end)
+        for kept in range(700, len(data) - (20 if end == b"\0\0" else 300), 23)
+    ]
+    result = run("hist", "in", code=1)
+    assert (result.out, result.err.count("\n")) == ("", len(names))
+
+
+@pytest.mark.parametrize("zeros", [1, 2, 3, 4, 8, 50])
+@pytest.mark.parametrize("options", [[], ["-progressive"]])
+def test_padding_before_restart_markers_is_harmless(zeros, options):
+    data = jpeg(scene(200, 90), "420", "-restart", "1", *options)
+    at = data.index(b"\xff\xda")
+    padded = data[:at] + re.sub(b"(\xff[\xd0-\xd7\xd9])", bytes(zeros) + b"\\1", data[at:])
+    assert_same(gray(write("padded.jpg", padded)), pillow_luma(write("a.jpg", data)))
+
+
+@pytest.mark.parametrize("options", [[], ["-progressive"]])
+def test_a_missing_end_marker_is_harmless(options):
+    data = jpeg(scene(40, 50), "420", *options)
+    assert_same(gray(write("b.jpg", data[:-2])), pillow_luma(write("a.jpg", data)))
+
+
+def test_a_missing_scan_is_damage():
+    data = jpeg(scene(40, 50), "420", "-scans", write("scans", b"0;1;2;"))
+    assert_same(gray(write("a.jpg", data)), pillow_luma("a.jpg"))
+    write("b.jpg", data[: data.rindex(b"\xff\xda")] + b"\xff\xd9")
+    refused("hist", "b.jpg", saying="piece missing")
+
+
+@pytest.mark.device
+def test_motion_jpeg_is_told_to_have_more_frames():
+    assert "only the first is used" in run("hist", write("a.jpg", jpeg(scene(40, 50)) * 2)).err
+
+
+def test_libjpeg_prints_nothing_itself():
+    coarse = encoded(scene(16, 16), "JPEG", qtables=[[300] * 64] * 2)
+    assert run("gray", write("a.jpg", coarse), "-o", "b.jpg", "--lossless").err == ""
