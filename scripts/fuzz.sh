@@ -3,9 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-seconds=$1
+seconds=${1:-600}
+targets=("${@:2}")
 corpus=build-fuzz/corpus
-PYTHONPATH=tests/cli /usr/bin/python3 tests/fuzz/make_seeds.py "$corpus"
-for folder in "$corpus"/*/; do basename "$folder"; done |
-  xargs -P "$(nproc)" -I{} build-fuzz/bin/fuzz-{} "$corpus/{}" -max_total_time="$seconds" \
-    -max_len=8192 -timeout=10 -verbosity=0 -print_final_stats=1 -artifact_prefix=tests/fuzz/findings/{}-
+PYTHONPATH=tests/cli /usr/bin/python3 -B tests/fuzz/make_seeds.py "$corpus"
+((${#targets[@]} > 0)) || mapfile -t targets < <(ls "$corpus")
+printf '%s\n' "${targets[@]}" |
+  xargs -t -P "$(nproc)" -I{} env GRAYHOUND_FUZZ_TARGET={} build-fuzz/bin/grayhound-fuzz "$corpus/{}" \
+    -max_total_time="$seconds" -max_len=8192 -timeout=10 -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1 -artifact_prefix=tests/fuzz/findings/{}-

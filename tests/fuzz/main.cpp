@@ -1,6 +1,9 @@
+#include <cstdlib>
+
 #include "tests/fuzz/targets.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  grayhound::test::fuzz(GRAYHOUND_FUZZ_TARGET, {data, size});
+  static const char* const target = std::getenv("GRAYHOUND_FUZZ_TARGET");
+  grayhound::test::fuzz(target != nullptr ? target : "", {data, size});
   return 0;
 }

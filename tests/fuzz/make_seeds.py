@@ -1,11 +1,19 @@
 """Write a folder of starting files for each fuzz target, from what the tests make."""
 
+import io
 import sys
 
-import cv2
 import numpy as np
+import tifffile
+from PIL import Image
 
 import makers
+
+
+def tiff(pixels, **options):
+    tifffile.imwrite(file := io.BytesIO(), pixels, photometric="rgb", **options)
+    return file.getvalue()
+
 
 rgb = makers.noise(9, 17)
 each = makers.one_of_each()
@@ -18,7 +26,10 @@ seeds = {
     "pnm": [each[name] for name in ("a.ppm", "plain.ppm", "a.pbm", "a.pfm")]
     + [b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 2\nMAXVAL 999\nENDHDR\n\0\1\0\2", b"P1 2 1 01"],
     "exif": [makers.exif(6)[6:], each["a.tif"]],
-    "fortran": [makers.records(bytes(20), b"", bytes(6), longest=7)],
+    "fortran": [
+        makers.records(bytes(20), b"", bytes(6), longest=7),
+        makers.records(bytes(6), marker="q"),
+    ],
     "png": [
         each["a.png"],
         each["palette.png"],
@@ -30,12 +41,28 @@ seeds = {
         makers.jpeg(rgb, "422", "-restart", "1B"),
         makers.jpeg(rgb, "444", "-optimize"),
     ],
-    "headers": [
-        *each.values(),
-        makers.dicom(rgb[:2, :2]),
-        cv2.imencode(".jp2", np.zeros((32, 32), np.uint8))[1].tobytes(),
-        cv2.imencode(".exr", np.zeros((2, 2), np.float32))[1].tobytes(),
+    "tiff": [
+        *(data for name, data in each.items() if name.endswith(".tif")),
+        *(
+            makers.encoded(Image.fromarray(rgb).convert(mode), "TIFF", compression=packing)
+            for mode, packing in [
+                ("CMYK", "tiff_adobe_deflate"),
+                ("YCbCr", "raw"),
+                ("RGB", "jpeg"),
+                ("1", "group4"),
+                ("F", "raw"),
+            ]
+        ),
+        tiff(rgb.astype("u2"), tile=(16, 16), compression="zlib", predictor=True, byteorder=">"),
+        tiff(rgb.transpose(2, 0, 1), planarconfig=2, bigtiff=True, rowsperstrip=4),
+        tiff(np.stack([rgb, rgb]).astype("f2")),
     ],
+    "stb": [
+        *(each[name] for name in ("a.bmp", "a.gif", "a.hdr", "a.psd", "a.tga", "rle.tga")),
+        makers.bmp(2, 2, 8, 1, bytes(8), bytes([2, 1, 0, 0, 0, 2, 1, 0, 1, 1, 0, 1])),
+        makers.bmp(1, 1, 32, 3, bytes(range(12)), bytes(4)),
+    ],
+    "headers": [*each.values(), *makers.one_of_each_by_module().values()],
 }
 for target, files in seeds.items():
     for number, data in enumerate(files):

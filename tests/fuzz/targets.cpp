@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "io/array/array_reader.hpp"
@@ -9,6 +10,7 @@
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/png/parts.hpp"
 #include "io/image/exif.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::test {
 namespace {
@@ -34,7 +36,11 @@ std::vector<std::byte> pixels_of(ImageReader& reader) {
 void read_image(const Format& format, Bytes data,
                 const ReadOptions& options = {.max_pixels = kMostPixels}) {
   Input input("fuzz", data);
-  if (format.recognise(data) != Match::no) pixels_of(*open_image(format, input, options));
+  if (format.recognise(data) == Match::no) return;
+  const auto reader = open_image(format, input, options);
+  do {
+    pixels_of(*reader);
+  } while (reader->next_page());
 }
 
 void read_array(Bytes data, const ReadOptions& options, bool npy) {
@@ -106,9 +112,20 @@ void fuzz_jpeg(Bytes data) {
   }
 }
 
-/// The header parsers of all the other formats.
+void fuzz_tiff(Bytes data) { read_image(*format_of_extension("tif"), data); }
+
+/// The formats that we prepare for stb_image, or decode in its place.
+void fuzz_stb(Bytes data) {
+  for (const char* const extension : {"bmp", "gif", "hdr", "psd", "tga"})
+    read_image(*format_of_extension(extension), data);
+}
+
+/// The header parsers of all formats, and what reads text.
 void fuzz_headers(Bytes data) {
   foreign_kind(data);
+  const std::string shown = printable(as_text(data));
+  require(printable(shown) == shown && !shown.ends_with('\n'),
+          "printable text needs no more escapes");
   Input input("fuzz", data);
   if (const Format* const format = format_of_content(data, "tga", Match::with_extension))
     open_image(*format, input, {});
@@ -117,14 +134,19 @@ void fuzz_headers(Bytes data) {
 }  // namespace
 
 void fuzz(std::string_view target, Bytes data) try {
-  if (target == "npy") return fuzz_npy(data);
-  if (target == "pnm") return fuzz_pnm(data);
-  if (target == "exif") return fuzz_exif(data);
-  if (target == "fortran") return fuzz_fortran(data);
-  if (target == "png") return fuzz_png(data);
-  if (target == "jpeg") return fuzz_jpeg(data);
-  require(target == "headers", "the target exists");
-  fuzz_headers(data);
+  using Target = std::pair<std::string_view, void (*)(Bytes)>;
+  constexpr auto kTargets = std::to_array<Target>({{"npy", fuzz_npy},
+                                                   {"pnm", fuzz_pnm},
+                                                   {"exif", fuzz_exif},
+                                                   {"fortran", fuzz_fortran},
+                                                   {"png", fuzz_png},
+                                                   {"jpeg", fuzz_jpeg},
+                                                   {"tiff", fuzz_tiff},
+                                                   {"stb", fuzz_stb},
+                                                   {"headers", fuzz_headers}});
+  const auto* const found = std::ranges::find(kTargets, target, &Target::first);
+  require(found != kTargets.end(), "the target exists");
+  found->second(data);
 } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the right answer to bad data.
 }
 
