@@ -142,8 +142,7 @@ def main() -> None:
             continue
         source, reference = race.source(), None
         # Otherwise whoever runs first would fill the page cache for the rest.
-        if source.is_file():
-            timing.measure([args.program, "hist", source, "--dtype", "u8"], 0)
+        timing.measure([args.program, "hist", source, "--raw", "--dtype", "u8", "-q"], 0)
         sides = [
             ours(race, source, out, args.program, "NVIDIA" in machine),
             peers(race, source, out),
@@ -153,7 +152,7 @@ def main() -> None:
             for name, command in commands.items():
                 if name in args.skip:
                     continue
-                run = timing.measure(command, args.seconds, out)
+                run = timing.measure(command, args.seconds, lambda: timing.empty(out))
                 times[side][name] = run.seconds
                 exact = name in ("cpu", "gpu", "auto", "OpenCV")
                 reference = reference or run.stdout

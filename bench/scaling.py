@@ -25,6 +25,13 @@ def main() -> None:
             file.truncate(gibibytes << 30)
         return path
 
+    def prepare() -> None:
+        """Neither sparse file is cached, since the larger may not fit."""
+        timing.empty(out)
+        for path in data.work.glob("sparse-*"):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def threads_and_ranks() -> tuple[Command, Command]:
         job: Command = ["hist", data.images(120 * args.ranks, 4000, 3000, "jpg"), "--device", "cpu"]
         mpirun: Command = ["mpirun", "--allow-run-as-root", "-n", args.ranks]
@@ -50,7 +57,7 @@ def main() -> None:
             both(lambda n: gray(data.images(n, 64, 48, "jpg")), 100_000, 10_000),
         ),
         "bytes": (
-            "`sum` of 40 GiB against 4 GiB, sparse",
+            "`sum` of 40 GiB against 4 GiB, sparse and not cached",
             both(lambda n: [*program, "sum", sparse(n)], 40, 4),
         ),
         "pixels": (
@@ -85,12 +92,13 @@ def main() -> None:
         seconds, peaks, report = [], [], args.work / "peak"
         meter: Command = ["/usr/bin/time", "-f", "%M", "-o", report] if key != "ranks" else []
         for command in make():
-            seconds.append(timing.measure([*meter, *command], args.seconds, out).seconds)
+            seconds.append(timing.measure([*meter, *command], args.seconds, prepare).seconds)
             peaks += [f"{int(report.read_text()) / 1024:.0f}"] if meter else []
         first, second = seconds
         timing.print_row(
             title, f"{first:.3g}, {second:.3g}", f"{first / second:.2f}", ", ".join(peaks)
         )
+    prepare()
     shutil.rmtree(out, ignore_errors=True)
 
 

@@ -6,7 +6,7 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,14 +31,17 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return result
 
 
-def measure(command: Command, seconds: float, output: Path | None = None) -> Timing:
-    """The median of as many runs as start within `seconds`. `output` is emptied before each."""
+def empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+
+
+def measure(command: Command, seconds: float, prepare: Callable[[], None] = lambda: None) -> Timing:
+    """The median of as many runs as start within `seconds`. `prepare` is not timed."""
     times: list[float] = []
     stdout = ""
     while not times or (sum(times) < seconds and len(times) < 200):
-        if output:
-            shutil.rmtree(output, ignore_errors=True)
-            output.mkdir(parents=True)
+        prepare()
         start = time.perf_counter()
         stdout = subprocess.run(
             list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True

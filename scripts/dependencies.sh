@@ -29,7 +29,7 @@ need_build_tools() {
 
 need_test_tools() {
   need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
-    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools
+    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools jq
 }
 
 # The checkers, and the current releases of the benchmark's peers.

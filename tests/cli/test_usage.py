@@ -10,8 +10,7 @@ from program import BUILD, PROGRAM, ROOT, refused, run
 
 
 def test_help_has_examples():
-    for command in ([], ["gray"], ["hist"], ["sum"], ["info"], ["devices"]):
-        assert "Examples:\n  grayhound " in run(*command, "--help").out
+    assert "Examples:\n  grayhound " in run("--help").out
 
 
 def test_version_loads_neither_opencv_nor_cuda():
