@@ -53,5 +53,8 @@ int current_device();
 
 /// Of the calling thread's device.
 int attribute(cudaDeviceAttr which);
+inline unsigned multiprocessors() {
+  return static_cast<unsigned>(attribute(cudaDevAttrMultiProcessorCount));
+}
 
 }  // namespace grayhound::gpu

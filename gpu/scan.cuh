@@ -66,8 +66,7 @@ __device__ void scan(const T* data, std::size_t size, auto prepare, auto on_vect
 /// get over `most_per_block` bytes.
 inline unsigned scan_blocks(std::size_t bytes, int threads, int blocks_per_multiprocessor,
                             std::size_t most_per_block) {
-  const std::size_t wave = static_cast<std::size_t>(attribute(cudaDevAttrMultiProcessorCount)) *
-                           blocks_per_multiprocessor;
+  const std::size_t wave = std::size_t{multiprocessors()} * blocks_per_multiprocessor;
   const std::size_t busy = divide_up(bytes, std::size_t{16} * threads);
   const std::size_t waves = divide_up(bytes, wave * most_per_block);
   return static_cast<unsigned>(std::max<std::size_t>(1, std::min(busy, waves * wave)));
