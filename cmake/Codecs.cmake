@@ -1,6 +1,6 @@
 # Defines grayhound_codecs, and grayhound_opencv_libraries if there is an OpenCV.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CODECS REQUIRED libtiff-4 libjpeg libpng libwebpmux libwebpdemux libwebp zlib)
+pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp zlib)
 find_library(GRAYHOUND_ISAL isal REQUIRED)
 find_path(GRAYHOUND_STB_INCLUDE stb_image.h PATH_SUFFIXES stb REQUIRED)
 

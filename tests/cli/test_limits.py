@@ -12,13 +12,12 @@ from makers import (
     encoded,
     noise,
     one_of_each,
-    one_of_each_by_module,
     save,
     write,
 )
 from program import not_sanitized, refused, run
 
-EACH = {**one_of_each(), **one_of_each_by_module()}
+EACH = {**one_of_each(), "a.dcm": dicom(noise(2, 2, 1))}
 CAPS = {"AS": 200 << 20, "CPU": 2}
 
 
@@ -60,10 +59,11 @@ def claiming(width, height):
         "a.bmp": patched("a.bmp", 18, "<ii", width, height),
         "a.psd": patched("a.psd", 14, ">II", height, width),
         "a.hdr": f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {height} +X {width}\n".encode(),
-        "a.ras": patched("a.ras", 4, ">II", width, height),
+        "a.ras": struct.pack(">8I", 0x59A66A95, width, height, 24, 0, 1, 0, 0),
         "a.ppm": f"P3 {width} {height} 255\n".encode(),
-        "a.exr": patched("a.exr", b"dataWindow\0box2i\0", "<5I", 16, 0, 0, width - 1, height - 1),
-        "a.jp2": patched("a.jp2", b"\xff\x4f\xff\x51", ">HHII", 47, 0, width, height),
+        "a.exr": b"v/1\1\2\0\0\0dataWindow\0box2i\0"
+        + struct.pack("<I8xIIx", 16, width - 1, height - 1),
+        "a.jp2": b"\xff\x4f\xff\x51" + struct.pack(">4xII40x", width, height) + b"\xff\x93\xff\xd9",
     }
     if max(width, height) < 65536:
         rows = b"\x28\0\x10\0US\2\0"
