@@ -19,6 +19,7 @@ class ArrayImage final : public ImageReader {
  public:
   ArrayImage(Input& input, const ReadOptions& options, bool npy)
       : array_(input, options, npy), planar_(options.layout == Layout::chw) {
+    array_.set_truth(255);
     const DType stored = array_.type();
     if (!is_float(stored) && !is_sample_type(stored)) {
       throw FileError(fmt::format("pixels must be u8, u16 or floats, not {}", name_of(stored)));

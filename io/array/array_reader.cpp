@@ -78,7 +78,7 @@ void ArrayReader::to_native(void* data, std::size_t count) const {
   if (header_.endian == Endian::big) swap_bytes(data, size_of(type()), count);
   if (header_.boolean) {
     for (std::uint8_t& byte : std::span(static_cast<std::uint8_t*>(data), count))
-      byte = byte != 0 ? 1 : 0;
+      byte = byte != 0 ? truth_ : 0;
   }
 }
 

@@ -24,6 +24,9 @@ class ArrayReader {
   /// Whether read_at() works. It implies that elements() is known.
   [[nodiscard]] bool seekable() const { return input_.size() && !records_; }
 
+  /// What a boolean array gives for true. The default is 1.
+  void set_truth(std::uint8_t value) { truth_ = value; }
+
   /// Returns less than `count` only at the end, once that has been checked.
   std::size_t read(void* to, std::size_t count);
   /// Thread-safe.
@@ -43,6 +46,7 @@ class ArrayReader {
   std::optional<std::uint64_t> elements_;
   bool partial_ = false;  ///< --count lets data follow the elements.
   std::uint64_t taken_ = 0;
+  std::uint8_t truth_ = 1;
   std::optional<FortranRecords> records_;
 };
 

@@ -1,6 +1,7 @@
 #include "io/file/folder_walk.hpp"
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -34,8 +35,9 @@ void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<F
     const std::string path = join_path(folder, name);
     const FileStatus status = status_of(path);
     // What cannot be examined may be a whole folder. A link that leads nowhere holds nothing.
-    if (status.kind == FileStatus::Kind::missing && errno != ENOENT && errno != ELOOP &&
-        errno != ENOTDIR) {
+    struct stat link{};
+    if (status.kind == FileStatus::Kind::missing && ::lstat(path.c_str(), &link) != 0 &&
+        errno != ENOENT) {
       visitor.on_error(path, std::generic_category().message(errno));
     } else if (status.kind != FileStatus::Kind::folder) {
       visitor.on_file(path, status);

@@ -50,6 +50,8 @@ bool try_lock(const Descriptor& file) {
   return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
+[[noreturn]] void throw_contested() { throw FileError("another process is writing this file"); }
+
 void remove_unless_locked(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (file && try_lock(file)) ::unlink(path.c_str());
@@ -61,23 +63,27 @@ PartFile::PartFile(const std::string& output)
     : path_(part_path(output)), slot_(registered.size()) {}
 
 PartFile::~PartFile() {
-  if (exists_) ::unlink(path_.c_str());
+  if (is_ours()) ::unlink(path_.c_str());
   release();
 }
 
-void PartFile::claim(const auto& make) {
+/// Where locks do not work, another process may have put its own file under the name.
+bool PartFile::is_ours() const { return file_ && status_of(path_).id == *file_; }
+
+void PartFile::claim(const Descriptor& file, const auto& make) {
   for (slot_ = 0; slot_ < registered.size(); ++slot_) {
     const char* vacant = nullptr;
     if (registered[slot_].compare_exchange_strong(vacant, path_.c_str())) break;
   }
   stop_if_ending(path_);
-  exists_ = make();
-  if (!exists_ && errno == EEXIST) {
+  bool made = make();
+  if (!made && errno == EEXIST) {
     remove_unless_locked(path_);
-    exists_ = make();
+    made = make();
   }
-  if (!exists_ && errno == EEXIST) throw FileError("another process is writing this file");
-  if (!exists_) throw_errno("cannot create");
+  if (!made && errno == EEXIST) throw_contested();
+  if (!made) throw_errno("cannot create");
+  file_ = status_of(file.get()).id;
   stop_if_ending(path_);
 }
 
@@ -88,7 +94,7 @@ void PartFile::release() {
 
 Descriptor PartFile::create() {
   Descriptor file;
-  claim([&] {
+  claim(file, [&] {
     file = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     return file && try_lock(file);
   });
@@ -96,12 +102,13 @@ Descriptor PartFile::create() {
 }
 
 void PartFile::adopt(const Descriptor& file) {
-  claim([&] { return try_lock(file) && link_nameless(file, path_); });
+  claim(file, [&] { return try_lock(file) && link_nameless(file, path_); });
 }
 
 void PartFile::rename_to(const std::string& output) {
+  if (!is_ours()) throw_contested();
   if (std::rename(path_.c_str(), output.c_str()) != 0) throw_errno("cannot replace");
-  exists_ = false;
+  file_.reset();
   release();
 }
 

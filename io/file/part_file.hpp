@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "io/file/descriptor.hpp"
+#include "io/file/status.hpp"
 
 namespace grayhound::io {
 
@@ -29,12 +31,13 @@ class PartFile {
   static void remove_stale(const std::string& output);
 
  private:
-  void claim(const auto& make);
+  [[nodiscard]] bool is_ours() const;
+  void claim(const Descriptor& file, const auto& make);
   void release();
 
   std::string path_;
   std::size_t slot_;
-  bool exists_ = false;
+  std::optional<FileId> file_;  ///< While it has the name.
 };
 
 /// Gives a nameless file its first name. Returns false, with errno set, if it cannot.

@@ -20,7 +20,7 @@ struct FileStatus {
   std::uint64_t size = 0;
 };
 
-/// Follows links. Whatever cannot be examined is missing, and errno tells why.
+/// Follows links. Whatever cannot be examined is missing: opening it will tell why.
 FileStatus status_of(const std::string& path);
 FileStatus status_of(int fd);
 

@@ -29,6 +29,8 @@ class Exif {
 
   /// The bytes of a tag of the main directory. Empty if there is none.
   [[nodiscard]] Bytes value(std::uint16_t tag) const;
+  /// A tag of the main directory that holds one number.
+  [[nodiscard]] std::optional<double> number(std::uint16_t tag) const { return number(main_, tag); }
   [[nodiscard]] Endian endian() const { return endian_; }
 
   /// A copy with the orientation reset, the sizes swapped if `transposed`, and no link to the

@@ -127,6 +127,23 @@ def test_a_killed_batch_resumes_to_the_same_tree(system, number):
     assert tree("out") == whole
 
 
+def test_the_part_file_of_another_process_is_never_published():
+    command = [PROGRAM, "gray", "-", "--size", "9x9", "-o", "a.raw"]
+    with subprocess.Popen(
+        command, stdin=-1, stderr=-1, env=environment(**fault("no-tmpfile"))
+    ) as child:
+        child.stdin.write(bytes(243 * 100))
+        child.stdin.flush()
+        while not (parts := list(Path().glob(".*.part"))):
+            assert child.poll() is None
+            time.sleep(0.01)
+        # As a second run does where the file system has no locks.
+        parts[0].unlink()
+        parts[0].write_bytes(b"half")
+        assert b"another process" in child.communicate()[1]
+    assert (child.returncode, tree(".")) == (1, {parts[0].name: b"half"})
+
+
 def test_a_kill_just_before_a_replacement():
     save("in/a.png", noise(4, 4))
     write("out/a.png", b"old")

@@ -233,6 +233,11 @@ def test_a_pipe_of_video_frames():
     refused("gray", "-", *options, "-o", "a.raw", stdin=frames.tobytes()[:-1], saying="left over")
 
 
+def test_a_mask_is_black_and_white():
+    mask = np.frombuffer(b"\0\1\xff", bool).reshape(1, 3)
+    assert gray(write("a.npy", npy(mask))).tolist() == [[0, 255, 255]]
+
+
 def test_arrays_that_are_not_pictures():
     refused("gray", write("a.raw", bytes(12)), "-o", "a.png", saying="need --size")
     refused(

@@ -91,6 +91,16 @@ def test_what_libtiff_would_make_up(strips, tags, saying):
     refused("hist", write("a.tif", tiff(64, 40, strips, {278: [16], **tags})), saying=saying)
 
 
+def test_flaws_that_harm_no_pixel():
+    lengthless = tiff(64, 40, STRIPS, {278: [16], 279: [0, 0, 0]})
+    assert_same(gray(write("a.tif", lengthless)), GRAY)
+    # ImageJ stores its table of 256 colours with gray of 16 bits.
+    words = noise(4, 5, 1, np.uint16)
+    assert_same(
+        gray(write("b.tif", tiff(5, 4, [words.tobytes()], {258: [16], 320: [0] * 768}))), words
+    )
+
+
 @pytest.mark.parametrize("level", [0, 6])
 def test_a_last_strip_that_is_padded(level):
     for pixels in (GRAY, np.full_like(GRAY, 255)):

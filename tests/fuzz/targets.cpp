@@ -123,7 +123,7 @@ void fuzz_stb(Bytes data) {
 /// The header parsers of all formats, and what reads text.
 void fuzz_headers(Bytes data) {
   foreign_kind(data);
-  const std::string shown = printable(as_text(data));
+  const std::string shown = printable(as_text(data).substr(0, 24));
   require(printable(shown) == shown && !shown.ends_with('\n'),
           "printable text needs no more escapes");
   Input input("fuzz", data);

@@ -24,10 +24,9 @@ bool is_damage(TIFF* tiff, std::string_view module, std::string_view warning) {
 bool is_lost_pixel_tag(std::string_view warning) {
   const bool cut_off = contains(warning, "IO error");
   if (!cut_off && !contains(warning, "tag ignored")) return false;
-  return contains(warning, "ColorMap") || contains(warning, "Predictor") ||
-         contains(warning, "Photometric") ||
-         (cut_off && (contains(warning, "JPEGTables") || contains(warning, "ReferenceBlackWhite") ||
-                      contains(warning, "YCbCr")));
+  return contains(warning, "Predictor") || contains(warning, "Photometric") ||
+         (cut_off && (contains(warning, "ColorMap") || contains(warning, "JPEGTables") ||
+                      contains(warning, "ReferenceBlackWhite") || contains(warning, "YCbCr")));
 }
 
 File& file_of(thandle_t handle) { return *static_cast<File*>(handle); }

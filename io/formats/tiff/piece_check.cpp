@@ -84,6 +84,8 @@ void PieceCheck::require_whole(std::uint32_t y) {
       if (offset > input_.size() || (!deflated && needed > input_.size().value_or(0) - offset))
         throw_truncated();
       if (deflated && size > 0) size = inflate(offset, size, needed + surplus_left_);
+      // Some writers leave out the lengths, which uncompressed data does not need.
+      if (!deflated && size == 0 && offset != 0) continue;
       if (size < needed)
         throw FileError("damaged or sparse TIFF: a strip or tile is missing or short");
       if (!deflated || size == needed) continue;

@@ -37,6 +37,13 @@ void find_unread_content(File& file, Bytes contents, bool first_page, ImageInfo&
     throw FileError(
         "this is a camera's raw file, of which only a preview could be read; develop it first");
   }
+  // libtiff takes a picture whose palette it cannot read for gray.
+  const Exif stored(contents, TIFFCurrentDirOffset(file.get()));
+  if (stored.number(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE &&
+      !stored.value(TIFFTAG_COLORMAP).empty() &&
+      file.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE) {
+    throw FileError("damaged TIFF: its ColorMap has the wrong size or type");
+  }
   if (has_sub_images) info.loss = "its sub-images are left out";
   // ImageJ gives a very large stack one directory, and counts the frames in its description.
   const std::string_view description = file.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");

@@ -8,7 +8,7 @@ namespace grayhound::io::tiff {
 Metadata read_metadata(File& file, Bytes contents);
 
 /// Many formats are TIFF with more inside, which must not pass for a plain picture. Sets
-/// `info.loss`, or throws FileError if the page is only a preview.
+/// `info.loss`, or throws FileError if the page is only a preview, or has lost its palette.
 void find_unread_content(File& file, Bytes contents, bool first_page, ImageInfo& info);
 
 }  // namespace grayhound::io::tiff
