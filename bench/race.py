@@ -142,7 +142,8 @@ def main() -> None:
             continue
         source, reference = race.source(), None
         # Otherwise whoever runs first would fill the page cache for the rest.
-        timing.measure([args.program, "hist", source, "--raw", "--dtype", "u8", "-q"], 0)
+        as_bytes = ["--dtype", "u8"] if source.is_file() else []
+        timing.measure([args.program, "hist", source, *as_bytes], 0)
         sides = [
             ours(race, source, out, args.program, "NVIDIA" in machine),
             peers(race, source, out),

@@ -62,10 +62,13 @@ std::string examples_of(std::span<const CommandSpec> commands, std::size_t most_
   return fmt::format("{}\nExit codes: {}", text, kExitCodes);
 }
 
-void add_command(CLI::App& root, const CommandSpec& command, Options& options) {
+void add_command(CLI::App& root, const CommandSpec& command, std::span<char* const> arguments,
+                 Options& options) {
   CLI::App& parser = *root.add_subcommand(std::string(command.name), std::string(command.summary));
   parser.group("Commands")->footer(examples_of({&command, 1}, 3));
   parser.callback([&] { options.command = command.command; });
+  // Setting up the options of every command would cost a tenth of a short run.
+  if (std::ranges::count(arguments, command.name) == 0) return;
   if (command.command != Command::devices)
     parser.add_option("INPUT", options.inputs, std::string(kInputHelp))->type_name("");
   for (const OptionSpec& spec : option_table()) {
@@ -82,7 +85,7 @@ std::variant<Options, std::string> parse_command_line(std::span<char* const> arg
                                                  gpu::is_built() ? "" : " (built without CUDA)"));
   root.get_formatter()->column_width(30);
   root.require_subcommand(0, 1);
-  for (const CommandSpec& command : command_table()) add_command(root, command, options);
+  for (const CommandSpec& command : command_table()) add_command(root, command, arguments, options);
   // What every command takes may also come before it.
   for (const OptionSpec& spec : option_table()) {
     if (spec.belongs_to(Command::devices)) add_option(root, spec, options, "");

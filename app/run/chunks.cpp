@@ -4,6 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "app/run/machine.hpp"
+
 namespace grayhound::app {
 namespace {
 
@@ -36,6 +38,9 @@ class Run {
         chunks.mapped.empty()
             ? 0
             : std::min(kMostMappedChunk, kMostMappedAtOnce / team_.size()) / kHugePage * kHugePage;
+    // What the page cache cannot hold would push out everyone's files, and be gone by the next run.
+    const std::uint64_t bytes = mapped_bytes_ > 0 ? (end_ - next_) * chunks.item_bytes : 0;
+    evicts_ = bytes > kMostMappedAtOnce && bytes > usable_memory();
   }
 
   Tally finish() {
@@ -91,7 +96,10 @@ class Run {
         mapped_bytes_ > 0 && backend.reads_in_place() ? take_mapped() : take_copy(backend);
     if (chunk.count == 0) return false;
     const std::byte* const result = chunks_.compute(worker, backend, chunk.data, chunk.count);
-    if (!chunk.mapped.empty()) chunks_.mapping->unload(chunk.mapped);
+    if (!chunk.mapped.empty()) {
+      chunks_.mapping->unload(chunk.mapped);
+      if (evicts_) chunks_.mapping->evict(chunk.mapped);
+    }
     if (chunks_.write) write_in_turn(chunk, result);
     report_progress(chunk.count);
     return true;
@@ -163,6 +171,7 @@ class Run {
   const Chunks& chunks_;
   Team& team_;
   std::uint64_t mapped_bytes_ = 0;
+  bool evicts_ = false;
 
   std::mutex reading_;
   std::uint64_t next_ = 0;

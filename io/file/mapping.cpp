@@ -1,5 +1,6 @@
 #include "io/file/mapping.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -104,6 +105,12 @@ void Mapping::unload(Bytes part) const {
              static_cast<off_t>(behind)) == MAP_FAILED) {
     throw_errno("cannot map");
   }
+}
+
+void Mapping::evict(Bytes part) const {
+  // A refusal costs only time.
+  static_cast<void>(::posix_fadvise(fd_, part.data() - bytes_.data(),
+                                    static_cast<off_t>(part.size()), POSIX_FADV_DONTNEED));
 }
 
 }  // namespace grayhound::io

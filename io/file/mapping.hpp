@@ -25,6 +25,8 @@ class Mapping {
   static void load(Bytes part);
   /// Takes a part off the process's resident memory. It can still be read.
   void unload(Bytes part) const;
+  /// Takes an unloaded part out of the page cache too.
+  void evict(Bytes part) const;
 
  private:
   Mapping(int fd, Bytes bytes, std::size_t slot) : fd_(fd), bytes_(bytes), slot_(slot) {}
