@@ -7,6 +7,7 @@
 namespace grayhound::test {
 namespace {
 
+// A file is named for its target. pnm-no-pixels is no finding: it shows that the replay runs.
 TEST_CASE("the saved fuzz inputs break no parser", "[units]") {
   std::size_t replayed = 0;
   for (const auto& entry : std::filesystem::directory_iterator("tests/fuzz/findings")) {
