@@ -31,9 +31,11 @@ unsigned usable_cores(unsigned processes) {
 }
 
 std::uint64_t usable_memory() {
-  const auto physical =
-      static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
-  return std::min({physical, group_memory(), resource_limit(RLIMIT_AS)});
+  // Asked for each large array, and it takes a dozen files to answer.
+  static const std::uint64_t bytes =
+      std::min({static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE),
+                group_memory(), resource_limit(RLIMIT_AS)});
+  return bytes;
 }
 
 unsigned threads_within_limits(unsigned wanted) {

@@ -64,10 +64,14 @@ Decompressor::Decompressor(Bytes file) : Decompressor(nullptr) {
     }
     jpeg_read_header(state, TRUE);
   });
-  padding_checked_ = file.size() - std::min(file.size(), state_.src->bytes_in_buffer);
+  padding_checked_ = bytes_read().size();
   if (state_.data_precision != 8) {
     throw FileError(fmt::format("{}-bit JPEG is not supported", state_.data_precision));
   }
+}
+
+Bytes Decompressor::bytes_read() const {
+  return file_.first(file_.size() - std::min(file_.size(), state_.src->bytes_in_buffer));
 }
 
 void Decompressor::throw_message() {
@@ -124,8 +128,7 @@ bool Decompressor::lacks_only_end_marker() const {
 
 /// Cameras pad their scans with zeros. Other bytes mean that the decoder lost its way.
 bool Decompressor::is_padding(std::size_t stray) {
-  const Bytes before =
-      file_.first(file_.size() - std::min(file_.size(), state_.src->bytes_in_buffer));
+  const Bytes before = bytes_read();
   std::size_t zeros = trailing_zeros(before);
   // Zeros are valid codes too, and fill what a download or a failed disk has left out.
   if (zeros > stray + kMostZerosRead) throw_missing_pixels();

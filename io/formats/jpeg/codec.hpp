@@ -43,6 +43,7 @@ class Decompressor {
  private:
   explicit Decompressor(std::nullptr_t);
   void on_message(int level);
+  [[nodiscard]] Bytes bytes_read() const;
   [[nodiscard]] bool is_fully_refined() const;
   [[nodiscard]] bool lacks_only_end_marker() const;
   bool is_padding(std::size_t stray);

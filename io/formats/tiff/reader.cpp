@@ -71,8 +71,9 @@ class TiffReader final : public ImageReader {
       throw FileError("a TIFF volume is not supported");
     pixels_ = std::make_unique<Pixels>(file_, info_);
     read_geometry();
-    info_.metadata = read_metadata(file_, input_.contents());
-    find_unread_content(file_, input_.contents(), page_ == 0, info_);
+    const Exif stored(input_.contents(), TIFFCurrentDirOffset(file_.get()));
+    info_.metadata = read_metadata(file_, stored);
+    find_unread_content(file_, stored, input_.contents(), page_ == 0, info_);
   }
 
   void read_geometry() {

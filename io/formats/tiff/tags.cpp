@@ -1,10 +1,8 @@
 #include "io/formats/tiff/tags.hpp"
 
-#include "io/image/exif.hpp"
-
 namespace grayhound::io::tiff {
 
-Metadata read_metadata(File& file, Bytes contents) {
+Metadata read_metadata(File& file, const Exif& stored) {
   Metadata metadata;
   const int orientation = file.field<std::uint16_t>(TIFFTAG_ORIENTATION);
   metadata.orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
@@ -20,11 +18,12 @@ Metadata read_metadata(File& file, Bytes contents) {
   };
   append(metadata.xmp, block(TIFFTAG_XMLPACKET));
   metadata.set_profile(block(TIFFTAG_ICCPROFILE));
-  metadata.exif = Exif(contents, TIFFCurrentDirOffset(file.get())).extract();
+  metadata.exif = stored.extract();
   return metadata;
 }
 
-void find_unread_content(File& file, Bytes contents, bool first_page, ImageInfo& info) {
+void find_unread_content(File& file, const Exif& stored, Bytes contents, bool first_page,
+                         ImageInfo& info) {
   constexpr std::uint32_t kGeoScale = 33550, kGeoTies = 33922, kGeoKeys = 34735,
                           kPhotoshopLayers = 37724;
   std::uint16_t sub_images = 0;
@@ -38,7 +37,6 @@ void find_unread_content(File& file, Bytes contents, bool first_page, ImageInfo&
         "this is a camera's raw file, of which only a preview could be read; develop it first");
   }
   // libtiff takes a picture whose palette it cannot read for gray.
-  const Exif stored(contents, TIFFCurrentDirOffset(file.get()));
   if (stored.number(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE &&
       !stored.value(TIFFTAG_COLORMAP).empty() &&
       file.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE) {
