@@ -20,7 +20,7 @@ void prepare_process() {
   }
   // A write past the file size limit then fails like any other.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-  io::remove_part_files_on_signals();
+  io::PartFile::remove_all_on_signals();
   io::opencv::prepare_environment();
   // Codec state and strips are reused from file to file, with no page faults, while whole images go
   // back to the system at once and so keep to the memory budget. A refusal costs only speed.

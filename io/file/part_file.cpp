@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/file.h>
 
 #include <array>
@@ -16,24 +17,37 @@
 namespace grayhound::io {
 namespace {
 
-// The paths that a signal handler must remove. Each worker writes one file at a time.
-std::array<std::atomic<const char*>, 2048> registered;
+// The files that a signal handler must remove. Each worker writes one file at a time.
+std::array<std::atomic<const PartFile*>, 2048> registered;
+std::atomic<int> changes_under_way;
 std::atomic<bool> ending;
 
-void on_signal(int signal) {
-  ending = true;
-  for (const auto& slot : registered) {
-    if (const char* const path = slot) ::unlink(path);
-  }
-  static_cast<void>(std::signal(signal, SIG_DFL));
-  static_cast<void>(std::raise(signal));
+/// Runs `change`, which gives or takes a part file's name, wholly before a signal handler looks at
+/// `registered`, or never. The handler waits for it, maybe on a thread that holds the allocator's
+/// lock, so `change` may only make system calls.
+bool undisturbed(const auto& change) noexcept {
+  // None of these calls can fail with valid arguments, or touches errno.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  ++changes_under_way;
+  const bool done = !ending && change();
+  --changes_under_way;
+  while (ending) ::pause();
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return done;
 }
 
-/// Once the handler runs, no path may be freed under it and no new file may outlive it.
-void stop_if_ending(const std::string& path) {
-  if (!ending) return;
-  ::unlink(path.c_str());
-  for (;;) ::pause();
+[[noreturn]] void die_of(int signal) {
+  sigset_t only;
+  ::sigemptyset(&only);
+  ::sigaddset(&only, signal);
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  static_cast<void>(std::raise(signal));
+  // The first process of a container is immune to that.
+  ::_exit(128 + signal);
 }
 
 std::string part_path(const std::string& output) {
@@ -59,37 +73,46 @@ void remove_unless_locked(const std::string& path) {
 
 }  // namespace
 
-PartFile::PartFile(const std::string& output)
-    : path_(part_path(output)), slot_(registered.size()) {}
+PartFile::PartFile(const std::string& output) : path_(part_path(output)) {}
 
 PartFile::~PartFile() {
-  if (is_ours()) ::unlink(path_.c_str());
-  release();
+  if (!file_) return;
+  undisturbed([&] {
+    remove();
+    release();
+    return true;
+  });
 }
 
 /// Where locks do not work, another process may have put its own file under the name.
 bool PartFile::is_ours() const { return file_ && status_of(path_).id == *file_; }
 
+void PartFile::remove() const {
+  if (is_ours()) ::unlink(path_.c_str());
+}
+
 void PartFile::claim(const Descriptor& file, const auto& make) {
-  for (slot_ = 0; slot_ < registered.size(); ++slot_) {
-    const char* vacant = nullptr;
-    if (registered[slot_].compare_exchange_strong(vacant, path_.c_str())) break;
-  }
-  stop_if_ending(path_);
-  bool made = make();
-  if (!made && errno == EEXIST) {
+  const auto attempt = [&] {
+    if (!make()) return false;
+    file_ = status_of(file.get()).id;
+    for (slot_ = 0; slot_ < registered.size(); ++slot_) {
+      const PartFile* vacant = nullptr;
+      if (registered[slot_].compare_exchange_strong(vacant, this)) break;
+    }
+    return true;
+  };
+  if (undisturbed(attempt)) return;
+  if (errno == EEXIST) {
     remove_unless_locked(path_);
-    made = make();
+    if (undisturbed(attempt)) return;
   }
-  if (!made && errno == EEXIST) throw_contested();
-  if (!made) throw_errno("cannot create");
-  file_ = status_of(file.get()).id;
-  stop_if_ending(path_);
+  if (errno == EEXIST || errno == EWOULDBLOCK) throw_contested();
+  throw_errno("cannot create");
 }
 
 void PartFile::release() {
-  if (slot_ < registered.size()) registered[std::exchange(slot_, registered.size())] = nullptr;
-  stop_if_ending(path_);
+  if (slot_ < registered.size()) registered[slot_] = nullptr;
+  file_.reset();
 }
 
 Descriptor PartFile::create() {
@@ -107,25 +130,40 @@ void PartFile::adopt(const Descriptor& file) {
 
 void PartFile::rename_to(const std::string& output) {
   if (!is_ours()) throw_contested();
-  if (std::rename(path_.c_str(), output.c_str()) != 0) throw_errno("cannot replace");
-  file_.reset();
-  release();
+  const bool renamed = undisturbed([&] {
+    if (std::rename(path_.c_str(), output.c_str()) != 0) return false;
+    release();
+    return true;
+  });
+  if (!renamed) throw_errno("cannot replace");
 }
 
 void PartFile::remove_stale(const std::string& output) { remove_unless_locked(part_path(output)); }
 
-bool link_nameless(const Descriptor& file, const std::string& path) {
-  const std::string self = fmt::format("/proc/self/fd/{}", file.get());
-  return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+void PartFile::on_signal(int signal) {
+  ending = true;
+  while (changes_under_way != 0) ::poll(nullptr, 0, 1);
+  for (const auto& slot : registered) {
+    if (const PartFile* const part = slot) part->remove();
+  }
+  die_of(signal);
 }
 
-void remove_part_files_on_signals() {
+void PartFile::remove_all_on_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGUSR1, SIGUSR2}) {
     // What nohup or a shell's & has turned off stays off. A closed pipe always ends us quietly.
-    if (std::signal(signal, on_signal) == SIG_IGN && signal != SIGPIPE) {
-      static_cast<void>(std::signal(signal, SIG_IGN));
-    }
+    struct sigaction before{};
+    if (::sigaction(signal, nullptr, &before) != 0) throw_errno();
+    if (before.sa_handler == SIG_IGN && signal != SIGPIPE) continue;
+    if (std::signal(signal, on_signal) == SIG_ERR) throw_errno();
   }
+}
+
+bool link_nameless(const Descriptor& file, const std::string& path) {
+  // On the stack, because undisturbed() forbids allocation.
+  std::array<char, 32> self{};
+  fmt::format_to(self.data(), "/proc/self/fd/{}", file.get());
+  return ::linkat(AT_FDCWD, self.data(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
 }  // namespace grayhound::io

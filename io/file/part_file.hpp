@@ -30,21 +30,23 @@ class PartFile {
   /// Removes what a killed run left for this output, if anything.
   static void remove_stale(const std::string& output);
 
+  /// Makes the signals of terminals, pipes and job schedulers remove every part file before they
+  /// end the process.
+  static void remove_all_on_signals();
+
  private:
+  static void on_signal(int signal);
   [[nodiscard]] bool is_ours() const;
+  void remove() const;
   void claim(const Descriptor& file, const auto& make);
   void release();
 
   std::string path_;
-  std::size_t slot_;
+  std::size_t slot_ = 0;
   std::optional<FileId> file_;  ///< While it has the name.
 };
 
 /// Gives a nameless file its first name. Returns false, with errno set, if it cannot.
 bool link_nameless(const Descriptor& file, const std::string& path);
-
-/// Makes the signals of terminals, pipes and job schedulers remove every part file before they end
-/// the process.
-void remove_part_files_on_signals();
 
 }  // namespace grayhound::io

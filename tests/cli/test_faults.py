@@ -127,7 +127,28 @@ def test_a_killed_batch_resumes_to_the_same_tree(system, number):
     assert tree("out") == whole
 
 
-def test_the_part_file_of_another_process_is_never_published():
+@pytest.mark.parametrize("system", ["", "no-tmpfile"], ids=["local", "nfs"])
+def test_a_signal_while_a_part_file_is_being_made(system):
+    save("a.png", noise(4, 4))
+    write("b.png", b"old")
+    before = tree(".")
+    env = fault(f"signal-at-part {system}")
+    run("gray", "a.png", "-o", "b.png", env=env, code=-signal.SIGTERM)
+    assert tree(".") == before
+
+
+def test_a_signal_ends_the_first_process_of_a_container():
+    container = ["unshare", "--map-root-user", "--pid", "--kill-child"]
+    if subprocess.run([*container, "true"]).returncode != 0:
+        pytest.skip("this system grants no namespaces")
+    save("a.png", noise(4, 4))
+    env, program = fault("signal-at-part no-tmpfile"), [*container, PROGRAM]
+    run("gray", "a.png", "-o", "b.png", env=env, program=program, code=128 + signal.SIGTERM)
+    assert list(tree(".")) == ["a.png"]
+
+
+@pytest.mark.parametrize("signalled", [False, True])
+def test_the_part_file_of_another_process_is_left_alone(signalled):
     command = [PROGRAM, "gray", "-", "--size", "9x9", "-o", "a.raw"]
     with subprocess.Popen(
         command, stdin=-1, stderr=-1, env=environment(**fault("no-tmpfile"))
@@ -140,8 +161,13 @@ def test_the_part_file_of_another_process_is_never_published():
         # As a second run does where the file system has no locks.
         parts[0].unlink()
         parts[0].write_bytes(b"half")
-        assert b"another process" in child.communicate()[1]
-    assert (child.returncode, tree(".")) == (1, {parts[0].name: b"half"})
+        if signalled:
+            child.terminate()
+            assert child.wait() == -signal.SIGTERM
+        else:
+            assert b"another process" in child.communicate()[1]
+            assert child.returncode == 1
+    assert tree(".") == {parts[0].name: b"half"}
 
 
 def test_a_kill_just_before_a_replacement():

@@ -4,22 +4,27 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <thread>
 
-// Preloaded into the program under test, to make the system fail on cue. FAULT names how:
+// Preloaded into the program under test, to make the system fail on cue. FAULT lists how:
 //   no-tmpfile      the file system has no nameless files, as on NFS
 //   disk-full       writes to files fail once 64 KiB have been written
 //   read-error      reads past FAULT_OFFSET fail
 //   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
 //   kill-at-rename  the process is killed just before it replaces a file
+//   signal-at-part  another thread gets SIGTERM while a slow file system makes a part file
 namespace {
+
+constexpr std::chrono::milliseconds kSlowCall(100);
 
 bool fault_is(std::string_view name) {
   const char* const fault = std::getenv("FAULT");
-  return fault != nullptr && name == fault;
+  return fault != nullptr && std::string_view(fault).find(name) != std::string_view::npos;
 }
 
 long fault_offset() {
@@ -38,6 +43,20 @@ void disturb_input() {
   if (file != nullptr && fault_is("vanish")) unlink(file);
 }
 
+/// An unlink that starts with the signal misses the file, and ends before its maker knows of it.
+long name_file(std::string_view path, const auto& call) {
+  if (!fault_is("signal-at-part") || !path.ends_with(".part")) return call();
+  std::thread([] {
+    sigset_t none;
+    if (sigemptyset(&none) != 0 || pthread_sigmask(SIG_SETMASK, &none, nullptr) != 0) std::abort();
+    if (raise(SIGTERM) != 0) std::abort();
+  }).detach();
+  std::this_thread::sleep_for(kSlowCall / 2);
+  const long result = call();
+  std::this_thread::sleep_for(kSlowCall * 2);
+  return result;
+}
+
 }  // namespace
 
 extern "C" {
@@ -46,7 +65,19 @@ int fake_open(const char* path, int flags, int mode) asm("open");
 int fake_open(const char* path, int flags, int mode) {
   if ((flags & O_TMPFILE) == O_TMPFILE && fault_is("no-tmpfile"))
     return static_cast<int>(fail_with(EOPNOTSUPP));
-  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags, mode));
+  return static_cast<int>(
+      name_file(path, [&] { return syscall(SYS_openat, AT_FDCWD, path, flags, mode); }));
+}
+
+int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
+  return static_cast<int>(
+      name_file(to, [&] { return syscall(SYS_linkat, from_folder, from, to_folder, to, flags); }));
+}
+
+int unlink(const char* path) noexcept {
+  const int result = unlinkat(AT_FDCWD, path, 0);
+  if (fault_is("signal-at-part")) std::this_thread::sleep_for(kSlowCall);
+  return result;
 }
 
 ssize_t pread(int fd, void* to, size_t size, off_t offset) {
