@@ -9,15 +9,17 @@
 namespace grayhound::app {
 namespace {
 
-bool is_right(const JpegRequest& request, const io::ByteVector& rgb, JpegLane& lane,
+bool is_right(const JpegRequest& request, const io::ByteVector& samples, JpegLane& lane,
               std::size_t index, const JpegTask& task) {
-  io::ByteVector gray(rgb.size() / 3);
-  cpu::gray({.weights = request.weights}, rgb.data(), gray.data(), gray.size());
+  const bool colour = task.layout.colour;
+  io::ByteVector gray = samples;
+  gray.resize(task.layout.pixels());
+  if (colour) cpu::gray({.weights = request.weights}, samples.data(), gray.data(), gray.size());
   if (request.keeps_pixels) return std::ranges::equal(lane.pixels(index), gray);
-  const io::ByteVector& counted = request.counted_channels == 3 ? rgb : gray;
+  const auto channels = static_cast<std::size_t>(request.counted_channels);
   decltype(task.counts) counts{};
-  for (std::size_t i = 0; i < counted.size(); ++i)
-    ++counts[i % request.counted_channels * 256 + counted[i]];
+  for (std::size_t i = 0; i < gray.size() * channels; ++i)
+    ++counts[i % channels * 256 + (colour && channels == 3 ? samples[i] : gray[i / channels])];
   return task.counts == counts;
 }
 
@@ -32,7 +34,7 @@ void require_same_pixels(JpegEngine& engine, const JpegRequest& request) {
 
   std::vector<std::unique_ptr<Scan>> scans;
   std::vector<JpegTask> tasks;
-  for (const auto& [file, rgb] : pictures) {
+  for (const auto& [file, samples] : pictures) {
     auto plain = io::jpeg::read_plain(file);
     if (!plain) throw NoJpegEngine("libjpeg wrote a test picture that the hardware cannot take");
     tasks.push_back(
@@ -43,7 +45,8 @@ void require_same_pixels(JpegEngine& engine, const JpegRequest& request) {
   // A sampling that the hardware refuses here, it refuses later too.
   bool same = std::ranges::any_of(tasks, &JpegTask::decoded);
   for (std::size_t i = 0; i < tasks.size(); ++i)
-    same = same && (!tasks[i].decoded || is_right(request, pictures[i].rgb, *lane, i, tasks[i]));
+    same =
+        same && (!tasks[i].decoded || is_right(request, pictures[i].samples, *lane, i, tasks[i]));
   if (!same) throw NoJpegEngine("this GPU's decoder gives other pixels than libjpeg");
 }
 

@@ -69,6 +69,7 @@ def test_without_a_decoder_the_cpu_decodes(photos):
 
 
 @pytest.mark.parametrize("command", ["hist", "hist --channels", "gray -o out"])
-def test_a_decoder_with_other_pixels_is_not_used(photos, command):
-    result = run(*command.split(), "in", "-v", env={"STAND_IN_MISREADS_CHROMA": 1})
+@pytest.mark.parametrize("plane", ["CHROMA", "GRAY"])
+def test_a_decoder_with_other_pixels_is_not_used(photos, command, plane):
+    result = run(*command.split(), "in", "-v", env={f"STAND_IN_MISREADS_{plane}": 1})
     assert "other pixels than libjpeg" in result.err and "decoder took 0 of" in result.err

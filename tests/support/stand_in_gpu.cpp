@@ -10,7 +10,7 @@
 
 // gpu/gpu.hpp on the CPU. Its JPEG path gives libjpeg's raw planes to the arithmetic that the real
 // kernel uses. STAND_IN_FAILS_AT=N makes the Nth call, and all after it, run out of memory.
-// STAND_IN_LACKS_JPEG and STAND_IN_MISREADS_CHROMA give it no decoder, or a wrong one.
+// STAND_IN_LACKS_JPEG gives it no decoder, and STAND_IN_MISREADS_CHROMA or _GRAY a wrong one.
 namespace grayhound::gpu {
 namespace {
 
@@ -117,7 +117,10 @@ class StandInLane final : public JpegLane {
     const JpegLayout& layout = task.layout;
     const int pitch = layout.width + 16;
     Planes planes = decode_planes(task, pitch);
-    if (std::getenv("STAND_IN_MISREADS_CHROMA") != nullptr) planes[2][0] ^= 16U;
+    if (std::getenv(layout.colour ? "STAND_IN_MISREADS_CHROMA" : "STAND_IN_MISREADS_GRAY") !=
+        nullptr) {
+      for (std::uint8_t& sample : planes[layout.colour ? 2 : 0]) sample ^= 1U;
+    }
     const Placement to = placement_of(task.orientation, layout.width, layout.height);
     io::ByteVector gray(layout.pixels());
     const std::uint32_t* const table = srgb::table(DType::u8).data();

@@ -8,11 +8,11 @@ namespace grayhound::io::jpeg {
 
 struct TestPicture {
   ByteVector file;
-  ByteVector rgb;  ///< As libjpeg decodes it.
+  ByteVector samples;  ///< RGB or gray, as libjpeg decodes them.
 };
 
-/// Noise at each chroma sampling, in which a decoder that rounds differently is wrong at many
-/// pixels.
+/// Noise, in gray and at each chroma sampling. A decoder that rounds differently is wrong at many
+/// of its pixels.
 std::vector<TestPicture> make_test_pictures();
 
 }  // namespace grayhound::io::jpeg
