@@ -54,10 +54,13 @@ void Console::set_status(std::string line) {
 }
 
 Terminal terminal_at(int fd) {
-  const bool present = ::isatty(fd) == 1 && variable("TERM") != "dumb";
+  // Read once: the bar's thread comes here while another may be setting a variable.
+  static const bool dumb = variable("TERM") == "dumb";
+  static const bool colour = variable("NO_COLOR").empty();
+  const bool present = ::isatty(fd) == 1 && !dumb;
   winsize size{};
   const bool sized = present && ::ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  return {present, present && variable("NO_COLOR").empty(), sized ? size.ws_col : 80};
+  return {present, present && colour, sized ? size.ws_col : 80};
 }
 
 }  // namespace grayhound::app

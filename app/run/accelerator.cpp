@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "app/run/decoder_trial.hpp"
+#include "app/run/spare_thread.hpp"
 #include "gpu/gpu.hpp"
 
 namespace grayhound::app {
@@ -17,7 +18,7 @@ void Accelerator::start(const Setup& setup) {
   // Fewer queues start and end 0.15 s sooner, but would slow the JPEG decoder fivefold.
   if (!setup.jpeg) static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0));
   if (setup.required) bring_up();
-  starter_ = std::jthread([this] {
+  starter_ = spare_thread([this] {
     try {
       if (!setup_.required) bring_up();
       if (engine_ready_ && setup_.long_run) engine_->expand();
@@ -25,6 +26,7 @@ void Accelerator::start(const Setup& setup) {
       give_up(DeviceError(error.what()));
     }
   });
+  if (!starter_.joinable()) give_up(DeviceError("cannot start a thread"));
 }
 
 void Accelerator::bring_up() {

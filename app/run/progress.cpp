@@ -6,6 +6,7 @@
 #include <cmath>
 #include <condition_variable>
 
+#include "app/run/spare_thread.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::app {
@@ -15,7 +16,7 @@ Progress::Progress(Console& console, const Plan& plan, bool wanted)
   if (!wanted || !console.shows(Console::Level::note) || !terminal_at(STDERR_FILENO).present)
     return;
   for (const Job& job : plan.jobs) total_bytes_ += job.status.size;
-  animator_ = std::jthread([this](const std::stop_token& stop) { animate(stop); });
+  animator_ = spare_thread([this](const std::stop_token& stop) { animate(stop); });
 }
 
 Progress::~Progress() {
@@ -27,7 +28,7 @@ double Progress::seconds() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
-void Progress::animate(const std::stop_token& stop) {
+void Progress::animate(const std::stop_token& stop) try {
   using std::chrono::milliseconds;
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -37,6 +38,7 @@ void Progress::animate(const std::stop_token& stop) {
        pause = milliseconds(125)) {
     console_.set_status(line());
   }
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the work goes on without a bar.
 }
 
 std::string Progress::line() const {

@@ -1,7 +1,8 @@
 #include "app/run/team.hpp"
 
 #include <algorithm>
-#include <system_error>
+
+#include "app/run/spare_thread.hpp"
 
 namespace grayhound::app {
 
@@ -19,13 +20,14 @@ void Team::run(unsigned members, Step step) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void Team::grow_to(unsigned members) try {
+void Team::grow_to(unsigned members) {
   while (!stopped_ && threads_.size() + 1 < std::min(members, size_)) {
-    threads_.emplace_back(
+    std::jthread thread = spare_thread(
         [this, member = static_cast<unsigned>(threads_.size()) + 1] { serve(member); });
+    // Fewer threads do the same work.
+    if (!thread.joinable()) return;
+    threads_.push_back(std::move(thread));
   }
-} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-  // Fewer threads do the same work.
 }
 
 void Team::stop() {

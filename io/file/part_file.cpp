@@ -138,7 +138,9 @@ void PartFile::rename_to(const std::string& output) {
   if (!renamed) throw_errno("cannot replace");
 }
 
-void PartFile::remove_stale(const std::string& output) { remove_unless_locked(part_path(output)); }
+void PartFile::remove_stale(const std::string& output) {
+  remove_unless_locked(part_path(follow_links(output)));
+}
 
 void PartFile::on_signal(int signal) {
   ending = true;

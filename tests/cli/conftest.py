@@ -7,6 +7,8 @@ import pytest
 from program import DEVICE, run
 
 os.environ["OPENCV_IO_ENABLE_OPENEXR"] = "1"
+# Some runs are handed to another user, who must be able to read their inputs.
+os.umask(0o022)
 
 
 def pytest_sessionstart():

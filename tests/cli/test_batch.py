@@ -250,8 +250,10 @@ def test_a_terminal_gets_a_bar_and_a_summary(no_color):
     command = [PROGRAM, "sum", "a.u8", "-"]
     env = environment(TERM="xterm", NO_COLOR=no_color)
     with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=theirs, env=env) as child:
+        # With no writer left, a read fails instead of waiting for ever.
+        os.close(theirs)
         shown, deadline = b"", time.monotonic() + 60
-        while b"files" not in shown and time.monotonic() < deadline:
+        while b"1/2 files" not in shown and time.monotonic() < deadline:
             shown += os.read(ours, 999) if select.select([ours], [], [], 1)[0] else b""
         assert child.communicate()[0] == b"0\n"
     while b"done in" not in shown:

@@ -1,6 +1,7 @@
 """The system fails, and no data is harmed."""
 
 import os
+import pty
 import random
 import shutil
 import signal
@@ -170,13 +171,17 @@ def test_the_part_file_of_another_process_is_left_alone(signalled):
     assert tree(".") == {parts[0].name: b"half"}
 
 
-def test_a_kill_just_before_a_replacement():
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_kill_just_before_a_replacement(linked):
     save("in/a.png", noise(4, 4))
-    write("out/a.png", b"old")
+    write("out/real/b.png" if linked else "out/a.png", b"old")
+    if linked:
+        os.symlink("real/b.png", "out/a.png")
+    before = tree("out")
     run("gray", "in", "-o", "out", "--overwrite", env=fault("kill-at-rename"), code=-signal.SIGKILL)
-    assert len(tree("out")) == 2
+    assert len(tree("out")) == len(before) + 1
     run("gray", "in", "-o", "out", "--skip-existing")
-    assert tree("out") == {"a.png": b"old"}
+    assert tree("out") == before
 
 
 @pytest.mark.parametrize(
@@ -235,3 +240,17 @@ def test_few_files_and_little_memory():
         result.err.startswith("grayhound: big.jpg: out of memory")
         and result.lines[0]["total"] == 40_000
     )
+
+
+def test_no_room_for_threads():
+    write("a.u8", b"\1" * 9_000_000)
+    ours, theirs = pty.openpty()
+    with open(ours, "rb"), open(theirs, "wb") as terminal:
+        done = subprocess.run(
+            [PROGRAM, "sum", "a.u8", "a.u8", "-j", "4"],
+            stdout=-1,
+            stderr=terminal,
+            env=environment(TERM="xterm", **fault("no-threads")),
+            timeout=120,
+        )
+    assert (done.returncode, done.stdout) == (0, b"18000000\n")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from makers import jpeg, scene, write
-from program import DEVICE, not_sanitized, refused, run, tree
+from program import DEVICE, fault, not_sanitized, refused, run, tree
 
 pytestmark = [
     pytest.mark.device,
@@ -21,35 +21,35 @@ def photos():
         os.truncate(write(f"in/{i:02}.jpg", jpeg(scene(240, 400, i))), 4 << 20)
 
 
-@pytest.mark.parametrize("call", [1, 2, 4, 6, 9, 10**9])
-def test_auto_goes_on_with_the_cpu(photos, call):
+def convert_with_auto(env):
     run("gray", "in", "-o", "cpu", "--device", "cpu", "--hist", "cpu/all.csv")
-    env = {"STAND_IN_FAILS_AT": call}
-    result = run(
-        "gray",
-        "in",
-        "-o",
-        "out",
-        "--device",
-        "auto",
-        "-j",
-        1,
-        "-v",
-        "--hist",
-        "out/all.csv",
-        env=env,
-    )
+    line = "gray in -o out --device auto -j 1 -v --hist out/all.csv"
+    result = run(*line.split(), env=env)
     assert "using the CPU and the GPU" in result.err
-    assert ("going on with the CPU alone" in result.err) == (call < 10**9)
     assert tree("out") == tree("cpu")
+    return result.err
+
+
+# Start-up and the decoder's trial make the first eight calls.
+@pytest.mark.parametrize("call", [1, 2, 4, 9, 10, 20])
+def test_auto_goes_on_with_the_cpu(photos, call):
+    messages = convert_with_auto({"STAND_IN_FAILS_AT": call, **fault("threads-first")})
+    assert "going on with the CPU alone" in messages
+
+
+def test_auto_takes_in_a_gpu_whenever_it_is_ready(photos):
+    assert "going on with the CPU alone" not in convert_with_auto({})
+
+
+def test_auto_needs_no_second_thread(photos):
+    assert "CPU alone: cannot start a thread" in convert_with_auto(fault("no-threads"))
 
 
 @not_sanitized
 def test_auto_counts_an_array_once_when_the_gpu_fails_midway():
     os.truncate(write("a.u8", np.arange(256, dtype=np.uint8).tobytes()), 3 * 10**9)
-    result = run(
-        "hist", "a.u8", "--device", "auto", "-j", 1, "-v", "--json", env={"STAND_IN_FAILS_AT": 50}
-    )
+    env = {"STAND_IN_FAILS_AT": 50, **fault("threads-first")}
+    result = run("hist", "a.u8", "--device", "auto", "-j", 1, "-v", "--json", env=env)
     if "using the CPU and the GPU" not in result.err:
         pytest.skip("this CPU counts faster than it could feed a GPU")
     assert "going on with the CPU alone" in result.err

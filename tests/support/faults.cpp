@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <semaphore>
 #include <string_view>
 #include <thread>
 
@@ -18,6 +20,8 @@
 //   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
 //   kill-at-rename  the process is killed just before it replaces a file
 //   signal-at-part  another thread gets SIGTERM while a slow file system makes a part file
+//   no-threads      no thread can be started
+//   threads-first   a new thread runs to its end before its maker goes on
 namespace {
 
 constexpr std::chrono::milliseconds kSlowCall(100);
@@ -46,11 +50,14 @@ void disturb_input() {
 /// An unlink that starts with the signal misses the file, and ends before its maker knows of it.
 long name_file(std::string_view path, const auto& call) {
   if (!fault_is("signal-at-part") || !path.ends_with(".part")) return call();
+  static std::binary_semaphore running(0);
   std::thread([] {
     sigset_t none;
     if (sigemptyset(&none) != 0 || pthread_sigmask(SIG_SETMASK, &none, nullptr) != 0) std::abort();
+    running.release();
     if (raise(SIGTERM) != 0) std::abort();
   }).detach();
+  running.acquire();
   std::this_thread::sleep_for(kSlowCall / 2);
   const long result = call();
   std::this_thread::sleep_for(kSlowCall * 2);
@@ -93,6 +100,17 @@ ssize_t pwrite(int fd, const void* from, size_t size, off_t offset) {
   written += size;
   if (fault_is("disk-full") && written > 65536) return fail_with(ENOSPC);
   return syscall(SYS_pwrite64, fd, from, size, offset);
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*work)(void*),
+                   void* argument) noexcept {
+  static const auto real =
+      reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
+  if (fault_is("no-threads")) return EAGAIN;
+  if (!fault_is("threads-first")) return real(thread, attributes, work, argument);
+  work(argument);
+  // Something to join.
+  return real(thread, attributes, [](void*) -> void* { return nullptr; }, nullptr);
 }
 
 int rename(const char* from, const char* to) noexcept {

@@ -1,6 +1,7 @@
 #include "app/cluster/assign.hpp"
 #include "app/run/cost_model.hpp"
 #include "app/run/schedule.hpp"
+#include "app/run/spare_thread.hpp"
 #include "tests/support/catch.hpp"
 
 namespace grayhound::app {
@@ -34,6 +35,16 @@ TEST_CASE("outcomes are delivered in order, within a window", "[units]") {
   CHECK_FALSE(schedule.finish(3, {}));
   CHECK(schedule.finish(1, {}));
   CHECK(delivered == std::vector<std::size_t>{0, 1, 2, 3});
+}
+
+TEST_CASE("a spare thread may find no memory", "[units]") {
+  struct TooLarge {
+    TooLarge() = default;
+    TooLarge(const TooLarge&) { throw std::bad_alloc(); }
+    void operator()() const {}
+  };
+  CHECK_FALSE(spare_thread(TooLarge{}).joinable());
+  CHECK(spare_thread([] {}).joinable());
 }
 
 TEST_CASE("ranks share files by size, and a big array by ranges", "[units]") {
