@@ -29,8 +29,7 @@ struct Format {
   std::unique_ptr<ImageReader> (*read)(Input&, const ReadOptions&);
 
   /// At the format's best compression, or 0 if that has no bound. A file that claims more is
-  /// refused
-  /// before memory is spent on it.
+  /// refused before memory is spent on it.
   std::uint64_t most_pixels_per_byte = 0;
 
   // The rest describes writing.

@@ -7,6 +7,7 @@ namespace {
 
 // Bounds the memory of a batch's planes.
 constexpr std::size_t kMostBatchPixels = std::size_t{320} << 20U;
+
 }  // namespace
 
 void DecoderPool::add_decoder() {

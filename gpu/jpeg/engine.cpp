@@ -6,6 +6,7 @@ namespace {
 
 // Each decoder takes 0.2 s to make. A second keeps the hardware fed while the first is refilled.
 constexpr int kDecoders = 2;
+
 NvjpegHandle<nvjpegHandle_t> open_hardware(int device) {
   use_device(device);
   // The decoder of these cards has been reported to skip pictures of a batch, and report success.

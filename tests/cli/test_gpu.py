@@ -31,7 +31,7 @@ def convert_with_auto(env):
 
 
 # Start-up and the decoder's trial make the first eight calls.
-@pytest.mark.parametrize("call", [1, 2, 4, 9, 10, 20])
+@pytest.mark.parametrize("call", [1, 2, 4, 6, 9, 10, 20])
 def test_auto_goes_on_with_the_cpu(photos, call):
     messages = convert_with_auto({"STAND_IN_FAILS_AT": call, **fault("threads-first")})
     assert "going on with the CPU alone" in messages
@@ -39,6 +39,11 @@ def test_auto_goes_on_with_the_cpu(photos, call):
 
 def test_auto_takes_in_a_gpu_whenever_it_is_ready(photos):
     assert "going on with the CPU alone" not in convert_with_auto({})
+
+
+@pytest.mark.parametrize("call", [1, 2, 4, 6, 9])
+def test_a_gpu_that_fails_beside_the_cpus_work_changes_no_output(photos, call):
+    convert_with_auto({"STAND_IN_FAILS_AT": call})
 
 
 def test_auto_needs_no_second_thread(photos):
