@@ -8,3 +8,8 @@ if(GRAYHOUND_NPP_INCLUDE AND GRAYHOUND_NPP)
   target_include_directories(bench-kernels SYSTEM PRIVATE ${GRAYHOUND_NPP_INCLUDE})
   target_link_libraries(bench-kernels PRIVATE ${GRAYHOUND_NPP})
 endif()
+
+if(GRAYHOUND_PROGRAM)
+  grayhound_executable(bench-jpeg jpeg_decode.cpp)
+  target_link_libraries(bench-jpeg PRIVATE grayhound_io grayhound_gpu)
+endif()

@@ -3,21 +3,22 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import ExifTags, Image
 
 Pixels = NDArray[np.uint8]
-JPEG_QUALITY = 90
 
 
 def load_photos(folder: Path | None) -> list[Pixels]:
     """The colour photographs under a folder, or else noise with a photograph's spectrum."""
     if folder:
         found = [
-            cv2.imread(str(path))
+            cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
             for path in sorted(folder.rglob("*"))
             if path.suffix in (".png", ".jpg")
         ]
@@ -54,6 +55,50 @@ def collage(photos: list[Pixels], width: int, height: int, seed: int) -> Pixels:
     return canvas
 
 
+@dataclass
+class Kind:
+    """A kind of image file. Past the first `distinct`, hard links repeat the files."""
+
+    name: str
+    extension: str
+    distinct: int
+    save: Callable[[list[Pixels], int, Path], None]
+
+
+def save_camera_file(photos: list[Pixels], seed: int, path: Path) -> None:
+    """A phone's 12 MP. Every third was taken upright, and so needs a quarter turn."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6 if seed % 3 == 2 else 1
+    Image.fromarray(collage(photos, 4032, 3024, seed)).save(path, quality=92, exif=exif)
+
+
+def save_web_file(photos: list[Pixels], seed: int, path: Path) -> None:
+    """As in a scraped data set, whose files come from many encoders."""
+    random = np.random.default_rng([seed, 1])
+    width, height = random.integers(250, 700, 2)
+    Image.fromarray(collage(photos, width, height, seed)).save(
+        path,
+        quality=int(random.integers(70, 97)),
+        subsampling="4:4:4" if seed % 3 == 0 else "4:2:0",
+        optimize=seed % 2 == 0,
+        progressive=seed % 5 == 4,
+    )
+
+
+def uniform(width: int, height: int, extension: str) -> Kind:
+    """JPEG at quality 90, or PNG as most programs write it, with zlib's default level."""
+
+    def save(photos: list[Pixels], seed: int, path: Path) -> None:
+        Image.fromarray(collage(photos, width, height, seed)).save(path, quality=90)
+
+    distinct = min(1000, max(400_000_000 // (width * height), 1))
+    return Kind(f"{width}x{height}", extension, distinct, save)
+
+
+CAMERA = Kind("camera", "jpg", 32, save_camera_file)
+WEB = Kind("web", "jpg", 1000, save_web_file)
+
+
 class Datasets:
     def __init__(self, work: Path, photos: Path | None) -> None:
         self.work, self.photos = work, photos
@@ -65,36 +110,19 @@ class Datasets:
             part.rename(path)
         return path
 
-    def images(self, count: int, width: int, height: int, extension: str) -> Path:
-        """A folder of images. Past 400 million pixels or 1,000 files, hard links repeat them."""
-
+    def images(self, kind: Kind, count: int) -> Path:
         def make(folder: Path) -> None:
             folder.mkdir(exist_ok=True)
             photos = load_photos(self.photos)
-            names = [folder / f"{i:06}.{extension}" for i in range(count)]
-            distinct = min(count, 1000, max(400_000_000 // (width * height), 1))
-            # PNG as most programs write it: filters chosen by row, and zlib's default level.
-            setting = (
-                [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
-                if extension == "jpg"
-                else [cv2.IMWRITE_PNG_COMPRESSION, 6]
-            )
-            if extension == "png":
-                setting += [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_ALL_FILTERS]
+            names = [folder / f"{i:06}.{kind.extension}" for i in range(count)]
+            distinct = min(count, kind.distinct)
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                written = pool.map(
-                    lambda i: cv2.imwrite(
-                        str(names[i]), collage(photos, width, height, i), setting
-                    ),
-                    range(distinct),
-                )
-                if not all(written):
-                    raise OSError(f"cannot write into {folder}")
+                list(pool.map(lambda i: kind.save(photos, i, names[i]), range(distinct)))
             for i in range(distinct, count):
                 names[i].unlink(missing_ok=True)
                 os.link(names[i % distinct], names[i])
 
-        return self._once(f"{count}-{width}x{height}-{extension}", make)
+        return self._once(f"{count}-{kind.name}-{kind.extension}", make)
 
     def array(self, dtype: str, gibibytes: float) -> Path:
         """Normal deviates, or uniform integers. A block of 64 MiB repeats."""

@@ -45,6 +45,40 @@ def pillow_one(path: Path, luma_only: bool, output: str | None) -> Any:
     return gray.save(f"{output}/{path.name}", quality=QUALITY, compress_level=1)
 
 
+def torchvision_all(folder: str, output: str | None) -> list[Any]:
+    """nvJPEG decodes batches on the GPU, while threads read and write the files."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import torch
+    from torchvision import io
+    from torchvision.transforms.v2.functional import rgb_to_grayscale
+
+    files = sorted(Path(folder).iterdir())
+    size = min(max((64 << 20) // files[0].stat().st_size, 1), 256)
+    counts = torch.zeros(256, dtype=torch.int64, device="cuda")
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        batches = [files[first : first + size] for first in range(0, len(files), size)]
+        ahead, writes = pool.map(io.read_file, batches[0]), []
+        for batch, following in zip(batches, [*batches[1:], []], strict=True):
+            data, ahead = list(ahead), pool.map(io.read_file, following)
+            grays = [rgb_to_grayscale(image) for image in io.decode_jpeg(data, device="cuda")]
+            if output is None:
+                counts += torch.bincount(torch.cat([g.ravel() for g in grays]), minlength=256)
+                continue
+            for path, gray in zip(batch, grays, strict=True):
+                writes.append(pool.submit(write_gray, gray, f"{output}/{path.name}"))
+        for write in writes:
+            write.result()
+    return [counts.cpu().numpy()]
+
+
+def write_gray(gray: Any, path: str) -> None:
+    """torchvision's GPU encoder takes no gray."""
+    from torchvision import io
+
+    io.write_jpeg(gray.cpu(), path, QUALITY)
+
+
 def print_counts(parts: list[Any]) -> None:
     import numpy as np
 
@@ -70,6 +104,10 @@ def main(name: str, source: str, output: str | None = None) -> None:
                 for block in blocks
             ]
         )
+    elif name == "torchvision":
+        results = torchvision_all(source, output)
+        if output is None:
+            print_counts(results)
     else:
         if name.startswith("opencv"):
             import cv2

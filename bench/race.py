@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -13,7 +14,7 @@ import numpy as np
 import PIL
 
 import timing
-from datasets import Datasets
+from datasets import CAMERA, WEB, Datasets, Kind, uniform
 from timing import Command
 
 
@@ -22,26 +23,28 @@ class Race:
     title: str
     command: str
     source: Callable[[], Path]
+    note: str = ""
 
 
 def races(data: Datasets, scale: float) -> dict[str, Race]:
-    def folder(command: str, count: int, width: int, height: int, extension: str) -> Race:
+    def folder(command: str, kind: Kind, count: int, what: str) -> Race:
         count = max(round(count * scale), 16)
-        size = "12 MP" if width == 4000 else f"{width}×{height}"
-        title = f"{count:,} {'JPEG' if extension == 'jpg' else 'PNG'}s of {size}"
-        return Race(title, command, lambda: data.images(count, width, height, extension))
+        note = f" ({min(count, kind.distinct):,} distinct)"
+        return Race(f"{count:,} {what}", command, lambda: data.images(kind, count), note)
 
     def array(command: str, dtype: str, gibibytes: int) -> Race:
         return Race(f"{gibibytes} GiB of {dtype}", command, lambda: data.array(dtype, gibibytes))
 
     return {
-        "large-gray": folder("gray", 2000, 4000, 3000, "jpg"),
-        "large-hist": folder("hist", 2000, 4000, 3000, "jpg"),
-        "small-gray": folder("gray", 50000, 500, 375, "jpg"),
-        "small-hist": folder("hist", 50000, 500, 375, "jpg"),
-        "png": folder("gray", 128, 4000, 3000, "png"),
+        "camera-gray": folder("gray", CAMERA, 2000, "camera JPEGs"),
+        "camera-hist": folder("hist", CAMERA, 2000, "camera JPEGs"),
+        "web-gray": folder("gray", WEB, 100_000, "web JPEGs"),
+        "web-hist": folder("hist", WEB, 100_000, "web JPEGs"),
+        "png": folder("gray", uniform(4000, 3000, "png"), 128, "PNGs of 12 MP"),
         "one": Race(
-            "One JPEG of 500×375", "gray", lambda: data.images(1, 500, 375, "jpg") / "000000.jpg"
+            "One JPEG of 500×375",
+            "gray",
+            lambda: data.images(uniform(500, 375, "jpg"), 1) / "000000.jpg",
         ),
         "sum": array("sum", "float32", 4),
         "hist": Race("4 GiB of bytes", "hist", lambda: data.array("float32", 4)),
@@ -51,8 +54,8 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
     }
 
 
-def peers(race: Race, source: Path, out: Path) -> dict[str, Command]:
-    """Those whose names end in * skip the colours, and so make other pixels."""
+def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
+    """Those whose names end in * skip the colours or all the work, and are not ranked."""
     script: Command = [sys.executable, Path(__file__).with_name("peers.py")]
     if race.command == "sum":
         return {"NumPy": [*script, "numpy-sum", source]}
@@ -64,12 +67,16 @@ def peers(race: Race, source: Path, out: Path) -> dict[str, Command]:
     if source.is_file():
         found["ImageMagick"] = ["convert", source, *magick, out / source.name]
         return found if shutil.which("convert") else {}
+    target = [out] if race.command == "gray" else []
     for name in ("OpenCV", "Pillow"):
-        target = [out] if race.command == "gray" else []
         found[name] = [*script, name.lower(), source, *target]
         if jpeg:
             found[f"{name} luma*"] = [*script, f"{name.lower()}-luma", source, *target]
+    if jpeg and gpu and find_spec("torchvision"):
+        found["torchvision"] = [*script, "torchvision", source, *target]
     each = f"cd '{source}' && ls | xargs -P {len(os.sched_getaffinity(0))}"
+    if race.command == "gray":
+        found["cp*"] = ["sh", "-c", f"{each} -n 64 cp -t '{out}'"]
     if race.command == "gray" and shutil.which("mogrify"):
         found["ImageMagick"] = [
             "sh",
@@ -92,6 +99,9 @@ def ours(race: Race, source: Path, out: Path, program: Path, gpu: bool) -> dict[
         device: [*command, "--device", device]
         for device in (["cpu", "gpu", "auto"] if gpu else ["cpu"])
     }
+    if gpu and source.name.endswith("-jpg"):
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+        found["auto on 2 cores"] = ["taskset", "-c", cores, *found["auto"]]
     if race.command == "gray" and source.name.endswith("-jpg"):
         found["--lossless*"] = [*command, "--lossless"]
     return found
@@ -102,8 +112,12 @@ def check_images(name: str, source: Path, out: Path, exact: bool) -> None:
     if sorted(os.listdir(out)) != [path.name for path in sources]:
         raise SystemExit(f"{name} did not write every file")
     for path in sources[:: max(len(sources) // 3, 1)]:
-        expected = cv2.cvtColor(np.asarray(cv2.imread(str(path))), cv2.COLOR_BGR2GRAY)
-        written = np.asarray(cv2.imread(str(out / path.name), cv2.IMREAD_UNCHANGED), int)
+        written = np.asarray(cv2.imread(str(out / path.name), cv2.IMREAD_GRAYSCALE), int)
+        colours = np.asarray(cv2.imread(str(path)))
+        if not exact and written.shape != colours.shape[:2]:
+            # Some peers are spared the turn that the file asks for.
+            colours = np.rot90(colours)
+        expected = cv2.cvtColor(colours, cv2.COLOR_BGR2GRAY)
         # libvips has another formula, and the others differ by JPEG's loss or by rounding.
         allowed = 0 if exact and path.suffix == ".png" else 8 if name == "libvips" else 2
         if np.abs(written - expected).mean() > allowed:
@@ -133,6 +147,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="save the times, for chart.py")
     args = parser.parse_args()
     machine = timing.describe_machine(args.program)
+    gpu = "NVIDIA" in machine
     versions = f"OpenCV {cv2.__version__}, Pillow {PIL.__version__}, NumPy {np.__version__}"
     print(f"{machine}. {versions}. Seconds.\n")
     print("| Work | grayhound | Peers | Ratio |\n| --- | --- | --- | ---: |")
@@ -145,8 +160,8 @@ def main() -> None:
         as_bytes = ["--dtype", "u8"] if source.is_file() else []
         timing.measure([args.program, "hist", source, *as_bytes], 0)
         sides = [
-            ours(race, source, out, args.program, "NVIDIA" in machine),
-            peers(race, source, out),
+            ours(race, source, out, args.program, gpu),
+            peers(race, source, out, gpu),
         ]
         times: list[dict[str, float]] = [{}, {}]
         for side, commands in enumerate(sides):
@@ -155,7 +170,7 @@ def main() -> None:
                     continue
                 run = timing.measure(command, args.seconds, lambda: timing.empty(out))
                 times[side][name] = run.seconds
-                exact = name in ("cpu", "gpu", "auto", "OpenCV")
+                exact = name in ("cpu", "gpu", "auto", "auto on 2 cores", "OpenCV")
                 reference = reference or run.stdout
                 if race.command == "gray":
                     check_images(name, source, out, exact)
@@ -170,7 +185,7 @@ def main() -> None:
             ", ".join(f"{name} {seconds:.3g}" for name, seconds in side.items()) for side in times
         ]
         timing.print_row(
-            f"`{race.command}`, {race.title}", *cells, f"{ratio:.1f}×" if ratio else ""
+            f"`{race.command}`, {race.title}{race.note}", *cells, f"{ratio:.1f}×" if ratio else ""
         )
         if args.json:
             args.json.write_text(

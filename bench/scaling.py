@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import timing
-from datasets import Datasets
+from datasets import CAMERA, Datasets, uniform
 from timing import Command
 
 
@@ -33,7 +33,7 @@ def main() -> None:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def threads_and_ranks() -> tuple[Command, Command]:
-        job: Command = ["hist", data.images(120 * args.ranks, 4000, 3000, "jpg"), "--device", "cpu"]
+        job: Command = ["hist", data.images(CAMERA, 120 * args.ranks), "--device", "cpu"]
         mpirun: Command = ["mpirun", "--allow-run-as-root", "-n", args.ranks]
         return [*mpirun, f"{args.program}-mpi", *job, "-j", 1], [
             args.program,
@@ -50,11 +50,11 @@ def main() -> None:
     comparisons = {
         "threads": (
             "32 photos, 1 thread against 2",
-            both(lambda j: gray(data.images(32, 4000, 3000, "jpg"), "-j", j), 1, 2),
+            both(lambda j: gray(data.images(CAMERA, 32), "-j", j), 1, 2),
         ),
         "files": (
             "100,000 small files against 10,000",
-            both(lambda n: gray(data.images(n, 64, 48, "jpg")), 100_000, 10_000),
+            both(lambda n: gray(data.images(uniform(64, 48, "jpg"), n)), 100_000, 10_000),
         ),
         "bytes": (
             "`sum` of 40 GiB against 4 GiB, sparse and not cached",
@@ -62,14 +62,17 @@ def main() -> None:
         ),
         "pixels": (
             "A JPEG of 120 MP against 12 MP",
-            both(lambda n: gray(data.images(1, 4000, 3000 * n, "jpg")), 10, 1),
+            both(lambda n: gray(data.images(uniform(4000, 3000 * n, "jpg"), 1)), 10, 1),
         ),
         "memory": (
-            "Four JPEGs of 100 MP, `--lossless`, 4 threads: `--memory 1G` against `8G`",
+            "Four JPEGs of 100 MP to WebP, 4 threads: `--memory 1G` against `8G`",
             both(
                 lambda n: gray(
-                    data.images(4, 10_000, 10_000, "jpg"),
-                    "--lossless",
+                    data.images(uniform(10_000, 10_000, "jpg"), 4),
+                    "--format",
+                    "webp",
+                    "--quality",
+                    80,
                     "-j",
                     4,
                     "--memory",

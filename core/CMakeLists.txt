@@ -1,3 +1,3 @@
 add_library(grayhound_core OBJECT
-  accumulator.cpp api.cpp binning.cpp depth.cpp dtype.cpp jpeg_scan.cpp luma.cpp srgb.cpp sum_spec.cpp)
+  accumulator.cpp api.cpp binning.cpp depth.cpp dtype.cpp jpeg/huffman.cpp luma.cpp srgb.cpp sum_spec.cpp)
 grayhound_configure(grayhound_core)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <cstring>
 
 // Marks a function that host and device share, so that both compute the same bits.
@@ -18,6 +20,15 @@ GRAYHOUND_SHARED To bits_as(From from) {
   To to;
   std::memcpy(&to, &from, sizeof to);
   return to;
+}
+
+/// std::bit_width, which device code cannot call.
+GRAYHOUND_SHARED int bit_width(std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  return 32 - __clz(static_cast<int>(value));
+#else
+  return static_cast<int>(std::bit_width(value));
+#endif
 }
 
 template <class T>

@@ -15,13 +15,17 @@ bool is_built() { return false; }
 
 bool may_be_present() { return false; }
 
+int count_devices() { throw_absent(); }
+
 std::vector<DeviceInfo> list_devices() { throw_absent(); }
 
 std::string start(int /*device*/) { throw_absent(); }
 
 std::unique_ptr<Backend> make_backend(int /*device*/) { throw_absent(); }
 
-std::unique_ptr<JpegEngine> make_jpeg_engine(int /*device*/, const JpegRequest& /*request*/) {
+std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int /*device*/,
+                                                          const JpegRequest& /*request*/,
+                                                          BatchLimits /*limits*/) {
   throw_absent();
 }
 

@@ -54,6 +54,8 @@ class Slot {
 /// The host reads into one slot while the GPU works on the other.
 class GpuBackend final : public Backend {
  public:
+  explicit GpuBackend(int device) : device_(device) {}
+
   [[nodiscard]] bool reads_in_place() const override { return false; }
 
   // Large enough for the link's full speed. Pinning more would cost more time than it saves.
@@ -116,6 +118,7 @@ class GpuBackend final : public Backend {
   }
 
   Tally collect() override {
+    use_device(device_);
     for (Slot& s : slots_) {
       s.settle();
       s.edges.forget();
@@ -124,8 +127,13 @@ class GpuBackend final : public Backend {
   }
 
  private:
-  Slot& slot() { return slots_[current_]; }
+  Slot& slot() {
+    // This thread may have fed another GPU with JPEGs meanwhile.
+    use_device(device_);
+    return slots_[current_];
+  }
 
+  int device_;
   std::array<Slot, 2> slots_;
   std::size_t current_ = 0;
   Tally tally_;
@@ -135,7 +143,7 @@ class GpuBackend final : public Backend {
 
 std::unique_ptr<Backend> make_backend(int device) {
   use_device(device);
-  return std::make_unique<GpuBackend>();
+  return std::make_unique<GpuBackend>(device);
 }
 
 }  // namespace grayhound::gpu

@@ -7,17 +7,6 @@
 namespace grayhound::gpu {
 namespace {
 
-int count_devices() {
-  int driver = 0;
-  check(cudaDriverGetVersion(&driver), "query the driver");
-  if (driver == 0) throw DeviceError("no usable GPU: the NVIDIA driver is not installed");
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status != cudaSuccess)
-    throw DeviceError(std::string("no usable GPU: ") + cudaGetErrorString(status));
-  return count;
-}
-
 DeviceInfo describe(int device) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, device), "query the GPU");
@@ -31,6 +20,17 @@ bool is_built() { return true; }
 // The second is how Windows lends a GPU to Linux.
 bool may_be_present() {
   return ::access("/dev/nvidiactl", F_OK) == 0 || ::access("/dev/dxg", F_OK) == 0;
+}
+
+int count_devices() {
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "query the driver");
+  if (driver == 0) throw DeviceError("no usable GPU: the NVIDIA driver is not installed");
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess)
+    throw DeviceError(std::string("no usable GPU: ") + cudaGetErrorString(status));
+  return count;
 }
 
 std::vector<DeviceInfo> list_devices() {

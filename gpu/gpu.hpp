@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/backend.hpp"
-#include "core/jpeg_engine.hpp"
+#include "core/jpeg/batch.hpp"
 
 // All that the program sees of the GPU. A build without CUDA has the same functions (absent.cpp).
 // Those that need a GPU throw DeviceError, with the reason, if there is none.
@@ -24,7 +24,8 @@ bool is_built();
 /// A glance that does not start CUDA: false means that there is certainly no GPU to use.
 bool may_be_present();
 
-/// Starts the driver. Never empty.
+/// Each starts the driver, and finds at least one.
+int count_devices();
 std::vector<DeviceInfo> list_devices();
 
 /// Starts CUDA on a device, which takes tenths of a second, and returns its name.
@@ -33,7 +34,9 @@ std::string start(int device);
 /// For the calling thread alone.
 std::unique_ptr<Backend> make_backend(int device);
 
-/// Loads nvJPEG. Throws NoJpegEngine if that, or a hardware decoder, is missing.
-std::unique_ptr<JpegEngine> make_jpeg_engine(int device, const JpegRequest& request);
+/// As many as the limits and the device's free memory allow, and at least one. Each takes its
+/// memory when it is first used.
+std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const JpegRequest& request,
+                                                          BatchLimits limits);
 
 }  // namespace grayhound::gpu

@@ -1,8 +1,12 @@
 #include "gpu/runtime.hpp"
 
+#include <sys/mman.h>
+
+#include <cstdlib>
 #include <string>
 
 #include "core/error.hpp"
+#include "core/portable.hpp"
 
 namespace grayhound::gpu {
 
@@ -25,6 +29,23 @@ void* PinnedAllocator::allocate(std::size_t bytes) {
   return memory;
 }
 
+void* HugePinnedAllocator::allocate(std::size_t bytes) {
+  bytes = divide_up(bytes, kPageBytes) * kPageBytes;
+  Handle<char*, std::free> memory(static_cast<char*>(std::aligned_alloc(kPageBytes, bytes)));
+  if (!memory) throw DeviceError("cannot allocate pinned memory: out of memory");
+  // Small pages work too.
+  static_cast<void>(::madvise(memory.get(), bytes, MADV_HUGEPAGE));
+  // Left to the driver, the pages would be cleared under a lock that all threads share.
+  for (std::size_t offset = 0; offset < bytes; offset += kPageBytes) memory.get()[offset] = 0;
+  check(cudaHostRegister(memory.get(), bytes, cudaHostRegisterDefault), "allocate pinned memory");
+  return memory.release();
+}
+
+void HugePinnedAllocator::release(void* memory) {
+  static_cast<void>(cudaHostUnregister(memory));
+  std::free(memory);
+}
+
 Event make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags), "create an event");
@@ -44,6 +65,12 @@ void Stream::copy(void* to, const void* from, std::size_t bytes) const {
 
 void Stream::clear(void* memory, std::size_t bytes) const {
   check(cudaMemsetAsync(memory, 0, bytes, get()), "clear GPU memory");
+}
+
+bool Stream::is_idle() const {
+  const cudaError_t status = cudaStreamQuery(get());
+  if (status != cudaErrorNotReady) check(status, "finish the GPU's work");
+  return status == cudaSuccess;
 }
 
 void Stream::wait() const {

@@ -23,6 +23,13 @@ struct PinnedAllocator {
   static void release(void* memory) { static_cast<void>(cudaFreeHost(memory)); }
 };
 
+/// For many megabytes. Pinning huge pages is several times quicker than cudaMallocHost.
+struct HugePinnedAllocator {
+  static constexpr std::size_t kPageBytes = std::size_t{2} << 20U;
+  static void* allocate(std::size_t bytes);
+  static void release(void* memory);
+};
+
 using DeviceBuffer = BasicBuffer<DeviceAllocator>;
 using PinnedBuffer = BasicBuffer<PinnedAllocator>;
 using Event = Handle<cudaEvent_t, cudaEventDestroy>;
@@ -37,6 +44,7 @@ class Stream {
   /// Queues a copy in any direction.
   void copy(void* to, const void* from, std::size_t bytes) const;
   void clear(void* memory, std::size_t bytes) const;
+  [[nodiscard]] bool is_idle() const;
   /// Sleeps rather than spins, because the other threads have use for the core.
   void wait() const;
 

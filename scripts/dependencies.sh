@@ -63,9 +63,9 @@ nvidia_driver() {
   nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | sed -En '1s/^([0-9]+)\..*/\1/p' || true
 }
 
-# Sets cuda_settings. Where a fetch fails, the build goes on without that part.
+# Sets cuda_settings. Where the fetch fails, the build goes on without the GPU.
 need_cuda() {
-  local nvcc='' candidate driver release
+  local nvcc='' candidate driver
   for candidate in "${CUDACXX:-nvcc}" "${CUDA_PATH:-/usr/local/cuda}/bin/nvcc" "$deps/cuda/bin/nvcc"; do
     if [[ -z $nvcc ]] && "$candidate" --version &>/dev/null; then nvcc=$(command -v "$candidate"); fi
   done
@@ -85,12 +85,4 @@ need_cuda() {
   fi
   # shellcheck disable=SC2034 # ./dev reads it.
   cuda_settings=(-DGRAYHOUND_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc")
-
-  [[ ! -e $(dirname "$(realpath "$nvcc")")/../include/nvjpeg.h && ! -e $deps/nvjpeg ]] || return 0
-  release=$("$nvcc" --version | sed -En 's/.*release ([0-9]+)\..*/\1/p')
-  if ((release == 12)); then
-    fetch_nvidia nvjpeg nvidia-nvjpeg-cu12 || true
-  else
-    fetch_nvidia nvjpeg "nvidia-nvjpeg==$release.0.*" || true
-  fi
 }

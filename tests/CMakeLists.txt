@@ -5,12 +5,18 @@ find_program(GRAYHOUND_PYTHON python3 REQUIRED)
 # The tests' own code need not be fast, and builds in half the time at this level.
 add_compile_options(${GRAYHOUND_QUICK_BUILD})
 
+# The JPEG kernels on the CPU, which are too slow without optimisation.
+add_library(grayhound_host_queue STATIC support/host_queue.cpp)
+grayhound_configure(grayhound_host_queue)
+target_compile_options(grayhound_host_queue PRIVATE -O2)
+target_link_libraries(grayhound_host_queue PUBLIC grayhound_jpeg_batch)
+
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp units/*.cpp)
 if(NOT GRAYHOUND_HAVE_CUDA)
   list(FILTER sources EXCLUDE REGEX "cuda_")
 endif()
 grayhound_executable(grayhound-tests ${sources} support/main.cpp support/devices.cpp fuzz/targets.cpp)
-target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_gpu Catch2::Catch2)
+target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_gpu grayhound_host_queue Catch2::Catch2)
 target_include_directories(grayhound-tests SYSTEM PRIVATE ${GRAYHOUND_OPENCV_INCLUDE})
 target_link_libraries(grayhound-tests PRIVATE ${GRAYHOUND_OPENCV_imgproc} ${GRAYHOUND_OPENCV_core})
 target_compile_definitions(grayhound-tests PRIVATE GRAYHOUND_HAVE_CUDA=$<BOOL:${GRAYHOUND_HAVE_CUDA}>)
@@ -18,7 +24,7 @@ set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The real program on a GPU that the CPU plays, so that CI runs the code that drives one.
 grayhound_executable(grayhound-stand-in ../app/main.cpp support/stand_in_gpu.cpp)
-target_link_libraries(grayhound-stand-in PRIVATE grayhound_app grayhound_codecs)
+target_link_libraries(grayhound-stand-in PRIVATE grayhound_app grayhound_host_queue)
 
 add_library(grayhound_faults MODULE support/faults.cpp)
 grayhound_configure(grayhound_faults)
@@ -50,6 +56,6 @@ grayhound_test(cli.gpu gpu ${pytest} -m device tests/cli)
 
 if(GRAYHOUND_SANITIZE MATCHES "fuzzer")
   grayhound_executable(grayhound-fuzz fuzz/main.cpp fuzz/targets.cpp)
-  target_link_libraries(grayhound-fuzz PRIVATE grayhound_io)
+  target_link_libraries(grayhound-fuzz PRIVATE grayhound_io grayhound_host_queue)
   target_link_options(grayhound-fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -26,7 +26,7 @@ void fields(auto& archive, Tally& tally) {
 
 void fields(auto& archive, Outcome& outcome) {
   archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.error,
-          outcome.failed_output, outcome.decoded_by_hardware);
+          outcome.failed_output, outcome.decoded_on_gpu);
 }
 
 /// Walks values, and moves each plain one with Self::transfer().

@@ -7,15 +7,12 @@
 #include "app/run/chunks.hpp"
 #include "core/depth.hpp"
 #include "core/orientation.hpp"
-#include "io/formats/jpeg/segments.hpp"
 #include "io/image/upright.hpp"
 #include "io/report/json.hpp"
 
 namespace grayhound::app {
 namespace {
 
-// A call to nvJPEG's encoder costs a core as much as encoding a picture of about this size.
-constexpr std::uint64_t kLeastPixelsForGpuEncoder = 100'000;
 constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
 
 std::uint64_t held_while_writing(const io::ImageInfo& image, const io::Format& format) {
@@ -160,6 +157,12 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   return outcome;
 }
 
+std::optional<JpegOutput> Converter::gpu_output(const Job& job, const io::ImageInfo& jpeg) const {
+  if (!decodes(job, jpeg)) return std::nullopt;
+  return &output_format(options_, plan_, job, io::kJpeg) == &io::kJpeg ? JpegOutput::scan
+                                                                       : JpegOutput::pixels;
+}
+
 Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpeg) {
   const io::Format& format = output_format(options_, plan_, job, io::kJpeg);
   const Target target = choose_target(options_, job, jpeg.info, format);
@@ -167,13 +170,10 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
   MemoryBudget::Lease memory(worker.crew.budget);
   memory.resize(held_while_writing(image, format));
   io::Output output(job.output, output_options(false));
-  if (&format == &io::kJpeg && image.pixels() >= kLeastPixelsForGpuEncoder) {
-    output.write(io::jpeg::make_header(image.metadata));
-    output.write(io::jpeg::without_header(
-        jpeg.lane.encode(jpeg.index, options_.write.quality.value_or(io::jpeg::kDefaultQuality))));
+  if (jpeg.kind == JpegOutput::scan) {
+    io::jpeg::write_encoded(output, image, encoder_tables_, jpeg.result.output);
   } else {
-    const auto* const pixels =
-        reinterpret_cast<const std::byte*>(jpeg.lane.pixels(jpeg.index).data());
+    const auto* const pixels = reinterpret_cast<const std::byte*>(jpeg.result.output.data());
     const auto writer = format.write(output, options_.write);
     writer->start(image);
     const std::uint64_t strip = divide_up(kStripBytes, image.width) * image.width;
@@ -188,7 +188,7 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
   outcome.notes = target.notes;
   outcome.record = record_of(job, format, image);
   // At any depth, the 256 levels fall into the same 256 bins.
-  if (options_.histogram_output) outcome.tally = tally_of(jpeg.task, binnings_.of(DType::u8), 1);
+  if (options_.histogram_output) outcome.tally = tally_of(jpeg.result, binnings_.of(DType::u8));
   return outcome;
 }
 

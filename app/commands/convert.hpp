@@ -2,6 +2,7 @@
 
 #include "app/commands/counting.hpp"
 #include "app/plan/target.hpp"
+#include "io/formats/jpeg/jpeg.hpp"
 
 namespace grayhound::app {
 
@@ -15,12 +16,16 @@ class Converter {
   /// The notes and errors of convert() that the header alone foretells.
   Outcome rehearse(const Job& job, io::Input& input) const;
 
-  /// Whether the pixels of this JPEG would be decoded at all.
-  [[nodiscard]] bool decodes(const Job& job, const io::ImageInfo& jpeg) const;
-  /// The rest of the work on a JPEG that the hardware has made gray.
+  [[nodiscard]] const EncoderTables& encoder_tables() const { return encoder_tables_; }
+  /// What the GPU can make of a JPEG for finish(), if anything.
+  [[nodiscard]] std::optional<JpegOutput> gpu_output(const Job& job,
+                                                     const io::ImageInfo& jpeg) const;
+  /// The rest of the work on a JPEG that the GPU has made gray.
   Outcome finish(const Job& job, Worker& worker, const DecodedJpeg& jpeg);
 
  private:
+  /// Whether the pixels of this JPEG would be decoded at all.
+  [[nodiscard]] bool decodes(const Job& job, const io::ImageInfo& jpeg) const;
   Outcome copy_luma(const Job& job, io::Input& input, io::ImageInfo source, Worker& worker);
   Tally convert_page(io::ImageReader& reader, const Target& target, io::ImageWriter* writer,
                      bool whole_rows, Worker& worker);
@@ -31,6 +36,7 @@ class Converter {
   const Options& options_;
   const Plan& plan_;
   Binnings binnings_;
+  EncoderTables encoder_tables_ = io::jpeg::encoder_tables(options_.write);
 };
 
 }  // namespace grayhound::app

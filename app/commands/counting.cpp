@@ -12,12 +12,13 @@ const Binning& Binnings::of(DType type) {
   return binning ? *binning : binning.emplace(type, options_.bins, options_.range);
 }
 
-Tally tally_of(const JpegTask& task, const Binning& binning, int channels) {
+Tally tally_of(const JpegResult& result, const Binning& binning) {
+  const std::size_t channels = result.counts.size() / 256;
   Tally tally;
   std::uint64_t* const slots = tally.reserve_counts(binning.slots() * channels);
-  for (std::size_t channel = 0; std::cmp_less(channel, channels); ++channel) {
+  for (std::size_t channel = 0; channel < channels; ++channel) {
     std::array<std::uint64_t, 256> wide{};
-    std::copy_n(&task.counts.at(channel * 256), 256, wide.begin());
+    std::copy_n(&result.counts[channel * 256], 256, wide.begin());
     binning.add_byte_counts(wide.data(), slots + channel * binning.slots());
   }
   return tally;

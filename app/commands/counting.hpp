@@ -23,8 +23,8 @@ class Binnings {
   std::array<std::optional<Binning>, static_cast<std::size_t>(DType::f64) + 1> by_type_;
 };
 
-/// The tally of a picture that the hardware has counted.
-Tally tally_of(const JpegTask& task, const Binning& binning, int channels);
+/// The tally of a picture that the GPU has counted.
+Tally tally_of(const JpegResult& result, const Binning& binning);
 
 /// Tells the user of the values that fell in no bin, if any did.
 void note_uncounted(const Context& context, const Tally& tally);

@@ -43,17 +43,13 @@ Outcome process(const Context& context, Converter& converter, const Job& job, Wo
   });
 }
 
-HardwareTask hardware_task(const Context& context, Converter& converter) {
+JpegTask jpeg_task(const Context& context, Converter& converter) {
+  const Options& options = context.options;
   return {
-      .request = {context.options.weights(), true, context.options.histogram_output ? 1 : 0},
-      .accepts =
-          [&](const Job& job, const io::ImageInfo& info) {
-            try {
-              return !is_in_the_way(context, job) && converter.decodes(job, info);
-            } catch (const FileError&) {
-              return false;
-            }
-          },
+      .request = {options.weights(), options.histogram_output ? 1 : 0, converter.encoder_tables()},
+      .reads = [&](const Job& job) { return !is_in_the_way(context, job); },
+      .output = [&](const Job& job,
+                    const io::ImageInfo& info) { return converter.gpu_output(job, info); },
       .finish = [&](const Job& job, Worker& worker,
                     const DecodedJpeg& jpeg) { return converter.finish(job, worker, jpeg); },
   };
@@ -77,7 +73,7 @@ Totals run_gray(const Context& context) {
     return process(context, converter, job, worker);
   };
   // Only libjpeg's verdict may cost a file its original.
-  if (!options.in_place && !options.lossless) task.hardware = hardware_task(context, converter);
+  if (!options.in_place && !options.lossless) task.jpeg = jpeg_task(context, converter);
   task.print = [&](const Job& job, const Outcome& outcome) {
     const bool failed = outcome.status == Outcome::Status::failed;
     const std::string line = failed && options.json

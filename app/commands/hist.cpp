@@ -73,17 +73,17 @@ Outcome count_image(const Options& options, Binnings& binnings, io::Input& input
   return outcome;
 }
 
-HardwareTask hardware_task(const Options& options, Binnings& binnings) {
-  const int channels = options.channels ? 3 : 1;
-  return {{options.weights(), false, channels},
-          {},
-          [&, channels](const Job&, Worker&, const DecodedJpeg& jpeg) {
-            const Binning& binning = binnings.of(DType::u8);
-            Outcome outcome;
-            outcome.tally = tally_of(jpeg.task, binning, channels);
-            if (options.channels) arrange_channels(jpeg.info, binning, outcome.tally);
-            return outcome;
-          }};
+JpegTask jpeg_task(const Options& options, Binnings& binnings) {
+  return {.request = {options.weights(), options.channels ? 3 : 1},
+          .output = [](const Job&, const io::ImageInfo&) { return JpegOutput::none; },
+          .finish =
+              [&](const Job&, Worker&, const DecodedJpeg& jpeg) {
+                const Binning& binning = binnings.of(DType::u8);
+                Outcome outcome;
+                outcome.tally = tally_of(jpeg.result, binning);
+                if (options.channels) arrange_channels(jpeg.info, binning, outcome.tally);
+                return outcome;
+              }};
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ Totals run_hist(const Context& context) {
       return count_image(options, binnings, input, format, worker);
     });
   };
-  task.hardware = hardware_task(options, binnings);
+  task.jpeg = jpeg_task(options, binnings);
   if (report && options.per_file)
     task.print = [&](const Job& job, const Outcome& outcome) { report->add_file(job, outcome); };
   Totals totals = run_batch(context, task);

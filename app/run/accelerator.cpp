@@ -4,63 +4,67 @@
 
 #include <cstdlib>
 
-#include "app/run/decoder_trial.hpp"
 #include "app/run/spare_thread.hpp"
 #include "gpu/gpu.hpp"
 
 namespace grayhound::app {
 
-void Accelerator::start(const Setup& setup) {
+void Accelerator::configure(const Setup& setup) {
   setup_ = setup;
-  started_ = true;
   backends_.resize(setup.workers);
-  lanes_.resize(setup.workers);
-  // Fewer queues start and end 0.15 s sooner, but would slow the JPEG decoder fivefold.
-  if (!setup.jpeg) static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0));
-  if (setup.required) bring_up();
-  starter_ = spare_thread([this] {
-    try {
-      if (!setup_.required) bring_up();
-      if (engine_ready_ && setup_.long_run) engine_->expand();
-    } catch (const std::exception& error) {
-      give_up(DeviceError(error.what()));
-    }
-  });
-  if (!starter_.joinable()) give_up(DeviceError("cannot start a thread"));
+  // Each hardware queue adds 20 ms to CUDA's start and end. Only batches gain from several.
+  static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", setup.jpeg ? "4" : "1", 0));
 }
 
-void Accelerator::bring_up() {
-  const bool by_rank = !setup_.device && setup_.local_rank > 0;
-  device_ = by_rank ? static_cast<int>(setup_.local_rank % gpu::list_devices().size())
-                    : setup_.device.value_or(0);
-  console_.say(Console::Level::detail,
-               fmt::format("gpu:{} is ready: {}", device_, gpu::start(device_)));
-  ready_ = true;
-  if (!setup_.jpeg) return;
-  try {
-    engine_ = gpu::make_jpeg_engine(device_, *setup_.jpeg);
-    require_same_pixels(*engine_, *setup_.jpeg);
-    engine_ready_ = true;
-  } catch (const NoJpegEngine& absence) {
-    console_.say(Console::Level::detail, fmt::format("the CPU decodes JPEG: {}", absence.what()));
+bool Accelerator::start_next() {
+  const std::unique_lock lock(starter_mutex_, std::try_to_lock);
+  if (!lock || starting_ || started_ == devices_) return false;
+  starting_ = true;
+  const int nth = started_++;
+  if (setup_.required) {
+    bring_up(nth);
+    starting_ = false;
+    return true;
   }
+  const auto fail = [this, nth](const char* reason) {
+    if (nth + 1 == devices_ && !batches_.has_batches()) return give_up(DeviceError(reason));
+    console_.say(Console::Level::detail, fmt::format("gpu:{} is not used: {}", nth, reason));
+  };
+  starter_ = spare_thread([this, nth, fail] {
+    try {
+      bring_up(nth);
+    } catch (const std::exception& error) {
+      fail(error.what());
+    }
+    starting_ = false;
+  });
+  if (!starter_.joinable()) {
+    fail("cannot start a thread");
+    starting_ = false;
+  }
+  return true;
+}
+
+void Accelerator::bring_up(int nth) {
+  int device = setup_.device.value_or(nth);
+  if (setup_.local_rank && !setup_.device) {
+    device = static_cast<int>(*setup_.local_rank % gpu::count_devices());
+  } else if (!setup_.required && setup_.jpeg) {
+    devices_ = gpu::count_devices();
+  }
+  const std::string name = gpu::start(device);
+  if (setup_.jpeg)
+    batches_.add(device, gpu::make_jpeg_batches(device, *setup_.jpeg, setup_.batches));
+  console_.say(Console::Level::detail, fmt::format("gpu:{} is ready: {}", device, name));
+  if (ready_) return;
+  first_device_ = device;
+  ready_ = true;
 }
 
 Backend* Accelerator::backend(unsigned worker) {
   if (!setup_.for_kernels || !ready_ || given_up_) return nullptr;
-  if (!backends_[worker]) backends_[worker] = gpu::make_backend(device_);
+  if (!backends_[worker]) backends_[worker] = gpu::make_backend(first_device_);
   return backends_[worker].get();
-}
-
-unsigned Accelerator::lane_count() const {
-  // Lanes mostly wait for the hardware. Half the cores keep it full, and the rest decode.
-  return setup_.required ? setup_.workers : setup_.workers - setup_.workers / 2;
-}
-
-JpegLane* Accelerator::lane(unsigned worker) {
-  if (!decodes_jpeg() || worker >= lane_count()) return nullptr;
-  if (!lanes_[worker]) lanes_[worker] = engine_->make_lane();
-  return lanes_[worker].get();
 }
 
 void Accelerator::give_up(const DeviceError& error) {

@@ -2,59 +2,65 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "app/console.hpp"
+#include "app/run/batch_pool.hpp"
 #include "core/backend.hpp"
-#include "core/jpeg_engine.hpp"
 
 namespace grayhound::app {
 
-/// The GPU as the workers see it: absent, starting, ready, or given up.
+/// The GPUs as the workers see them: absent, starting, ready, or given up.
 class Accelerator {
  public:
   struct Setup {
-    /// The user asked for the GPU: start() waits for it, and a failure ends the run.
+    /// The user asked for the GPU: start_next() waits for it, and a failure ends the run.
     bool required = false;
     std::optional<int> device;
-    unsigned local_rank = 0;  ///< Picks a device where the user has not.
+    /// Picks one device where the user has not, since other processes want the rest.
+    std::optional<unsigned> local_rank;
     bool for_kernels = false;
     std::optional<JpegRequest> jpeg;
-    bool long_run = false;
+    BatchLimits batches{};
     unsigned workers = 1;
   };
 
   explicit Accelerator(Console& console) : console_(console) {}
 
-  void start(const Setup& setup);
+  /// Call before any other thread runs.
+  void configure(const Setup& setup);
+  /// Starts one more GPU, unless one is starting or none is left. Returns whether it did. The first
+  /// serves all work, and the others decode JPEG.
+  bool start_next();
 
-  [[nodiscard]] bool started() const { return started_; }
-  [[nodiscard]] bool required() const { return setup_.required; }
-  [[nodiscard]] bool decodes_jpeg() const { return engine_ready_ && !given_up_; }
-  [[nodiscard]] unsigned lane_count() const;
+  [[nodiscard]] const Setup& setup() const { return setup_; }
+  [[nodiscard]] bool started() const { return started_ > 0; }
+  [[nodiscard]] bool starting() const { return starting_; }
+  BatchPool& batches() { return batches_; }
 
-  /// Each is null where that worker is to use the CPU, and is for that worker's thread alone.
+  /// Null where that worker is to use the CPU. For that worker's thread alone.
   Backend* backend(unsigned worker);
-  JpegLane* lane(unsigned worker);
 
-  /// Unless the GPU is required, all further work goes to the CPU.
+  /// Unless the GPU is required, the kernels run on the CPU from now on.
   void give_up(const DeviceError& error);
 
  private:
-  void bring_up();
+  void bring_up(int nth);
 
   Console& console_;
   Setup setup_;
-  int device_ = 0;
-  bool started_ = false;
+  int first_device_ = 0;
+  std::atomic<int> devices_ = 1;  ///< That may be used. Known once the first start has begun.
+  std::atomic<int> started_ = 0;
+  std::atomic<bool> starting_ = false;
   std::atomic<bool> ready_ = false;
-  std::atomic<bool> engine_ready_ = false;
   std::atomic<bool> given_up_ = false;
-  std::unique_ptr<JpegEngine> engine_;
   std::vector<std::unique_ptr<Backend>> backends_;
-  std::vector<std::unique_ptr<JpegLane>> lanes_;
+  BatchPool batches_;
+  std::mutex starter_mutex_;
   std::jthread starter_;
 };
 

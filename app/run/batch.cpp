@@ -28,16 +28,15 @@ class Reporter {
     ++(outcome.status == Outcome::Status::done      ? totals.done
        : outcome.status == Outcome::Status::skipped ? totals.skipped
                                                     : totals.failed);
-    by_hardware_ += outcome.decoded_by_hardware ? 1 : 0;
+    on_gpu_ += outcome.decoded_on_gpu ? 1 : 0;
     if (task_.print) task_.print(job, outcome);
   }
 
   void summarise(double seconds) const {
     const Plan& plan = context_.plan;
-    if (context_.accelerator.started() && task_.hardware) {
-      context_.console.say(Level::detail,
-                           fmt::format("the hardware JPEG decoder took {} of {}", by_hardware_,
-                                       io::counted(plan.jobs.size(), "file")));
+    if (context_.accelerator.started() && task_.jpeg) {
+      context_.console.say(Level::detail, fmt::format("the GPU decoded {} of {}", on_gpu_,
+                                                      io::counted(plan.jobs.size(), "file")));
     }
     std::string text =
         fmt::format("{} done in {}", io::counted(totals.done, "file"), describe_duration(seconds));
@@ -55,7 +54,7 @@ class Reporter {
  private:
   const Context& context_;
   const Task& task_;
-  std::uint64_t by_hardware_ = 0;
+  std::uint64_t on_gpu_ = 0;
 };
 
 }  // namespace

@@ -5,24 +5,34 @@
 
 #include "app/options.hpp"
 
-// The one place that decides --device auto.
+// What --device auto expects of the devices before it has seen them work.
 namespace grayhound::app {
 
-struct Workload {
-  Command command = Command::sum;
-  unsigned cores = 1;
-  std::uint64_t array_bytes = 0;  ///< In files that are summed or counted as they are.
-  std::uint64_t jpeg_bytes = 0;   ///< In files that the GPU could decode.
-  std::uint64_t jpeg_files = 0;
-  bool counts_sliced = false;  ///< The CPU has the faster of its two histogram kernels.
+/// What CUDA adds to a process.
+inline constexpr double kGpuStartSeconds = 0.25;
+inline constexpr double kGpuEndSeconds = 0.1;
+
+/// Seconds for a piece of work.
+struct Estimate {
+  double on_cpu = 0;
+  double on_gpu = 0;  ///< Once that has started.
+
+  /// The CPU works alone while the GPU starts, and the GPU's end is paid however little it did.
+  [[nodiscard]] double with_gpu() const;
+  [[nodiscard]] bool gpu_pays() const;
+  [[nodiscard]] std::string describe() const;
 };
 
-struct Verdict {
-  bool gpu_for_arrays = false;
-  bool gpu_for_jpeg = false;
-  std::string reason;
+/// For files that are summed or counted as they are. `counts_sliced` says that the CPU has the
+/// faster of its two histogram kernels.
+Estimate estimate_arrays(Command command, unsigned cores, std::uint64_t bytes, bool counts_sliced);
+
+/// Bytes of JPEG a second.
+struct JpegSpeeds {
+  double core;
+  double gpu;
 };
 
-Verdict weigh_devices(const Workload& workload);
+JpegSpeeds expected_jpeg_speeds(Command command, unsigned cores);
 
 }  // namespace grayhound::app

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "app/run/cost_model.hpp"
-#include "app/run/hardware_jpeg.hpp"
 #include "cpu/sliced_histogram.hpp"
 #include "gpu/gpu.hpp"
 #include "io/text.hpp"
@@ -13,70 +11,93 @@
 namespace grayhound::app {
 namespace {
 
-// A second hardware decoder takes as long to make as the first needs for this many files.
-constexpr std::size_t kLongRunFiles = 400;
+/// By its name, or where that says nothing, by a look inside.
+bool looks_like_jpeg(const Options& options, const Job& job) try {
+  if (!job.is_plain_file() || options.read.selects_elements()) return false;
+  if (const io::Format* const format = presumed_format(options, job)) return format == &io::kJpeg;
+  io::Input input(job.input);
+  return &io::identify(input, options.read) == &io::kJpeg;
+} catch (const FileError&) {
+  return false;
+}
 
-Workload measure(const Context& context, const Task& task, std::span<const Assignment> jobs,
-                 unsigned workers) {
-  const Options& options = context.options;
-  Workload work{
-      .command = options.command, .cores = workers, .counts_sliced = cpu::can_count_sliced()};
-  bool repeatable = options.command != Command::gray && !options.arrays_are_images();
+std::optional<JpegJobs> find_jpegs(const Context& context, std::span<const Assignment> jobs,
+                                   unsigned workers, bool required) {
+  JpegJobs found;
+  double work = 0;
+  std::size_t count = 0;
   for (const Assignment& assignment : jobs) {
     const Job& job = context.plan.jobs[assignment.job];
-    const io::Format* const format = presumed_format(options, job);
-    // If the GPU fails, the CPU must be able to read the input again.
-    repeatable = repeatable && job.status.kind != io::FileStatus::Kind::other;
-    if (format != nullptr && format->array)
-      work.array_bytes += job.status.size / assignment.part.count;
-    if (format == &io::kJpeg && task.hardware) {
-      work.jpeg_bytes += job.status.size;
-      ++work.jpeg_files;
-    }
+    found.by_place.push_back(looks_like_jpeg(context.options, job));
+    if (!found.by_place.back()) continue;
+    work += JpegRates::work_of(job.status.size);
+    ++count;
   }
-  if (!repeatable) work.array_bytes = 0;
-  return work;
+  if (count == 0) return std::nullopt;
+  // A core decodes a whole file.
+  const auto cores = static_cast<unsigned>(std::min<std::size_t>(workers, count));
+  if (!required)
+    found.rates.emplace(expected_jpeg_speeds(context.options.command, cores), cores, work);
+  return found;
+}
+
+Estimate estimate_arrays(const Context& context, std::span<const Assignment> jobs,
+                         unsigned workers) {
+  const Options& options = context.options;
+  if (options.command == Command::gray || options.arrays_are_images()) return {};
+  std::uint64_t bytes = 0;
+  for (const Assignment& assignment : jobs) {
+    const Job& job = context.plan.jobs[assignment.job];
+    // If the GPU fails, the CPU must be able to read the input again.
+    if (job.status.kind == io::FileStatus::Kind::other) return {};
+    const io::Format* const format = presumed_format(options, job);
+    if (format != nullptr && format->array) bytes += job.status.size / assignment.part.count;
+  }
+  return estimate_arrays(options.command, workers, bytes, cpu::can_count_sliced());
 }
 
 }  // namespace
 
-void choose_device(const Context& context, const Task& task, std::span<const Assignment> jobs,
-                   unsigned workers) {
+std::optional<JpegJobs> choose_device(const Context& context, const Task& task,
+                                      std::span<const Assignment> jobs, unsigned workers,
+                                      std::uint64_t memory) {
   using Kind = DeviceChoice::Kind;
-  if (!task.uses_kernels) return;
+  if (!task.uses_kernels) return std::nullopt;
   const DeviceChoice choice = context.options.device.value_or(DeviceChoice{});
+  const bool required = choice.kind == Kind::gpu;
   const auto explain = [&](std::string_view device, std::string_view reason) {
     context.console.say(
         Console::Level::detail,
         fmt::format("using {} ({}): {}", device, io::counted(workers, "thread"), reason));
   };
-  if (choice.kind == Kind::cpu) return explain("the CPU", "as asked");
-
-  Accelerator::Setup setup{
-      .required = choice.kind == Kind::gpu,
-      .device = choice.index,
-      .local_rank = context.cluster != nullptr ? context.cluster->local_rank : 0,
-      .for_kernels = true,
-      .jpeg = {},
-      .long_run = jobs.size() >= kLongRunFiles,
-      .workers = workers};
-  if (setup.required) {
-    const auto is_jpeg = [&](const Assignment& job) {
-      return looks_like_jpeg(context.options, context.plan.jobs[job.job]);
-    };
-    if (task.hardware && std::ranges::any_of(jobs, is_jpeg)) setup.jpeg = task.hardware->request;
-    explain("the GPU", "as asked");
-  } else {
-    if (!gpu::may_be_present())
-      return explain("the CPU",
-                     gpu::is_built() ? "there is no GPU" : "this build has no GPU support");
-    const Verdict verdict = weigh_devices(measure(context, task, jobs, workers));
-    if (!verdict.gpu_for_arrays && !verdict.gpu_for_jpeg) return explain("the CPU", verdict.reason);
-    setup.for_kernels = verdict.gpu_for_arrays;
-    if (verdict.gpu_for_jpeg && task.hardware) setup.jpeg = task.hardware->request;
-    explain("the CPU and the GPU", verdict.reason);
+  if (choice.kind == Kind::cpu || (!required && !gpu::may_be_present())) {
+    explain("the CPU", choice.kind == Kind::cpu ? "as asked"
+                       : gpu::is_built()        ? "there is no GPU"
+                                                : "this build has no GPU support");
+    return std::nullopt;
   }
-  context.accelerator.start(setup);
+
+  auto jpegs = task.jpeg ? find_jpegs(context, jobs, workers, required) : std::nullopt;
+  const Estimate arrays = estimate_arrays(context, jobs, workers);
+  // Each worker may hold a batch, and the others keep the GPU busy meanwhile.
+  const unsigned batches = workers + (getenv("TUNE_EXTRA") ? atoi(getenv("TUNE_EXTRA")) : 8);
+  Accelerator::Setup setup{.required = required,
+                           .device = choice.index,
+                           .for_kernels = required || arrays.gpu_pays(),
+                           .batches = {batches, memory / batches},
+                           .workers = workers};
+  if (context.cluster != nullptr) setup.local_rank = context.cluster->local_rank;
+  if (jpegs && task.jpeg) setup.jpeg = task.jpeg->request;
+  context.accelerator.configure(setup);
+
+  const Estimate jpeg = jpegs && jpegs->rates ? jpegs->rates->estimate(0) : Estimate{};
+  const bool starts = setup.for_kernels || jpeg.gpu_pays();
+  explain(required ? "the GPU"
+          : starts ? "the CPU and the GPU"
+                   : "the CPU",
+          required ? "as asked" : (arrays.on_cpu > jpeg.on_cpu ? arrays : jpeg).describe());
+  if (starts) context.accelerator.start_next();
+  return jpegs;
 }
 
 }  // namespace grayhound::app

@@ -1,13 +1,25 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "app/run/batch.hpp"
+#include "app/run/jpeg_rates.hpp"
 
 namespace grayhound::app {
 
+/// The jobs that a GPU may decode.
+struct JpegJobs {
+  std::vector<bool> by_place;
+  /// Absent where the GPU is required, and so takes all that it can.
+  std::optional<JpegRates> rates;
+};
+
 /// Starts the GPU if the user asks for it, or in the background if it will pay for these jobs.
-void choose_device(const Context& context, const Task& task, std::span<const Assignment> jobs,
-                   unsigned workers);
+/// Returns nothing if no GPU will decode any of them, now or later. `memory` is the run's budget.
+std::optional<JpegJobs> choose_device(const Context& context, const Task& task,
+                                      std::span<const Assignment> jobs, unsigned workers,
+                                      std::uint64_t memory);
 
 }  // namespace grayhound::app

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "app/run/device_choice.hpp"
-#include "app/run/hardware_jpeg.hpp"
+#include "app/run/jpeg_feeder.hpp"
 #include "app/run/machine.hpp"
 
 namespace grayhound::app {
@@ -14,18 +14,23 @@ constexpr std::size_t kWaitingBytes = std::size_t{48} << 20U;
 
 class Dispatcher {
  public:
-  Dispatcher(const Context& context, const Task& task, std::span<const Assignment> jobs, Crew& crew,
-             Schedule& schedule)
-      : context_(context), task_(task), jobs_(jobs), crew_(crew), schedule_(schedule) {}
+  Dispatcher(const Context& context, const Task& task, std::span<const Assignment> jobs,
+             std::optional<JpegJobs> jpegs, Crew& crew, Schedule& schedule)
+      : context_(context), task_(task), jobs_(jobs), crew_(crew), schedule_(schedule) {
+    if (!jpegs || !task.jpeg) return;
+    feeder_.emplace(
+        context, *task.jpeg, jobs, std::move(*jpegs), schedule,
+        JpegFeeder::Callbacks{
+            [this](Worker& worker, std::size_t place) { process(worker, place); },
+            [this](std::size_t place, Outcome outcome) { finish(place, std::move(outcome), 0); }});
+  }
 
   bool step(Worker& worker) {
-    if (const auto job = schedule_.take_handed_back()) return process(worker, *job), true;
-    if (const auto worked = step_as_lane(worker)) return *worked;
-    bool first = true;
-    const auto taken =
-        schedule_.take([&](std::size_t, std::size_t) { return std::exchange(first, false); });
-    if (!taken.empty()) process(worker, taken[0]);
-    return !taken.empty();
+    auto place = schedule_.take_handed_back();
+    if (!place && feeder_) return feeder_->step(worker);
+    if (!place) place = schedule_.take([](std::size_t) { return true; });
+    if (place) process(worker, *place);
+    return place.has_value();
   }
 
  private:
@@ -39,7 +44,7 @@ class Dispatcher {
       action();
       return true;
     } catch (const DeviceError& error) {
-      if (crew_.accelerator.required()) throw;
+      if (crew_.accelerator.setup().required) throw;
       crew_.accelerator.give_up(error);
       return false;
     }
@@ -65,37 +70,6 @@ class Dispatcher {
     finish(place, std::move(outcome), worker.reported_bytes);
   }
 
-  /// Nothing if this worker is no lane.
-  std::optional<bool> step_as_lane(Worker& worker) {
-    JpegLane* lane = nullptr;
-    surviving_gpu([&] { lane = crew_.accelerator.lane(worker.number); });
-    if (lane == nullptr || !task_.hardware) return std::nullopt;
-    std::vector<const Job*> batch;
-    std::uint64_t bytes = 0;
-    const auto places = schedule_.take([&](std::size_t place, std::size_t left) {
-      // Batches shrink towards the end, so that all lanes finish together.
-      const std::size_t most = std::min(kLaneFiles, left / crew_.accelerator.lane_count());
-      bytes += job_at(place).status.size;
-      if (!batch.empty() && (batch.size() >= most || bytes > kLaneBytes)) return false;
-      batch.push_back(&job_at(place));
-      return true;
-    });
-    std::vector<std::optional<Outcome>> outcomes(batch.size());
-    surviving_gpu([&] {
-      decode_on_hardware(context_.options, *task_.hardware, worker, *lane, batch, outcomes);
-    });
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      if (auto& outcome = outcomes[i]) {
-        // A JPEG under an array's name is given to every rank, and counts in the first part alone.
-        finish(places[i], jobs_[places[i]].part.index == 0 ? std::move(*outcome) : Outcome{}, 0);
-      } else {
-        schedule_.hand_back(places[i]);
-        crew_.team.wake();
-      }
-    }
-    return !places.empty();
-  }
-
   void finish(std::size_t place, Outcome outcome, std::uint64_t reported_bytes) {
     const std::uint64_t size = job_at(place).status.size;
     crew_.progress.add(1, size - std::min(size, reported_bytes));
@@ -107,6 +81,7 @@ class Dispatcher {
   std::span<const Assignment> jobs_;
   Crew& crew_;
   Schedule& schedule_;
+  std::optional<JpegFeeder> feeder_;
 };
 
 }  // namespace
@@ -117,19 +92,16 @@ void dispatch_jobs(const Context& context, const Task& task, std::span<const Ass
   const unsigned processes = context.cluster != nullptr ? context.cluster->local_size : 1;
   const unsigned threads =
       threads_within_limits(options.threads ? *options.threads : usable_cores(processes));
-  choose_device(context, task, jobs, threads);
+  const std::uint64_t memory = options.memory ? *options.memory : usable_memory() / 2 / processes;
+  std::optional<JpegJobs> jpegs = choose_device(context, task, jobs, threads, memory);
   if (jobs.empty()) return;
 
-  Crew crew{Team(threads),
-            MemoryBudget(options.memory ? *options.memory : usable_memory() / 2 / processes),
-            context.accelerator,
-            progress,
-            {}};
+  Crew crew{Team(threads), MemoryBudget(memory), context.accelerator, progress, {}};
   for (unsigned i = 0; i < threads; ++i) crew.workers.push_back(std::make_unique<Worker>(crew, i));
   const std::size_t window = std::max<std::size_t>(
       kWaitingBytes / (sizeof(Outcome) + slots * sizeof(std::uint64_t)), threads);
   Schedule schedule(jobs.size(), window, deliver);
-  Dispatcher dispatcher(context, task, jobs, crew, schedule);
+  Dispatcher dispatcher(context, task, jobs, std::move(jpegs), crew, schedule);
   crew.team.run(static_cast<unsigned>(std::min<std::size_t>(jobs.size(), threads)),
                 [&](unsigned member) { return dispatcher.step(*crew.workers[member]); });
 }

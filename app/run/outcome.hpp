@@ -19,7 +19,7 @@ struct Outcome {
   std::string record;
   std::string error;
   std::string failed_output;  ///< Empty if the error is the input's.
-  bool decoded_by_hardware = false;
+  bool decoded_on_gpu = false;
 };
 
 /// Turns a failure of the file into an outcome that adds nothing. Others, such as DeviceError,

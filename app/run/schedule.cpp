@@ -2,13 +2,21 @@
 
 namespace grayhound::app {
 
-std::vector<std::size_t> Schedule::take(
-    const std::function<bool(std::size_t, std::size_t)>& wanted) {
-  std::vector<std::size_t> jobs;
+std::optional<std::size_t> Schedule::take(const std::function<bool(std::size_t)>& wanted) {
   const std::scoped_lock lock(mutex_);
-  while (taken_ < jobs_ && taken_ < delivered_ + window_ && wanted(taken_, jobs_ - taken_))
-    jobs.push_back(taken_++);
-  return jobs;
+  if (!put_back_.empty()) {
+    const std::size_t job = put_back_.back();
+    if (!wanted(job)) return std::nullopt;
+    put_back_.pop_back();
+    return job;
+  }
+  if (taken_ == jobs_ || taken_ >= delivered_ + window_ || !wanted(taken_)) return std::nullopt;
+  return taken_++;
+}
+
+void Schedule::put_back(std::size_t job) {
+  const std::scoped_lock lock(mutex_);
+  put_back_.push_back(job);
 }
 
 void Schedule::hand_back(std::size_t job) {

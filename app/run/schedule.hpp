@@ -21,10 +21,11 @@ class Schedule {
   Schedule(std::size_t jobs, std::size_t window, Deliver deliver)
       : jobs_(jobs), window_(window), deliver_(std::move(deliver)) {}
 
-  /// The next jobs, for as long as `wanted` says so. It is told how many are left.
-  std::vector<std::size_t> take(
-      const std::function<bool(std::size_t job, std::size_t left)>& wanted);
-  /// For a job that the hardware does not take.
+  /// The next job, if there is one and it is `wanted`.
+  std::optional<std::size_t> take(const std::function<bool(std::size_t job)>& wanted);
+  /// Makes a job that was taken the next again.
+  void put_back(std::size_t job);
+  /// For a job that was taken for the GPU, and that only the CPU can do.
   void hand_back(std::size_t job);
   std::optional<std::size_t> take_handed_back();
   /// Returns whether every outcome has now been delivered.
@@ -37,6 +38,7 @@ class Schedule {
   std::mutex mutex_;
   std::size_t taken_ = 0;
   std::size_t delivered_ = 0;
+  std::vector<std::size_t> put_back_;
   std::deque<std::size_t> handed_back_;
   std::map<std::size_t, Outcome> waiting_;
 };

@@ -6,23 +6,25 @@
 #include "app/plan/plan.hpp"
 #include "app/run/outcome.hpp"
 #include "app/run/worker.hpp"
-#include "io/formats/jpeg/jpeg.hpp"
+#include "core/jpeg/batch.hpp"
+#include "io/image/image.hpp"
 
 namespace grayhound::app {
 
-/// A file that the hardware has decoded.
+/// A file that the GPU has decoded.
 struct DecodedJpeg {
   const io::ImageInfo& info;
-  const JpegTask& task;
-  JpegLane& lane;
-  std::size_t index;  ///< In the lane's batch.
+  JpegOutput kind;  ///< Of the result's output.
+  JpegResult result;
 };
 
 /// What a command does with a JPEG on the GPU.
-struct HardwareTask {
+struct JpegTask {
   JpegRequest request;
-  /// Optional. A job that is refused goes to Task::process.
-  std::function<bool(const Job&, const io::ImageInfo&)> accepts;
+  /// Optional. Whether the job would read its input at all.
+  std::function<bool(const Job&)> reads;
+  /// What the GPU is to make of the picture. With nothing, the job goes to Task::process.
+  std::function<std::optional<JpegOutput>(const Job&, const io::ImageInfo&)> output;
   std::function<Outcome(const Job&, Worker&, const DecodedJpeg&)> finish;
 };
 
@@ -30,7 +32,7 @@ struct HardwareTask {
 struct Task {
   /// On any thread. May throw whatever attempt() catches.
   std::function<Outcome(const Job&, Worker&)> process;
-  std::optional<HardwareTask> hardware;
+  std::optional<JpegTask> jpeg;
   /// Optional. In input order, in the process that reports, for failures too.
   std::function<void(const Job&, const Outcome&)> print;
   bool uses_kernels = true;

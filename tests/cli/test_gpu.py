@@ -1,6 +1,8 @@
-"""A GPU that fails, on cue, in the stand-in."""
+"""GPUs that fail on cue, and several at once, in the stand-in."""
 
 import os
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -30,8 +32,8 @@ def convert_with_auto(env):
     return result.err
 
 
-# Start-up and the decoder's trial make the first eight calls.
-@pytest.mark.parametrize("call", [1, 2, 4, 6, 9, 10, 20])
+# Start-up makes the first two calls, and each batch three more.
+@pytest.mark.parametrize("call", [1, 2, 3, 4, 5, 6])
 def test_auto_goes_on_with_the_cpu(photos, call):
     messages = convert_with_auto({"STAND_IN_FAILS_AT": call, **fault("threads-first")})
     assert "going on with the CPU alone" in messages
@@ -67,14 +69,31 @@ def test_a_required_gpu_gives_exit_3_and_no_total(call):
     refused("sum", "a.f32", saying="out of memory", code=3, env={"STAND_IN_FAILS_AT": call})
 
 
-def test_without_a_decoder_the_cpu_decodes(photos):
-    result = run("hist", "in", "-v", env={"STAND_IN_LACKS_JPEG": 1})
-    assert "the CPU decodes JPEG: there is no hardware decoder" in result.err
-    assert result.out == run("hist", "in", "--device", "cpu").out
+def share_out(**stand_in):
+    """Counts enough photos for several GPUs. Returns the messages, and how many each GPU took."""
+    for i in range(60, 500):
+        os.link(f"in/{i % 60:02}.jpg", f"in/{i}.jpg")
+    env = {f"STAND_IN_{name.upper()}": value for name, value in stand_in.items()}
+    env |= {"STAND_IN_TELLS": 1, **fault("threads-first")}
+    result = run("hist", "in", "--per-file", "-j", 1, "--device", "auto", "-v", env=env)
+    assert result.out == run("hist", "in", "--per-file", "--device", "cpu").out
+    taken = Counter()
+    for device, files in re.findall(r"gpu:(\d) took (\d+)", result.err):
+        taken[int(device)] += int(files)
+    return result.err, taken
 
 
-@pytest.mark.parametrize("command", ["hist", "hist --channels", "gray -o out"])
-@pytest.mark.parametrize("plane", ["CHROMA", "GRAY"])
-def test_a_decoder_with_other_pixels_is_not_used(photos, command, plane):
-    result = run(*command.split(), "in", "-v", env={f"STAND_IN_MISREADS_{plane}": 1})
-    assert "other pixels than libjpeg" in result.err and "decoder took 0 of" in result.err
+def test_auto_uses_every_gpu(photos):
+    _, taken = share_out(devices=3, batch_ms=50)
+    assert set(taken) == {0, 1, 2}
+
+
+def test_auto_passes_over_a_gpu_that_cannot_start(photos):
+    messages, taken = share_out(devices=3, broken=0, batch_ms=50)
+    assert "gpu:0 is not used: cannot start the GPU: busy" in messages
+    assert set(taken) == {1, 2}
+
+
+def test_auto_leaves_the_work_to_the_cpu_once_a_gpu_proves_slow(photos):
+    _, taken = share_out(batch_ms=3000)
+    assert 0 < taken[0] < 250

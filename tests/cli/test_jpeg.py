@@ -1,7 +1,10 @@
 """Which flaws of a JPEG are harmless, and which cost pixels."""
 
 import re
+import subprocess
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from makers import (
@@ -13,6 +16,7 @@ from makers import (
     write,
 )
 from program import assert_same, gray, refused, run
+from random_jpeg import damaged, random_jpeg
 
 
 def test_jpeg_flaws():
@@ -92,3 +96,31 @@ def test_motion_jpeg_is_told_to_have_more_frames():
 def test_libjpeg_prints_nothing_itself():
     coarse = encoded(scene(16, 16), "JPEG", qtables=[[300] * 64] * 2)
     assert run("gray", write("a.jpg", coarse), "-o", "b.jpg", "--lossless").err == ""
+
+
+def djpeg_luma(path):
+    command = ["djpeg", "-grayscale", "-nosmooth", path]
+    return subprocess.run(command, capture_output=True, check=False).stdout
+
+
+def test_lossless_keeps_the_luma_of_random_files_and_refuses_damage():
+    random = np.random.default_rng(1)
+    for seed in range(150):
+        write(f"in/{seed}.jpg", data := random_jpeg(seed, 200, spaces=("", "", "-grayscale")))
+        for i in range(4):
+            write(f"in/{seed}-{i}.jpg", damaged(data, random))
+    result = run("gray", "in", "-o", "out", "--lossless", "--max-pixels", 10**6, code=1)
+    run("gray", "in", "-o", "decoded", "--format", "pgm", "--max-pixels", 10**6, code=1)
+    for source in Path("in").iterdir():
+        if (output := Path("out", source.name)).exists():
+            assert Path("decoded", f"{source.stem}.pgm").exists()
+            assert "-" in source.stem or djpeg_luma(output) == djpeg_luma(source) != b""
+        else:
+            assert "-" in source.stem or f"{source}: this JPEG has no full-size luma" in result.err
+
+
+def test_lossless_keeps_a_sequential_files_own_codes():
+    data = jpeg(scene(90, 120), "420", "-optimize")
+    run("gray", write("a.jpg", data), "-o", "b.jpg", "--lossless")
+    table = re.search(rb"\xff\xc4..\x10.{30}", data, re.DOTALL)[0]
+    assert table in Path("b.jpg").read_bytes()

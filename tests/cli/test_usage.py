@@ -16,7 +16,7 @@ def test_help_has_examples():
 def test_version_loads_neither_opencv_nor_cuda():
     result = run("--version", env={"LD_DEBUG": "files"})
     assert result.out.startswith("grayhound 1.") and "libc.so" in result.err
-    assert not any(name in result.err for name in ("opencv", "libcuda", "nvjpeg", "libmpi"))
+    assert not any(name in result.err for name in ("opencv", "libcuda", "libmpi"))
 
 
 @pytest.mark.parametrize(

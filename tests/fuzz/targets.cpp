@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
+#include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/foreign.hpp"
 #include "io/format.hpp"
-#include "io/formats/jpeg/jpeg.hpp"
+#include "io/formats/jpeg/index.hpp"
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/png/parts.hpp"
 #include "io/image/exif.hpp"
 #include "io/text.hpp"
+#include "tests/support/host_queue.hpp"
 
 namespace grayhound::test {
 namespace {
@@ -101,14 +104,44 @@ void fuzz_png(Bytes data) {
   require(ours == pixels_of(*png::read_with_libpng(file, header)), "the fast path equals libpng");
 }
 
+/// What the GPU's kernels make of a file. Nothing if they leave it to libjpeg.
+std::optional<ByteVector> gray_by_kernels(Bytes file) {
+  constexpr std::size_t kMemory = std::size_t{64} << 20U;
+  const auto batches = gpu::jpeg::make_batches({}, {1, kMemory}, kMemory,
+                                               [] { return std::make_unique<HostQueue>(); });
+  JpegBatch& batch = *batches.front();
+  auto indexed = jpeg::read_index(file, batch.staging(file.size()));
+  if (!indexed || indexed->info.pixels() > kMostPixels ||
+      !batch.add(std::move(indexed->index), 1, JpegOutput::pixels)) {
+    return std::nullopt;
+  }
+  batch.submit();
+  batch.wait();
+  const auto result = batch.result(0);
+  if (!result) return std::nullopt;
+  return ByteVector(result->output.begin(), result->output.end());
+}
+
+ByteVector gray_by_libjpeg(Bytes file) {
+  Input input("fuzz", file);
+  const auto reader = open_image(kJpeg, input, {});
+  const std::vector<std::byte> pixels = pixels_of(*reader);
+  ByteVector gray(reader->info().pixels());
+  if (reader->info().channels == 1) {
+    std::memcpy(gray.data(), pixels.data(), gray.size());
+  } else {
+    cpu::gray({}, pixels.data(), gray.data(), gray.size());
+  }
+  return gray;
+}
+
 void fuzz_jpeg(Bytes data) {
-  const auto plain = jpeg::read_plain(data);
-  if (!plain || plain->info.pixels() > kMostPixels || !plain->scan->is_intact(data.data(), {}))
-    return read_image(kJpeg, data);
+  const auto gray = gray_by_kernels(data);
+  if (!gray) return read_image(kJpeg, data);
   try {
-    read_image(kJpeg, data);
+    require(*gray == gray_by_libjpeg(data), "the GPU's pixels are libjpeg's");
   } catch (const FileError&) {
-    require(false, "libjpeg accepts whatever is sent to the hardware");
+    require(false, "libjpeg accepts whatever the GPU does");
   }
 }
 

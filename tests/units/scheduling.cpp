@@ -1,5 +1,5 @@
 #include "app/cluster/assign.hpp"
-#include "app/run/cost_model.hpp"
+#include "app/run/jpeg_rates.hpp"
 #include "app/run/schedule.hpp"
 #include "app/run/spare_thread.hpp"
 #include "tests/support/catch.hpp"
@@ -9,29 +9,59 @@ namespace {
 
 constexpr std::uint64_t kGigabyte = 1'000'000'000;
 
-TEST_CASE("auto starts the GPU only where it pays", "[units]") {
-  CHECK_FALSE(weigh_devices({Command::sum, 16, 4 * kGigabyte}).gpu_for_arrays);
-  CHECK_FALSE(weigh_devices({Command::hist, 16, 4 * kGigabyte}).gpu_for_arrays);
-  CHECK_FALSE(weigh_devices({Command::sum, 2, 1000 * kGigabyte}).gpu_for_arrays);
-  CHECK(weigh_devices({Command::hist, 2, 100 * kGigabyte}).gpu_for_arrays);
-  CHECK_FALSE(weigh_devices({Command::hist, 2, 100 * kGigabyte, 0, 0, true}).gpu_for_arrays);
-  CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 3'000'000, 1}).gpu_for_jpeg);
-  CHECK_FALSE(weigh_devices({Command::gray, 16, 0, 150'000'000, 50}).gpu_for_jpeg);
-  CHECK(weigh_devices({Command::gray, 2, 0, 150'000'000, 50}).gpu_for_jpeg);
-  CHECK(weigh_devices({Command::gray, 16, 0, 5 * kGigabyte, 2000}).gpu_for_jpeg);
-  CHECK(weigh_devices({Command::hist, 16, 0, 3 * kGigabyte, 50000}).gpu_for_jpeg);
-  CHECK_FALSE(weigh_devices({Command::gray, 16}).gpu_for_jpeg);
+TEST_CASE("auto starts the GPU for arrays only where it pays", "[units]") {
+  CHECK_FALSE(estimate_arrays(Command::sum, 16, 4 * kGigabyte, false).gpu_pays());
+  CHECK_FALSE(estimate_arrays(Command::hist, 16, 4 * kGigabyte, false).gpu_pays());
+  CHECK_FALSE(estimate_arrays(Command::sum, 2, 1000 * kGigabyte, false).gpu_pays());
+  CHECK(estimate_arrays(Command::hist, 2, 100 * kGigabyte, false).gpu_pays());
+  CHECK_FALSE(estimate_arrays(Command::hist, 2, 100 * kGigabyte, true).gpu_pays());
+}
+
+TEST_CASE("auto starts the GPU for JPEG only where it pays", "[units]") {
+  const auto pays = [](Command command, unsigned cores, double bytes) {
+    return JpegRates(expected_jpeg_speeds(command, cores), cores, bytes).estimate(0).gpu_pays();
+  };
+  CHECK_FALSE(pays(Command::gray, 1, 3e6));
+  CHECK_FALSE(pays(Command::gray, 16, 60e6));
+  CHECK(pays(Command::gray, 2, 60e6));
+  CHECK(pays(Command::gray, 16, 5e9));
+  CHECK(pays(Command::hist, 16, 3e9));
+}
+
+TEST_CASE("auto goes by the rates that it sees", "[units]") {
+  // Four cores are expected to need 0.1 s for it all.
+  JpegRates rates({.core = 100e6, .gpu = 5e9}, 4, 40e6);
+  CHECK_FALSE(rates.estimate(0).gpu_pays());
+
+  SECTION("a slow CPU makes the GPU pay") {
+    rates.cpu_did(4e6, 4);
+    CHECK(rates.estimate(4).gpu_pays());
+  }
+  SECTION("a GPU that returns nothing gets no more") {
+    rates.gpu_gets(10e6, 0);
+    CHECK(rates.suits_gpu(1e6, 0));
+    CHECK_FALSE(rates.fits_beside_gpu(1e6, 0));
+    CHECK_FALSE(rates.suits_gpu(1e6, 5));
+    CHECK(rates.fits_beside_gpu(1e6, 5));
+  }
+  SECTION("time without work does not count against a GPU") {
+    rates.gpu_gets(10e6, 0);
+    rates.gpu_returns(10e6, 10e6, 0.002);
+    CHECK(rates.suits_gpu(1e6, 100));
+  }
 }
 
 TEST_CASE("outcomes are delivered in order, within a window", "[units]") {
   std::vector<std::size_t> delivered;
   Schedule schedule(4, 3, [&](std::size_t job, Outcome&&) { delivered.push_back(job); });
-  const auto any = [](std::size_t, std::size_t) { return true; };
-  CHECK(schedule.take(any) == std::vector<std::size_t>{0, 1, 2});
+  const auto any = [](std::size_t) { return true; };
+  for (const std::size_t job : {0, 1, 2}) CHECK(schedule.take(any) == job);
   CHECK_FALSE(schedule.finish(2, {}));
-  CHECK(schedule.take(any).empty());
+  CHECK_FALSE(schedule.take(any));
+  schedule.put_back(1);
+  CHECK(schedule.take(any) == 1U);
   CHECK_FALSE(schedule.finish(0, {}));
-  CHECK(schedule.take(any) == std::vector<std::size_t>{3});
+  CHECK(schedule.take(any) == 3U);
   CHECK_FALSE(schedule.finish(3, {}));
   CHECK(schedule.finish(1, {}));
   CHECK(delivered == std::vector<std::size_t>{0, 1, 2, 3});

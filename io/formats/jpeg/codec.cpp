@@ -193,7 +193,14 @@ ImageInfo Decompressor::info() {
   return info;
 }
 
-Compressor::Compressor(Output& output) : output_(output) {
+void set_gray_defaults(j_compress_ptr state, int quality) {
+  state->input_components = 1;
+  state->in_color_space = JCS_GRAYSCALE;
+  jpeg_set_defaults(state);
+  jpeg_set_quality(state, quality, TRUE);
+}
+
+Compressor::Compressor(std::nullptr_t) {
   state_.err = jpeg_std_error(&errors_);
   state_.client_data = this;
   errors_.error_exit = [](j_common_ptr state) {
@@ -216,9 +223,13 @@ Compressor::Compressor(Output& output) : output_(output) {
   };
 }
 
-Compressor::Compressor(Output& output, const Metadata& metadata) : Compressor(output) {
-  output.write(make_header(metadata));
+Compressor::Compressor() : Compressor(nullptr) {
   run([](j_compress_ptr state) { jpeg_create_compress(state); });
+}
+
+Compressor::Compressor(Output& output, const Metadata& metadata) : Compressor() {
+  output_ = &output;
+  output.write(make_header(metadata));
   state_.dest = &destination_;
 }
 
@@ -226,7 +237,7 @@ void Compressor::drain(std::size_t size) {
   if (size > 0) {
     jump_.shield([&] {
       const Bytes bytes(buffer_.data(), size);
-      output_.write(std::exchange(at_start_, false) ? without_header(bytes) : bytes);
+      output_->write(std::exchange(at_start_, false) ? without_header(bytes) : bytes);
     });
   }
   destination_.next_output_byte = buffer_.data();

@@ -58,10 +58,15 @@ class Decompressor {
   bool flawless_ = true;
 };
 
+/// All but the size of the gray files that we write.
+void set_gray_defaults(j_compress_ptr state, int quality);
+
 /// Writes `metadata` and then libjpeg's stream to an output.
 class Compressor {
  public:
   Compressor(Output& output, const Metadata& metadata);
+  /// For asking libjpeg about its settings. It must not be started.
+  Compressor();
   Compressor(const Compressor&) = delete;
   Compressor& operator=(const Compressor&) = delete;
   ~Compressor() { jpeg_destroy_compress(&state_); }
@@ -72,10 +77,10 @@ class Compressor {
   }
 
  private:
-  explicit Compressor(Output& output);
+  explicit Compressor(std::nullptr_t);
   void drain(std::size_t size);
 
-  Output& output_;
+  Output* output_ = nullptr;
   bool at_start_ = true;
   LongJump jump_;
   jpeg_error_mgr errors_{};

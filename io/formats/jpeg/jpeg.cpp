@@ -80,10 +80,7 @@ class JpegWriter final : public ImageWriter {
     encoder_->run([&](j_compress_ptr state) {
       state->image_width = static_cast<JDIMENSION>(info.width);
       state->image_height = static_cast<JDIMENSION>(info.height);
-      state->input_components = 1;
-      state->in_color_space = JCS_GRAYSCALE;
-      jpeg_set_defaults(state);
-      jpeg_set_quality(state, quality_, TRUE);
+      jpeg::set_gray_defaults(state, quality_);
       // libjpeg's own way in copies gray pixels one by one, which costs a quarter of the encoding.
       state->raw_data_in = TRUE;
       jpeg_start_compress(state, TRUE);

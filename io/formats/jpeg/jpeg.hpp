@@ -2,10 +2,8 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
-#include "core/jpeg_scan.hpp"
-#include "core/ycbcr.hpp"
+#include "core/jpeg/index.hpp"
 #include "io/image/image.hpp"
 
 // What JPEG offers beyond its Format.
@@ -22,15 +20,10 @@ std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
 /// Reads the pixels that drop_chroma() keeps.
 std::unique_ptr<ImageReader> read_luma(Input& input);
 
-struct PlainJpeg {
-  ImageInfo info;
-  JpegLayout layout;
-  std::unique_ptr<Scan> scan;
-};
+/// The tables that the format's writer would use.
+EncoderTables encoder_tables(const WriteOptions& options);
 
-/// Describes a file that a hardware decoder can take: one Huffman scan of gray or YCbCr, with
-/// chroma at full or half size. Nothing for any other, or if its header or markers have the
-/// slightest flaw.
-std::optional<PlainJpeg> read_plain(Bytes file);
+/// Writes a file around a baseline scan of `image` that was made with these tables.
+void write_encoded(Output& output, const ImageInfo& image, const EncoderTables& tables, Bytes scan);
 
 }  // namespace grayhound::io::jpeg

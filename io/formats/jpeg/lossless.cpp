@@ -2,6 +2,7 @@
 
 #include "io/formats/jpeg/codec.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
+#include "io/formats/jpeg/transcode.hpp"
 #include "io/image/exif.hpp"
 
 namespace grayhound::io::jpeg {
@@ -22,6 +23,14 @@ std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
     const int orientation = std::exchange(metadata, {}).orientation;
     if (orientation != 1) metadata.exif = Exif::of_orientation(orientation);
   }
+  if (decoder->progressive_mode == FALSE) {
+    reserve(3 * file.size());
+    if (const auto scan = transcode_luma(file)) {
+      write_encoded(output, info, scan->tables, scan->data);
+      return 1;
+    }
+  }
+
   reserve(file.size() + decoder.coefficient_bytes());
   jvirt_barray_ptr* coefficients = nullptr;
   decoder.run([&](j_decompress_ptr state) { coefficients = jpeg_read_coefficients(state); });

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/jpeg/index.hpp"
+#include "core/luma.hpp"
+
+// Many JPEGs at once to gray pixels, counts or gray JPEGs, on a device that decodes them itself.
+namespace grayhound {
+
+/// What to make of every picture in a run.
+struct JpegRequest {
+  Weights weights = Weights::bt601();
+  int counted_channels = 0;  ///< 0, 1 for the gray, or 3 for red, green and blue.
+  /// Needed if any output is JpegOutput::scan.
+  std::optional<EncoderTables> encoder;
+};
+
+/// What comes back of a picture beside its counts.
+enum class JpegOutput : std::uint8_t {
+  none,
+  pixels,  ///< The upright gray.
+  scan,    ///< The same as a baseline scan's entropy-coded data.
+};
+
+struct JpegResult {
+  std::span<const std::uint32_t> counts;  ///< 256 for each counted channel.
+  std::span<const std::uint8_t> output;
+};
+
+/// Is filled, submitted, waited for, read and cleared, again and again, by one thread at a time.
+/// Failures throw DeviceError.
+class JpegBatch {
+ public:
+  JpegBatch() = default;
+  JpegBatch(const JpegBatch&) = delete;
+  JpegBatch& operator=(const JpegBatch&) = delete;
+  virtual ~JpegBatch() = default;
+
+  /// Whether it would take a file of this size. An empty batch takes any.
+  [[nodiscard]] virtual bool has_room(std::size_t file_bytes) const = 0;
+  /// Memory for the next picture's entropy-coded data. The whole file must have room.
+  virtual std::uint8_t* staging(std::size_t file_bytes) = 0;
+  /// Takes the picture whose data is in staging(), unless the device's memory is too small for it
+  /// beside the others. `orientation` is EXIF's.
+  virtual bool add(JpegIndex index, int orientation, JpegOutput output) = 0;
+
+  /// Returns at once.
+  virtual void submit() = 0;
+  [[nodiscard]] virtual bool is_done() = 0;
+  virtual void wait() = 0;
+
+  /// Of the nth picture that was added, and valid until the next call. Nothing if its data is
+  /// damaged or so unusual that libjpeg's result might differ.
+  virtual std::optional<JpegResult> result(std::size_t picture) = 0;
+  virtual void clear() = 0;
+};
+
+/// How many batches a run could keep busy, and the host memory that each may hold.
+struct BatchLimits {
+  unsigned count;
+  std::size_t host_bytes;
+};
+
+}  // namespace grayhound

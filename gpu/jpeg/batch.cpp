@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "gpu/jpeg/layout.hpp"
+#include "gpu/jpeg/queue.hpp"
+
+namespace grayhound::gpu::jpeg {
+namespace {
+
+constexpr std::size_t kMebibyte = std::size_t{1} << 20U;
+
+struct Capacity {
+  static constexpr std::size_t kPictures = 512;
+
+  std::size_t data_bytes;
+  std::size_t device_bytes;
+  /// For a picture that is alone in its batch.
+  std::size_t most_device_bytes;
+};
+
+class Batch final : public JpegBatch {
+ public:
+  Batch(const JpegRequest& request, Capacity capacity, std::unique_ptr<Queue> queue)
+      : request_(request), capacity_(capacity), queue_(std::move(queue)) {}
+
+  [[nodiscard]] bool has_room(std::size_t file_bytes) const override {
+    if (entries_.empty()) return true;
+    // A picture that add() refuses has been read in vain, so expect one like the others.
+    const std::size_t expected = sizes_.size() + sizes_.size() / entries_.size();
+    return entries_.size() < Capacity::kPictures && expected <= capacity_.device_bytes &&
+           sizes_.data.size + file_bytes <= capacity_.data_bytes;
+  }
+
+  std::uint8_t* staging(std::size_t file_bytes) override {
+    if (entries_.empty()) {
+      data_ = queue_->pinned_memory(Queue::kData,
+                                    Region::aligned(std::max(file_bytes, capacity_.data_bytes)));
+    }
+    return reinterpret_cast<std::uint8_t*>(data_ + sizes_.data.size);
+  }
+
+  bool add(JpegIndex index, int orientation, JpegOutput output) override {
+    Entry entry{std::move(index), orientation, output};
+    const Regions sizes = measure(sizes_, entry, request_);
+    if (sizes.size() > (entries_.empty() ? capacity_.most_device_bytes : capacity_.device_bytes))
+      return false;
+    sizes_ = sizes;
+    entries_.push_back(std::move(entry));
+    return true;
+  }
+
+  void submit() override {
+    descriptors_ = queue_->pinned_memory(Queue::kDescriptors,
+                                         std::max(sizes_.descriptors.size, sizes_.results.size));
+    // Freeing device memory waits for all other batches, so the first request is the usual most.
+    layout_ = lay_out(entries_, request_, sizes_,
+                      queue_->device_memory(std::max(sizes_.size(), capacity_.device_bytes)),
+                      descriptors_);
+    const Regions& regions = layout_.regions;
+    queue_->copy(regions.data.base, data_, regions.data.size);
+    queue_->copy(regions.descriptors.base, descriptors_, regions.descriptors.size);
+    queue_->clear(regions.results.base, regions.results.size + regions.coefficients.size);
+    queue_->launch(layout_.work);
+  }
+
+  bool is_done() override { return queue_->is_idle(); }
+
+  void wait() override {
+    // A copy that is queued behind the kernels would hold up the copies of other batches.
+    queue_->wait();
+    download(descriptors_, layout_.regions.results.base, layout_.regions.results.size);
+    if (const std::size_t bytes = *downloaded(layout_.work.settings.encoded_bytes); bytes > 0) {
+      data_ = queue_->pinned_memory(Queue::kData, bytes);
+      download(data_, layout_.regions.encoded.base, bytes);
+    }
+  }
+
+  std::optional<JpegResult> result(std::size_t number) override {
+    const Picture& picture = layout_.pictures[number];
+    const Report& report = *downloaded(picture.report);
+    if (report.doubtful != 0) return std::nullopt;
+    std::span<std::byte> output(data_ + report.scan_offset, report.scan_bytes);
+    if (entries_[number].output == JpegOutput::pixels) {
+      output = {queue_->pinned_memory(Queue::kPixels, picture.gray.size), picture.gray.size};
+      download(output.data(), picture.gray.data, output.size());
+    }
+    return JpegResult{{downloaded(picture.counts.data), picture.counts.size},
+                      {reinterpret_cast<const std::uint8_t*>(output.data()), output.size()}};
+  }
+
+  void clear() override {
+    entries_.clear();
+    sizes_ = measure();
+  }
+
+ private:
+  void download(void* to, const void* from, std::size_t bytes) {
+    queue_->copy(to, from, bytes);
+    queue_->wait();
+  }
+
+  /// The host's copy of a result, which has taken the place of the descriptors.
+  template <class T>
+  const T* downloaded(const T* on_device) const {
+    return reinterpret_cast<const T*>(
+        descriptors_ +
+        (reinterpret_cast<const std::byte*>(on_device) - layout_.regions.results.base));
+  }
+
+  JpegRequest request_;
+  Capacity capacity_;
+  std::unique_ptr<Queue> queue_;
+  std::vector<Entry> entries_;
+  Regions sizes_ = measure();
+  Layout layout_{};
+  std::byte* data_ = nullptr;
+  std::byte* descriptors_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<JpegBatch>> make_batches(
+    const JpegRequest& request, BatchLimits limits, std::size_t free_bytes,
+    const std::function<std::unique_ptr<Queue>()>& make_queue) {
+  // Room for a photo of 48 million pixels matters more than the number of batches.
+  constexpr std::size_t kLeastShare = 384 * kMebibyte;
+  // The sizes of slices are 32-bit numbers.
+  constexpr std::size_t kLargestShare = 4095 * kMebibyte;
+  const std::size_t budget = free_bytes / 4 * 3;
+  const std::size_t count = std::clamp<std::size_t>(budget / kLeastShare, 1, limits.count);
+  const std::size_t share = std::min(budget / count, kLargestShare);
+  const std::size_t mb = std::getenv("TUNE_MB") ? atoi(std::getenv("TUNE_MB")) : 16;
+  // The encoded output can reach a third of the device memory in use, and comes back to the host.
+  const Capacity capacity{std::min(mb * kMebibyte, limits.host_bytes / 4),
+                          std::min({32 * mb * kMebibyte, share, limits.host_bytes * 2}), share};
+  std::vector<std::unique_ptr<JpegBatch>> batches(count);
+  for (auto& batch : batches) batch = std::make_unique<Batch>(request, capacity, make_queue());
+  return batches;
+}
+
+}  // namespace grayhound::gpu::jpeg

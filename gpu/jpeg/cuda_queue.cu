@@ -1,0 +1,81 @@
+#include <array>
+
+#include "gpu/gpu.hpp"
+#include "gpu/jpeg/queue.hpp"
+#include "gpu/jpeg/stages.hpp"
+#include "gpu/launch.cuh"
+
+namespace grayhound::gpu {
+namespace jpeg {
+namespace {
+
+template <class Stage>
+__global__ void __launch_bounds__(Stage::kThreads)
+    run_stage(const Grid<typename Stage::Item> grid, const __grid_constant__ Settings settings) {
+  __shared__ typename Stage::Shared shared;
+  run_thread_block<Stage>(grid, blockIdx.x, settings, shared);
+}
+
+class CudaQueue final : public Queue {
+ public:
+  explicit CudaQueue(int device) : device_(device) {}
+
+  std::byte* pinned_memory(Pinned which, std::size_t bytes) override {
+    use_device(device_);
+    // Nothing less is pinned anyway.
+    return pinned_[which].reserve(std::max(bytes, HugePinnedAllocator::kPageBytes));
+  }
+
+  std::byte* device_memory(std::size_t bytes) override {
+    use_device(device_);
+    if (bytes > device_bytes_) {
+      // A fresh buffer takes no more than it is asked for.
+      memory_ = {};
+      device_bytes_ = bytes;
+    }
+    return memory_.reserve(bytes);
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    stream().copy(to, from, bytes);
+  }
+  void clear(void* memory, std::size_t bytes) override { stream().clear(memory, bytes); }
+
+  void launch(const Work& work) override {
+    const cudaStream_t queue = stream().get();
+    work.for_each_launch([&]<class Stage>(Stage, Grid<typename Stage::Item> grid, unsigned blocks) {
+      gpu::launch(run_stage<Stage>, blocks, Stage::kThreads, queue, grid, work.settings);
+    });
+  }
+
+  bool is_idle() override { return stream().is_idle(); }
+  void wait() override { stream().wait(); }
+
+ private:
+  /// Any thread may come here, and from any other device.
+  const Stream& stream() {
+    use_device(device_);
+    return stream_;
+  }
+
+  int device_;
+  Stream stream_;
+  std::array<BasicBuffer<HugePinnedAllocator>, kPinnedBuffers> pinned_;
+  DeviceBuffer memory_;
+  std::size_t device_bytes_ = 0;
+};
+
+}  // namespace
+}  // namespace jpeg
+
+std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const JpegRequest& request,
+                                                          BatchLimits limits) {
+  use_device(device);
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  check(cudaMemGetInfo(&free_bytes, &total_bytes), "query the GPU's memory");
+  return jpeg::make_batches(request, limits, free_bytes,
+                            [&] { return std::make_unique<jpeg::CudaQueue>(device); });
+}
+
+}  // namespace grayhound::gpu

@@ -1,0 +1,260 @@
+#pragma once
+
+#include "gpu/jpeg/dct.hpp"
+#include "gpu/jpeg/work.hpp"
+
+// From coefficients to upright gray pixels and counts, with libjpeg-turbo's results to the bit.
+namespace grayhound::gpu::jpeg {
+
+GRAYHOUND_SHARED int clamp_to(int value, int most) { return value < 0 ? 0 : least(value, most); }
+
+GRAYHOUND_SHARED Slice<std::uint8_t> plane_of(const Picture& picture,
+                                              const JpegComponent& component) {
+  return picture.samples.part(component.first_block * kBlockSize,
+                              component.blocks_wide * component.blocks_high * kBlockSize);
+}
+
+/// Dequantises and transforms, with a thread for each block.
+struct InverseDct : ThreadBlock<128> {
+  using Item = Picture;
+  struct Shared {};
+
+  /// Past this, libjpeg's plain code wraps around and its SIMD code overflows, each in its own way.
+  static constexpr std::uint32_t kLargestSample = 500;
+
+  static std::uint32_t parts(const Picture& picture) {
+    return divide_up(picture.frame.block_count, kThreads);
+  }
+
+  GRAYHOUND_SHARED static void run(const Picture& picture, std::uint32_t part, const Settings&,
+                                   Shared&) {
+    for_each(least(kThreads, picture.frame.block_count - part * kThreads), [&](std::uint32_t i) {
+      if (!transform(picture, part * kThreads + i)) picture.report->doubt();
+    });
+  }
+
+  /// Returns false for values that no picture has.
+  GRAYHOUND_SHARED static bool transform(const Picture& picture, std::uint32_t number) {
+    const JpegComponent* component = picture.frame.components + picture.frame.component_count - 1;
+    while (component->first_block > number) --component;
+    Block block = picture.blocks[number];
+    block.at[0] = static_cast<std::int16_t>(picture.dc[number]);
+    int values[kBlockSize];
+    std::uint32_t coefficient_bits = 0;
+    for_each_zigzag([&](int k, int index) {
+      values[index] = block.at[k] * component->quantisation.steps[k];
+      coefficient_bits |= magnitude(values[index]);
+    });
+    inverse_dct(values);
+
+    const std::uint32_t pitch = component->blocks_wide;
+    const std::uint32_t row = (number - component->first_block) / pitch;
+    const std::uint32_t column = (number - component->first_block) % pitch;
+    const Slice<Samples> plane = plane_of(picture, *component).as<Samples>();
+    bool in_range = coefficient_bits <= kLargestCoefficient;
+    GRAYHOUND_UNROLL
+    for (int y = 0; y < kBlockSide; ++y) {
+      Samples samples{};
+      GRAYHOUND_UNROLL
+      for (int x = 0; x < kBlockSide; ++x) {
+        in_range &= magnitude(values[y * kBlockSide + x]) <= kLargestSample;
+        samples.set(x, clamp_to(values[y * kBlockSide + x] + 128, 255));
+      }
+      plane[(row * kBlockSide + y) * pitch + column] = samples;
+    }
+    return in_range;
+  }
+};
+
+/// Brings a component to the picture's size.
+class Upsampler {
+ public:
+  Upsampler() = default;
+  GRAYHOUND_SHARED Upsampler(const Picture& picture, const JpegComponent& component)
+      : plane_(plane_of(picture, component)),
+        pitch_(component.blocks_wide * kBlockSide),
+        last_x_(static_cast<int>(component.width) - 1),
+        last_y_(static_cast<int>(component.height) - 1),
+        h_(picture.frame.max_h / component.h),
+        v_(picture.frame.max_v / component.v) {}
+
+  /// The samples under eight pixels. `x` is a multiple of 8.
+  GRAYHOUND_SHARED void row(int x, int y, int (&out)[kBlockSide]) const {
+    if (h_ == 1 && v_ <= 2) return full_width_row(x, y, out);
+    // libjpeg interpolates only halved planes, and of those not the narrowest.
+    if (h_ == 2 && v_ <= 2 && last_x_ >= 2) return half_width_row(x, y, out);
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide; ++i) out[i] = at((x + i) / h_, y / v_);
+  }
+
+ private:
+  // Interpolation takes three parts of the nearest sample to one of the next. The rounding
+  // alternates, so that it has no bias.
+  GRAYHOUND_SHARED void full_width_row(int x, int y, int (&out)[kBlockSide]) const {
+    const Slice<const Samples> rows = plane_.as<const Samples>();
+    const Samples near = rows[(near_row(y) * pitch_ + x) / kBlockSide];
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide; ++i) out[i] = near.get(i);
+    if (v_ == 1) return;
+    const Samples far = rows[(far_row(y) * pitch_ + x) / kBlockSide];
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide; ++i) out[i] = (3 * out[i] + far.get(i) + 1 + y % 2) >> 2;
+  }
+
+  GRAYHOUND_SHARED void half_width_row(int x, int y, int (&out)[kBlockSide]) const {
+    int columns[kBlockSide / 2 + 2];
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide / 2 + 2; ++i)
+      columns[i] = 3 * at(x / 2 - 1 + i, near_row(y)) + at(x / 2 - 1 + i, far_row(y));
+    const int even_rounding = v_ == 1 ? 4 : 8;
+    const int odd_rounding = v_ == 1 ? 8 : 7;
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide / 2; ++i) {
+      out[2 * i] = (3 * columns[i + 1] + columns[i] + even_rounding) >> 4;
+      out[2 * i + 1] = (3 * columns[i + 1] + columns[i + 2] + odd_rounding) >> 4;
+    }
+  }
+
+  [[nodiscard]] GRAYHOUND_SHARED int near_row(int y) const { return v_ == 1 ? y : y / 2; }
+  [[nodiscard]] GRAYHOUND_SHARED int far_row(int y) const {
+    return v_ == 1 ? y : clamp_to(y / 2 + y % 2 * 2 - 1, last_y_);
+  }
+  [[nodiscard]] GRAYHOUND_SHARED int at(int x, int y) const {
+    return plane_[y * pitch_ + clamp_to(x, last_x_)];
+  }
+
+  Slice<std::uint8_t> plane_;
+  std::uint32_t pitch_;
+  int last_x_, last_y_;
+  int h_, v_;  ///< Pixels for each sample.
+};
+
+/// JFIF's conversion in 16-bit fixed point, in place.
+GRAYHOUND_SHARED void ycbcr_to_rgb(int& first, int& second, int& third) {
+  const int y = first;
+  const int cb = second - 128;
+  const int cr = third - 128;
+  const auto shifted = [&](int offset) { return clamp_to(y + ((offset + 32768) >> 16), 255); };
+  first = shifted(91881 * cr);
+  second = shifted(-22554 * cb - 46802 * cr);
+  third = shifted(116130 * cb);
+}
+
+/// Upsamples, converts, counts and turns a tile of the picture. Colours never reach memory.
+struct MakeGray : ThreadBlock<256> {
+  using Item = Picture;
+
+  static constexpr std::uint32_t kWidth = 128, kHeight = 64;
+
+  struct Shared {
+    Upsampler upsamplers[3];
+    std::uint32_t counts[3 * 256];
+    /// The odd row length lets a column be read without bank conflicts.
+    std::uint32_t tile[kHeight][kWidth / 4 + 1];
+  };
+
+  static std::uint32_t parts(const Picture& picture) {
+    return divide_up(picture.frame.width, kWidth) * divide_up(picture.frame.height, kHeight);
+  }
+
+  GRAYHOUND_SHARED static void run(const Picture& picture, std::uint32_t part,
+                                   const Settings& settings, Shared& shared) {
+    const JpegFrame& frame = picture.frame;
+    const std::uint32_t left = part % divide_up(frame.width, kWidth) * kWidth;
+    const std::uint32_t top = part / divide_up(frame.width, kWidth) * kHeight;
+    const std::uint32_t width = least(kWidth, frame.width - left);
+    const std::uint32_t height = least(kHeight, frame.height - top);
+    const Slice<std::uint32_t> counts = picture.counts;
+    for_each(3 * 256, [&](std::uint32_t i) {
+      shared.counts[i] = 0;
+      if (static_cast<int>(i) < frame.component_count)
+        shared.upsamplers[i] = Upsampler(picture, frame.components[i]);
+    });
+
+    const ColourSpace colour_space = frame.colour_space;
+    for_each(height * (kWidth / kBlockSide), [&](std::uint32_t i) {
+      const std::uint32_t x = i % (kWidth / kBlockSide) * kBlockSide;
+      const std::uint32_t y = i / (kWidth / kBlockSide);
+      if (x >= width) return;
+      int rgb[3][kBlockSide];
+      const Samples gray = convert(colour_space, static_cast<int>(left + x),
+                                   static_cast<int>(top + y), settings, shared, rgb);
+      shared.tile[y][x / 4] = gray.words[0];
+      shared.tile[y][x / 4 + 1] = gray.words[1];
+      if (counts.size == 0) return;
+      GRAYHOUND_UNROLL
+      for (int pixel = 0; pixel < kBlockSide; ++pixel) {
+        if (x + pixel >= width) break;
+        if (counts.size == 256) {
+          atomic_add(shared.counts[gray.get(pixel)], 1);
+        } else {
+          GRAYHOUND_UNROLL
+          for (int channel = 0; channel < 3; ++channel)
+            atomic_add(shared.counts[channel * 256 + rgb[channel][pixel]], 1);
+        }
+      }
+    });
+
+    for_each(counts.size, [&](std::uint32_t i) {
+      if (shared.counts[i] != 0) atomic_add(counts[i], shared.counts[i]);
+    });
+    if (picture.gray.size > 0) write_upright(picture, left, top, width, height, shared);
+  }
+
+  GRAYHOUND_SHARED static Samples convert(ColourSpace colour_space, int x, int y,
+                                          const Settings& settings, const Shared& shared,
+                                          int (&rgb)[3][kBlockSide]) {
+    Samples gray{};
+    shared.upsamplers[0].row(x, y, rgb[0]);
+    if (colour_space == ColourSpace::gray) {
+      GRAYHOUND_UNROLL
+      for (int i = 0; i < kBlockSide; ++i) gray.set(i, rgb[2][i] = rgb[1][i] = rgb[0][i]);
+      return gray;
+    }
+    shared.upsamplers[1].row(x, y, rgb[1]);
+    shared.upsamplers[2].row(x, y, rgb[2]);
+    if (colour_space == ColourSpace::ycbcr) {
+      GRAYHOUND_UNROLL
+      for (int i = 0; i < kBlockSide; ++i) ycbcr_to_rgb(rgb[0][i], rgb[1][i], rgb[2][i]);
+    }
+    switch (settings.weights.formula) {
+      case Formula::convex: return gray_of<Formula::convex>(rgb, settings);
+      case Formula::clamped: return gray_of<Formula::clamped>(rgb, settings);
+      case Formula::linear: return gray_of<Formula::linear>(rgb, settings);
+    }
+    return gray;
+  }
+
+  template <Formula F>
+  GRAYHOUND_SHARED static Samples gray_of(const int (&rgb)[3][kBlockSide],
+                                          const Settings& settings) {
+    Samples gray{};
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide; ++i) {
+      gray.set(i, luma<F, std::uint8_t>(rgb[0][i], rgb[1][i], rgb[2][i], settings.weights,
+                                        settings.light));
+    }
+    return gray;
+  }
+
+  GRAYHOUND_SHARED static void write_upright(const Picture& picture, std::uint32_t left,
+                                             std::uint32_t top, std::uint32_t width,
+                                             std::uint32_t height, const Shared& shared) {
+    const Slice<std::uint8_t> gray = picture.gray;
+    const bool transposed = picture.transposed;
+    const auto x_step = static_cast<std::uint32_t>(picture.placement.x_step);
+    const auto y_step = static_cast<std::uint32_t>(picture.placement.y_step);
+    const std::uint32_t corner =
+        static_cast<std::uint32_t>(picture.placement.origin) + left * x_step + top * y_step;
+    // Neighbouring threads write neighbours in the upright picture.
+    for_each(kWidth * kHeight, [&](std::uint32_t i) {
+      const std::uint32_t x = transposed ? i / kHeight : i % kWidth;
+      const std::uint32_t y = transposed ? i % kHeight : i / kWidth;
+      if (x < width && y < height)
+        gray[corner + x * x_step + y * y_step] =
+            reinterpret_cast<const std::uint8_t*>(shared.tile[y])[x];
+    });
+  }
+};
+
+}  // namespace grayhound::gpu::jpeg

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/jpeg/batch.hpp"
+
+namespace grayhound::gpu::jpeg {
+
+struct Work;
+
+/// What a batch needs of a device: memory, and a stream of copies and launches.
+class Queue {
+ public:
+  enum Pinned : std::uint8_t { kData, kDescriptors, kPixels, kPinnedBuffers };
+
+  Queue() = default;
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
+
+  /// Each loses its contents when it grows.
+  virtual std::byte* pinned_memory(Pinned which, std::size_t bytes) = 0;
+  virtual std::byte* device_memory(std::size_t bytes) = 0;
+
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void clear(void* memory, std::size_t bytes) = 0;
+  virtual void launch(const Work& work) = 0;
+  virtual bool is_idle() = 0;
+  virtual void wait() = 0;
+};
+
+/// Batches that together keep within `free_bytes` of a device's memory, each with its own queue.
+std::vector<std::unique_ptr<JpegBatch>> make_batches(
+    const JpegRequest& request, BatchLimits limits, std::size_t free_bytes,
+    const std::function<std::unique_ptr<Queue>()>& make_queue);
+
+}  // namespace grayhound::gpu::jpeg

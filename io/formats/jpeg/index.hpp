@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "core/jpeg/index.hpp"
+#include "io/image/image.hpp"
+
+namespace grayhound::io::jpeg {
+
+struct IndexedJpeg {
+  ImageInfo info;
+  JpegIndex index;
+};
+
+/// Describes a file for our own decoders, and copies its entropy-coded data to `data`, which needs
+/// room for the whole file. That may be the file's own memory: the data begins where the first scan
+/// does, and what lies before that or after the end marker stays as it is.
+///
+/// Gives nothing, and so leaves the file to libjpeg, unless it is a single, complete, Huffman-coded
+/// picture in gray, YCbCr or RGB whose markers have not the slightest flaw.
+std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data);
+
+}  // namespace grayhound::io::jpeg
