@@ -13,7 +13,7 @@ void Accelerator::configure(const Setup& setup) {
   setup_ = setup;
   backends_.resize(setup.workers);
   // Each hardware queue adds 20 ms to CUDA's start and end. Only batches gain from several.
-  static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", setup.jpeg ? "4" : "1", 0));
+  static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", setup.jpeg ? "8" : "1", 0));
 }
 
 bool Accelerator::start_next() {

@@ -129,7 +129,7 @@ std::vector<std::unique_ptr<JpegBatch>> make_batches(
   const std::size_t budget = free_bytes / 4 * 3;
   const std::size_t count = std::clamp<std::size_t>(budget / kLeastShare, 1, limits.count);
   const std::size_t share = std::min(budget / count, kLargestShare);
-  const std::size_t mb = std::getenv("TUNE_MB") ? atoi(std::getenv("TUNE_MB")) : 16;
+  const std::size_t mb = std::getenv("TUNE_MB") ? atoi(std::getenv("TUNE_MB")) : 32;
   // The encoded output can reach a third of the device memory in use, and comes back to the host.
   const Capacity capacity{std::min(mb * kMebibyte, limits.host_bytes / 4),
                           std::min({32 * mb * kMebibyte, share, limits.host_bytes * 2}), share};

@@ -75,7 +75,9 @@ def share_out(**stand_in):
         os.link(f"in/{i % 60:02}.jpg", f"in/{i}.jpg")
     env = {f"STAND_IN_{name.upper()}": value for name, value in stand_in.items()}
     env |= {"STAND_IN_TELLS": 1, **fault("threads-first")}
-    result = run("hist", "in", "--per-file", "-j", 1, "--device", "auto", "-v", env=env)
+    # With so little memory, a batch holds one file.
+    line = "hist in --per-file -j 1 --device auto --memory 100M -v"
+    result = run(*line.split(), env=env)
     assert result.out == run("hist", "in", "--per-file", "--device", "cpu").out
     taken = Counter()
     for device, files in re.findall(r"gpu:(\d) took (\d+)", result.err):
@@ -95,5 +97,5 @@ def test_auto_passes_over_a_gpu_that_cannot_start(photos):
 
 
 def test_auto_leaves_the_work_to_the_cpu_once_a_gpu_proves_slow(photos):
-    _, taken = share_out(batch_ms=3000)
-    assert 0 < taken[0] < 250
+    _, taken = share_out(batch_ms=500)
+    assert 0 < taken[0] < 100
