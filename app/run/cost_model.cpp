@@ -7,11 +7,6 @@
 // The figures were measured on Hopper GPUs with 16 Xeon cores; see docs/performance.md.
 namespace grayhound::app {
 
-double Estimate::with_gpu() const {
-  if (on_cpu <= kGpuStartSeconds) return on_cpu + kGpuEndSeconds;
-  return kGpuStartSeconds + (1 - kGpuStartSeconds / on_cpu) * on_gpu + kGpuEndSeconds;
-}
-
 // The margin keeps to the CPU where the two are close, since these figures are rough.
 bool Estimate::gpu_pays() const { return with_gpu() < 0.85 * on_cpu; }
 

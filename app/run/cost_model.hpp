@@ -9,7 +9,7 @@
 namespace grayhound::app {
 
 /// What CUDA adds to a process.
-inline constexpr double kGpuStartSeconds = 0.25;
+inline constexpr double kGpuStartSeconds = 0.3;
 inline constexpr double kGpuEndSeconds = 0.1;
 
 /// Seconds for a piece of work.
@@ -17,8 +17,7 @@ struct Estimate {
   double on_cpu = 0;
   double on_gpu = 0;  ///< Once that has started.
 
-  /// The CPU works alone while the GPU starts, and the GPU's end is paid however little it did.
-  [[nodiscard]] double with_gpu() const;
+  [[nodiscard]] double with_gpu() const { return kGpuStartSeconds + on_gpu + kGpuEndSeconds; }
   [[nodiscard]] bool gpu_pays() const;
   [[nodiscard]] std::string describe() const;
 };

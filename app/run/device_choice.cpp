@@ -80,7 +80,7 @@ std::optional<JpegJobs> choose_device(const Context& context, const Task& task,
   auto jpegs = task.jpeg ? find_jpegs(context, jobs, workers, required) : std::nullopt;
   const Estimate arrays = estimate_arrays(context, jobs, workers);
   // Each worker may hold a batch, and the others keep the GPU busy meanwhile.
-  const unsigned batches = workers + (getenv("TUNE_EXTRA") ? atoi(getenv("TUNE_EXTRA")) : 8);
+  const unsigned batches = workers + 8;
   Accelerator::Setup setup{.required = required,
                            .device = choice.index,
                            .for_kernels = required || arrays.gpu_pays(),

@@ -69,7 +69,7 @@ bool JpegFeeder::decode_on_cpu(Worker& worker, bool gpu_is_starting) {
     with_rates([&](JpegRates& rates, double now) {
       const double work = work_of(next);
       wanted = has_gpu ? !rates.suits_gpu(work, now) || rates.fits_beside_gpu(work, now)
-                       : !gpu_is_starting || rates.fits_before_gpu(work, now);
+                       : !gpu_is_starting || rates.gpu_is_overdue(now);
       if (wanted) rates.take(work);
     });
     return wanted;

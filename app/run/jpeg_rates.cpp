@@ -1,7 +1,6 @@
 #include "app/run/jpeg_rates.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace grayhound::app {
 namespace {
@@ -59,10 +58,8 @@ bool JpegRates::fits_beside_gpu(double work, double now) const {
   return work / core_rate() <= on_gpu_ / gpu_rate(now);
 }
 
-bool JpegRates::fits_before_gpu(double work, double now) const {
-  // A start that is overdue is expected to take as long again.
-  const double wait = std::abs(start_time_ + kGpuStartSeconds - now);
-  return work / core_rate() <= wait + estimate(now).on_gpu;
+bool JpegRates::gpu_is_overdue(double now) const {
+  return now > start_time_ + 2 * kGpuStartSeconds;
 }
 
 }  // namespace grayhound::app

@@ -31,8 +31,8 @@ class JpegRates {
   [[nodiscard]] bool suits_gpu(double work, double now) const;
   /// Whether a core can decode a job before the GPU needs more from it.
   [[nodiscard]] bool fits_beside_gpu(double work, double now) const;
-  /// Whether a core can decode a job before a GPU that is still starting would have done them all.
-  [[nodiscard]] bool fits_before_gpu(double work, double now) const;
+  /// Until then the cores wait: at work, they would delay the start by more than they could save.
+  [[nodiscard]] bool gpu_is_overdue(double now) const;
 
  private:
   [[nodiscard]] double core_rate() const { return core_work_ / core_seconds_; }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "gpu/jpeg/layout.hpp"
 #include "gpu/jpeg/queue.hpp"
@@ -129,10 +128,9 @@ std::vector<std::unique_ptr<JpegBatch>> make_batches(
   const std::size_t budget = free_bytes / 4 * 3;
   const std::size_t count = std::clamp<std::size_t>(budget / kLeastShare, 1, limits.count);
   const std::size_t share = std::min(budget / count, kLargestShare);
-  const std::size_t mb = std::getenv("TUNE_MB") ? atoi(std::getenv("TUNE_MB")) : 32;
   // The encoded output can reach a third of the device memory in use, and comes back to the host.
-  const Capacity capacity{std::min(mb * kMebibyte, limits.host_bytes / 4),
-                          std::min({32 * mb * kMebibyte, share, limits.host_bytes * 2}), share};
+  const Capacity capacity{std::min(32 * kMebibyte, limits.host_bytes / 4),
+                          std::min({1024 * kMebibyte, share, limits.host_bytes * 2}), share};
   std::vector<std::unique_ptr<JpegBatch>> batches(count);
   for (auto& batch : batches) batch = std::make_unique<Batch>(request, capacity, make_queue());
   return batches;
