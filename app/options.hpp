@@ -53,6 +53,8 @@ struct Options {
   bool strip = false;
   bool overwrite = false;
   bool in_place = false;
+  bool allow_loss = false;
+  bool preserve_times = false;
   bool skip_existing = false;
   bool dry_run = false;
 
@@ -65,11 +67,14 @@ struct Options {
 
   bool round_f32 = false;
   bool skip_nan = false;
-  std::optional<std::string> skip_value;
+  std::vector<std::string> skip_values;
 
   [[nodiscard]] Weights weights() const {
     return custom_weights.value_or(luma.value_or(Weights::bt601()));
   }
+
+  /// Whether the video or the gain map after a JPEG's end stays with it. It needs its metadata.
+  [[nodiscard]] bool carries_trailer() const { return in_place && !strip; }
 
   /// For hist: whether arrays are pictures, and not just elements.
   [[nodiscard]] bool arrays_are_images() const {

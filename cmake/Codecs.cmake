@@ -1,6 +1,6 @@
-# Defines grayhound_codecs, and grayhound_opencv_libraries if there is an OpenCV.
+# Defines grayhound_codecs, and a target for the libraries of each codec module that are found.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp zlib)
+pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp libdeflate zlib)
 find_library(GRAYHOUND_ISAL isal REQUIRED)
 find_path(GRAYHOUND_STB_INCLUDE stb_image.h PATH_SUFFIXES stb REQUIRED)
 
@@ -23,6 +23,9 @@ if(GRAYHOUND_STATIC)
   endforeach()
 endif()
 target_link_libraries(grayhound_codecs INTERFACE ${libraries} ${GRAYHOUND_ISAL} Threads::Threads)
+
+pkg_check_modules(OPENEXR QUIET IMPORTED_TARGET OpenEXR>=3)
+pkg_check_modules(OPENJPEG QUIET IMPORTED_TARGET libopenjp2)
 
 # find_package(OpenCV) would need every one of OpenCV's modules installed.
 find_path(GRAYHOUND_OPENCV_INCLUDE opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 opencv5)

@@ -1,6 +1,8 @@
 #include "core/dtype.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace grayhound {
 namespace {
@@ -25,6 +27,16 @@ constexpr std::array<Names, 12> kNames{{{"u8", "uint8"},
                                         {"f64", "float64"}}};
 
 }  // namespace
+
+double round_to_precision(DType type, double value) {
+  if (!is_float(type) || type == DType::f64 || !std::isfinite(value)) return value;
+  const int digits = type == DType::f16 ? 11 : type == DType::bf16 ? 8 : 24;
+  const int least_exponent = type == DType::f16 ? -13 : -125;
+  int exponent = 0;
+  std::frexp(value, &exponent);
+  const int last = std::max(exponent, least_exponent) - digits;
+  return std::ldexp(std::nearbyint(std::ldexp(value, -last)), last);
+}
 
 std::string_view name_of(DType type) { return kNames.at(static_cast<std::size_t>(type)).ours; }
 

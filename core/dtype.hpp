@@ -86,6 +86,9 @@ inline bool is_sample_type(DType type) {
   return type == DType::u8 || type == DType::u16 || type == DType::f32;
 }
 
+/// The nearest number that has the digits of a float type, however large. Other types leave it.
+double round_to_precision(DType type, double value);
+
 std::string_view name_of(DType type);
 
 /// Accepts "f32" and NumPy's "float32".

@@ -1,6 +1,5 @@
 #include "core/sum_spec.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/error.hpp"
@@ -8,14 +7,6 @@
 
 namespace grayhound {
 namespace {
-
-double round_to_precision(double value, int digits, int min_exponent) {
-  if (!std::isfinite(value)) return value;
-  int exponent = 0;
-  std::frexp(value, &exponent);
-  const int last = std::max(exponent, min_exponent) - digits;
-  return std::ldexp(std::nearbyint(std::ldexp(value, -last)), last);
-}
 
 template <class Integer>
 void skip_integer(SumSpec& spec, std::string_view number, double real) {
@@ -43,9 +34,7 @@ SumSpec sum_skipping(DType type, const std::string& number) {
     });
     return spec;
   }
-  if (type == DType::f16) real = round_to_precision(real, 11, -13);
-  if (type == DType::bf16) real = round_to_precision(real, 8, -125);
-  if (type == DType::f32) real = round_to_precision(real, 24, -125);
+  real = round_to_precision(type, real);
   const bool overflows = type != DType::f64 && std::isfinite(real) &&
                          std::abs(real) > std::numeric_limits<float>::max();
   spec.skips = !overflows;

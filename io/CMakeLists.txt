@@ -4,7 +4,7 @@ find_file(GRAYHOUND_FONT DejaVuSans.ttf REQUIRED PATHS /usr/share/fonts
   PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "opencv/module\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "modules/codecs/")
 add_library(grayhound_io STATIC ${sources})
 grayhound_configure(grayhound_io)
 target_link_libraries(grayhound_io PUBLIC grayhound_library PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
@@ -12,16 +12,25 @@ target_include_directories(grayhound_io SYSTEM PUBLIC ${GRAYHOUND_FMT_INCLUDE})
 set_source_files_properties(report/raster.cpp PROPERTIES
   COMPILE_DEFINITIONS GRAYHOUND_FONT_FILE="${GRAYHOUND_FONT}")
 # The same place beside bin/ in the build folder and in every installation.
-set_source_files_properties(formats/opencv/opencv.cpp PROPERTIES
-  COMPILE_DEFINITIONS GRAYHOUND_OPENCV_MODULE="lib/grayhound/opencv.so")
+set(module_folder lib/grayhound)
+set_source_files_properties(modules/module.cpp PROPERTIES
+  COMPILE_DEFINITIONS GRAYHOUND_MODULE_FOLDER="${module_folder}")
 
-if(TARGET grayhound_opencv_libraries)
-  add_library(grayhound_opencv MODULE formats/opencv/module.cpp)
-  grayhound_configure(grayhound_opencv)
-  target_link_libraries(grayhound_opencv PRIVATE grayhound_opencv_libraries)
-  set_target_properties(grayhound_opencv PROPERTIES PREFIX "" OUTPUT_NAME opencv
-    CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/grayhound)
-  install(TARGETS grayhound_opencv DESTINATION lib/grayhound)
-else()
-  message(STATUS "grayhound: no OpenCV, so EXR, JPEG 2000, DICOM and Sun raster will be refused")
-endif()
+add_custom_target(grayhound_modules)
+# Builds modules/codecs/NAME.cpp apart, if its libraries were found. `work` is what it does.
+function(grayhound_module name libraries work)
+  if(NOT TARGET ${libraries})
+    message(STATUS "grayhound: no ${name}, so ${work} will be refused")
+    return()
+  endif()
+  add_library(grayhound_${name} MODULE modules/codecs/${name}.cpp)
+  grayhound_configure(grayhound_${name})
+  target_link_libraries(grayhound_${name} PRIVATE ${libraries})
+  set_target_properties(grayhound_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+    CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
+  add_dependencies(grayhound_modules grayhound_${name})
+  install(TARGETS grayhound_${name} DESTINATION ${module_folder})
+endfunction()
+grayhound_module(opencv grayhound_opencv_libraries "reading JPEG 2000, Sun raster and compressed DICOM")
+grayhound_module(openexr PkgConfig::OPENEXR "EXR")
+grayhound_module(openjpeg PkgConfig::OPENJPEG "writing JPEG 2000")

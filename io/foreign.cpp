@@ -8,32 +8,82 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view kDecompress = "decompress it first, or into a pipe";
+constexpr std::string_view kUnpack = "unpack it first";
+constexpr std::string_view kExportArray = "export its data as .npy first";
+constexpr std::string_view kConvertImage = "convert it to PNG or TIFF first";
+constexpr std::string_view kRenderPages = "render its pages as PNG or TIFF first";
+constexpr std::string_view kDevelop = "develop it first";
+constexpr std::string_view kDecode = "decode it first, for instance with ffmpeg";
+
 struct Signature {
   std::size_t offset;
   std::string_view bytes;
-  std::string_view kind;
+  Foreign foreign;
 };
 
+/// The first match wins.
 constexpr std::array kSignatures{
-    Signature{0, "\x1f\x8b\x08", "gzip data"},
-    Signature{0, "\x28\xb5\x2f\xfd", "zstd data"},
-    Signature{0, "\xfd\x37zXZ\0"sv, "xz data"},
-    Signature{4, "1AY&SY", "bzip2 data"},
-    Signature{0, "PK\3\4", "a zip archive or .npz file"},
-    Signature{0, "PK\5\6", "a zip archive or .npz file"},
-    Signature{257, "ustar", "a tar archive"},
-    Signature{0, "\x89HDF\r\n\x1a\n", "an HDF5 or NetCDF-4 file"},
-    Signature{512, "\x89HDF\r\n\x1a\n", "an HDF5 or NetCDF-4 file"},
-    Signature{0, "CDF\1", "a NetCDF file"},
-    Signature{0, "CDF\2", "a NetCDF file"},
-    Signature{0, "CDF\5", "a NetCDF file"},
-    Signature{0, "SIMPLE  =", "a FITS file"},
-    Signature{0, "PAR1", "a Parquet file"},
-    Signature{0, "%PDF-", "a PDF document"},
-    Signature{4, "ftypavif", "an AVIF image"},
-    Signature{4, "ftyphei", "a HEIC image"},
-    Signature{4, "ftypmif1", "a HEIC image"},
-    Signature{4, "ftyp", "an MP4 or QuickTime file"},
+    Signature{0, "\x1f\x8b\x08", {"gzip data", kDecompress}},
+    Signature{0, "\x28\xb5\x2f\xfd", {"zstd data", kDecompress}},
+    Signature{0, "\xfd\x37zXZ\0"sv, {"xz data", kDecompress}},
+    Signature{4, "1AY&SY", {"bzip2 data", kDecompress}},
+    Signature{0, "\x04\x22\x4d\x18", {"LZ4 data", kDecompress}},
+    Signature{0, "PK\3\4", {"a zip archive or .npz file", kUnpack}},
+    Signature{0, "PK\5\6", {"a zip archive or .npz file", kUnpack}},
+    Signature{257, "ustar", {"a tar archive", kUnpack}},
+    Signature{0, "7z\xbc\xaf\x27\x1c", {"a 7z archive", kUnpack}},
+    Signature{0, "Rar!\x1a\x07", {"a RAR archive", kUnpack}},
+    Signature{0, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kExportArray}},
+    Signature{512, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kExportArray}},
+    Signature{0, "CDF\1", {"a NetCDF file", kExportArray}},
+    Signature{0, "CDF\2", {"a NetCDF file", kExportArray}},
+    Signature{0, "CDF\5", {"a NetCDF file", kExportArray}},
+    Signature{0, "SIMPLE  =", {"a FITS file", kExportArray}},
+    Signature{0, "PAR1", {"a Parquet file", kExportArray}},
+    Signature{0, "ARROW1", {"an Arrow file", kExportArray}},
+    Signature{0, "MATLAB ", {"a MATLAB file", kExportArray}},
+    Signature{0, "GRIB", {"a GRIB file", kExportArray}},
+    Signature{0, "NRRD000", {"an NRRD file", kExportArray}},
+    Signature{344, "n+1\0"sv, {"a NIfTI file", kExportArray}},
+    Signature{0, "SQLite format 3", {"an SQLite database", kExportArray}},
+    Signature{4, "\0\0\0\0{\""sv, {"a safetensors file", kExportArray}},
+    Signature{0, "%PDF-", {"a PDF document", kRenderPages}},
+    Signature{0, "%!PS", {"a PostScript document", kRenderPages}},
+    Signature{0, "AT&TFORM", {"a DjVu document", kRenderPages}},
+    Signature{0, "\xd0\xcf\x11\xe0", {"an Office document", kRenderPages}},
+    Signature{0, "<svg", {"an SVG drawing", kConvertImage}},
+    Signature{4, "ftypavi", {"an AVIF image", kConvertImage}},
+    Signature{4, "ftyphe", {"a HEIC image", kConvertImage}},
+    Signature{4, "ftypmif1", {"a HEIC image", kConvertImage}},
+    Signature{4, "ftypmsf1", {"a HEIC image", kConvertImage}},
+    Signature{4, "JXL \r\n\x87\n", {"a JPEG XL image", kConvertImage}},
+    Signature{0, "II\xbc\1", {"a JPEG XR image", kConvertImage}},
+    Signature{0, "8BPS\0\2"sv, {"a large Photoshop document", kConvertImage}},
+    Signature{0, "gimp xcf", {"a GIMP image", kConvertImage}},
+    Signature{0, "qoif", {"a QOI image", kConvertImage}},
+    Signature{0, "DDS |", {"a DDS texture", kConvertImage}},
+    Signature{0, "ZISRAWFILE", {"a Zeiss CZI image", kConvertImage}},
+    Signature{4, "ftypcrx ", {"a camera's raw file", kDevelop}},
+    Signature{0, "FUJIFILMCCD-RAW", {"a camera's raw file", kDevelop}},
+    Signature{0, "IIRO", {"a camera's raw file", kDevelop}},
+    Signature{0, "IIU\0\x18"sv, {"a camera's raw file", kDevelop}},
+    Signature{4, "ftyp", {"an MP4 or QuickTime file", kDecode}},
+    Signature{0, "\x1a\x45\xdf\xa3", {"a Matroska or WebM file", kDecode}},
+    Signature{8, "AVI LIST", {"an AVI file", kDecode}},
+    Signature{8, "WAVE", {"a WAV file", kDecode}},
+    Signature{0, "OggS", {"an Ogg file", kDecode}},
+    Signature{0, "fLaC", {"a FLAC file", kDecode}},
+    Signature{0, "\x7f\x45LF", {"a program", "give an image or an array"}},
+};
+
+/// Signatures that raw data has too often by chance, so that the extension must agree.
+constexpr std::array kWeakSignatures{
+    std::pair{"jxl"sv, Signature{0, "\xff\x0a", {"a JPEG XL image", kConvertImage}}},
+    std::pair{"ico"sv, Signature{0, "\0\0\1\0"sv, {"an icon", kConvertImage}}},
+    std::pair{"pcx"sv, Signature{0, "\x0a", {"a PCX image", kConvertImage}}},
+    std::pair{"svg"sv, Signature{0, "<", {"an SVG drawing", kConvertImage}}},
+    std::pair{"mp3"sv, Signature{0, "", {"an MP3 file", kDecode}}},
 };
 
 /// Floats can be printable by chance, so this also asks for what real text has: separators.
@@ -61,11 +111,15 @@ bool is_text(std::string_view head) {
 
 }  // namespace
 
-std::string_view foreign_kind(Bytes head) {
+std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension) {
   for (const Signature& signature : kSignatures) {
-    if (has_at(head, signature.offset, signature.bytes)) return signature.kind;
+    if (has_at(head, signature.offset, signature.bytes)) return signature.foreign;
   }
-  return is_text(as_text(head)) ? kTextKind : "";
+  for (const auto& [needed, signature] : kWeakSignatures) {
+    if (extension == needed && has_at(head, 0, signature.bytes)) return signature.foreign;
+  }
+  if (is_text(as_text(head))) return Foreign{"text", "save its numbers as .npy first"};
+  return std::nullopt;
 }
 
 }  // namespace grayhound::io

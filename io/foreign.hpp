@@ -1,14 +1,25 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "io/bytes.hpp"
 
 namespace grayhound::io {
 
-inline constexpr std::string_view kTextKind = "text";
+/// A kind of file that we do not read, and that plainly holds no raw numbers.
+struct Foreign {
+  std::string_view kind;    ///< Such as "a zip archive".
+  std::string_view remedy;  ///< What the user can do with it.
 
-/// What a file that we do not read plainly is, such as "a zip archive". Empty if nothing says.
-std::string_view foreign_kind(Bytes head);
+  /// Bytes and words are often printable too, so this is less sure than a signature.
+  [[nodiscard]] bool is_text() const { return kind == "text"; }
+  [[nodiscard]] std::string advice() const {
+    return "it is " + std::string(kind) + "; " + std::string(remedy);
+  }
+};
+
+std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension = {});
 
 }  // namespace grayhound::io

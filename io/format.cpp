@@ -6,7 +6,6 @@
 
 #include "io/array/array_reader.hpp"
 #include "io/file/path.hpp"
-#include "io/foreign.hpp"
 
 // The table of formats: each name is a Format that a file in io/formats/ defines. The first match
 // wins, so the formats with weak signatures come last.
@@ -38,10 +37,12 @@ const Format* format_of_extension(std::string_view extension) {
 }
 
 const Format* format_of_content(Bytes head, std::string_view extension, Match at_least) {
+  // A file can be both a TIFF and a DICOM file.
+  const Format* const named = format_of_extension(extension);
+  if (named != nullptr && named->recognise(head) >= std::max(at_least, Match::likely)) return named;
   for (const Format* format : all_formats()) {
     const Match match = format->recognise(head);
-    if (match >= at_least &&
-        (match != Match::with_extension || format_of_extension(extension) == format)) {
+    if (match >= at_least && (match != Match::with_extension || named == format)) {
       return format;
     }
   }
@@ -68,13 +69,21 @@ const Format& identify(Input& input, const ReadOptions& options) {
   }
   if (named == &kRaw || (named == nullptr && input.is_stream())) return kRaw;
 
-  const std::string_view kind = foreign_kind(head);
-  const std::string hint = kind.empty() ? "" : fmt::format(" (it is {})", kind);
+  const auto foreign = recognise_foreign(head, extension);
   if (named == nullptr) {
-    throw FileError(fmt::format("unknown format{}; to read it as a raw array, give --dtype", hint));
+    throw FileError(foreign ? "unknown format: " + foreign->advice()
+                            : "unknown format; to read it as a raw array, give --dtype");
   }
   if (head.empty()) throw FileError("the file is empty");
+  const std::string hint = !foreign             ? ""
+                           : foreign->is_text() ? ": it is text"
+                                                : ": " + foreign->advice();
   throw FileError(fmt::format("not a valid {} file{}", named->name, hint));
+}
+
+std::optional<Foreign> doubt_raw(Input& input, const ReadOptions& options) {
+  if (options.says_raw() || options.selects_elements()) return std::nullopt;
+  return recognise_foreign(input.peek(kHeadBytes));
 }
 
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,

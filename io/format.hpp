@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/foreign.hpp"
 #include "io/image/image.hpp"
 #include "io/read_options.hpp"
 
@@ -39,6 +40,10 @@ struct Format {
   bool holds_f32 = false;
   AlphaSupport alpha = AlphaSupport::none;
   bool keeps_pages = false;
+  bool keeps_dpi = false;
+  bool keeps_aspect = false;
+  bool keeps_exif_and_xmp = false;
+  bool keeps_profile = false;
   /// Writes may end anywhere in a row, and go out in order.
   bool streams = false;
   /// An array: it holds a stack of frames, and sum reads it.
@@ -55,7 +60,7 @@ struct Format {
 };
 
 // The formats that other code treats apart.
-extern const Format kJpeg, kNpy, kPng, kRaw;
+extern const Format kJpeg, kNpy, kPng, kRaw, kTiff;
 
 /// The bytes that recognise() is given, if the file has as many.
 inline constexpr std::size_t kHeadBytes = 4096;
@@ -70,6 +75,9 @@ const Format* format_of_content(Bytes head, std::string_view extension, Match at
 
 /// Decides what an input is, by content first, or throws FileError with what to do.
 const Format& identify(Input& input, const ReadOptions& options);
+
+/// What an input seems to be that identify() took for raw data, though no option said so.
+std::optional<Foreign> doubt_raw(Input& input, const ReadOptions& options);
 
 /// Reads a header and checks its dimensions.
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,

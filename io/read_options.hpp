@@ -30,6 +30,8 @@ struct ReadOptions {
   std::optional<Layout> layout;
   std::uint64_t max_pixels = 1'000'000'000;
   bool header_only = false;
+  /// Look for bytes that belong to no part of the file, even where that takes time.
+  bool takes_inventory = false;
 
   /// Whether every file but a .npy is to be read as raw.
   [[nodiscard]] bool says_raw() const { return raw || dtype || size; }

@@ -13,7 +13,7 @@ tar -xf "$work"/packages/*.tar.gz -C "$work/tar" --strip-components 1
 
 cd "$work"
 for prefix in "$work/deb/usr" "$work/tar"; do
-  # EXR shows that the installed program finds its OpenCV module.
+  # EXR shows that the installed program finds its modules.
   "$prefix/bin/grayhound" gray "$root/samples/marbles.png" -q -o gray.exr
   [[ $("$prefix/bin/grayhound" hist gray.exr | wc -l) == 257 ]]
   [[ $("$prefix/bin/grayhound" sum "$root/samples/cancel.npy") == 1000 ]]

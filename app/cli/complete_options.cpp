@@ -63,6 +63,7 @@ void complete_options(Options& o) {
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
   if (o.command == Command::sum) o.read.default_dtype = DType::f32;
+  o.read.takes_inventory = o.command == Command::gray;
   o.read.header_only = o.command == Command::info;
   if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
 }

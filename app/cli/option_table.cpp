@@ -39,9 +39,12 @@ void set_dtype(Options& options, Text value) {
   if (!options.read.dtype) throw UsageError("expected a type such as u8, i32, f16 or float64");
 }
 
-void set_skip_value(Options& options, Text value) {
-  if (std::isnan(sum_skipping(DType::f64, value).skipped_float)) options.skip_nan = true;
-  options.skip_value = value;
+void add_skip_value(Options& options, Text value) {
+  if (std::isnan(sum_skipping(DType::f64, value).skipped_float)) {
+    options.skip_nan = true;
+  } else {
+    options.skip_values.push_back(value);
+  }
 }
 
 // clang-format off
@@ -64,13 +67,15 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "overwrite", "", "Output", kGray, "Replace files that exist in the output folder", set<&Options::overwrite>},
     {"", "skip-existing", "", "Output", kGray, "Leave outputs that exist, to resume a batch", set<&Options::skip_existing>},
     {"", "in-place", "", "Output", kGray, "Replace each input with its gray version, instead of -o", set<&Options::in_place>},
+    {"", "allow-loss", "", "Output", kGray, "Let --in-place replace a file that loses more than its colour", set<&Options::allow_loss>},
+    {"", "preserve-times", "", "Output", kGray, "Give each output its input's modification time", set<&Options::preserve_times>},
     {"", "dry-run", "", "Output", kGray, "List what would be written, and write nothing", set<&Options::dry_run>},
 
     {"o", "output", "FILE", "Output", kHist, "Write the CSV or JSON here, not to standard output", set_path<&Options::output>},
-    {"", "channels", "", "Output", kHist, "Count red, green, blue and alpha, not the gray", set<&Options::channels>},
+    {"", "channels", "", "Output", kHist, "Count each channel, not the gray", set<&Options::channels>},
     {"", "bins", "N", "Output", kHist, "The number of equal bins (default 256)",
      [](Options& o, Text v) { o.bins = static_cast<std::uint32_t>(parse_count(v, 1, Binning::kMostBins)); }},
-    {"", "range", "LO:HI", "Output", kHist, "What the bins span, HI included (default: the integer type's range, or 0:1)",
+    {"", "range", "LO:HI", "Output", kHist, "What the bins span, in the file's own values, HI included (default: the integer type's range, or 0:1)",
      [](Options& o, Text v) { o.range = parse_range(v); }},
     {"", "plot", "FILE", "Output", kHist, "Also draw a labelled plot, as .svg or .png", set_path<&Options::plot>},
     {"", "chart", "", "Output", kHist, "Show bars in the terminal, in place of the CSV", set<&Options::chart>},
@@ -79,7 +84,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "round", "f64|f32", "Output", kSum, "What the exact sum is rounded to, once (default f64)",
      [](Options& o, Text v) { o.round_f32 = parse_choice(v, "f64|f32") == 1; }},
     {"", "skip-nan", "", "Output", kSum, "Leave out NaNs", set<&Options::skip_nan>},
-    {"", "skip-value", "X", "Output", kSum, "Leave out a fill value, such as -9999", set_skip_value},
+    {"", "skip-value", "X", "Output", kHist | kSum, "Leave out a fill value, such as -9999; may be repeated", add_skip_value, true},
     {"", "per-file", "", "Output", kHist | kSum, "A result for each input, in place of the total", set<&Options::per_file>},
     {"", "json", "", "Output", kHist | kSum, "Print a JSON object with statistics; with --per-file, one a line", set<&Options::json>},
 
@@ -120,7 +125,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "memory", "SIZE", "Running", kAll, "The budget for images held at once, such as 2G (default: half the memory)",
      [](Options& o, Text v) { o.memory = parse_bytes(v); }},
     {"q", "quiet", "", "Running", kAll, "Print only results and errors", set<&Options::quiet>},
-    {"v", "verbose", "", "Running", kAll, "Say which device works, and why", set<&Options::verbose>},
+    {"v", "verbose", "", "Running", kAll, "Say which device works, and name each file that is passed over or has a note", set<&Options::verbose>},
 });
 // clang-format on
 

@@ -31,6 +31,8 @@ struct OptionSpec {
   std::string_view help;
   /// Throws UsageError with what the value should have been.
   void (*apply)(Options&, const std::string& value);
+  /// Whether every use counts, and not only the last.
+  bool repeats = false;
 
   [[nodiscard]] bool belongs_to(Command command) const {
     return (commands >> static_cast<unsigned>(command) & 1U) != 0;

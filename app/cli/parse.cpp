@@ -49,7 +49,7 @@ void add_option(CLI::App& parser, const OptionSpec& spec, Options& options,
                 names, [apply] { apply({}); }, std::string(spec.help))
           : parser.add_option_function<std::string>(names, apply, std::string(spec.help))
                 ->type_name(std::string(spec.value));
-  option->group(std::string(group))->take_last();
+  option->group(std::string(group))->take_last()->trigger_on_parse(spec.repeats);
 }
 
 std::string examples_of(std::span<const CommandSpec> commands, std::size_t most_each) {

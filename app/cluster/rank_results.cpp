@@ -42,6 +42,11 @@ void RankResults::reduce_total(std::size_t slots) {
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     if (failures[i] == 0) total_ += parts_[i].tally;
   }
+  // An image can have any number of bands, so the ranks must agree on the size first.
+  std::vector<std::int64_t> sizes(cluster_.size);
+  sizes[cluster_.rank] = static_cast<std::int64_t>(total_.counts.size());
+  cluster_.add_up(sizes);
+  slots = std::max<std::size_t>(slots, std::ranges::max(sizes));
   cluster_.add_up({reinterpret_cast<std::int64_t*>(total_.reserve_counts(slots)), slots});
   auto words = std::bit_cast<std::array<std::int64_t, Accumulator::kWords>>(total_.sum);
   cluster_.add_up(words);

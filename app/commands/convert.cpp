@@ -4,11 +4,16 @@
 
 #include <algorithm>
 
+#include "app/commands/in_place.hpp"
 #include "app/run/chunks.hpp"
 #include "core/depth.hpp"
 #include "core/orientation.hpp"
+#include "io/formats/jpeg/trailer.hpp"
+#include "io/image/exif.hpp"
+#include "io/image/picture.hpp"
 #include "io/image/upright.hpp"
 #include "io/report/json.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -28,31 +33,37 @@ const std::byte* at_depth(DType from, const std::byte* data, const io::ImageInfo
   return scratch.data();
 }
 
-/// Each is told once, however many pages it concerns. An empty note is none.
-void note_loss(const Options& options, const std::string& note, Outcome& outcome) {
-  if (note.empty()) return;
-  if (options.in_place)
-    throw FileError(fmt::format("--in-place would lose data ({}); use -o", note));
-  if (std::ranges::count(outcome.notes, note) == 0) outcome.notes.push_back(note);
+/// Each is told once, however many pages it concerns. Throws FileError if an original is at stake.
+void note_losses(const Options& options, const Target& target, Outcome& outcome) {
+  for (const auto& [kind, text] : target.image.losses) {
+    const bool wanted = options.strip && kind == io::Loss::metadata;
+    if (!wanted && std::ranges::count(outcome.notes, text) == 0) outcome.notes.push_back(text);
+  }
+  if (options.in_place && !options.allow_loss && !outcome.notes.empty()) {
+    throw FileError(fmt::format("--in-place would lose data ({}); use -o, or --allow-loss",
+                                io::joined(outcome.notes, "; ")));
+  }
 }
 
 }  // namespace
 
-io::OutputOptions Converter::output_options(bool streams) const {
+io::OutputOptions Converter::output_options(const Job& job, bool streams) const {
+  const bool has_time = options_.preserve_times && job.is_plain_file();
   return {.streams = streams,
-          .durable = options_.in_place,
+          .in_place = options_.in_place,
           .make_folders = plan_.into_folder,
-          .replaces = !plan_.into_folder || options_.overwrite};
+          .replaces = !plan_.into_folder || options_.overwrite,
+          .modified = has_time ? std::optional(job.status.modified) : std::nullopt};
 }
 
 std::string Converter::record_of(const Job& job, const io::Format& format,
-                                 const io::ImageInfo& image) const {
+                                 const io::ImageInfo& image, std::string_view status) const {
   if (!options_.json) return {};
   const bool turned = is_transposed(image.metadata.orientation);
   io::JsonObject object;
   object.text("input", job.input)
       .text("output", job.output)
-      .text("status", "written")
+      .text("status", status)
       .text("format", format.name);
   object.integer("width", turned ? image.height : image.width)
       .integer("height", turned ? image.width : image.height);
@@ -74,6 +85,7 @@ Tally Converter::convert_page(io::ImageReader& reader, const Target& target,
   const Binning* const binning = options_.histogram_output ? &binnings_.of(image.type) : nullptr;
   Chunks chunks = chunks_of(reader, image.frames, whole_rows);
   chunks.compute = [&](Worker& own, Backend& backend, const std::byte* data, std::size_t count) {
+    data = io::to_picture(reader.info(), data, count, own.picture);
     if (spec.channels != spec.out_channels()) data = backend.gray(spec, data, count);
     data = at_depth(spec.type, data, image, count, own.scratch);
     if (binning != nullptr) backend.count(*binning, image.channels, data, count);
@@ -88,41 +100,73 @@ Tally Converter::convert_page(io::ImageReader& reader, const Target& target,
   return tally;
 }
 
-Outcome Converter::copy_luma(const Job& job, io::Input& input, io::ImageInfo source,
+Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageInfo& source,
                              Worker& worker) {
+  const auto target_of = [&](const io::ImageInfo& jpeg) {
+    return choose_target(options_, job, io::kJpeg, jpeg, io::kJpeg);
+  };
+  io::Metadata metadata = target_of(source).image.metadata;
+  metadata.pins_orientation = true;
+  if (options_.strip && metadata.orientation != 1)
+    metadata.exif = io::Exif::of_orientation(metadata.orientation);
+
   MemoryBudget::Lease memory(worker.crew.budget);
-  io::Output output(job.output, output_options(false));
-  source.pages = io::jpeg::drop_chroma(input.contents(), output, options_.strip,
-                                       [&](std::uint64_t bytes) { memory.resize(bytes); });
+  io::Output output(job.output, output_options(job));
+  const io::ImageInfo whole =
+      io::jpeg::drop_chroma(input.contents(), output, metadata.upright(),
+                            [&](std::uint64_t bytes) { memory.resize(bytes); });
   Outcome outcome;
+  note_losses(options_, target_of(whole), outcome);
   if (options_.histogram_output) {
     const auto luma = io::jpeg::read_luma(input);
     luma->start();
-    outcome.tally = convert_page(*luma, choose_target(options_, job, luma->info(), io::kJpeg),
-                                 nullptr, false, worker);
+    outcome.tally = convert_page(*luma, target_of(luma->info()), nullptr, false, worker);
   }
-  note_loss(options_, unread_pages(source), outcome);
+  if (options_.carries_trailer()) io::jpeg::append_trailer(input.contents(), whole, output);
+  if (options_.in_place) require_whole(output, io::kJpeg, source.pixels());
   input.verify();
   output.commit();
   outcome.record = record_of(job, io::kJpeg, source);
   return outcome;
 }
 
-Outcome Converter::rehearse(const Job& job, io::Input& input) const {
+Outcome Converter::leave_alone(const Job& job, io::Input& input, const io::Format& format,
+                               Worker& worker) {
+  MemoryBudget::Lease memory(worker.crew.budget);
+  const auto reader = io::open_image(format, input, options_.read);
+  Outcome outcome;
+  if (!options_.histogram_output) outcome.status = Outcome::Status::skipped;
+  do {
+    memory.resize(reader->info().held_bytes);
+    reader->start();
+    const Target target = choose_target(options_, job, format, reader->info(), format);
+    if (outcome.record.empty()) outcome.record = record_of(job, format, target.image, "skipped");
+    outcome.tally += convert_page(*reader, target, nullptr, false, worker);
+  } while (reader->next_page());
+  return outcome;
+}
+
+Outcome Converter::rehearse(const Job& job, io::Input& input, Worker& worker) const {
   const io::Format& source_format = io::identify(input, options_.read);
   const io::Format& format = output_format(options_, plan_, job, source_format);
-  const auto reader = io::open_image(source_format, input, options_.read);
   Outcome outcome;
-  for (const std::string& note : choose_target(options_, job, reader->info(), format).notes)
-    note_loss(options_, note, outcome);
-  if (!format.keeps_pages || !source_format.keeps_pages)
-    note_loss(options_, unread_pages(reader->info()), outcome);
+  if (options_.in_place && needs_no_change(options_, job, format, worker.crew.budget)) {
+    outcome.status = Outcome::Status::skipped;
+    return outcome;
+  }
+  const auto reader = io::open_image(source_format, input, options_.read);
+  do {
+    note_losses(options_, choose_target(options_, job, source_format, reader->info(), format),
+                outcome);
+  } while (format.keeps_pages && reader->next_page());
   return outcome;
 }
 
 Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   const io::Format& source_format = io::identify(input, options_.read);
   const io::Format& format = output_format(options_, plan_, job, source_format);
+  if (options_.in_place && needs_no_change(options_, job, format, worker.crew.budget))
+    return leave_alone(job, input, format, worker);
   MemoryBudget::Lease memory(worker.crew.budget);
   const auto reader = io::open_image(source_format, input, options_.read);
   const io::ImageInfo& source = reader->info();
@@ -134,24 +178,32 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   // A pipe gets pixels as they come only where the input may be endless. Its frames are counted at
   // the end, too late for a header that has been sent.
   const bool streams = source.streams && format.streams && (source.frames || &format != &io::kNpy);
-  io::Output output(job.output, output_options(streams));
+  io::Output output(job.output, output_options(job, streams));
   const auto writer = io::write_upright(format.write(output, options_.write));
+  const auto current_target = [&] {
+    return choose_target(options_, job, source_format, source, format);
+  };
   Outcome outcome;
+  std::uint64_t pixels = 0;
   do {
     memory.resize(source.held_bytes + held_while_writing(source, format));
     reader->start();
-    const Target target = choose_target(options_, job, source, format);
-    for (const std::string& note : target.notes) note_loss(options_, note, outcome);
+    const Target target = current_target();
+    note_losses(options_, target, outcome);
     if (outcome.record.empty()) outcome.record = record_of(job, format, target.image);
     writer->start(target.image);
     outcome.tally += convert_page(*reader, target, writer.get(), !format.streams, worker);
     writer->finish();
+    pixels += source.pixels();
+    // Only now has the reader seen what follows the pixels.
+    note_losses(options_, current_target(), outcome);
   } while (format.keeps_pages && reader->next_page());
 
-  std::string unread = format.keeps_pages && source_format.keeps_pages ? "" : unread_pages(source);
   if (!source.frames && !format.array && !input.peek(1).empty())
-    unread = "only the first frame is used";
-  note_loss(options_, unread, outcome);
+    outcome.notes.emplace_back(io::kUnreadPages);
+  if (&source_format == &io::kJpeg && options_.carries_trailer())
+    io::jpeg::append_trailer(input.contents(), source, output);
+  if (options_.in_place) require_whole(output, format, pixels);
   input.verify();
   output.commit();
   return outcome;
@@ -165,11 +217,11 @@ std::optional<JpegOutput> Converter::gpu_output(const Job& job, const io::ImageI
 
 Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpeg) {
   const io::Format& format = output_format(options_, plan_, job, io::kJpeg);
-  const Target target = choose_target(options_, job, jpeg.info, format);
+  const Target target = choose_target(options_, job, io::kJpeg, jpeg.info, format);
   const io::ImageInfo image = io::upright(target.image);
   MemoryBudget::Lease memory(worker.crew.budget);
   memory.resize(held_while_writing(image, format));
-  io::Output output(job.output, output_options(false));
+  io::Output output(job.output, output_options(job));
   if (jpeg.kind == JpegOutput::scan) {
     io::jpeg::write_encoded(output, image, encoder_tables_, jpeg.result.output);
   } else {
@@ -185,7 +237,7 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
   }
   output.commit();
   Outcome outcome;
-  outcome.notes = target.notes;
+  note_losses(options_, target, outcome);
   outcome.record = record_of(job, format, image);
   // At any depth, the 256 levels fall into the same 256 bins.
   if (options_.histogram_output) outcome.tally = tally_of(jpeg.result, binnings_.of(DType::u8));

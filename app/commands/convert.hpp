@@ -14,7 +14,7 @@ class Converter {
 
   Outcome convert(const Job& job, io::Input& input, Worker& worker);
   /// The notes and errors of convert() that the header alone foretells.
-  Outcome rehearse(const Job& job, io::Input& input) const;
+  Outcome rehearse(const Job& job, io::Input& input, Worker& worker) const;
 
   [[nodiscard]] const EncoderTables& encoder_tables() const { return encoder_tables_; }
   /// What the GPU can make of a JPEG for finish(), if anything.
@@ -26,12 +26,15 @@ class Converter {
  private:
   /// Whether the pixels of this JPEG would be decoded at all.
   [[nodiscard]] bool decodes(const Job& job, const io::ImageInfo& jpeg) const;
-  Outcome copy_luma(const Job& job, io::Input& input, io::ImageInfo source, Worker& worker);
+  Outcome copy_luma(const Job& job, io::Input& input, const io::ImageInfo& source, Worker& worker);
+  /// Reads a file that --in-place need not change, for its damage and its counts.
+  Outcome leave_alone(const Job& job, io::Input& input, const io::Format& format, Worker& worker);
   Tally convert_page(io::ImageReader& reader, const Target& target, io::ImageWriter* writer,
                      bool whole_rows, Worker& worker);
-  [[nodiscard]] io::OutputOptions output_options(bool streams) const;
+  [[nodiscard]] io::OutputOptions output_options(const Job& job, bool streams = false) const;
   [[nodiscard]] std::string record_of(const Job& job, const io::Format& format,
-                                      const io::ImageInfo& image) const;
+                                      const io::ImageInfo& image,
+                                      std::string_view status = "written") const;
 
   const Options& options_;
   const Plan& plan_;

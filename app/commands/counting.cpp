@@ -2,14 +2,20 @@
 
 #include <fmt/core.h>
 
-#include "io/report/histogram.hpp"
-
 namespace grayhound::app {
 
 const Binning& Binnings::of(DType type) {
   const std::scoped_lock lock(mutex_);
   std::optional<Binning>& binning = by_type_.at(static_cast<std::size_t>(type));
-  return binning ? *binning : binning.emplace(type, options_.bins, options_.range);
+  if (binning) return *binning;
+  std::optional<Range> range = options_.range;
+  if (range) {
+    // An element that was stored as 0.7 then lies within a range that begins at 0.7.
+    const Range rounded{round_to_precision(type, range->low),
+                        round_to_precision(type, range->high)};
+    if (rounded.low < rounded.high) range = rounded;
+  }
+  return binning.emplace(type, options_.bins, range);
 }
 
 Tally tally_of(const JpegResult& result, const Binning& binning) {
@@ -25,10 +31,9 @@ Tally tally_of(const JpegResult& result, const Binning& binning) {
 }
 
 void note_uncounted(const Context& context, const Tally& tally) {
-  const int channels = !context.options.channels ? 1 : tally.alpha_inputs > 0 ? 4 : 3;
   std::array<std::uint64_t, kOutsideSlots> outside{};
   for (const io::Series& series :
-       io::view_histogram(tally.counts, context.options.bins, channels)) {
+       io::view_histogram(tally.counts, context.options.bins, columns_of(context.options, tally))) {
     for (std::size_t i = 0; i < outside.size(); ++i) outside[i] += series.outside[i];
   }
   if (outside == decltype(outside){}) return;
@@ -37,8 +42,22 @@ void note_uncounted(const Context& context, const Tally& tally) {
                                   outside[kBelow], outside[kAbove], outside[kNan]));
 }
 
-std::string unread_pages(const io::ImageInfo& info) {
-  return info.pages > 1 ? "it has several pages or frames, and only the first is used" : "";
+io::Columns columns_of(const Options& options, const Tally& tally) {
+  if (!options.channels) return {};
+  const std::size_t slots = options.bins + kOutsideSlots;
+  const std::size_t series = std::max(tally.counts.size() / slots, io::Columns::kFirstBand);
+  const std::size_t bands = series - io::Columns::kFirstBand;
+  const auto is_zero = [](std::uint64_t count) { return count == 0; };
+  if (bands > 0 && std::ranges::all_of(std::span(tally.counts).first(3 * slots), is_zero))
+    return {0, bands};
+  return {tally.alpha_inputs > 0 ? 4U : 3U, bands};
+}
+
+void note_doubtful_raw(const Options& options, io::Input& input, Outcome& outcome) {
+  const auto foreign = io::doubt_raw(input, options.read);
+  if (!foreign || foreign->is_text()) return;
+  outcome.notes.push_back(
+      fmt::format("its own bytes are read as raw data, but {}, or give --raw", foreign->advice()));
 }
 
 }  // namespace grayhound::app

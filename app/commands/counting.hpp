@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "app/run/batch.hpp"
-#include "io/image/image.hpp"
+#include "io/report/histogram.hpp"
 
 // What hist and gray --hist share.
 namespace grayhound::app {
@@ -29,7 +29,10 @@ Tally tally_of(const JpegResult& result, const Binning& binning);
 /// Tells the user of the values that fell in no bin, if any did.
 void note_uncounted(const Context& context, const Tally& tally);
 
-/// Empty unless the image has pages or frames beyond the one that is read.
-std::string unread_pages(const io::ImageInfo& info);
+/// The histograms of a tally that hold anything.
+io::Columns columns_of(const Options& options, const Tally& tally);
+
+/// Warns if what is about to be read as raw data has the signature of something else.
+void note_doubtful_raw(const Options& options, io::Input& input, Outcome& outcome);
 
 }  // namespace grayhound::app

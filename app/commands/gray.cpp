@@ -35,7 +35,11 @@ Outcome process(const Context& context, Converter& converter, const Job& job, Wo
   }
   return with_input(job, [&](io::Input& input) {
     if (!options.dry_run) return converter.convert(job, input, worker);
-    outcome = converter.rehearse(job, input);
+    outcome = converter.rehearse(job, input, worker);
+    if (outcome.status == Outcome::Status::skipped) {
+      if (options.json) outcome.record = record_of(job, "skipped").line();
+      return outcome;
+    }
     outcome.record = options.json ? record_of(job, "planned").line()
                                   : fmt::format("{} -> {}\n", io::printable(job.input),
                                                 io::printable(job.output));
@@ -87,7 +91,7 @@ Totals run_gray(const Context& context) {
   // Running a finished batch again must not replace its histogram with zeros.
   if (histogram && totals.has_result() && (totals.done > 0 || totals.skipped == 0)) {
     note_uncounted(context, totals.tally);
-    const io::HistogramView view = io::view_histogram(totals.tally.counts, options.bins, 1);
+    const io::HistogramView view = io::view_histogram(totals.tally.counts, options.bins);
     histogram->write(io::csv_header(view) + io::csv_rows(view));
     histogram->commit();
   }

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "app/commands/counting.hpp"
+#include "app/commands/image_values.hpp"
 #include "io/file/path.hpp"
+#include "io/image/picture.hpp"
 #include "io/report/plot.hpp"
 
 namespace grayhound::app {
@@ -16,23 +18,34 @@ HistReport::HistReport(const Context& context) : context_(context), options_(con
   if (options_.plot) plot_.emplace(*options_.plot);
 }
 
-io::HistogramView HistReport::view(const Tally& tally, bool alpha) const {
-  return io::view_histogram(tally.counts, options_.bins, !options_.channels ? 1 : alpha ? 4 : 3);
+io::HistogramView HistReport::view(const Tally& tally) const {
+  return io::view_histogram(tally.counts, options_.bins, columns_of(options_, tally));
 }
 
-/// The header comes before most files are counted, so this looks ahead. A pipe allows no such look.
-bool HistReport::any_input_has_alpha() const {
-  return std::ranges::any_of(context_.plan.jobs, [&](const Job& job) {
-    if (job.status.kind == io::FileStatus::Kind::other) return &job != context_.plan.jobs.data();
+/// The header comes before most files are counted, so this looks ahead. A pipe allows no such look,
+/// and is taken to have alpha.
+io::Columns HistReport::foresee_columns(const Tally& first) const {
+  io::Columns columns = columns_of(options_, first);
+  if (!options_.channels) return columns;
+  for (const Job& job : context_.plan.jobs) {
+    if (job.status.kind == io::FileStatus::Kind::other) {
+      if (&job != context_.plan.jobs.data()) columns.colours = 4;
+      continue;
+    }
     try {
       io::Input input(job.input);
-      return io::open_image(io::identify(input, options_.read), input, options_.read)
-          ->info()
-          .has_alpha();
-    } catch (const FileError&) {
-      return false;
+      const io::ImageInfo info =
+          io::open_image(io::identify(input, options_.read), input, options_.read)->info();
+      if (has_other_bands(info)) {
+        columns.bands = std::max<std::size_t>(columns.bands, info.channels);
+      } else {
+        columns.colours =
+            std::max<std::size_t>(columns.colours, io::coding_of(info).alpha != 0 ? 4 : 3);
+      }
+    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): its own job reports that.
     }
-  });
+  }
+  return columns;
 }
 
 void HistReport::write_table(const std::string& text) {
@@ -45,15 +58,21 @@ void HistReport::add_file(const Job& job, const Outcome& outcome) {
   tally.reserve_counts(options_.bins + kOutsideSlots);
   if (options_.json) {
     io::JsonObject object;
-    io::add_histogram(object.text("file", job.input), view(tally, tally.alpha_inputs > 0));
+    io::add_histogram(object.text("file", job.input), view(tally));
     return write_table(object.line());
   }
-  if (!alpha_column_) {
-    alpha_column_ = options_.channels && (tally.alpha_inputs > 0 || any_input_has_alpha());
-    write_table("file," + io::csv_header(view(tally, *alpha_column_)));
+  const bool is_first = !columns_;
+  const io::Columns columns = columns_ ? *columns_ : columns_.emplace(foresee_columns(tally));
+  if (columns_of(options_, tally).bands > columns.bands) {
+    context_.console.say(Console::Level::note, job.input,
+                         "the table has no columns for some of its bands; --json gives them all");
   }
-  write_table(
-      io::csv_rows(view(tally, alpha_column_.value_or(false)), io::csv_name(job.input) + ','));
+  if (options_.channels)
+    tally.reserve_counts((io::Columns::kFirstBand + columns.bands) *
+                         (options_.bins + kOutsideSlots));
+  const io::HistogramView histogram = io::view_histogram(tally.counts, options_.bins, columns);
+  if (is_first) write_table("file," + io::csv_header(histogram));
+  write_table(io::csv_rows(histogram, io::csv_name(job.input) + ','));
 }
 
 void HistReport::write_plot(const Totals& totals, const io::HistogramView& histogram,
@@ -84,10 +103,10 @@ void HistReport::write_plot(const Totals& totals, const io::HistogramView& histo
 }
 
 void HistReport::finish(const Totals& totals) {
-  const io::HistogramView histogram = view(totals.tally, totals.tally.alpha_inputs > 0);
+  const io::HistogramView histogram = view(totals.tally);
   note_uncounted(context_, totals.tally);
   if (options_.per_file) {
-    if (!options_.json && !alpha_column_) write_table("file," + io::csv_header(histogram));
+    if (!options_.json && !columns_) write_table("file," + io::csv_header(histogram));
   } else if (options_.json) {
     io::JsonObject object;
     io::add_histogram(object, histogram);

@@ -17,8 +17,8 @@ class HistReport {
   void finish(const Totals& totals);
 
  private:
-  [[nodiscard]] io::HistogramView view(const Tally& tally, bool alpha) const;
-  [[nodiscard]] bool any_input_has_alpha() const;
+  [[nodiscard]] io::HistogramView view(const Tally& tally) const;
+  [[nodiscard]] io::Columns foresee_columns(const Tally& first) const;
   void write_table(const std::string& text);
   void write_plot(const Totals& totals, const io::HistogramView& histogram,
                   io::Output& output) const;
@@ -28,7 +28,7 @@ class HistReport {
   std::optional<io::Output> table_;
   std::optional<io::Output> plot_;
   /// Settled by the first row of a per-file CSV.
-  std::optional<bool> alpha_column_;
+  std::optional<io::Columns> columns_;
 };
 
 }  // namespace grayhound::app

@@ -3,8 +3,10 @@
 #include <array>
 
 #include "app/commands/commands.hpp"
+#include "app/commands/counting.hpp"
+#include "core/orientation.hpp"
 #include "io/array/array_reader.hpp"
-#include "io/image/upright.hpp"
+#include "io/image/picture.hpp"
 #include "io/report/json.hpp"
 
 namespace grayhound::app {
@@ -35,7 +37,8 @@ void describe_array(const Options& options, io::Input& input, bool npy, Descript
 
 void describe_image(const io::ImageInfo& stored, Description& out) {
   constexpr std::array<std::string_view, 4> kChannels{"gray", "gray+alpha", "RGB", "RGBA"};
-  const io::ImageInfo info = io::upright(stored);
+  io::ImageInfo info = io::picture_of(stored);
+  if (is_transposed(stored.metadata.orientation)) std::swap(info.width, info.height);
   const std::uint64_t pages = info.pages * info.frames.value_or(1);
   out.words +=
       fmt::format(", {}x{}, {} {}, {}", info.width, info.height, kChannels.at(info.channels - 1),
@@ -48,10 +51,14 @@ void describe_image(const io::ImageInfo& stored, Description& out) {
   out.object.text("type", name_of(info.type))
       .integer("pages", pages)
       .integer("orientation", stored.metadata.orientation);
+  out.object.text("stored_type", name_of(stored.type))
+      .integer("stored_channels", stored.stored_channels.value_or(stored.channels));
 }
 
 Outcome describe(const Options& options, io::Input& input) {
   const io::Format& format = io::identify(input, options.read);
+  Outcome outcome;
+  if (&format == &io::kRaw) note_doubtful_raw(options, input, outcome);
   Description out{fmt::format("{}: {}", io::printable(input.path()), format.name), {}};
   out.object.text("file", input.path()).text("format", format.name);
   if (format.array && !options.arrays_are_images()) {
@@ -59,7 +66,6 @@ Outcome describe(const Options& options, io::Input& input) {
   } else {
     describe_image(io::open_image(format, input, options.read)->info(), out);
   }
-  Outcome outcome;
   outcome.record = options.json ? out.object.line() : out.words + '\n';
   return outcome;
 }

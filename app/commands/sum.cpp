@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "app/commands/commands.hpp"
+#include "app/commands/fill_values.hpp"
 #include "app/run/chunks.hpp"
 #include "io/foreign.hpp"
 #include "io/report/json.hpp"
@@ -12,13 +13,12 @@ namespace {
 void vet_raw_data(const io::ReadOptions& read, io::Input& input, Outcome& outcome) {
   if (read.fortran || read.offset != 0) return;
   if (!read.raw && !read.dtype) {
-    const io::Bytes head = input.peek(io::kHeadBytes);
-    const std::string_view kind = io::foreign_kind(head);
+    const auto foreign = io::recognise_foreign(input.peek(io::kHeadBytes));
     // Bytes and words often are printable; floats are not.
     const bool may_be_text = !is_float(io::dtype_of_extension(input.path()).value_or(DType::f32));
-    if (!kind.empty() && (kind != io::kTextKind || !may_be_text)) {
+    if (foreign && !(foreign->is_text() && may_be_text)) {
       throw FileError(
-          fmt::format("this is {}, not raw numbers; --dtype sums its bytes all the same", kind));
+          fmt::format("this is {}, not raw numbers; {}", foreign->kind, foreign->remedy));
     }
   }
   for (const io::Endian endian : {io::Endian::little, io::Endian::big}) {
@@ -33,19 +33,21 @@ void vet_raw_data(const io::ReadOptions& read, io::Input& input, Outcome& outcom
 Outcome sum_input(const Options& options, io::Input& input, Worker& worker) {
   const io::Format& format = io::identify(input, options.read);
   if (!format.array) {
-    throw FileError(
-        fmt::format("this is a {} image, and sum takes arrays; convert it with gray, or give "
-                    "--dtype for its bytes",
-                    format.name));
+    throw FileError(fmt::format(
+        "this is a {} image, and sum takes arrays; convert it to .npy with gray", format.name));
   }
   Outcome outcome;
   if (&format == &io::kRaw) vet_raw_data(options.read, input, outcome);
   io::ArrayReader array(input, options.read, &format == &io::kNpy);
-  const SumSpec spec = options.skip_value ? sum_skipping(array.type(), *options.skip_value)
-                                          : SumSpec{.type = array.type()};
+  // The kernels leave out one value themselves.
+  const std::span skipped(options.skip_values);
+  const SumSpec spec =
+      skipped.empty() ? SumSpec{.type = array.type()} : sum_skipping(array.type(), skipped[0]);
+  const FillValues others(array.type(), skipped.subspan(skipped.empty() ? 0 : 1));
   Chunks chunks = chunks_of(array, input);
-  chunks.compute = [&](Worker&, Backend& backend, const std::byte* data, std::size_t count) {
-    backend.sum(spec, data, count);
+  chunks.compute = [&](Worker& own, Backend& backend, const std::byte* data, std::size_t count) {
+    const Values kept = others.remove_from({data, count}, own.kept);
+    if (kept.count > 0) backend.sum(spec, kept.data, kept.count);
     return nullptr;
   };
   outcome.tally = run_chunks(worker, chunks);

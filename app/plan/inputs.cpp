@@ -17,6 +17,25 @@ bool is_colour_array(io::Input& input) {
   return (shape.size() == 3 || shape.size() == 4) && (shape.back() == 3 || shape.back() == 4);
 }
 
+/// Whether neither the name nor the content says what a file is.
+bool may_be_raw(const std::string& path) {
+  const std::string extension = io::extension_of(path);
+  const io::Format* const named = io::format_of_extension(extension);
+  return (named == nullptr || named->array) &&
+         !io::recognise_foreign(io::Input(path).peek(io::kHeadBytes), extension);
+}
+
+/// What the user can do about a folder of which every file was passed over.
+std::string_view remedy_for(std::span<const std::string> passed_over) try {
+  const bool has_raw = std::ranges::any_of(passed_over, [](const std::string& path) {
+    return io::status_of(path).kind == Kind::file && may_be_raw(path);
+  });
+  if (has_raw) return "; name files directly, or give --dtype for raw arrays";
+  return passed_over.empty() ? "" : "; name a file directly to learn why it is passed over";
+} catch (const FileError&) {
+  return "";
+}
+
 /// Whether a command takes a file that it found in a folder. Only odd names cost a look inside.
 bool is_wanted(const Options& options, const std::string& path, Kind kind) try {
   if (kind == Kind::other) return false;
@@ -30,9 +49,7 @@ bool is_wanted(const Options& options, const std::string& path, Kind kind) try {
                                    extension.empty() ? io::Match::likely : io::Match::certain);
   }
   // A folder's notes and logs are no data, even under --dtype, which is how other names get in.
-  if (format == nullptr)
-    return read.says_raw() && kind == Kind::file &&
-           io::foreign_kind(io::Input(path).peek(io::kHeadBytes)).empty();
+  if (format == nullptr) return read.says_raw() && kind == Kind::file && may_be_raw(path);
   if (options.command == Command::info) return true;
   if (options.command == Command::sum) return format->array;
   if (!format->array) return !read.says_raw();
@@ -57,12 +74,12 @@ std::vector<std::string> read_list(const Options& options, const std::string& pa
 
 void add_folder(const Options& options, const std::string& folder, Plan& plan) {
   const std::size_t jobs_before = plan.jobs.size();
-  const std::uint64_t passed_before = plan.passed_over;
+  const std::size_t passed_before = plan.passed_over.size();
   const std::size_t root_size = io::join_path(folder, "").size();
   io::FolderVisitor visitor{
       .on_file =
           [&](const std::string& path, const io::FileStatus& status) {
-            if (!is_wanted(options, path, status.kind)) return void(++plan.passed_over);
+            if (!is_wanted(options, path, status.kind)) return plan.passed_over.push_back(path);
             plan.jobs.push_back({path, {}, root_size, status, {}});
           },
       .on_error = [&](const std::string& path,
@@ -70,18 +87,20 @@ void add_folder(const Options& options, const std::string& folder, Plan& plan) {
       .excluded = {},
   };
   if (options.output) visitor.excluded = io::status_of(*options.output).id;
+  // A link can lead to originals that the user did not mean to replace.
+  if (options.in_place)
+    visitor.on_link = [&](const std::string& path) { plan.passed_over.push_back(path); };
   io::walk_folder(folder, visitor);
   // A sum of nothing would pass for a result. Among other inputs, an empty folder is no fault.
   if (plan.jobs.size() == jobs_before && options.inputs.size() == 1 && !options.files_from) {
     const bool sums = options.command == Command::sum;
-    plan.jobs.push_back({folder,
-                         {},
-                         0,
-                         {},
-                         fmt::format("holds no {}{}", sums ? "arrays" : "images",
-                                     plan.passed_over > passed_before
-                                         ? "; name files directly, or give --dtype for raw arrays"
-                                         : "")});
+    plan.jobs.push_back(
+        {folder,
+         {},
+         0,
+         {},
+         fmt::format("holds no {}{}", sums ? "arrays" : "images",
+                     remedy_for(std::span(plan.passed_over).subspan(passed_before)))});
   }
 }
 

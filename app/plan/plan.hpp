@@ -27,8 +27,8 @@ struct Job {
 
 struct Plan {
   std::vector<Job> jobs;
-  /// Files in folders that are not of the command's kind.
-  std::uint64_t passed_over = 0;
+  /// Files in folders that are not of the command's kind, and links that are not followed.
+  std::vector<std::string> passed_over;
   /// There was a folder, a list or several inputs, whatever number of jobs came of it.
   bool batch = false;
   /// gray writes into a folder, where a file that exists is not replaced unasked.

@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "app/plan/nodata.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/file/path.hpp"
-#include "io/formats/jpeg/segments.hpp"
+#include "io/formats/tiff/fields.hpp"
+#include "io/image/picture.hpp"
+#include "io/image/xmp.hpp"
+#include "io/left_out.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -40,6 +45,26 @@ DType choose_depth(const Options& options, const Job& job, DType source, const i
   return format.holds_u16 ? DType::u16 : format.holds_u8 ? DType::u8 : DType::f32;
 }
 
+void choose_metadata(const Options& options, const io::Format& source_format,
+                     const io::ImageInfo& stored, const io::Format& format, io::ImageInfo& gray) {
+  io::Metadata& metadata = gray.metadata;
+  if (options.strip) metadata = {.orientation = metadata.orientation};
+  if (&format != &source_format) metadata.pins_orientation = false;
+  if (!options.carries_trailer()) {
+    metadata.mpf.reset();
+    io::xmp::disown_video(metadata.xmp);
+  }
+  // Gain maps and depth maps lie as the stored pixels do.
+  if (metadata.mpf) metadata.pins_orientation = true;
+  if (&format == &io::kTiff) {
+    gray.nodata = gray_nodata(stored, options.weights(), gray.type);
+    io::tiff::correct_fields(stored, gray);
+  }
+  io::fit_metadata(format, metadata);
+  for (std::string& part : io::left_out_by(format, metadata))
+    gray.lose(io::Loss::metadata, std::move(part));
+}
+
 }  // namespace
 
 const io::Format* requested_format(const Options& options, bool into_folder) {
@@ -72,54 +97,46 @@ const io::Format& output_format(const Options& options, const Plan& plan, const 
   return *format;
 }
 
-GraySpec gray_spec_for(const Options& options, const io::ImageInfo& source, Alpha alpha) {
-  return {.type = source.type,
-          .channels = source.channels,
-          .bgr = source.bgr,
+GraySpec gray_spec_for(const Options& options, const io::ImageInfo& picture, Alpha alpha) {
+  return {.type = picture.type,
+          .channels = picture.channels,
+          .bgr = picture.bgr,
           .weights = options.weights(),
           .alpha = alpha};
 }
 
-Target choose_target(const Options& options, const Job& job, const io::ImageInfo& source,
-                     const io::Format& format) {
+Target choose_target(const Options& options, const Job& job, const io::Format& source_format,
+                     const io::ImageInfo& stored, const io::Format& format) {
+  io::require_picture(stored);
+  io::ImageInfo image = io::picture_of(stored);
   const bool keeps_alpha = format.alpha == io::AlphaSupport::by_default;
-  Target target{gray_spec_for(options, source,
-                              options.alpha.value_or(keeps_alpha ? Alpha::keep : Alpha::white)),
-                source,
-                {}};
-  io::ImageInfo& image = target.image;
-  std::vector<std::string>& notes = target.notes;
-  image.channels = target.spec.out_channels();
-  image.type = choose_depth(options, job, source.type, format);
-  if (options.strip) {
-    image.metadata = {};
-    image.metadata.orientation = source.metadata.orientation;
+  const GraySpec spec = gray_spec_for(
+      options, image, options.alpha.value_or(keeps_alpha ? Alpha::keep : Alpha::white));
+  if (image.has_alpha() && !options.alpha && !keeps_alpha) {
+    image.lose(io::Loss::samples,
+               fmt::format("alpha is flattened onto white for {}; --alpha chooses", format.name));
+  }
+  image.channels = spec.out_channels();
+
+  image.type = choose_depth(options, job, spec.type, format);
+  if (image.type != spec.type && (!options.depth || (options.in_place && image.type < spec.type))) {
+    image.lose(io::Loss::depth, fmt::format("depth is scaled from {} to {}", describe(spec.type),
+                                            describe(image.type)));
   }
 
   if (!format.array) {
-    if (source.frames == 0 || source.pixels() == 0)
+    if (stored.frames == 0 || stored.pixels() == 0)
       throw FileError(fmt::format("an empty array cannot be written as {}", format.name));
-    if (source.frames > 1)
-      notes.push_back(
-          fmt::format("only the first of {} frames is used", source.frames.value_or(0)));
+    if (stored.frames > 1) image.lose(io::Loss::samples, std::string(io::kUnreadPages));
     image.frames = 1;
     image.stack = false;
   }
-  if (!source.loss.empty()) notes.push_back(source.loss);
-  if (source.has_alpha() && !options.alpha && !keeps_alpha) {
-    notes.push_back(
-        fmt::format("alpha is flattened onto white for {}; --alpha chooses", format.name));
-  }
-  if (image.type != source.type &&
-      (!options.depth || (options.in_place && image.type < source.type))) {
-    notes.push_back(
-        fmt::format("depth is scaled from {} to {}", describe(source.type), describe(image.type)));
-  }
-  if (&format == &io::kJpeg && !io::jpeg::fits_header(image.metadata)) {
-    notes.emplace_back("EXIF or XMP past JPEG's limit of 64 KiB is left out");
-  }
-
-  return target;
+  if (stored.pages > 1 && !(format.keeps_pages && source_format.keeps_pages))
+    image.lose(io::Loss::samples, std::string(io::kUnreadPages));
+  if (!stored.trailer.empty() && !options.carries_trailer())
+    image.lose(io::Loss::content, std::string(io::kTrailerLoss));
+  choose_metadata(options, source_format, stored, format, image);
+  return {spec, std::move(image)};
 }
 
 }  // namespace grayhound::app

@@ -19,16 +19,15 @@ const io::Format& output_format(const Options& options, const Plan& plan, const 
                                 const io::Format& input);
 
 struct Target {
-  GraySpec spec;
-  /// The gray image, still in the stored orientation.
+  GraySpec spec;  ///< For the picture that the stored samples make.
+  /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
   io::ImageInfo image;
-  /// What the user should know was changed or left out.
-  std::vector<std::string> notes;
 };
 
-Target choose_target(const Options& options, const Job& job, const io::ImageInfo& source,
-                     const io::Format& format);
+/// Throws FileError if the image cannot be made gray, or not in this format.
+Target choose_target(const Options& options, const Job& job, const io::Format& source_format,
+                     const io::ImageInfo& stored, const io::Format& format);
 
-GraySpec gray_spec_for(const Options& options, const io::ImageInfo& source, Alpha alpha);
+GraySpec gray_spec_for(const Options& options, const io::ImageInfo& picture, Alpha alpha);
 
 }  // namespace grayhound::app

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
+
 #include "app/cluster/assign.hpp"
 #include "app/cluster/rank_results.hpp"
 #include "app/run/dispatcher.hpp"
@@ -18,8 +20,7 @@ class Reporter {
 
   void report(std::size_t index, const Outcome& outcome) {
     const Job& job = context_.plan.jobs[index];
-    for (const std::string& note : outcome.notes)
-      context_.console.say(Level::note, job.input, note);
+    for (const std::string& note : outcome.notes) take_note(job, note);
     if (outcome.status == Outcome::Status::failed) {
       context_.console.say(Level::error,
                            outcome.failed_output.empty() ? job.input : outcome.failed_output,
@@ -34,6 +35,13 @@ class Reporter {
 
   void summarise(double seconds) const {
     const Plan& plan = context_.plan;
+    for (const auto& [text, first_file, files] : notes_) {
+      const std::string subject = fmt::format("{} files, such as {}", files, first_file);
+      context_.console.say(Level::note, files == 1 ? first_file : subject, text);
+    }
+    for (const std::string& path : plan.passed_over)
+      context_.console.say(Level::detail, path, "passed over");
+    if (plan.jobs.empty()) context_.console.say(Level::note, "there are no files to read");
     if (context_.accelerator.started() && task_.jpeg) {
       context_.console.say(Level::detail, fmt::format("the GPU decoded {} of {}", on_gpu_,
                                                       io::counted(plan.jobs.size(), "file")));
@@ -42,19 +50,36 @@ class Reporter {
         fmt::format("{} done in {}", io::counted(totals.done, "file"), describe_duration(seconds));
     if (totals.skipped > 0) text += fmt::format(", {} skipped", totals.skipped);
     if (totals.failed > 0) text += fmt::format(", {} failed", totals.failed);
-    if (plan.passed_over > 0)
-      text += fmt::format(", {} passed over", io::counted(plan.passed_over, "other file"));
+    if (!plan.passed_over.empty())
+      text += fmt::format(", {} passed over", io::counted(plan.passed_over.size(), "other file"));
     // A script hears nothing of a clean run, but files that were left out are never a secret.
     const bool watched = (plan.batch || seconds > 1) && terminal_at(STDERR_FILENO).present;
-    context_.console.say(watched || plan.passed_over > 0 ? Level::note : Level::detail, text);
+    context_.console.say(watched || !plan.passed_over.empty() ? Level::note : Level::detail, text);
   }
 
   Totals totals;
 
  private:
+  struct Note {
+    std::string text;
+    std::string first_file;
+    std::uint64_t files = 0;
+  };
+
+  /// A batch tells each kind of note once, at its end, unless the user asks for details.
+  void take_note(const Job& job, const std::string& text) {
+    if (!context_.plan.batch || context_.console.shows(Level::detail))
+      return context_.console.say(Level::note, job.input, text);
+    const auto [place, is_new] = note_places_.try_emplace(text, notes_.size());
+    if (is_new) notes_.push_back({text, job.input});
+    ++notes_[place->second].files;
+  }
+
   const Context& context_;
   const Task& task_;
   std::uint64_t on_gpu_ = 0;
+  std::vector<Note> notes_;
+  std::unordered_map<std::string, std::size_t> note_places_;
 };
 
 }  // namespace

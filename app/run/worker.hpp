@@ -47,6 +47,9 @@ class Worker {
 
   Crew& crew;
   const unsigned number;
+  // A chunk can pass through all three.
+  Buffer picture;
+  Buffer kept;
   Buffer scratch;
 
   // Of the job that this worker owns.

@@ -6,6 +6,7 @@
 
 #include "core/buffer.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/image/picture.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::io {
@@ -24,8 +25,7 @@ class ArrayImage final : public ImageReader {
     if (!is_float(stored) && !is_sample_type(stored)) {
       throw FileError(fmt::format("pixels must be u8, u16 or floats, not {}", name_of(stored)));
     }
-    info_.type = is_float(stored) ? DType::f32 : stored;
-    if (stored == DType::f64) info_.loss = "64-bit floats are rounded to 32 bits";
+    info_.type = stored;
     info_.bgr = options.pixel == Pixel::bgr || options.pixel == Pixel::bgra;
     info_.channels = options.pixel == Pixel::rgba || options.pixel == Pixel::bgra ? 4 : 3;
     if (npy && (!options.size || array_.header().shape.size() != 1)) {
@@ -36,6 +36,7 @@ class ArrayImage final : public ImageReader {
     if ((planar_ || by_columns_) && !array_.seekable()) {
       throw FileError("planar and Fortran-order images need a file that can seek, not a pipe");
     }
+    info_.coding = coding_of(info_);
     info_.streams = true;
     info_.random_access = array_.seekable() && !by_columns_;
     info_.held_bytes = by_columns_ ? kBandBytes : 0;
@@ -54,12 +55,8 @@ class ArrayImage final : public ImageReader {
 
   void read_at(std::uint64_t first, std::byte* to, std::size_t pixels) const override {
     const std::size_t channels = info_.channels;
+    if (!planar_) return array_.read_at(first * channels, to, pixels * channels);
     Buffer stored;
-    if (!planar_) {
-      std::byte* const landing = landing_for(to, stored, pixels * channels);
-      array_.read_at(first * channels, landing, pixels * channels);
-      return place(landing, 1, to, 1, pixels * channels);
-    }
     while (pixels > 0) {
       const std::uint64_t within = first % info_.pixels();
       const std::size_t run = std::min<std::uint64_t>(pixels, info_.pixels() - within);
@@ -126,30 +123,20 @@ class ArrayImage final : public ImageReader {
     }
   }
 
-  /// Where to read stored elements that are bound for `to`.
-  std::byte* landing_for(std::byte* to, Buffer& spare, std::size_t elements) const {
-    return array_.type() == info_.type ? to : spare.reserve(elements * size_of(array_.type()));
-  }
-
-  /// Copies stored elements to samples. Steps count elements.
+  /// Copies elements. Steps count elements.
   void place(const std::byte* from, std::size_t from_step, std::byte* to, std::size_t to_step,
              std::size_t count) const {
-    if (from == to) return;
     visit_dtype(array_.type(), [&]<class T>(T) {
-      using Sample = std::conditional_t<std::is_integral_v<T>, T, float>;
       const auto* const in = reinterpret_cast<const T*>(from);
-      auto* const out = reinterpret_cast<Sample*>(to);
-      for (std::size_t i = 0; i < count; ++i)
-        out[i * to_step] = static_cast<Sample>(widen(in[i * from_step]));
+      auto* const out = reinterpret_cast<T*>(to);
+      for (std::size_t i = 0; i < count; ++i) out[i * to_step] = in[i * from_step];
     });
   }
 
   std::size_t read_in_order(std::byte* to, std::size_t pixels) {
     const std::size_t wanted = pixels * info_.channels;
-    std::byte* const landing = landing_for(to, stored_, wanted);
-    const std::size_t got = array_.read(landing, wanted);
+    const std::size_t got = array_.read(to, wanted);
     if (got < wanted) require_whole_frames(position_ * info_.channels + got);
-    place(landing, 1, to, 1, got);
     return got / info_.channels;
   }
 

@@ -33,9 +33,13 @@ void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<F
   std::ranges::sort(names);
   for (const std::string& name : names) {
     const std::string path = join_path(folder, name);
+    struct stat link{};
+    if (visitor.on_link && ::lstat(path.c_str(), &link) == 0 && S_ISLNK(link.st_mode)) {
+      visitor.on_link(path);
+      continue;
+    }
     const FileStatus status = status_of(path);
     // What cannot be examined may be a whole folder. A link that leads nowhere holds nothing.
-    struct stat link{};
     if (status.kind == FileStatus::Kind::missing && ::lstat(path.c_str(), &link) != 0 &&
         errno != ENOENT) {
       visitor.on_error(path, std::generic_category().message(errno));

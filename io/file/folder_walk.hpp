@@ -14,6 +14,8 @@ struct FolderVisitor {
   std::function<void(const std::string& path, const std::string& cause)> on_error;
   /// A folder not to enter.
   std::optional<FileId> excluded;
+  /// If set, it gets the symbolic links, and none is followed.
+  std::function<void(const std::string& path)> on_link;
 };
 
 /// Recursive, in the byte order of names, without hidden entries, and not around link loops.

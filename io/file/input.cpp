@@ -23,6 +23,14 @@ Input::Input(std::string path)
     : path_(std::move(path)),
       file_(path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
                          : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  examine();
+}
+
+Input::Input(std::string path, Descriptor file) : path_(std::move(path)), file_(std::move(file)) {
+  examine();
+}
+
+void Input::examine() {
   struct stat status{};
   if (!file_ || ::fstat(file_.get(), &status) != 0) throw_errno();
   if (S_ISDIR(status.st_mode)) throw FileError("is a folder");

@@ -17,6 +17,8 @@ class Input {
  public:
   /// "-" is standard input.
   explicit Input(std::string path);
+  /// An open file, from its start. `path` is only its name.
+  Input(std::string path, Descriptor file);
   /// `contents` must outlive the object.
   Input(std::string path, Bytes contents);
 
@@ -47,6 +49,7 @@ class Input {
   void verify() const;
 
  private:
+  void examine();
   std::size_t fetch(void* to, std::size_t least, std::size_t most, std::uint64_t offset);
   void read_whole_stream();
 

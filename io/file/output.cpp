@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "io/file/ownership.hpp"
 #include "io/file/path.hpp"
 
 namespace grayhound::io {
@@ -15,14 +16,14 @@ namespace {
 
 constexpr std::size_t kPendingBytes = std::size_t{128} << 10U;
 
-Descriptor open_nameless(const std::string& folder) {
-  return Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+Descriptor open_nameless(const std::string& folder, mode_t mode = 0666) {
+  return Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
 }
 
 /// Holds what is bound for a pipe until it is complete.
 Descriptor open_spool() {
   const char* const folder = std::getenv("TMPDIR");
-  Descriptor spool = open_nameless(folder != nullptr ? folder : "/tmp");
+  Descriptor spool = open_nameless(folder != nullptr ? folder : "/tmp", 0600);
   if (!spool) spool = Descriptor(::memfd_create("grayhound", MFD_CLOEXEC));
   if (!spool) throw_errno("cannot create a temporary file");
   return spool;
@@ -54,14 +55,7 @@ void Output::open() {
     // A rename would replace a read-only file, where cp would not.
     if (::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) throw_errno("cannot replace");
     open_temporary();
-    // Only root may give a file away, and some file systems have neither owners nor modes.
-    if (::fchown(temporary_.get(), status.st_uid, status.st_gid) != 0) {
-      [[maybe_unused]] const int kept = ::fchown(temporary_.get(), ~uid_t{0}, status.st_gid);
-    }
-    if (::fchmod(temporary_.get(), status.st_mode & 07777) != 0 && errno != EPERM &&
-        errno != ENOTSUP) {
-      throw_errno("cannot keep the permissions");
-    }
+    pass_on_ownership(path_, status, temporary_, options_.in_place);
     return;
   } else {
     stream_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
@@ -106,9 +100,10 @@ void Output::write_at(std::uint64_t offset, const void* data, std::size_t size) 
   put(data, size, offset);
 }
 
-std::size_t Output::read_at(std::uint64_t offset, void* to, std::size_t size) {
+Input Output::read_back() {
   flush();
-  return naming_failures([&] { return temporary_.read(to, size, size, offset); });
+  return naming_failures(
+      [&] { return Input(path_, Descriptor(::fcntl(temporary_.get(), F_DUPFD_CLOEXEC, 3))); });
 }
 
 void Output::flush() {
@@ -129,7 +124,12 @@ void Output::commit() {
 }
 
 void Output::move_into_place() {
-  if (options_.durable && ::fsync(temporary_.get()) != 0) throw_errno("cannot write");
+  if (options_.modified) {
+    const std::timespec accessed_and_modified[]{{0, UTIME_OMIT}, *options_.modified};
+    if (::futimens(temporary_.get(), accessed_and_modified) != 0)
+      throw_errno("cannot set its modification time");
+  }
+  if (options_.in_place && ::fsync(temporary_.get()) != 0) throw_errno("cannot write");
   if (part_) {
     // Network file systems report a full disk at close. A duplicate's close leaves our lock on.
     if (::close(::dup(temporary_.get())) != 0) throw_errno("cannot write");

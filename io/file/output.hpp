@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 
 #include "core/error.hpp"
 #include "io/bytes.hpp"
 #include "io/file/descriptor.hpp"
+#include "io/file/input.hpp"
 #include "io/file/part_file.hpp"
 
 namespace grayhound::io {
@@ -20,13 +22,16 @@ struct OutputError : FileError {
 
 struct OutputOptions {
   /// Write to a pipe or device as the data comes. Otherwise it gets nothing until commit().
-  /// write_at() and read_at() need this off.
+  /// write_at() and read_back() need this off.
   bool streams = false;
-  /// The file replaces the only copy of its data, so it reaches the disk before the old one goes.
-  bool durable = false;
+  /// The file replaces the only copy of its data. So it reaches the disk before the old one goes,
+  /// and it is an error if it cannot have the old one's owner, group and extended attributes.
+  bool in_place = false;
   bool make_folders = false;
   /// Off, a file that has appeared under the name meanwhile is an error.
   bool replaces = true;
+  /// The file's modification time, if that is not to be now.
+  std::optional<std::timespec> modified;
 };
 
 /// A file that appears whole, at commit(), or not at all. One that it replaces passes on its owner
@@ -40,7 +45,8 @@ class Output {
   void write(Bytes bytes) { write(bytes.data(), bytes.size()); }
   void write(std::string_view text) { write(text.data(), text.size()); }
   void write_at(std::uint64_t offset, const void* data, std::size_t size);
-  std::size_t read_at(std::uint64_t offset, void* to, std::size_t size);
+  /// All that has been written, as the system now has it.
+  Input read_back();
   [[nodiscard]] std::uint64_t size() const { return flushed_ + pending_.size(); }
   void flush();
   void commit();

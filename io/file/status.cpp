@@ -10,7 +10,8 @@ FileStatus translate(const struct stat& status) {
   const Kind other = S_ISDIR(status.st_mode) ? Kind::folder : Kind::other;
   return {S_ISREG(status.st_mode) ? Kind::file : other,
           {status.st_dev, status.st_ino},
-          static_cast<std::uint64_t>(status.st_size)};
+          static_cast<std::uint64_t>(status.st_size),
+          status.st_mtim};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <ctime>
 #include <string>
 
 namespace grayhound::io {
@@ -18,6 +19,7 @@ struct FileStatus {
   Kind kind = Kind::missing;
   FileId id;
   std::uint64_t size = 0;
+  std::timespec modified{};
 };
 
 /// Follows links. Whatever cannot be examined is missing: opening it will tell why.

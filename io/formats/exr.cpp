@@ -1,9 +1,15 @@
+#include <array>
+#include <set>
+
 #include "io/format.hpp"
-#include "io/formats/opencv/opencv.hpp"
-#include "io/image/samples.hpp"
+#include "io/modules/module.hpp"
+#include "io/text.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
+
+constexpr std::string_view kFormat = "EXR";
 
 /// Takes a string and its NUL off `bytes`.
 std::string_view take_name(Bytes& bytes) {
@@ -12,24 +18,62 @@ std::string_view take_name(Bytes& bytes) {
   return name;
 }
 
-class ExrReader final : public opencv::Reader {
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
+
+struct Channel {
+  std::string name;
+  DType type;
+  bool subsampled;
+
+  /// Up to and with the last dot. Empty for the main layer.
+  [[nodiscard]] std::string layer() const { return name.substr(0, name.rfind('.') + 1); }
+  /// R, G, B, Y or A if it is one of those, in any usual spelling. Else 0.
+  [[nodiscard]] char role() const {
+    const std::string last = lower_case(name.substr(layer().size()));
+    const bool known = is_one_of(last, {"r", "g", "b", "a", "red", "green", "blue", "alpha"});
+    return known ? static_cast<char>(last[0] - 'a' + 'A') : name == layer() + 'Y' ? 'Y' : '\0';
+  }
+};
+
+class ExrReader final : public WholeImageReader {
  public:
-  ExrReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
-    info_.type = DType::f32;
-    constexpr std::uint32_t kMultiPart = 0x1000;
-    if ((number_at(file_, 4, 4, Endian::little) & kMultiPart) != 0) info_.pages = 2;
-    Bytes rest = file_.subspan(8);
-    for (std::string_view name = take_name(rest); !name.empty(); name = take_name(rest)) {
+  ExrReader(Input& input, const ReadOptions& /*options*/) : file_(input.contents()) {
+    constexpr std::uint32_t kDeep = 0x800, kMultiPart = 0x1000;
+    const std::uint32_t flags = number_at(file_, 4, 4, Endian::little);
+    if ((flags & kMultiPart) != 0) info_.pages = 2;
+    if ((flags & kDeep) != 0) info_.lose(Loss::samples, "its deep samples are flattened");
+    for (Bytes rest = file_.subspan(8); slice(rest, 0, 1)[0] != 0;) {
+      const std::uint8_t* const start = rest.data();
+      const std::string_view name = take_name(rest);
       take_name(rest);
       const Bytes value = slice(rest, 4, number_at(rest, 0, 4, Endian::little));
       rest = rest.subspan(4 + value.size());
-      if (name == "dataWindow") read_window(value);
-      if (name == "channels") read_channels(value);
+      read_attribute(name, value, {start, rest.data()});
     }
-    estimate_memory();
+    choose_bands();
+    info_.held_bytes = module::held_while_decoding(file_, info_);
   }
 
  private:
+  void read_attribute(std::string_view name, Bytes value, Bytes whole) {
+    constexpr std::size_t kLevelMode = 8;
+    if (name == "channels") return read_channels(value);
+    if (name == "tiles" && slice(value, kLevelMode, 1)[0] % 16 != 0) {
+      has_levels_ = true;
+      info_.lose(Loss::content, "its mipmap levels are left out");
+    }
+    // These tell how the old pixels or their colours were stored.
+    if (is_one_of(name, {"compression", "lineOrder", "tiles", "type", "version", "chunkCount",
+                         "dwaCompressionLevel", "preview", "chromaticities", "multiView"}))
+      return;
+    if (name == "dataWindow") read_window(value);
+    const bool usual = is_one_of(name, {"dataWindow", "displayWindow", "pixelAspectRatio",
+                                        "screenWindowCenter", "screenWindowWidth"});
+    info_.metadata.annotate(kFormat, usual ? "" : std::string(name) + " attribute", whole);
+  }
+
   void read_window(Bytes box) {
     const auto extent = [&](std::size_t first) {
       return number_at(box, first + 8, 4, Endian::little) -
@@ -40,37 +84,109 @@ class ExrReader final : public opencv::Reader {
   }
 
   void read_channels(Bytes list) {
-    bool colour = false;
-    bool alpha = false;
+    constexpr std::array kTypes{DType::u32, DType::f16, DType::f32};
+    constexpr std::size_t kMostChannels = 4096;
     for (std::string_view name = take_name(list); !name.empty(); name = take_name(list)) {
-      list = list.subspan(slice(list, 0, 16).size());
-      if (name == "R" || name == "G" || name == "B" || name == "RY" || name == "BY") {
-        colour = true;
-      } else if (name == "A") {
-        alpha = true;
-      } else if (name != "Y") {
-        info_.loss = "channels that are neither colour nor alpha are left out";
+      const auto field = [&](std::size_t at) { return number_at(list, at, 4, Endian::little); };
+      if (field(0) >= kTypes.size()) throw FileError("damaged EXR: a channel has no known type");
+      if (channels_.size() == kMostChannels)
+        throw FileError("the EXR is past the limit of 4096 channels");
+      channels_.push_back({std::string(name), kTypes[field(0)], field(8) != 1 || field(12) != 1});
+      list = list.subspan(16);
+    }
+  }
+
+  [[nodiscard]] const Channel* find(const std::string& layer, char role) const {
+    const auto found = std::ranges::find_if(channels_, [&](const Channel& channel) {
+      return channel.role() == role && channel.layer() == layer;
+    });
+    return found == channels_.end() ? nullptr : &*found;
+  }
+
+  /// The main layer if it has colours, or else the only one that has.
+  [[nodiscard]] std::optional<std::string> picture_layer() const {
+    std::set<std::string> layers;
+    for (const Channel& channel : channels_) {
+      // In a named layer, Y is also the second axis of a vector.
+      const bool luminance = channel.role() == 'Y' && channel.layer().empty();
+      if (luminance || std::string_view("RGB").find(channel.role()) != std::string_view::npos)
+        layers.insert(channel.layer());
+    }
+    if (layers.size() != 1 && !layers.contains("")) return std::nullopt;
+    return *layers.begin();
+  }
+
+  /// Puts the colours first, then alpha, and then every other channel.
+  void choose_bands() {
+    if (channels_.empty()) throw FileError("damaged EXR: it has no channels");
+    info_.stored_channels = static_cast<int>(channels_.size());
+    SampleCoding coding{.premultiplied = true, .stretches = false};
+    const auto found_layer = picture_layer();
+    const std::string layer = found_layer.value_or(channels_.back().layer());
+    const Channel* const alpha = channels_.size() > 1 ? find(layer, 'A') : nullptr;
+    const bool has_rgb = find(layer, 'R') || find(layer, 'G') || find(layer, 'B');
+    const bool chroma =
+        !has_rgb && layer.empty() && std::ranges::count(channels_, "RY", &Channel::name) > 0;
+    if (channels_.size() == (alpha != nullptr ? 2U : 1U)) {
+      names_ = {channels_[alpha == channels_.data() ? 1 : 0].name};
+    } else if (!found_layer) {
+      coding.refusal = "its channels do not say which of them is the picture";
+    } else if (has_rgb || chroma) {
+      coding.model = SampleCoding::Model::rgb;
+      // The library fills a missing colour with zeros.
+      for (const char role : {'R', 'G', 'B'})
+        names_.push_back(find(layer, role) != nullptr ? find(layer, role)->name : layer + role);
+    } else {
+      names_ = {"Y"};
+    }
+    if (alpha != nullptr && !names_.empty()) {
+      coding.alpha = static_cast<int>(names_.size());
+      names_.push_back(alpha->name);
+    }
+    add_other_bands(chroma);
+    info_.coding = coding;
+  }
+
+  void add_other_bands(bool chroma) {
+    std::set<DType> types;
+    for (const Channel& channel : channels_) {
+      types.insert(channel.type);
+      if (std::ranges::count(names_, channel.name) > 0) continue;
+      if (!chroma && !channel.subsampled) {
+        names_.push_back(channel.name);
+      } else if (!chroma || !is_one_of(channel.name, {"Y", "RY", "BY"})) {
+        info_.lose(Loss::samples, "its subsampled channels, or those beside them, are left out");
       }
     }
-    info_.channels = (colour ? 3 : 1) + (alpha ? 1 : 0);
+    if (names_.empty()) throw FileError("an EXR of only subsampled channels is not supported");
+    info_.channels = static_cast<int>(names_.size());
+    info_.type = chroma ? DType::f16 : types.size() == 1 ? *types.begin() : DType::f32;
   }
 
   const void* decode() override {
-    Reader::decode();
-    if (info_.has_alpha() && info_.type == DType::f32)
-      unpremultiply(pixels_.data<float>(), info_.pixels(), info_.channels);
-    return pixels_.data();
+    decoded_ = module::decode(module::Library::openexr, file_, info_, names_);
+    if (info_.pages == 1 && !has_levels_) lose_trailer(file_.subspan(decoded_.end), info_);
+    return decoded_.samples.data();
   }
+
+  Bytes file_;
+  std::vector<Channel> channels_;
+  std::vector<std::string> names_;  ///< Of the bands.
+  bool has_levels_ = false;
+  module::Decoded decoded_;
 };
 
 }  // namespace
 
 extern const Format kExr{
-    .name = "EXR",
+    .name = kFormat,
     .extensions = "exr",
     .recognise = [](Bytes head) { return has_at(head, 0, "v/1\1\2") ? Match::certain : Match::no; },
     .read = make_reader<ExrReader>,
-    .write = [](Output& output, const WriteOptions&) { return opencv::write(output, ".exr"); },
+    .write =
+        [](Output& output, const WriteOptions&) {
+          return module::write(module::Library::openexr, kFormat, output);
+        },
     .holds_f32 = true,
     .held_bytes_per_pixel = 12,
 };

@@ -1,5 +1,6 @@
 #include "io/format.hpp"
 #include "io/formats/stb/stb.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -13,6 +14,7 @@ class GifReader final : public stb::Reader {
     info_.height = number_at(file_, 8, 2, Endian::little);
     walk_blocks();
     info_.channels = transparency_flag_ != 0 || frame_pixels_ != info_.pixels() ? 4 : 3;
+    info_.stored_channels = 1;
     info_.held_bytes = 2 * file_.size() + 16 * info_.pixels();
   }
 
@@ -33,6 +35,9 @@ class GifReader final : public stb::Reader {
       if (kind == '!') {
         if (info_.pages == 0 && byte_at(at + 1) == 0xf9)
           transparency_flag_ = byte_at(at + 3) % 2 == 1 ? at + 3 : 0;
+        // The others only time, draw and repeat the frames.
+        if (byte_at(at + 1) != 0xf9 && !has_at(file_, at + 3, "NETSCAPE"))
+          info_.lose(Loss::metadata, "its comments and extensions are left out");
         at += 2;
       } else if (kind == ',') {
         if (info_.pages++ == 0) read_first_frame(at);
@@ -41,6 +46,7 @@ class GifReader final : public stb::Reader {
         // A stray byte, which some writers leave between blocks.
         if (info_.pages == 0 && strays_.size() < 16) strays_.push_back(at);
       } else {
+        lose_trailer(file_.subspan(kind == ';' ? at + 1 : at), info_);
         break;
       }
       while (byte_at(at) != 0) at += byte_at(at) + 1;

@@ -1,6 +1,7 @@
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
 #include "io/formats/stb/stb.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -20,7 +21,17 @@ class HdrReader final : public stb::Reader {
     info_.width = along("+X");
     info_.channels = 3;
     info_.type = DType::f32;
+    if (as_text(file_).substr(0, blank_line).find("EXPOSURE=") != std::string_view::npos)
+      info_.lose(Loss::metadata, "its exposure is left out");
     estimate_memory();
+  }
+
+  /// stb does not tell where the pixels end, but the next file's signature does.
+  void finish() override {
+    for (const char* const signature : {"#?RADIANCE\n", "#?RGBE\n"}) {
+      const std::size_t next = as_text(file_).find(signature, as_text(file_).find("\n\n"));
+      if (next != std::string_view::npos) lose_trailer(file_.subspan(next), info_);
+    }
   }
 };
 

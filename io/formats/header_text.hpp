@@ -27,6 +27,7 @@ class HeaderText {
     std::string text(1, letter());
     while (!(at_end_ = input_.peek(1).empty())) {
       const char next = take();
+      at_line_end_ = next == '\n';
       if (is_space(next)) break;
       if (text.size() == kLongestWord)
         throw FileError("the header has a word past the limit of 64 letters");
@@ -34,6 +35,21 @@ class HeaderText {
     }
     return text;
   }
+
+  /// The comments so far, each with its # and a line break.
+  [[nodiscard]] const std::string& comments() const { return comments_; }
+
+  /// The words that are left on the line of the last one, which was not its last.
+  std::string rest_of_line() {
+    std::string text;
+    for (char next = take(); next != '\n'; next = take()) {
+      if (text.size() < kLongestWord && !is_space(next)) text += next;
+    }
+    return text;
+  }
+
+  /// Whether a line break followed the last word.
+  [[nodiscard]] bool at_line_end() const { return at_line_end_; }
 
   /// Whether the file ended with the last word, which may then have lost letters.
   [[nodiscard]] bool at_end() const { return at_end_; }
@@ -53,12 +69,18 @@ class HeaderText {
     char next = 0;
     input_.read_exactly(&next, 1);
     if (next != '#') return next;
-    while (next != '\n' && next != '\r') input_.read_exactly(&next, 1);
+    while (next != '\n' && next != '\r') {
+      comments_ += next;
+      input_.read_exactly(&next, 1);
+    }
+    comments_ += '\n';
     return next;
   }
 
   Input& input_;
   bool at_end_ = false;
+  bool at_line_end_ = false;
+  std::string comments_;
 };
 
 }  // namespace grayhound::io

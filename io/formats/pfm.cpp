@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
 #include <cctype>
+#include <cmath>
 
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
 #include "io/image/whole_image.hpp"
+#include "io/trailer.hpp"
 
 // Portable float maps, whose rows run from the bottom up.
 namespace grayhound::io {
@@ -20,15 +22,21 @@ class PfmReader final : public ImageReader {
     info_.type = DType::f32;
     info_.width = text.number<std::uint64_t>();
     info_.height = text.number<std::uint64_t>();
-    big_endian_ = text.number<double>() > 0;
+    const auto scale = text.number<double>();
+    big_endian_ = scale > 0;
+    if (std::abs(scale) != 1) info_.lose(Loss::metadata, "its scale factor is left out");
+    if (!text.comments().empty()) info_.lose(Loss::metadata, "its comment is left out");
     info_.streams = info_.random_access = true;
     end_ = input.position() +
            checked_product(checked_product(info_.width, info_.height), info_.pixel_bytes());
     if (end_ > input.size()) throw_truncated();
-    input.skip(end_ - input.position());
-    const std::string_view after = as_text(input.peek(4));
-    if (after.find("PF") != std::string_view::npos || after.find("Pf") != std::string_view::npos)
+    const ByteVector trailer = trailer_at(input, end_);
+    const std::string_view after = as_text(trailer).substr(0, 4);
+    if (after.find("PF") != std::string_view::npos || after.find("Pf") != std::string_view::npos) {
       info_.pages = 2;
+    } else {
+      lose_trailer(trailer, info_);
+    }
   }
 
   void read_at(std::uint64_t first, std::byte* to, std::size_t pixels) const override {

@@ -4,7 +4,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
-#include "io/image/samples.hpp"
+#include "io/trailer.hpp"
 
 // PBM, PGM and PPM, plain and binary, and PAM.
 namespace grayhound::io {
@@ -30,6 +30,10 @@ class PnmReader final : public ImageReader {
     if (most_ < 1 || most_ > 65535)
       throw FileError("the largest sample value must be from 1 to 65535");
     info_.type = most_ > 255 ? DType::u16 : DType::u8;
+    if (most_ != 255 && most_ != 65535) coding_.span = most_;
+    info_.coding = coding_;
+    header_comments_ = text_.comments().size();
+    if (header_comments_ > 0) info_.metadata.annotate("PNM", "comment", as_bytes(text_.comments()));
     info_.streams = kind_ >= 4;
     if (!info_.streams || !input.size()) return;
     start_ = input.position();
@@ -38,64 +42,94 @@ class PnmReader final : public ImageReader {
     const std::uint64_t end = start_ + checked_product(row_bytes, info_.height);
     if (end > input.size()) throw_truncated();
     info_.random_access = kind_ != 4;
-    ByteVector after(std::min<std::uint64_t>(input.size().value_or(0) - end, kSignatureBytes));
-    input.read_at(end, after.data(), after.size());
-    note_next_image(after);
+    if (info_.random_access) read_trailer(trailer_at(input, end));
   }
 
   std::size_t read(std::byte* to, std::size_t pixels) override {
     if (info_.random_access) return ImageReader::read(to, pixels);
     if (kind_ == 1 || kind_ == 4) {
-      for (std::size_t i = 0; i < pixels; ++i) to[i] = next_bit() ? std::byte{0} : std::byte{255};
+      for (std::size_t i = 0; i < pixels; ++i) to[i] = next_bit() ? std::byte{1} : std::byte{0};
     } else if (kind_ < 4) {
       visit_sample_type(info_.type, [&]<class T>(T) {
         std::generate_n(reinterpret_cast<T*>(to), pixels * info_.channels,
-                        [&] { return scaled<T>(next_plain_sample()); });
+                        [&] { return static_cast<T>(checked(next_plain_sample())); });
       });
     } else {
       input_.read_exactly(to, pixels * info_.pixel_bytes());
-      to_full_range(to, pixels);
+      to_native(to, pixels);
     }
     return pixels;
   }
 
   void read_at(std::uint64_t first, std::byte* to, std::size_t pixels) const override {
     input_.read_at(start_ + first * info_.pixel_bytes(), to, pixels * info_.pixel_bytes());
-    to_full_range(to, pixels);
+    to_native(to, pixels);
   }
 
   void finish() override {
-    if (!info_.random_access) note_next_image(input_.peek(kSignatureBytes));
+    if (text_.comments().size() > header_comments_)
+      info_.lose(Loss::metadata, "the comments among its pixels are left out");
+    if (!info_.random_access) read_trailer(trailer_at(input_, input_.position()));
   }
 
  private:
-  static constexpr std::size_t kSignatureBytes = 16;
-
   void read_header() {
     info_.width = text_.number<std::uint64_t>();
     info_.height = text_.number<std::uint64_t>();
     info_.channels = kind_ % 3 == 0 ? 3 : 1;
+    using Model = SampleCoding::Model;
+    coding_.model = kind_ % 3 == 0   ? Model::rgb
+                    : kind_ % 3 == 1 ? Model::inverted_gray
+                                     : Model::gray;
     most_ = kind_ % 3 == 1 ? 1 : text_.number<std::uint32_t>();
   }
 
   void read_pam_header() {
+    constexpr int kMostBands = 65535;
     info_.channels = 0;
+    std::string tuple_type;
     for (std::string key = text_.word(); key != "ENDHDR"; key = text_.word()) {
-      if (key == "WIDTH") info_.width = text_.number<std::uint64_t>();
-      if (key == "HEIGHT") info_.height = text_.number<std::uint64_t>();
-      if (key == "DEPTH") info_.channels = text_.number<int>();
-      if (key == "MAXVAL") most_ = text_.number<std::uint32_t>();
-      if (key.starts_with("CMYK")) throw FileError("a CMYK PAM is not supported");
+      if (key == "WIDTH") {
+        info_.width = text_.number<std::uint64_t>();
+      } else if (key == "HEIGHT") {
+        info_.height = text_.number<std::uint64_t>();
+      } else if (key == "DEPTH") {
+        info_.channels = text_.number<int>();
+      } else if (key == "MAXVAL") {
+        most_ = text_.number<std::uint32_t>();
+      } else if (key == "TUPLTYPE") {
+        if (!text_.at_line_end()) tuple_type = text_.rest_of_line();
+      } else {
+        info_.lose(Loss::metadata, "the unknown lines of its header are left out");
+      }
     }
-    if (info_.channels < 1 || info_.channels > 4)
-      throw FileError("a PAM image must have 1 to 4 channels");
+    if (info_.channels < 1 || info_.channels > kMostBands)
+      throw FileError("a PAM image must have 1 to 65535 channels");
+    read_tuple_type(tuple_type);
+  }
+
+  void read_tuple_type(std::string_view name) {
+    const bool gray = name.starts_with("GRAYSCALE") || name.starts_with("BLACKANDWHITE");
+    if (name.starts_with("CMYK") && info_.channels >= 4) {
+      coding_.model = SampleCoding::Model::cmyk;
+    } else if (!gray && info_.channels >= 3) {
+      coding_.model = SampleCoding::Model::rgb;
+    }
+    if (name.ends_with("_ALPHA") && info_.channels > coding_.colour_bands())
+      coding_.alpha = coding_.colour_bands();
+    if (!name.empty() && !gray && !name.starts_with("RGB") && !name.starts_with("CMYK"))
+      info_.lose(Loss::metadata, "its tuple type is left out");
   }
 
   /// A file may be several images in a row. Knowing of a second is enough to warn.
-  void note_next_image(Bytes after) {
+  void read_trailer(Bytes after) {
     while (!after.empty() && HeaderText::is_space(static_cast<char>(after[0])))
       after = after.subspan(1);
-    if (recognise(after) == Match::likely) info_.pages = 2;
+    if (recognise(after) == Match::likely) {
+      info_.pages = 2;
+    } else {
+      lose_trailer(after, info_);
+    }
   }
 
   std::uint32_t next_plain_sample() {
@@ -119,26 +153,26 @@ class PnmReader final : public ImageReader {
     return bit;
   }
 
-  template <class T>
-  [[nodiscard]] T scaled(std::uint32_t value) const {
+  std::uint32_t checked(std::uint32_t value) const {
     if (value > most_)
       throw FileError(fmt::format("a sample is {}, above the header's largest, {}", value, most_));
-    return static_cast<T>(sizeof(T) == 1 ? rescale<std::uint8_t>(value, most_)
-                                         : rescale<std::uint16_t>(value, most_));
+    return value;
   }
 
-  void to_full_range(std::byte* data, std::size_t pixels) const {
+  void to_native(std::byte* data, std::size_t pixels) const {
     const std::size_t count = pixels * info_.channels;
     swap_bytes(data, size_of(info_.type), count);
+    if (coding_.span == 0 || count == 0) return;
     visit_sample_type(info_.type, [&]<class T>(T) {
-      auto* const samples = reinterpret_cast<T*>(data);
-      for (std::size_t i = 0; i < count && most_ != kWhite<T>; ++i)
-        samples[i] = scaled<T>(static_cast<std::uint32_t>(samples[i]));
+      checked(static_cast<std::uint32_t>(
+          std::ranges::max(std::span(reinterpret_cast<T*>(data), count))));
     });
   }
 
   Input& input_;
   HeaderText text_;
+  SampleCoding coding_;
+  std::size_t header_comments_ = 0;
   int kind_ = 0;
   std::uint32_t most_ = 0;
   std::uint64_t start_ = 0;
@@ -152,7 +186,11 @@ class PgmWriter final : public ImageWriter {
 
   void start(const ImageInfo& info) override {
     wide_ = info.type == DType::u16;
-    output_.write(fmt::format("P5\n{} {}\n{}\n", info.width, info.height, wide_ ? 65535 : 255));
+    output_.write("P5\n");
+    for (const Annotation& comments : info.metadata.annotations) {
+      if (comments.format == "PNM") output_.write(comments.bytes);
+    }
+    output_.write(fmt::format("{} {}\n{}\n", info.width, info.height, wide_ ? 65535 : 255));
   }
 
   void write(const std::byte* from, std::size_t pixels) override {

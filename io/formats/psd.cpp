@@ -1,5 +1,7 @@
 #include "io/format.hpp"
+#include "io/formats/packbits.hpp"
 #include "io/formats/stb/stb.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -24,7 +26,15 @@ class PsdReader final : public stb::Reader {
         number(layers, 4) >= 6 && number(layers + 4, 4) >= 2 && number(layers + 8, 2) >= 0x8000;
     info_.channels = transparent && number(12, 2) > 3 ? 4 : 3;
     stored_channels_ = number(12, 2);
-    if (number(pixels, 2) == 1) row_lengths_ = pixels + 2;
+    info_.stored_channels = static_cast<int>(stored_channels_);
+    if (info_.stored_channels > info_.channels)
+      info_.lose(Loss::samples, std::string(kUnusedBands));
+    if (number(30 + number(26, 4), 4) > 0)
+      info_.lose(Loss::metadata, "its Photoshop data is left out");
+    if (number(layers, 4) >= 6 && number(layers + 4, 4) >= 2)
+      info_.lose(Loss::content, "its layers are left out");
+    data_ = pixels + 2;
+    if (number(pixels, 2) == 1) row_lengths_ = data_;
     constexpr unsigned kRgbMode = 3;
     // stb would misread packed 16-bit data without a word.
     if (number(24, 2) != kRgbMode || (bits != 8 && (bits != 16 || number(pixels, 2) != 0))) {
@@ -36,8 +46,23 @@ class PsdReader final : public stb::Reader {
   }
 
  private:
+  /// Returns the offset after the pixel data. stb does not hold packed rows to their lengths.
+  [[nodiscard]] std::size_t check_rows() const {
+    const std::uint64_t rows = stored_channels_ * info_.height;
+    if (row_lengths_ == 0) return data_ + rows * info_.width * size_of(info_.type);
+    std::size_t at = data_ + 2 * rows;
+    for (std::uint64_t row = 0; row < rows; ++row) {
+      const Bytes packed = slice(file_, at, number_at(file_, data_ + 2 * row, 2, Endian::big));
+      if (packbits_size(packed) != info_.width)
+        throw FileError("damaged PSD: its pixel data is truncated or has a piece missing");
+      at += packed.size();
+    }
+    return at;
+  }
+
   /// Hides the other channels from stb, which takes any fourth for transparency.
   const void* decode() override {
+    lose_trailer(file_.subspan(std::min(check_rows(), file_.size())), info_);
     ByteVector file(file_.begin(), file_.end());
     const auto used = std::min<std::size_t>(stored_channels_, info_.channels);
     file[12] = 0;
@@ -52,6 +77,7 @@ class PsdReader final : public stb::Reader {
   }
 
   std::size_t stored_channels_ = 0;
+  std::size_t data_ = 0;
   std::size_t row_lengths_ = 0;  ///< Where packed data has their table.
 };
 

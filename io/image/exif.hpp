@@ -4,66 +4,54 @@
 #include <optional>
 #include <vector>
 
-#include "io/bytes.hpp"
+#include "io/image/ifd.hpp"
 #include "io/image/metadata.hpp"
 
 namespace grayhound::io {
 
 inline constexpr std::string_view kExifPrefix{"Exif\0\0", 6};
 
-/// A view of an EXIF block or a TIFF file, which have the same structure. Damage is never
-/// an error: what cannot be read is left out.
+/// A view of an EXIF block. Damage is never an error: what cannot be read is left out.
 class Exif {
  public:
-  static constexpr std::uint16_t kPhotoFolder = 34665;
-  static constexpr std::uint16_t kGpsFolder = 34853;
+  static constexpr std::uint16_t kExifIfd = 34665;
+  static constexpr std::uint16_t kGpsIfd = 34853;
+  static constexpr std::uint16_t kInteroperabilityIfd = 40965;
 
-  /// `folder` is the offset of the main directory; by default, the first. BigTIFF needs it.
-  explicit Exif(Bytes block, std::uint64_t folder = 0);
+  explicit Exif(Bytes block) : block_(block), main_(Ifd::first_of(block)) {}
 
-  [[nodiscard]] bool valid() const { return !main_.empty(); }
-  [[nodiscard]] int orientation() const;
-  [[nodiscard]] std::optional<Resolution> resolution() const;
-  /// The tags of the main directory that describe the picture in words: camera, date, artist.
-  [[nodiscard]] std::vector<std::pair<std::uint16_t, std::string>> texts() const;
+  [[nodiscard]] bool valid() const { return !main_.entries().empty() && !main_.is_big(); }
+  [[nodiscard]] const Ifd& main() const { return main_; }
 
-  /// The bytes of a tag of the main directory. Empty if there is none.
-  [[nodiscard]] Bytes value(std::uint16_t tag) const;
-  /// A tag of the main directory that holds one number.
-  [[nodiscard]] std::optional<double> number(std::uint16_t tag) const { return number(main_, tag); }
-  [[nodiscard]] Endian endian() const { return endian_; }
-
-  /// A copy with the orientation reset, the sizes swapped if `transposed`, and no link to the
-  /// thumbnail, which shows the old picture. Nothing moves: makers' notes hold absolute offsets.
+  /// A copy with no link to the thumbnail, which shows the old picture. Nothing moves, because
+  /// makers' notes hold absolute offsets.
+  [[nodiscard]] ByteVector without_thumbnail() const;
+  /// The same with the orientation reset, and the sizes and resolutions swapped if `transposed`.
   [[nodiscard]] ByteVector upright(bool transposed) const;
-  /// A block of its own from a TIFF file: its texts, and its photo and GPS directories.
-  [[nodiscard]] ByteVector extract() const;
-  /// The photo or GPS directory in little-endian order, for the even `offset` of another file.
-  [[nodiscard]] ByteVector relocate(std::uint16_t folder, std::uint64_t offset) const;
 
   /// A block that holds nothing else.
   static ByteVector of_orientation(int orientation);
-
-  struct Entry {
-    std::uint16_t tag;
-    std::uint16_t type;
-    std::uint32_t count;
-    Bytes value;
-  };
+  /// A block of its own from a TIFF's IFD: `fields`, and the Exif and GPS IFDs under `main`.
+  static ByteVector extract(const Ifd& main, std::vector<Field> fields);
 
  private:
-  using Folder = std::vector<Entry>;
-
-  [[nodiscard]] Folder read_folder(std::uint64_t offset) const;
-  [[nodiscard]] Folder subfolder(std::uint16_t tag) const;
-  [[nodiscard]] std::optional<double> number(const Folder& folder, std::uint16_t tag) const;
-  void set_integer(ByteVector& copy, const Folder& folder, std::uint16_t tag, double value) const;
+  void overwrite(ByteVector& copy, Bytes place, Bytes value) const;
+  void set_integer(ByteVector& copy, Bytes place, std::uint64_t value) const;
+  void swap_values(ByteVector& copy, const Ifd& ifd, std::uint16_t x_tag) const;
 
   Bytes block_;
-  Endian endian_ = Endian::little;
-  bool big_ = false;
-  std::uint64_t main_offset_ = 0;
-  Folder main_;
+  Ifd main_;
 };
+
+/// 1 to 8, if the IFD has a valid one.
+std::optional<int> orientation_of(const Ifd& ifd);
+
+/// Sets the resolution or the aspect that an IFD gives, unless `metadata` has a resolution.
+void read_resolution(const Ifd& ifd, Metadata& metadata);
+
+/// Appends copies of the Exif, GPS and Interoperability IFDs under `parent` to `bytes`, which will
+/// stand at the even `offset`. Returns the fields that point at them.
+std::vector<Field> copy_exif_ifds(const Ifd& parent, ByteVector& bytes, std::uint64_t offset,
+                                  bool big);
 
 }  // namespace grayhound::io

@@ -6,20 +6,51 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/dtype.hpp"
 #include "io/file/input.hpp"
 #include "io/file/output.hpp"
+#include "io/image/coding.hpp"
 #include "io/image/metadata.hpp"
 
 namespace grayhound::io {
 
+/// Something of a file that does not reach an output.
+struct Loss {
+  enum Kind : std::uint8_t {
+    depth,     ///< A picture's samples have other values than the stored ones.
+    samples,   ///< Bands or images that are not counted either.
+    content,   ///< Other data, such as layers or a video.
+    metadata,  ///< What --strip drops.
+  };
+
+  Kind kind;
+  /// A sentence for the user. It has no figure that varies, so that a batch can tell it once.
+  std::string text;
+
+  bool operator==(const Loss&) const = default;
+};
+
+inline constexpr std::string_view kUnusedBands =
+    "channels that are neither colour nor alpha are left out";
+inline constexpr std::string_view kUnreadPages =
+    "it has several pages or frames, and only the first is used";
+
 /// A run of interleaved pixels, row after row from the top, as a reader gives or a writer takes it.
+///
+/// Without a coding it is a picture: gray, gray and alpha, RGB, or RGB and alpha, as u8, u16 or
+/// f32, with straight alpha. With one it has any number of bands of any type, as they are stored.
 struct ImageInfo {
   std::uint64_t width = 0;
   std::uint64_t height = 0;
-  int channels = 1;  ///< Gray, gray and alpha, RGB, or RGB and alpha. Alpha is not premultiplied.
-  DType type = DType::u8;  ///< u8, u16 or f32.
+  int channels = 1;
+  DType type = DType::u8;
+  std::optional<SampleCoding> coding;
+  /// The file's own number, where the reader gives another, as for a palette.
+  std::optional<int> stored_channels;
+  /// The stored value that marks missing pixels, as the file spells it. Empty if none does.
+  std::string nodata;
   bool bgr = false;
   Metadata metadata;
 
@@ -34,9 +65,16 @@ struct ImageInfo {
   bool random_access = false;
   /// What the reader will hold while it works, for the memory budget.
   std::uint64_t held_bytes = 0;
-  /// How the samples differ from the stored ones, if they cannot be written back as they were.
-  std::string loss;
+  /// What the reader found and cannot hand over. finish() may add to it.
+  std::vector<Loss> losses;
+  /// The data after a JPEG's end, which its gray version can carry. Views of the input, known
+  /// after finish().
+  std::vector<Bytes> trailer;
 
+  /// Adds a loss, unless it is known.
+  void lose(Loss::Kind kind, std::string text);
+
+  /// Of a picture.
   [[nodiscard]] bool has_alpha() const { return channels % 2 == 0; }
   [[nodiscard]] std::uint64_t pixels() const { return width * height; }
   [[nodiscard]] std::size_t pixel_bytes() const { return size_of(type) * channels; }
@@ -67,6 +105,8 @@ class ImageReader {
   }
   /// Checks what follows the last pixel, such as a checksum. May find more pages.
   virtual void finish() {}
+  /// Whether RGB is only how the format stores gray, as in WebP. Call it in place of start().
+  virtual bool is_gray_as_colour() { return false; }
   /// Moves info() to the next page, in formats that keep their pages.
   virtual bool next_page() { return false; }
 
@@ -94,6 +134,9 @@ class ImageWriter {
   virtual void write(const std::byte* from, std::size_t pixels) = 0;
   virtual void finish() {}
 };
+
+/// Decodes the current page, and drops its pixels. That finds any damage.
+void read_through(ImageReader& reader);
 
 /// Throws FileError for an image without pixels, or with more than `max_pixels`.
 void check_dimensions(const ImageInfo& info, std::uint64_t max_pixels);

@@ -5,20 +5,16 @@
 
 #include "core/orientation.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/xmp.hpp"
 
 namespace grayhound::io {
 namespace {
 
 constexpr double kMetresPerInch = 0.0254;
 
-/// XMP repeats the EXIF tag, as tiff:Orientation="6" or <tiff:Orientation>6<.
-void reset_xmp_orientation(ByteVector& xmp) {
-  constexpr std::string_view kName = "tiff:Orientation";
-  const std::string_view text = as_text(xmp);
-  const std::size_t name = text.find(kName);
-  if (name == std::string_view::npos) return;
-  const std::size_t value = text.find_first_not_of("=\"'> ", name + kName.size());
-  if (value < xmp.size() && xmp[value] >= '2' && xmp[value] <= '8') xmp[value] = '1';
+bool is_plausible(double x, double y) {
+  constexpr double kMost = 1e7;
+  return x > 0 && y > 0 && x < kMost && y < kMost;
 }
 
 }  // namespace
@@ -26,20 +22,37 @@ void reset_xmp_orientation(ByteVector& xmp) {
 std::uint64_t Resolution::x_per_metre() const { return std::lround(x / kMetresPerInch); }
 std::uint64_t Resolution::y_per_metre() const { return std::lround(y / kMetresPerInch); }
 
-void Metadata::set_exif(Bytes block) {
-  // Some writers of PNG and WebP keep JPEG's prefix.
-  if (has_at(block, 0, kExifPrefix)) block = block.subspan(kExifPrefix.size());
+Resolution whole_ratio(Resolution aspect, double most) {
+  const double larger = std::max(aspect.x, aspect.y);
+  if (larger <= most && aspect.x == std::round(aspect.x) && aspect.y == std::round(aspect.y))
+    return aspect;
+  return {std::round(aspect.x / larger * most), std::round(aspect.y / larger * most)};
+}
+
+bool Metadata::set_exif(Bytes block) {
+  // Some writers of PNG and WebP keep JPEG's prefix, and some cameras end it with 0xff.
+  if (has_at(block, 0, kExifPrefix.substr(0, 5)) && block.size() >= kExifPrefix.size())
+    block = block.subspan(kExifPrefix.size());
   const Exif parsed(block);
-  if (!parsed.valid()) return;
+  if (!parsed.valid()) return false;
   exif.assign(block.begin(), block.end());
-  orientation = parsed.orientation();
-  if (const auto resolution = parsed.resolution(); resolution && !dpi)
-    set_dpi(resolution->x, resolution->y);
+  read_resolution(parsed.main(), *this);
+  return true;
+}
+
+void Metadata::find_orientation() {
+  const auto tagged = orientation_of(Exif(exif).main());
+  orientation = tagged ? *tagged : xmp::orientation_of(xmp).value_or(1);
+}
+
+void Metadata::set_aspect(double x, double y) {
+  if (is_plausible(x, y) && x != y && !dpi) aspect = Resolution{x, y};
 }
 
 void Metadata::set_dpi(double x, double y) {
-  constexpr double kMost = 1e7;
-  if (x > 0 && y > 0 && x < kMost && y < kMost) dpi = Resolution{x, y};
+  if (!is_plausible(x, y)) return;
+  dpi = Resolution{x, y};
+  aspect.reset();
 }
 
 void Metadata::set_pixels_per_metre(std::uint32_t x, std::uint32_t y) {
@@ -55,12 +68,28 @@ void Metadata::set_profile(Bytes profile) {
   if (has_at(profile, 16, "GRAY")) gray_profile.assign(profile.begin(), profile.end());
 }
 
+void Metadata::annotate(std::string_view format, std::string name, Bytes bytes) {
+  annotations.push_back({format, std::move(name), {bytes.begin(), bytes.end()}});
+}
+
 Metadata Metadata::upright() const {
+  constexpr std::uint16_t kXResolution = 282, kYResolution = 283;
+  const bool transposed = is_transposed(orientation);
   Metadata result = *this;
+  if (pins_orientation) {
+    result.exif = Exif(exif).without_thumbnail();
+    return result;
+  }
   result.orientation = 1;
-  result.exif = Exif(exif).upright(is_transposed(orientation));
-  reset_xmp_orientation(result.xmp);
-  if (result.dpi && is_transposed(orientation)) std::swap(result.dpi->x, result.dpi->y);
+  result.exif = Exif(exif).upright(transposed);
+  if (orientation != 1) xmp::make_upright(result.xmp, transposed);
+  if (!transposed) return result;
+  if (result.dpi) std::swap(result.dpi->x, result.dpi->y);
+  if (result.aspect) std::swap(result.aspect->x, result.aspect->y);
+  for (Field& field : result.tiff_fields) {
+    if (field.tag == kXResolution || field.tag == kYResolution)
+      field.tag = field.tag == kXResolution ? kYResolution : kXResolution;
+  }
   return result;
 }
 

@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "io/bytes.hpp"
+#include "io/image/ifd.hpp"
 
 namespace grayhound::io {
 
-/// Pixels an inch.
+/// Pixels an inch, or for an aspect ratio, in any unit.
 struct Resolution {
   double x;
   double y;
@@ -18,29 +19,60 @@ struct Resolution {
   [[nodiscard]] std::uint64_t y_per_metre() const;
 };
 
-/// Comments and captions that only their own format can hold, as it stores them.
+/// Whole numbers up to `most` in the same ratio, or nearly.
+Resolution whole_ratio(Resolution aspect, double most);
+
+/// A segment, chunk, attribute or comment that only its own format can hold.
 struct Annotation {
-  std::string kind;  ///< A PNG chunk's name, or a JPEG segment's.
-  ByteVector data;
+  std::string_view format;  ///< The Format's name.
+  /// What a note calls it when it is left out. Empty if it only describes the colours.
+  std::string name;
+  ByteVector bytes;  ///< Whole, as its format stores it.
+  bool after_pixels = false;
 };
+
+/// A JPEG's list of the gain maps and depth maps in its trailer, which is wrong without them.
+struct MpfIndex {
+  ByteVector segment;
+  bool marked_by_apple;  ///< By four letters at the end of the JFIF segment.
+};
+
+/// The name of the annotations that hold Metadata::extended_xmp.
+inline constexpr std::string_view kExtendedXmp = "extended XMP";
 
 struct Metadata {
   int orientation = 1;  ///< As in EXIF: 1 to 8.
   std::optional<Resolution> dpi;
+  /// Of pixels that are not square, and whose size has no unit.
+  std::optional<Resolution> aspect;
   ByteVector exif;  ///< From the TIFF header on.
   ByteVector xmp;
+  /// A JPEG's second XMP packet, for formats that hold both as one. Its segments are annotations.
+  ByteVector extended_xmp;
   ByteVector gray_profile;
   std::vector<Annotation> annotations;
+  /// The tags of a TIFF that are no part of EXIF.
+  std::vector<Field> tiff_fields;
+  std::optional<MpfIndex> mpf;
+  /// The pixels must stay as they are stored, and the orientation with them. A part of the file
+  /// that gives places in them would be wrong if they turned.
+  bool pins_orientation = false;
 
-  /// Also takes the orientation from it, and the resolution unless that is known.
-  void set_exif(Bytes block);
-  /// Ignores all but positive, finite values.
+  /// Also takes the resolution from it unless that is known. False if the block is not EXIF.
+  bool set_exif(Bytes block);
+  /// Call once EXIF and XMP are set. XMP's copy of the tag counts only where EXIF has none.
+  void find_orientation();
+  /// These ignore all but positive, finite values.
+  void set_aspect(double x, double y);
   void set_dpi(double x, double y);
   void set_pixels_per_metre(std::uint32_t x, std::uint32_t y);
   /// Ignores all but a gray profile: any other would be wrong for our output.
   void set_profile(Bytes profile);
+  void annotate(std::string_view format, std::string name, Bytes bytes);
 
-  /// The metadata for the same picture once its pixels are upright.
+  /// The orientation that is to be applied to the pixels.
+  [[nodiscard]] int turn() const { return pins_orientation ? 1 : orientation; }
+  /// The metadata for the same picture once turn() is applied.
   [[nodiscard]] Metadata upright() const;
 };
 

@@ -33,10 +33,9 @@ class UprightWriter final : public ImageWriter {
 
   void start(const ImageInfo& stored) override {
     info_ = upright(stored);
-    turns_ = stored.metadata.orientation != 1;
+    turns_ = stored.metadata.turn() != 1;
     width_ = static_cast<std::int64_t>(stored.width);
-    where_ =
-        placement_of(stored.metadata.orientation, width_, static_cast<std::int64_t>(stored.height));
+    where_ = placement_of(stored.metadata.turn(), width_, static_cast<std::int64_t>(stored.height));
     next_->start(info_);
     if (turns_) pixels_.reserve(info_.bytes());
   }
@@ -76,7 +75,7 @@ class UprightWriter final : public ImageWriter {
 
 ImageInfo upright(const ImageInfo& stored) {
   ImageInfo info = stored;
-  if (is_transposed(stored.metadata.orientation)) std::swap(info.width, info.height);
+  if (is_transposed(stored.metadata.turn())) std::swap(info.width, info.height);
   info.metadata = stored.metadata.upright();
   return info;
 }

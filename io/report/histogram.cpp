@@ -61,14 +61,17 @@ Fields fields_of(const Series& series) {
 
 }  // namespace
 
-HistogramView view_histogram(std::span<const std::uint64_t> slots, std::size_t bins, int channels) {
-  constexpr std::array<std::string_view, 4> kNames{"r", "g", "b", "a"};
+HistogramView view_histogram(std::span<const std::uint64_t> slots, std::size_t bins,
+                             Columns columns) {
   HistogramView view;
-  for (int channel = 0; channel < channels; ++channel) {
-    const auto own = slots.subspan(channel * (bins + kOutsideSlots), bins + kOutsideSlots);
-    view.push_back(
-        {channels == 1 ? "count" : kNames.at(channel), own.first(bins), own.subspan(bins)});
-  }
+  const auto add = [&](std::size_t place, std::string name) {
+    const auto own = slots.subspan(place * (bins + kOutsideSlots), bins + kOutsideSlots);
+    view.push_back({std::move(name), own.first(bins), own.subspan(bins)});
+  };
+  for (std::size_t i = 0; i < columns.colours; ++i)
+    add(i, columns.colours == 1 ? "count" : std::string(1, "rgba"[i]));
+  for (std::size_t i = 0; i < columns.bands; ++i)
+    add(Columns::kFirstBand + i, fmt::format("c{}", i));
   return view;
 }
 

@@ -13,15 +13,24 @@ namespace grayhound::io {
 
 /// The counts of one channel.
 struct Series {
-  std::string_view name;  ///< "count", "r", "g", "b" or "a".
+  std::string name;  ///< "count", "r", "g", "b", "a", or "c0" and so on.
   std::span<const std::uint64_t> bins;
   std::span<const std::uint64_t> outside;  ///< Indexed by Outside.
 };
 
 using HistogramView = std::vector<Series>;
 
-/// Views the first `channels` channels of a Tally's counts.
-HistogramView view_histogram(std::span<const std::uint64_t> slots, std::size_t bins, int channels);
+/// Which of the histograms in a Tally's counts are shown.
+struct Columns {
+  /// Those of red, green, blue and alpha come first, and then those of other bands.
+  static constexpr std::size_t kFirstBand = 4;
+
+  std::size_t colours = 1;  ///< 1 for the only histogram; else 0, 3, or 4 with alpha.
+  std::size_t bands = 0;
+};
+
+HistogramView view_histogram(std::span<const std::uint64_t> slots, std::size_t bins,
+                             Columns columns = {});
 
 std::string csv_header(const HistogramView& histogram);
 /// Each row begins with `prefix`.

@@ -26,7 +26,7 @@ Look look_of(const Series& series) {
   if (series.name == "r") return {"Red", 0xd6382c};
   if (series.name == "g") return {"Green", 0x1e9650};
   if (series.name == "b") return {"Blue", 0x2563d0};
-  return {"Alpha", 0x44505c};
+  return {series.name == "a" ? "Alpha" : std::string_view(series.name), 0x44505c};
 }
 
 /// The least of 1, 2 and 5 times a power of ten that is at least `rough`.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 TYPES = ["f2", "f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
@@ -137,25 +138,88 @@ def psd(rgb):
     return header + bytes(14) + rgb.transpose(2, 0, 1).astype(rgb.dtype.newbyteorder(">")).tobytes()
 
 
-def dicom(pixels):
-    def element(group, number, kind, value):
-        length = struct.pack("<2xI" if kind == b"OW" else "<H", len(value))
-        return struct.pack("<HH", group, number) + kind + length + value
+def element(group, number, kind, value):
+    length = struct.pack("<2xI" if kind in (b"OW", b"OB", b"UN") else "<H", len(value))
+    return struct.pack("<HH", group, number) + kind + length + value
+
+
+def dicom(pixels, bits=None, photometric=b"MONOCHROME2 ", private=b"", frames=b"", data=None):
+    """`bits` are those stored, `private` is more elements, and `data` replaces the pixels'."""
 
     def word(number, value):
         return element(0x28, number, b"US", struct.pack("<H", value))
 
     picture_class = b"1.2.840.10008.5.1.4.1.1.7\0"
     meta = element(2, 2, b"UI", picture_class) + element(2, 0x10, b"UI", b"1.2.840.10008.1.2.1\0")
-    bits, colour = 8 * pixels.itemsize, pixels.ndim == 3
+    allocated, colour = 8 * pixels.itemsize, pixels.ndim == 3
+    bits = bits or allocated
     return b"".join([
         bytes(128), b"DICM", element(2, 0, b"UL", struct.pack("<I", len(meta))), meta,
-        element(8, 0x16, b"UI", picture_class), word(2, 3 if colour else 1),
-        element(0x28, 4, b"CS", b"RGB " if colour else b"MONOCHROME2 "),
+        element(8, 0x16, b"UI", picture_class), element(8, 0x18, b"UI", b"1.2.3\0"), private,
+        word(2, 3 if colour else 1), element(0x28, 4, b"CS", b"RGB " if colour else photometric),
+        element(0x28, 8, b"IS", frames) if frames else b"",
         word(0x10, pixels.shape[0]), word(0x11, pixels.shape[1]),
-        word(0x100, bits), word(0x101, bits), word(0x102, bits - 1), word(0x103, 0),
-        element(0x7FE0, 0x10, b"OW", pixels.tobytes()),
+        word(0x100, allocated), word(0x101, bits), word(0x102, bits - 1),
+        word(0x103, int(pixels.dtype.kind == "i")),
+        element(0x7FE0, 0x10, b"OW", pixels.tobytes() if data is None else data),
     ])  # fmt: skip
+
+
+def compressed_dicom(pixels, *options):
+    """`options` are gdcmconv's."""
+    source = Path(write("plain.tmp", dicom(pixels)))
+    subprocess.run(["gdcmconv", *options, source, source], capture_output=True, check=True)
+    data = source.read_bytes()
+    source.unlink()
+    return data
+
+
+def attribute(name, kind, value):
+    return name + b"\0" + kind + b"\0" + struct.pack("<I", len(value)) + value
+
+
+def exr(*attributes, **planes):
+    """Uncompressed scan lines, with a channel for each of `planes`."""
+    names = sorted(planes)
+    height, width = planes[names[0]].shape
+    window = struct.pack("<4i", 0, 0, width - 1, height - 1)
+    types = ["uint32", "float16", "float32"]
+    channels = b"".join(
+        name.encode() + struct.pack("<xi4xii", types.index(planes[name].dtype.name), 1, 1)
+        for name in names
+    )
+    header = b"".join([
+        b"v/1\1\2\0\0\0", attribute(b"channels", b"chlist", channels + b"\0"),
+        attribute(b"compression", b"compression", b"\0"),
+        attribute(b"dataWindow", b"box2i", window), attribute(b"displayWindow", b"box2i", window),
+        attribute(b"lineOrder", b"lineOrder", b"\0"),
+        attribute(b"pixelAspectRatio", b"float", struct.pack("<f", 1)),
+        attribute(b"screenWindowCenter", b"v2f", bytes(8)),
+        attribute(b"screenWindowWidth", b"float", struct.pack("<f", 1)), *attributes, b"\0",
+    ])  # fmt: skip
+    rows = [b"".join(planes[name][y].tobytes() for name in names) for y in range(height)]
+    offsets = len(header) + 8 * height + np.arange(height) * (8 + len(rows[0]))
+    lines = (struct.pack("<ii", y, len(row)) + row for y, row in enumerate(rows))
+    return header + offsets.astype("<u8").tobytes() + b"".join(lines)
+
+
+def segment(marker, data):
+    return struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data
+
+
+def with_segments(file, *segments):
+    """A JPEG with more segments after its JFIF segment."""
+    return file[:20] + b"".join(segments) + file[20:]
+
+
+def xmp_segment(properties):
+    packet = f"<x:xmpmeta><rdf:RDF><rdf:Description {properties}/></rdf:RDF></x:xmpmeta>"
+    return segment(0xE1, b"http://ns.adobe.com/xap/1.0/\0" + packet.encode())
+
+
+def tifffile_bytes(pixels, **options):
+    tifffile.imwrite(file := io.BytesIO(), pixels, **options)
+    return file.getvalue()
 
 
 def records(*payloads, order="<", longest=1 << 30, marker="i"):
@@ -199,7 +263,7 @@ def one_of_each(height=5, width=7):
 
 
 def one_of_each_by_module():
-    """The same for the formats that OpenCV reads."""
+    """The same for the formats that a module reads."""
     rgb = scene(32, 34)
     return {
         "a.exr": cv2.imencode(".exr", noise(3, 4, dtype=np.float32))[1].tobytes(),

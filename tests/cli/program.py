@@ -16,8 +16,8 @@ BUILD = Path(os.environ.get("GRAYHOUND_TEST_BUILD", ROOT / "build")).resolve()
 DEVICE = os.environ.get("GRAYHOUND_TEST_DEVICE", "cpu")
 PROGRAM = BUILD / "bin" / ("grayhound-stand-in" if DEVICE == "stand-in" else "grayhound")
 
-needs_opencv = pytest.mark.skipif(
-    not (BUILD / "lib/grayhound/opencv.so").exists(), reason="there is no OpenCV module"
+needs_modules = pytest.mark.skipif(
+    len(list(BUILD.glob("lib/grayhound/*.so"))) < 3, reason="a codec module was not built"
 )
 not_sanitized = pytest.mark.skipif(
     bool(os.environ.get("GRAYHOUND_TEST_SANITIZE")), reason="a sanitizer needs its own limits"
@@ -87,6 +87,10 @@ def refused(*args, saying, code=1, **options):
     assert result.data == b""
     assert tree(".") == before
     return result
+
+
+def info(source, *args):
+    return run("info", source, "--json", *args).lines[0]
 
 
 def gray(source, *args, **options):

@@ -153,16 +153,12 @@ def test_in_place_spares_what_only_looks_like_one_picture():
         file.write(small, subfiletype=1, subifds=1)
         file.write(large)
     refused("gray", "raw.dng", "--in-place", saying="camera's raw file")
-    tifffile.imwrite("map.tif", large, extratags=[(34735, "H", 4, (1, 1, 0, 0))])
-    refused("gray", "map.tif", "--in-place", saying="georeferencing")
     write("pair.jpg", encoded(large, "MPO", save_all=True, append_images=[Image.fromarray(small)]))
     refused("gray", "pair.jpg", "--in-place", saying="several pages")
     refused("gray", "pair.jpg", "--in-place", "--dry-run", saying="several pages")
     write("motion.jpg", encoded(small, "JPEG") * 2)
     for options in ([], ["--lossless"]):
         refused("gray", "motion.jpg", "--in-place", *options, saying="several pages")
-    tifffile.imwrite("stack.tif", np.zeros((5, 8, 8), "u1"), imagej=True, truncate=True)
-    refused("gray", "stack.tif", "--in-place", saying="ImageJ stack")
 
 
 def test_a_file_that_appears_meanwhile_is_kept():

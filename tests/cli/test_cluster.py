@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 from makers import encoded, noise, npy, records, save, write
 from program import BUILD, DEVICE, fault, run, tree
@@ -67,6 +68,19 @@ def test_standard_output_is_that_of_one_process(data, ranks, line):
 def test_a_jpeg_under_a_raw_name_counts_once():
     write("photo.bin", encoded(noise(40, 50), "JPEG"))
     assert across(3, "hist", "photo.bin", "--json").lines[0]["total"] == 2000
+
+
+def test_ranks_agree_on_the_number_of_bands():
+    for bands in (2, 6):
+        tifffile.imwrite(
+            f"{bands}.tif",
+            noise(9, 9, bands),
+            photometric="minisblack",
+            planarconfig=1,
+            extrasamples=[0] * (bands - 1),
+        )
+    line = ["hist", "2.tif", "6.tif", "--channels"]
+    assert across(3, *line).data == run(*line).data
 
 
 def test_a_chart_has_no_colour(data):

@@ -20,7 +20,7 @@ from makers import (
     save,
     write,
 )
-from program import assert_same, gray, needs_opencv, refused, run
+from program import assert_same, gray, needs_modules, refused, run
 
 EACH = one_of_each()
 
@@ -37,13 +37,13 @@ def test_each_format_equals_pillow(name):
         assert_same(gray(write("misnamed.JPG", EACH[name]), "--alpha", "drop"), expected)
 
 
-@pytest.mark.parametrize("name", ["a.hdr", "a.pfm", pytest.param("a.exr", marks=needs_opencv)])
+@pytest.mark.parametrize("name", ["a.hdr", "a.pfm", pytest.param("a.exr", marks=needs_modules)])
 def test_float_formats_equal_opencv(name):
     bgr = cv2.imread(write(name, {**EACH, **one_of_each_by_module()}[name]), cv2.IMREAD_UNCHANGED)
     np.testing.assert_allclose(gray(name), bgr @ [0.1140, 0.5870, 0.2989], rtol=1e-6)
 
 
-@needs_opencv
+@needs_modules
 def test_formats_of_the_module():
     files = one_of_each_by_module()
     for name in ("a.jp2", "a.ras"):
@@ -55,7 +55,7 @@ def test_formats_of_the_module():
 
 
 @pytest.mark.parametrize(
-    "name", [*EACH, *(pytest.param(name, marks=needs_opencv) for name in MODULE_FILES)]
+    "name", [*EACH, *(pytest.param(name, marks=needs_modules) for name in MODULE_FILES)]
 )
 def test_a_file_cut_at_any_byte_fails_or_is_whole(name):
     data = {**EACH, **one_of_each_by_module()}[name]
@@ -131,7 +131,7 @@ def test_wrong_content():
         write("a.jpg", b"<html>Not found</html>\n"),
         "-o",
         "b.png",
-        saying="not a valid JPEG file (it is text)",
+        saying="not a valid JPEG file: it is text",
     )
     refused("gray", write("a.heic", b"\0\0\0\x18ftypheic" + bytes(9)), "-o", "b.png", saying="HEIC")
     refused("gray", "gone.png", "-o", "b.png", saying="gone.png: No such file")

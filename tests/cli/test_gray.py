@@ -23,7 +23,7 @@ from makers import (
     scene,
     write,
 )
-from program import assert_same, gray, needs_opencv, refused, run, table
+from program import assert_same, gray, needs_modules, refused, run, table
 
 
 @pytest.mark.device
@@ -90,8 +90,8 @@ def test_hidden_red_is_white_in_jpeg():
         *[(name, ["u1"]) for name in ("webp", "bmp")],
         ("tif", ["u1", "u2", "f4"]),
         ("pfm", ["f4"]),
-        pytest.param("exr", ["f4"], marks=needs_opencv),
-        pytest.param("jp2", ["u1", "u2"], marks=needs_opencv),
+        pytest.param("exr", ["f4"], marks=needs_modules),
+        pytest.param("jp2", ["u1", "u2"], marks=needs_modules),
     ],
 )
 def test_lossless_outputs_read_back_equal(extension, dtypes):

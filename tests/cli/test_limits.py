@@ -10,14 +10,15 @@ from makers import (
     chunk,
     dicom,
     encoded,
+    exr,
     noise,
     one_of_each,
     save,
     write,
 )
-from program import not_sanitized, refused, run
+from program import assert_same, gray, not_sanitized, refused, run
 
-EACH = {**one_of_each(), "a.dcm": dicom(noise(2, 2, 1))}
+EACH = {**one_of_each(), "a.dcm": dicom(noise(2, 2, 1)), "a.exr": exr(Y=np.ones((1, 1), "f4"))}
 CAPS = {"AS": 200 << 20, "CPU": 2}
 
 
@@ -61,9 +62,11 @@ def claiming(width, height):
         "a.hdr": f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {height} +X {width}\n".encode(),
         "a.ras": struct.pack(">8I", 0x59A66A95, width, height, 24, 0, 1, 0, 0),
         "a.ppm": f"P3 {width} {height} 255\n".encode(),
-        "a.exr": b"v/1\1\2\0\0\0dataWindow\0box2i\0"
-        + struct.pack("<I8xIIx", 16, width - 1, height - 1),
-        "a.jp2": b"\xff\x4f\xff\x51" + struct.pack(">4xII40x", width, height) + b"\xff\x93\xff\xd9",
+        "a.exr": patched(
+            "a.exr", b"dataWindow\0box2i\0\x10" + bytes(11), "<II", width - 1, height - 1
+        ),
+        "a.jp2": struct.pack(">IH2xII24xHBBB", 0xFF4FFF51, 41, width, height, 1, 7, 1, 1)
+        + struct.pack(">HH2xI2xHH", 0xFF90, 10, 14, 0xFF93, 0xFFD9),
     }
     if max(width, height) < 65536:
         rows = b"\x28\0\x10\0US\2\0"
@@ -118,11 +121,16 @@ def nested_dicom(depth, with_lengths):
     return data[:at] + inner + data[at:]
 
 
+@not_sanitized
+@pytest.mark.parametrize("with_lengths", [False, True])
+def test_deep_dicom_nesting_costs_no_stack(with_lengths):
+    write("a.dcm", nested_dicom(5000, with_lengths))
+    assert_same(gray("a.dcm", limits={**CAPS, "STACK": 256 << 10}), noise(2, 2, 1))
+
+
 CLAIMS = {
     "pages.tif": (lambda: tiff_of(1, 1, 70_000), "past the limit of 65534 pages"),
     "scans.jpg": (lambda: jpeg_of_scans(5000), "past the limit of 1000 scans"),
-    "nested.dcm": (lambda: nested_dicom(5000, False), "past the limit of 64 levels"),
-    "sized.dcm": (lambda: nested_dicom(5000, True), "past the limit of 64 levels"),
     "size.npy": (lambda: npy_of((10**13, 10**13, 3)), "past the limit of 2^63 bytes"),
     "rank.npy": (lambda: npy_of((1,) * 65), "past the limit of 64 dimensions"),
     "nested.npy": (lambda: npy_of("(" * 100_000), "malformed"),

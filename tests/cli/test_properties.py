@@ -90,6 +90,9 @@ def test_every_element_is_counted_once(seed):
         chance.uniform(0.4, 1) * span,
         chance.randint(1, 3000),
     )
+    option = f"--range={low}:{high}"
+    if dtype.kind == "f":
+        low, high = float(dtype.type(low)), float(dtype.type(high))
     steps = np.arange(1, bins)
     edges = (low * (bins - steps) + high * steps) / bins
     inside = values[(values >= low) & (values <= high)]
@@ -99,7 +102,7 @@ def test_every_element_is_counted_once(seed):
         "above": (values > high).sum(),
         "nan": np.isnan(values).sum(),
     }
-    for parts in divisions(chance, "hist", arrays, "--bins", bins, f"--range={low}:{high}"):
+    for parts in divisions(chance, "hist", arrays, "--bins", bins, option):
         found = {key: np.sum([part[key] for part in parts], 0) for key in expected}
         np.testing.assert_equal(found, expected)
         assert sum(map(np.sum, found.values())) == values.size

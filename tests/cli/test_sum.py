@@ -142,7 +142,7 @@ def test_fortran_records(order):
         ("a.dat", b"x,y\n1.5,2.5\n", [], "this is text"),
         ("a.bin", gzip.compress(bytes(99)), [], "gzip"),
         ("a.dat", b"\x89HDF\r\n\x1a\n" + bytes(8), [], "HDF5"),
-        ("a.parquet", b"PAR1" + bytes(8), [], "give --dtype"),
+        ("a.parquet", b"PAR1" + bytes(8), [], "as .npy"),
         ("plain", bytes(8), [], "give --dtype"),
         ("a.npy", npy(np.ones(4))[:-1], [], "truncated"),
         ("-", npy(np.ones(4))[:-8], [], "truncated"),

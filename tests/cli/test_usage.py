@@ -73,7 +73,7 @@ def test_names_are_literal():
 def test_missing_module_fails_only_its_formats():
     shutil.copy(PROGRAM, "alone")
     save("a.png", noise(2, 2))
-    refused("gray", "a.png", "-o", "a.exr", saying="OpenCV module", program=["./alone"])
+    refused("gray", "a.png", "-o", "a.exr", saying="OpenEXR module", program=["./alone"])
     run("gray", "a.png", "-o", "a.tif", program=["./alone"])
 
 

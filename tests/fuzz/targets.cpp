@@ -12,6 +12,8 @@
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/png/parts.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/picture.hpp"
+#include "io/left_out.hpp"
 #include "io/text.hpp"
 #include "tests/support/host_queue.hpp"
 
@@ -37,12 +39,15 @@ std::vector<std::byte> pixels_of(ImageReader& reader) {
 }
 
 void read_image(const Format& format, Bytes data,
-                const ReadOptions& options = {.max_pixels = kMostPixels}) {
+                const ReadOptions& options = {.max_pixels = kMostPixels, .takes_inventory = true}) {
   Input input("fuzz", data);
   if (format.recognise(data) == Match::no) return;
   const auto reader = open_image(format, input, options);
+  Buffer picture;
   do {
-    pixels_of(*reader);
+    const std::vector<std::byte> pixels = pixels_of(*reader);
+    to_picture(reader->info(), pixels.data(), reader->info().pixels(), picture);
+    left_out_by(kPng, reader->info().metadata.upright());
   } while (reader->next_page());
 }
 
@@ -69,8 +74,9 @@ void fuzz_exif(Bytes data) {
   metadata.set_exif(data);
   jpeg::make_header(metadata.upright());
   const Exif exif(data);
-  const ByteVector extracted = exif.extract();
-  require(Exif(extracted).texts() == exif.texts(), "extraction keeps the texts");
+  const ByteVector extracted = Exif::extract(exif.main(), {});
+  require(Exif::extract(Exif(extracted).main(), {}) == extracted,
+          "a second extraction loses nothing");
 }
 
 void fuzz_fortran(Bytes data) {
@@ -155,7 +161,7 @@ void fuzz_stb(Bytes data) {
 
 /// The header parsers of all formats, and what reads text.
 void fuzz_headers(Bytes data) {
-  foreign_kind(data);
+  recognise_foreign(data);
   const std::string shown = printable(as_text(data).substr(0, 24));
   require(printable(shown) == shown && !shown.ends_with('\n'),
           "printable text needs no more escapes");

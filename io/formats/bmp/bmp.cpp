@@ -3,6 +3,7 @@
 #include "io/format.hpp"
 #include "io/formats/bmp/unpack.hpp"
 #include "io/formats/stb/stb.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -25,12 +26,25 @@ class BmpReader final : public stb::Reader {
     // In OS/2's later header, 3 and 4 name other compressions than in Windows'.
     masked_ = (compression_ == 3 || compression_ == 6) && (bits_ == 16 || bits_ == 32) &&
               number(14, 4) != 64;
-    const bool alpha_mask =
-        masked_ && (compression_ == 6 || number(14, 4) >= 56) && number(66, 4) != 0;
-    info_.channels = alpha_mask || (bits_ == 32 && compression_ == 0) ? 4 : 3;
+    const bool has_alpha_mask = compression_ == 6 || (number(14, 4) >= 56 && number(14, 4) != 64);
+    const bool plain_words = bits_ == 32 && compression_ == 0;
+    info_.channels = (masked_ || plain_words) && has_alpha_mask && number(66, 4) != 0 ? 4 : 3;
+    if (bits_ <= 8) info_.stored_channels = 1;
+    for (int channel = 0; masked_ && channel < info_.channels; ++channel) {
+      if (std::popcount(number(54 + 4 * channel, 4)) > 8)
+        info_.lose(Loss::depth, "its samples are rounded to 8 bits");
+    }
     if (!os2_) info_.metadata.set_pixels_per_metre(number(38, 4), number(42, 4));
     estimate_memory();
     info_.held_bytes += file_.size();
+  }
+
+  bool is_gray_as_colour() override {
+    const ByteVector colours = palette();
+    for (std::size_t at = 0; at < colours.size(); at += 4) {
+      if (colours[at] != colours[at + 1] || colours[at] != colours[at + 2]) return false;
+    }
+    return !colours.empty();
   }
 
  private:
@@ -40,6 +54,7 @@ class BmpReader final : public stb::Reader {
 
   const void* decode() override {
     const Bytes data = file_.subspan(slice(file_, 0, number(10, 4)).size());
+    if (compression_ == 0 || masked_) account_for_rows(data);
     if (compression_ == 0)
       return (pixels_ = stb::decode(regularised(data), info_, info_.channels)).get();
     if (masked_) {
@@ -48,8 +63,9 @@ class BmpReader final : public stb::Reader {
           {number(54, 4), number(58, 4), number(62, 4), info_.has_alpha() ? number(66, 4) : 0});
     } else if ((compression_ == 1 && bits_ == 8) || (compression_ == 2 && bits_ == 4)) {
       const ByteVector colours = palette();
+      const ByteVector indices = unpack_runs(data);
       unpacked_.reserve(info_.bytes());
-      for (const std::size_t index : bmp::unpack_runs(data, info_, bits_)) {
+      for (const std::size_t index : indices) {
         for (std::size_t i = 0; i < 3; ++i) unpacked_.push_back(colours[4 * index + 2 - i]);
       }
     } else {
@@ -62,6 +78,61 @@ class BmpReader final : public stb::Reader {
                        &unpacked_[(info_.height - 1 - y) * info_.row_bytes()]);
     }
     return unpacked_.data();
+  }
+
+  [[nodiscard]] ByteVector unpack_runs(Bytes data) {
+    // A piece that is missing from the middle leaves less than the header counts.
+    constexpr std::size_t kSlack = 8;
+    const std::size_t promised = number(34, 4);
+    if (promised > data.size() + kSlack && number(2, 4) > file_.size() + kSlack) throw_truncated();
+    Bytes rest = data;
+    ByteVector indices = bmp::unpack_runs(rest, info_, bits_);
+    const std::size_t used = data.size() - rest.size();
+    if (promised > used + kSlack && promised <= data.size() &&
+        !is_padding(rest.first(promised - used)))
+      throw FileError("damaged BMP: its picture ends before its run-length data does");
+    account_for_the_rest(rest);
+    return indices;
+  }
+
+  void account_for_rows(Bytes data) {
+    const std::uint64_t size =
+        checked_product(divide_up<std::uint64_t>(info_.width * bits_, 32) * 4, info_.height);
+    if (size > data.size()) return;
+    account_for_the_rest(data.subspan(size));
+    if (bits_ != 32 || info_.has_alpha()) return;
+    const std::uint32_t spare =
+        ~(masked_ ? number(54, 4) | number(58, 4) | number(62, 4) : 0xffffffU);
+    for (std::size_t at = 4; at < size; at += 4) {
+      if (((number_at(data, at, 4, Endian::little) ^ number_at(data, 0, 4, Endian::little)) &
+           spare) != 0)
+        return info_.lose(Loss::samples, std::string(kUnusedBands));
+    }
+  }
+
+  /// What is neither header, palette, profile nor pixels. `after` follows the pixels.
+  void account_for_the_rest(Bytes after) {
+    constexpr std::size_t kHeaderWithProfile = 124, kProfileOffset = 126, kProfileSize = 130;
+    const std::size_t header_bytes = number(14, 4);
+    const std::size_t entries =
+        os2_ || number(46, 4) == 0 ? (bits_ <= 8 ? 1U << bits_ : 0) : number(46, 4);
+    const std::size_t masks =
+        masked_ && header_bytes == kWindowsHeaderBytes ? 4 * info_.channels : 0;
+    const std::size_t tables_end =
+        kFileHeaderBytes + header_bytes + masks + entries * (os2_ ? 3 : 4);
+    const std::size_t pixels = number(10, 4);
+    const auto without_profile = [&](Bytes part) {
+      if (header_bytes != kHeaderWithProfile) return part;
+      const std::size_t start = kFileHeaderBytes + number(kProfileOffset, 4);
+      const std::size_t begin = part.data() - file_.data();
+      const bool leads = start >= begin && start < begin + 4;
+      return leads ? part.subspan(std::min(start - begin + number(kProfileSize, 4), part.size()))
+                   : part;
+    };
+    if (pixels > tables_end &&
+        !is_padding(without_profile(file_.subspan(tables_end, pixels - tables_end))))
+      info_.lose(Loss::content, "the bytes between its header and its pixels are left out");
+    lose_trailer(without_profile(after), info_);
   }
 
   /// stb takes the pixels to follow the header or its palette at once, and knows few headers. This
@@ -148,6 +219,7 @@ extern const Format kBmp{
     .read = make_reader<BmpReader>,
     .write = make_writer<BmpWriter>,
     .holds_u8 = true,
+    .keeps_dpi = true,
 };
 
 }  // namespace grayhound::io

@@ -2,7 +2,15 @@
 
 namespace grayhound::io::bmp {
 
-ByteVector unpack_runs(Bytes data, const ImageInfo& info, unsigned bits) {
+namespace {
+
+[[noreturn]] void throw_damaged() {
+  throw FileError("damaged BMP: its run-length data is truncated or has a piece missing");
+}
+
+}  // namespace
+
+ByteVector unpack_runs(Bytes& data, const ImageInfo& info, unsigned bits) {
   enum Escape : std::uint8_t { kEndOfRow, kEndOfImage, kMove };
   ByteVector indices(info.pixels());
   std::uint64_t x = 0;
@@ -13,7 +21,9 @@ ByteVector unpack_runs(Bytes data, const ImageInfo& info, unsigned bits) {
     return taken;
   };
   // Some writers encode a row's padding too.
+  const std::uint64_t padded_width = divide_up<std::uint64_t>(info.width * bits, 32) * 32 / bits;
   const auto put = [&](std::uint8_t byte, unsigned place) {
+    if (x >= padded_width) throw_damaged();
     if (x < info.width)
       indices[y * info.width + x] = bits == 8 ? byte : byte >> (place % 2 == 0 ? 4 : 0) & 15;
     ++x;
@@ -23,7 +33,7 @@ ByteVector unpack_runs(Bytes data, const ImageInfo& info, unsigned bits) {
     if (pair[0] > 0) {
       for (unsigned i = 0; i < pair[0]; ++i) put(pair[1], i);
     } else if (pair[1] == kEndOfImage) {
-      break;
+      return indices;
     } else if (pair[1] == kEndOfRow) {
       x = 0;
       ++y;
@@ -34,6 +44,15 @@ ByteVector unpack_runs(Bytes data, const ImageInfo& info, unsigned bits) {
       const Bytes literal = take(divide_up<std::size_t>(pair[1] * bits, 16) * 2);
       for (unsigned i = 0; i < pair[1]; ++i) put(literal[i * bits / 8], i);
     }
+  }
+  // Zeros read as ends of rows, which leave those rows blank. A writer that skips rows so ends its
+  // data with the marker, which zeros are not.
+  const bool painted_to_end = y < info.height;
+  if (has_at(data, 0, {"\0\0", 2}) && (painted_to_end || has_at(data, 2, {"\0\1", 2}))) take(2);
+  if (has_at(data, 0, {"\0\1", 2})) {
+    take(2);
+  } else if (!painted_to_end) {
+    throw_damaged();
   }
   return indices;
 }

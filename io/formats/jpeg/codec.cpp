@@ -5,7 +5,10 @@
 
 #include <utility>
 
+#include "io/formats/jpeg/huffman_walk.hpp"
 #include "io/formats/jpeg/segments.hpp"
+#include "io/formats/jpeg/trailer.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io::jpeg {
 namespace {
@@ -59,12 +62,13 @@ Decompressor::Decompressor(Bytes file) : Decompressor(nullptr) {
   run([&](j_decompress_ptr state) {
     jpeg_create_decompress(state);
     jpeg_mem_src(state, file.data(), file.size());
-    for (const int marker : {JPEG_APP0, JPEG_APP0 + 1, JPEG_APP0 + 2, JPEG_APP0 + 13, JPEG_COM}) {
-      jpeg_save_markers(state, marker, 0xffff);
-    }
     jpeg_read_header(state, TRUE);
   });
   padding_checked_ = bytes_read().size();
+  progress_.progress_monitor = [](j_common_ptr state) {
+    owner_of<Decompressor>(state).supply_end_marker();
+  };
+  if (state_.progressive_mode != FALSE && state_.arith_code == FALSE) state_.progress = &progress_;
   if (state_.data_precision != 8) {
     throw FileError(fmt::format("{}-bit JPEG is not supported", state_.data_precision));
   }
@@ -95,6 +99,9 @@ void Decompressor::on_message(int level) {
     if (code == JTRC_SOS_PARAMS) in_scan_ = true;
     if (code == JTRC_DHT || code == JTRC_DQT || code == JTRC_DRI || code == JTRC_MISC_MARKER)
       in_scan_ = false;
+    if ((code == JTRC_MISC_MARKER || code == JTRC_APP0 || code == JTRC_APP14) &&
+        state_.input_scan_number > 0)
+      has_late_segment_ = true;
     if (state_.input_scan_number > kMostScans) {
       throw FileError(fmt::format("the JPEG is past the limit of {} scans", kMostScans));
     }
@@ -102,12 +109,16 @@ void Decompressor::on_message(int level) {
   }
   flawless_ = false;
   if (code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL) return;
+  if (code == JWRN_JPEG_EOF) ran_out_ = true;
   if (code == JWRN_JPEG_EOF && lacks_only_end_marker()) return;
   if (code == JWRN_EXTRANEOUS_DATA) {
     // These bytes stand where the remaining scans should.
     if (errors_.msg_parm.i[1] == JPEG_EOI && state_.coef_bits != nullptr && !is_fully_refined())
       throw_missing_pixels();
-    if (!in_scan_ || is_padding(errors_.msg_parm.i[0])) return;
+    const std::size_t stray = errors_.msg_parm.i[0];
+    if (!in_scan_ && state_.input_scan_number > 0 && trailing_zeros(bytes_read()) < stray)
+      has_late_segment_ = true;
+    if (!in_scan_ || is_padding(stray)) return;
   }
   throw_message();
 }
@@ -141,22 +152,57 @@ bool Decompressor::is_padding(std::size_t stray) {
   return zeros >= stray;
 }
 
-bool Decompressor::announces_pictures() const {
-  for (auto* saved = state_.marker_list; saved != nullptr; saved = saved->next) {
-    if (has_at({saved->data, saved->data_length}, 0, "MPF")) return true;
+/// libjpeg calls this before each step through a progressive file. Where other data follows the
+/// last scan in place of the end marker, it keeps libjpeg from taking that for segments.
+void Decompressor::supply_end_marker() noexcept {
+  if (state_.input_iMCU_row < state_.total_iMCU_rows || jpeg_input_complete(&state_) != FALSE ||
+      !is_fully_refined()) {
+    return;
   }
-  return false;
+  const Bytes rest = file_.subspan(bytes_read().size());
+  const int marker = state_.unread_marker != 0 ? state_.unread_marker : first_marker(rest);
+  const bool is_next = state_.unread_marker != 0 || has_at(rest, 0, "\xff");
+  const bool is_segment = marker >= kApp0 || marker == kDht || (marker >= kSos && marker <= kDri);
+  if (may_end_scan(marker) || (is_next && is_segment) || trailing_zeros(rest) == rest.size() ||
+      trailing_zeros(bytes_read()) > kMostZerosRead) {
+    return;
+  }
+  state_.unread_marker = JPEG_EOI;
+  end_is_supplied_ = true;
 }
 
-bool Decompressor::finish() {
+/// More codes and then a scan's own marker are what a decoder leaves that has lost its way.
+bool Decompressor::may_end_scan(int marker) const {
+  return marker == JPEG_EOI || (state_.restart_interval != 0 && marker / 8 == JPEG_RST0 / 8);
+}
+
+/// Where the scan ends, if it is whole and other data stands in place of the end marker.
+std::optional<std::size_t> Decompressor::end_without_marker() const {
+  const auto end = end_of_whole_scan(file_);
+  if (!end || trailing_zeros(file_.first(*end)) > 1) return std::nullopt;
+  const Bytes rest = file_.subspan(*end);
+  if (trailing_zeros(rest) == rest.size()) return std::nullopt;
+  return may_end_scan(first_marker(rest)) ? std::nullopt : end;
+}
+
+void Decompressor::finish(ImageInfo& info) {
   // libjpeg has no word for a component that no scan brought. Only such a one lacks its table.
   for (const jpeg_component_info& component : std::span(state_.comp_info, state_.num_components)) {
     if (has_several_scans() && component.quant_table == nullptr) throw_missing_pixels();
   }
-  const bool announced = announces_pictures();
-  run(jpeg_finish_decompress);
-  return !announced &&
-         has_at({state_.src->next_input_byte, state_.src->bytes_in_buffer}, 0, kStart);
+  std::optional<std::size_t> end;
+  try {
+    run(jpeg_finish_decompress);
+    end = ran_out_ ? end_without_marker().value_or(file_.size()) : bytes_read().size();
+    if (has_late_segment_ && end >= bytes_read().size())
+      info.lose(Loss::metadata, "a segment or stray data after its first scan is left out");
+  } catch (const FileError&) {
+    end = end_without_marker();
+    if (!end) throw;
+  }
+  // libjpeg has read ahead, so the first bytes of such a trailer cannot be told from the scan's.
+  if (end_is_supplied_) return info.lose(Loss::content, std::string(kTrailerLoss));
+  read_trailer(file_, *end, info);
 }
 
 bool Decompressor::has_several_scans() const {
@@ -184,12 +230,10 @@ ImageInfo Decompressor::info() {
     const double per_inch = state_.density_unit == 1 ? 1 : 2.54;
     info.metadata.set_dpi(state_.X_density * per_inch, state_.Y_density * per_inch);
   }
-  std::vector<Segment> segments;
-  for (auto* saved = state_.marker_list; saved != nullptr; saved = saved->next) {
-    segments.push_back({saved->marker, {saved->data, saved->data_length}});
-  }
-  read_segments(segments, info.metadata);
-  info.pages = count_pictures(segments);
+  if (state_.saw_JFIF_marker != FALSE && state_.density_unit == 0)
+    info.metadata.set_aspect(state_.X_density, state_.Y_density);
+  if (state_.num_components == 4) info.stored_channels = 4;
+  read_segments(file_, info);
   return info;
 }
 

@@ -30,10 +30,8 @@ class Decompressor {
   }
 
   [[nodiscard]] ImageInfo info();
-  /// Ends the decoding. Returns whether another picture follows unannounced, as in Motion JPEG.
-  bool finish();
-  /// Whether the header lists the pictures after this one, such as previews.
-  [[nodiscard]] bool announces_pictures() const;
+  /// Ends the decoding, and adds to `info` what followed the pixels.
+  void finish(ImageInfo& info);
   /// Whether libjpeg has had nothing to remark, not even of a harmless kind.
   [[nodiscard]] bool flawless() const { return flawless_; }
   /// Whether all the coefficients must be held, because the file has several scans.
@@ -46,16 +44,23 @@ class Decompressor {
   [[nodiscard]] Bytes bytes_read() const;
   [[nodiscard]] bool is_fully_refined() const;
   [[nodiscard]] bool lacks_only_end_marker() const;
+  [[nodiscard]] std::optional<std::size_t> end_without_marker() const;
+  [[nodiscard]] bool may_end_scan(int marker) const;
+  void supply_end_marker() noexcept;
   bool is_padding(std::size_t stray);
   [[noreturn]] void throw_message();
 
   Bytes file_;
   LongJump jump_;
   jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{};
   jpeg_decompress_struct state_{};
   std::size_t padding_checked_ = 0;
   bool in_scan_ = false;
   bool flawless_ = true;
+  bool ran_out_ = false;
+  bool end_is_supplied_ = false;
+  bool has_late_segment_ = false;
 };
 
 /// All but the size of the gray files that we write.

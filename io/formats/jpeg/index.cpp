@@ -5,6 +5,7 @@
 #include "io/formats/jpeg/codec.hpp"
 #include "io/formats/jpeg/markers.hpp"
 #include "io/formats/jpeg/tables.hpp"
+#include "io/formats/jpeg/trailer.hpp"
 
 namespace grayhound::io::jpeg {
 namespace {
@@ -249,7 +250,8 @@ std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data) try {
   require(header.flawless() && jpeg.info.pages == 1 && file.size() < JpegIndex::kMostBytes);
   Indexer indexer(*header.get(), file, data);
   jpeg.index = indexer.read();
-  require(header.announces_pictures() || !has_at(indexer.trailer(), 0, kStart));
+  read_trailer(file, file.size() - indexer.trailer().size(), jpeg.info);
+  require(jpeg.info.pages == 1);
   return jpeg;
 } catch (const FileError&) {
   return std::nullopt;

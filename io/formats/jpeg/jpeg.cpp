@@ -47,9 +47,7 @@ class JpegReader final : public ImageReader {
     return pixels;
   }
 
-  void finish() override {
-    if (decoder_.finish()) info_.pages = 2;
-  }
+  void finish() override { decoder_.finish(info_); }
 
  private:
   void decode(std::byte* to, std::size_t count, std::size_t row_bytes) {
@@ -136,6 +134,10 @@ extern const Format kJpeg{
     },
     .write = make_writer<JpegWriter>,
     .holds_u8 = true,
+    .keeps_dpi = true,
+    .keeps_aspect = true,
+    .keeps_exif_and_xmp = true,
+    .keeps_profile = true,
 };
 
 std::unique_ptr<ImageReader> jpeg::read_luma(Input& input) {

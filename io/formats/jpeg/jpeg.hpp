@@ -11,11 +11,10 @@ namespace grayhound::io::jpeg {
 
 inline constexpr int kDefaultQuality = 95;
 
-/// Copies the luma coefficients to a gray JPEG, with no new loss. The orientation tag stays, even
-/// under `strip`. `reserve` is told how much memory that will take.
-/// Returns the number of pictures in the file, of which it copies the first.
-std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
-                          const std::function<void(std::uint64_t)>& reserve);
+/// Copies the luma coefficients to a gray JPEG, with no new loss, under `metadata`. `reserve` is
+/// told how much memory that will take. Returns all that was learnt of the file.
+ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
+                      const std::function<void(std::uint64_t)>& reserve);
 
 /// Reads the pixels that drop_chroma() keeps.
 std::unique_ptr<ImageReader> read_luma(Input& input);

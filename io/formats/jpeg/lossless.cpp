@@ -1,14 +1,11 @@
-#include <utility>
-
 #include "io/formats/jpeg/codec.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
 #include "io/formats/jpeg/transcode.hpp"
-#include "io/image/exif.hpp"
 
 namespace grayhound::io::jpeg {
 
-std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
-                          const std::function<void(std::uint64_t)>& reserve) {
+ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
+                      const std::function<void(std::uint64_t)>& reserve) {
   Decompressor decoder(file);
   const jpeg_component_info& luma = decoder->comp_info[0];
   const bool has_luma =
@@ -17,20 +14,17 @@ std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
       luma.v_samp_factor != decoder->max_v_samp_factor) {
     throw FileError("this JPEG has no full-size luma plane to keep; leave out --lossless");
   }
-  ImageInfo info = decoder.info();
-  Metadata& metadata = info.metadata;
-  if (strip) {
-    const int orientation = std::exchange(metadata, {}).orientation;
-    if (orientation != 1) metadata.exif = Exif::of_orientation(orientation);
-  }
   if (decoder->progressive_mode == FALSE) {
     reserve(3 * file.size());
     if (const auto scan = transcode_luma(file)) {
-      write_encoded(output, info, scan->tables, scan->data);
-      return 1;
+      const ImageInfo gray{
+          .width = scan->source.width, .height = scan->source.height, .metadata = metadata};
+      write_encoded(output, gray, scan->tables, scan->data);
+      return scan->source;
     }
   }
 
+  ImageInfo info = decoder.info();
   reserve(file.size() + decoder.coefficient_bytes());
   jvirt_barray_ptr* coefficients = nullptr;
   decoder.run([&](j_decompress_ptr state) { coefficients = jpeg_read_coefficients(state); });
@@ -45,7 +39,8 @@ std::uint64_t drop_chroma(Bytes file, Output& output, bool strip,
     jpeg_write_coefficients(state, coefficients);
     jpeg_finish_compress(state);
   });
-  return decoder.finish() ? 2 : info.pages;
+  decoder.finish(info);
+  return info;
 }
 
 }  // namespace grayhound::io::jpeg

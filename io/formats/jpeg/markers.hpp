@@ -1,6 +1,8 @@
 #pragma once
 
-#include <cstdint>
+#include <vector>
+
+#include "io/bytes.hpp"
 
 namespace grayhound::io::jpeg {
 
@@ -8,12 +10,43 @@ enum Marker : std::uint8_t {
   kSof0 = 0xc0,  ///< Baseline.
   kSof1 = 0xc1,  ///< Extended sequential.
   kSof2 = 0xc2,  ///< Progressive.
+  kSof3 = 0xc3,  ///< Lossless.
   kDht = 0xc4,
   kRst0 = 0xd0,
   kEoi = 0xd9,
   kSos = 0xda,
   kDqt = 0xdb,
   kDri = 0xdd,
+  kApp0 = 0xe0,
+  kApp1 = 0xe1,
+  kApp2 = 0xe2,
+  kApp13 = 0xed,
+  kApp14 = 0xee,
+  kApp15 = 0xef,
+  kCom = 0xfe,
 };
+
+struct Segment {
+  int marker;
+  Bytes data;
+  Bytes whole;  ///< With its marker and length.
+
+  [[nodiscard]] bool is(int kind, std::string_view prefix) const {
+    return marker == kind && has_at(data, 0, prefix);
+  }
+};
+
+struct Header {
+  /// Up to the first scan's, which is the last.
+  std::vector<Segment> segments;
+  /// Whether anything but padding lies between them.
+  bool has_stray_bytes = false;
+};
+
+/// Throws FileError if the file ends first.
+Header read_header(Bytes file);
+
+/// The code of the first marker in entropy-coded data, or 0 if there is none.
+int first_marker(Bytes data);
 
 }  // namespace grayhound::io::jpeg

@@ -1,7 +1,10 @@
 #include "io/formats/jpeg/segments.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
+#include "io/formats/jpeg/trailer.hpp"
 #include "io/image/exif.hpp"
 
 namespace grayhound::io::jpeg {
@@ -9,13 +12,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kJfif = 0xe0;
-constexpr int kExifOrXmp = 0xe1;
-constexpr int kProfile = 0xe2;
-constexpr int kPhotoshop = 0xed;
-constexpr int kComment = 0xfe;
-
+constexpr std::string_view kFormat = "JPEG";
 constexpr std::string_view kXmpPrefix = "http://ns.adobe.com/xap/1.0/\0"sv;
+constexpr std::string_view kExtendedXmpPrefix = "http://ns.adobe.com/xmp/extension/\0"sv;
 constexpr std::string_view kProfilePrefix = "ICC_PROFILE\0"sv;
 constexpr std::size_t kMostSegmentBytes = 65533;
 
@@ -27,73 +26,95 @@ void append_segment(ByteVector& header, int marker, std::string_view prefix, Byt
   append(header, data);
 }
 
-ByteVector jfif_fields(const std::optional<Resolution>& dpi) {
-  ByteVector fields{1, 1, static_cast<std::uint8_t>(dpi ? 1 : 0)};
-  for (const double density : {dpi ? dpi->x : 1, dpi ? dpi->y : 1}) {
-    append_number(fields, std::clamp(std::lround(density), 1L, 65535L), 2, Endian::big);
-  }
+ByteVector jfif_fields(const Metadata& metadata) {
+  ByteVector fields{1, 1, static_cast<std::uint8_t>(metadata.dpi ? 1 : 0)};
+  const Resolution density =
+      metadata.dpi ? *metadata.dpi : whole_ratio(metadata.aspect.value_or(Resolution{1, 1}), 65535);
+  for (const double along : {density.x, density.y})
+    append_number(fields, std::clamp(std::lround(along), 1L, 65535L), 2, Endian::big);
   append_number(fields, 0, 2, Endian::big);
   return fields;
 }
 
+std::string name_of(const Segment& segment) {
+  if (segment.marker == kCom) return "comment";
+  if (segment.is(kApp13, "Photoshop")) return "IPTC and Photoshop data";
+  return fmt::format("APP{} segment", segment.marker - kApp0);
+}
+
+/// Whether a segment only tells how the old pixels were stored, or holds a thumbnail of them.
+bool is_superseded(const Segment& segment) {
+  return segment.is(kApp0, "JFIF\0"sv) || segment.is(kApp0, "JFXX\0"sv) ||
+         segment.is(kApp14, "Adobe") || segment.is(kApp2, kMpfPrefix);
+}
+
+/// Each part has a digest of 32 letters, the size of the whole, and its own offset. Empty unless
+/// they all fit together.
+ByteVector join_extended_xmp(std::vector<Bytes> parts) {
+  constexpr std::size_t kSize = 32, kOffset = 36, kData = 40;
+  if (std::ranges::any_of(parts, [](Bytes part) { return part.size() < kData; })) return {};
+  std::ranges::sort(parts, {}, [](Bytes part) { return number_at(part, kOffset, 4, Endian::big); });
+  ByteVector packet;
+  for (const Bytes part : parts) {
+    if (number_at(part, kOffset, 4, Endian::big) != packet.size()) return {};
+    append(packet, part.subspan(kData));
+  }
+  const bool whole = !parts.empty() && number_at(parts[0], kSize, 4, Endian::big) == packet.size();
+  return whole ? packet : ByteVector{};
+}
+
 }  // namespace
 
-void read_segments(std::span<const Segment> segments, Metadata& metadata) {
+void read_segments(Bytes file, ImageInfo& info) {
+  const Header header = read_header(file);
+  Metadata& metadata = info.metadata;
   ByteVector profile;
-  for (const auto& [marker, data] : segments) {
-    if (marker == kExifOrXmp && has_at(data, 0, kExifPrefix) && metadata.exif.empty()) {
-      metadata.set_exif(data);
-    } else if (marker == kExifOrXmp && has_at(data, 0, kXmpPrefix)) {
-      metadata.xmp.assign(data.begin() + kXmpPrefix.size(), data.end());
-    } else if (marker == kProfile && has_at(data, 0, kProfilePrefix) &&
-               data.size() > kProfilePrefix.size() + 2) {
+  std::vector<Bytes> xmp_parts;
+  for (const Segment& segment : header.segments) {
+    const auto& [marker, data, whole] = segment;
+    if ((marker < kApp0 || marker > kApp15) && marker != kCom) continue;
+    if (is_superseded(segment)) continue;
+    if (segment.is(kApp1, "Exif") && metadata.exif.empty() && metadata.set_exif(data)) continue;
+    if (segment.is(kApp1, kXmpPrefix) && metadata.xmp.empty()) {
+      append(metadata.xmp, data.subspan(kXmpPrefix.size()));
+    } else if (segment.is(kApp1, kExtendedXmpPrefix)) {
+      xmp_parts.push_back(data.subspan(kExtendedXmpPrefix.size()));
+      metadata.annotate(kFormat, std::string(kExtendedXmp), whole);
+    } else if (segment.is(kApp2, kProfilePrefix) && data.size() > kProfilePrefix.size() + 2) {
       append(profile, data.subspan(kProfilePrefix.size() + 2));
-    } else if (marker == kPhotoshop || marker == kComment) {
-      metadata.annotations.push_back(
-          {marker == kComment ? "COM" : "APP13", {data.begin(), data.end()}});
+    } else {
+      metadata.annotate(kFormat, name_of(segment), whole);
     }
   }
   metadata.set_profile(profile);
-}
-
-std::uint64_t count_pictures(std::span<const Segment> segments) {
-  constexpr std::uint16_t kPictureList = 0xb002;
-  constexpr std::size_t kEntryBytes = 16;
-  constexpr std::uint32_t kThumbnailClass = 1;
-  std::uint64_t pictures = 1;
-  for (const auto& [marker, data] : segments) {
-    // An HDR photo's second picture is only its gain map.
-    if (marker == kExifOrXmp && as_text(data).find("hdrgm") != std::string_view::npos) return 1;
-    if (marker == kJfif && has_at(data, 14, "AMPF")) return 1;
-    if (marker != kProfile || !has_at(data, 0, "MPF\0"sv)) continue;
-    const Exif index(data.subspan(4));
-    const Bytes list = index.value(kPictureList);
-    for (std::size_t at = kEntryBytes; at + kEntryBytes <= list.size(); at += kEntryBytes) {
-      if ((number_at(list, at, 4, index.endian()) >> 16U & 255U) != kThumbnailClass) ++pictures;
-    }
-  }
-  return pictures;
+  metadata.extended_xmp = join_extended_xmp(std::move(xmp_parts));
+  metadata.find_orientation();
+  if (header.has_stray_bytes)
+    info.lose(Loss::content, "the stray bytes between its segments are left out");
+  read_picture_list(file, header, info);
 }
 
 ByteVector make_header(const Metadata& metadata) {
   ByteVector header{0xff, 0xd8};
-  append_segment(header, kJfif, "JFIF\0"sv, jfif_fields(metadata.dpi));
-  append_segment(header, kExifOrXmp, kExifPrefix, metadata.exif);
-  append_segment(header, kExifOrXmp, kXmpPrefix, metadata.xmp);
+  ByteVector jfif = jfif_fields(metadata);
+  if (metadata.mpf && metadata.mpf->marked_by_apple) append(jfif, as_bytes("AMPF"));
+  append_segment(header, kApp0, "JFIF\0"sv, jfif);
+  append_segment(header, kApp1, kExifPrefix, metadata.exif);
+  append_segment(header, kApp1, kXmpPrefix, metadata.xmp);
   constexpr std::size_t kPartBytes = kMostSegmentBytes - kProfilePrefix.size() - 2;
   const Bytes profile = metadata.gray_profile;
   const std::size_t parts = (profile.size() + kPartBytes - 1) / kPartBytes;
   for (std::size_t part = 0; part < parts && parts < 256; ++part) {
     const Bytes rest = profile.subspan(part * kPartBytes);
     append_segment(
-        header, kProfile,
+        header, kApp2,
         std::string(kProfilePrefix) + static_cast<char>(part + 1) + static_cast<char>(parts),
         rest.first(std::min(rest.size(), kPartBytes)));
   }
-  for (const auto& [kind, data] : metadata.annotations) {
-    if (kind == "COM" || kind == "APP13")
-      append_segment(header, kind == "COM" ? kComment : kPhotoshop, "", data);
+  for (const Annotation& annotation : metadata.annotations) {
+    if (annotation.format == kFormat) append(header, annotation.bytes);
   }
+  if (metadata.mpf) append(header, metadata.mpf->segment);
   return header;
 }
 

@@ -1,21 +1,12 @@
 #pragma once
 
-#include <span>
-
-#include "io/image/metadata.hpp"
+#include "io/image/image.hpp"
 
 // Metadata to and from a JPEG's application segments, whichever encoder makes the rest.
 namespace grayhound::io::jpeg {
 
-struct Segment {
-  int marker;
-  Bytes data;
-};
-
-void read_segments(std::span<const Segment> segments, Metadata& metadata);
-
-/// More than 1 for a stereo pair or a burst, whose other pictures follow the end marker.
-std::uint64_t count_pictures(std::span<const Segment> segments);
+/// Sets the metadata, the pages and the losses from the segments before the first scan.
+void read_segments(Bytes file, ImageInfo& info);
 
 /// The start marker, JFIF, and the rest of the metadata.
 ByteVector make_header(const Metadata& metadata);

@@ -180,7 +180,7 @@ std::optional<LumaScan> transcode_luma(Bytes file) {
     if (scan.slots[0].component == 0) tables.ac = index.tables[scan.slots[0].ac_table];
   }
   data = ByteVector();
-  return LumaScan{tables, writer.finish()};
+  return LumaScan{tables, writer.finish(), jpeg->info};
 }
 
 }  // namespace grayhound::io::jpeg

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/jpeg/index.hpp"
-#include "io/bytes.hpp"
+#include "io/image/image.hpp"
 
 namespace grayhound::io::jpeg {
 
@@ -11,6 +11,7 @@ namespace grayhound::io::jpeg {
 struct LumaScan {
   EncoderTables tables;
   ByteVector data;
+  ImageInfo source;
 };
 
 /// Copies each luma block's AC codes bit for bit, so that no coefficient is held or coded again.

@@ -2,16 +2,14 @@
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>
-#include <zlib.h>
+
+#include <cctype>
+
+#include "io/formats/png/ancillary.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io::png {
 namespace {
-
-using namespace std::string_view_literals;
-
-// The keyword, no compression, no language and no translation.
-constexpr std::string_view kXmpPrefix = "XML:com.adobe.xmp\0\0\0\0\0"sv;
-constexpr std::size_t kMostProfileBytes = std::size_t{1} << 20U;
 
 enum ColourBits : std::uint8_t { kPalette = 1, kColour = 2, kAlpha = 4 };
 
@@ -35,74 +33,47 @@ void read_image_header(const Chunk& chunk, Header& header) {
   }
   info.type = depth == 16 ? DType::u16 : DType::u8;
   info.channels = ((colour & kColour) != 0 ? 3 : 1) + ((colour & kAlpha) != 0 ? 1 : 0);
+  info.stored_channels = (colour & kPalette) != 0 ? 1 : info.channels;
+  if (colour == 0 && small) info.coding = SampleCoding{.span = (1U << depth) - 1};
   header.interlaced = chunk.data[12] == 1;
   header.plain = whole_bytes && (colour & kPalette) == 0 && !header.interlaced;
 }
 
-void read_profile(Bytes data, Metadata& metadata) {
-  const std::size_t name_end = as_text(data).find('\0');
-  if (name_end == std::string_view::npos || name_end + 2 > data.size()) return;
-  const Bytes packed = data.subspan(name_end + 2);
-  ByteVector profile(kMostProfileBytes);
-  uLongf size = profile.size();
-  if (uncompress(profile.data(), &size, packed.data(), packed.size()) == Z_OK) {
-    metadata.set_profile(Bytes(profile).first(size));
+bool is_gray_palette(Bytes entries) {
+  for (std::size_t at = 0; at + 2 < entries.size(); at += 3) {
+    if (entries[at] != entries[at + 1] || entries[at] != entries[at + 2]) return false;
   }
+  return true;
 }
 
-void read_ancillary(const Chunk& chunk, Header& header) {
-  const auto& [name, data, end] = chunk;
+/// Reads a chunk that bears on the pixels. Returns false for any other.
+bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
   ImageInfo& info = header.info;
-  if (name == "tRNS" && !info.has_alpha() && header.first_data == 0) {
+  if (chunk.name == "tRNS") {
+    if (info.has_alpha() || header.first_data != 0) return true;
     ++info.channels;
+    if (info.coding) info.coding->alpha = 1;
     header.plain = false;
-  } else if (name == "pHYs" && data.size() == 9 && data[8] == 1) {
-    info.metadata.set_pixels_per_metre(number_at(data, 0, 4, Endian::big),
-                                       number_at(data, 4, 4, Endian::big));
-  } else if (name == "eXIf") {
-    info.metadata.set_exif(data);
-  } else if (name == "iCCP" && info.channels < 3) {
-    read_profile(data, info.metadata);
-  } else if (name == "acTL" && data.size() == 8) {
-    info.pages = std::max(number_at(data, 0, 4, Endian::big), 1U);
-  } else if (name == "iTXt" && has_at(data, 0, kXmpPrefix)) {
-    info.metadata.xmp.assign(data.begin() + kXmpPrefix.size(), data.end());
-  } else if ((name == "tEXt" || name == "zTXt" || name == "iTXt") &&
-             !has_at(data, 0, "Raw profile type") && !has_at(data, 0, "exif:")) {
-    // Those two are ImageMagick's copies of the profile and the EXIF tags, which would go stale.
-    info.metadata.annotations.push_back({std::string(name), {data.begin(), data.end()}});
+  } else if (chunk.name == "acTL" && chunk.data.size() == 8) {
+    info.pages = std::max(number_at(chunk.data, 0, 4, Endian::big), 1U);
+  } else if (chunk.name == "fcTL") {
+    if (std::exchange(has_frame, true)) {
+      info.pages = std::max<std::uint64_t>(info.pages, 2);
+    } else if (header.first_data != 0) {
+      header.hidden_first_frame = chunk.end - chunk.whole().size();
+    }
+  } else {
+    return chunk.name == "fdAT" && has_frame;
   }
+  return true;
 }
 
-void write_metadata(Output& output, const Metadata& metadata) {
-  ByteVector data;
-  if (!metadata.gray_profile.empty()) {
-    append(data, as_bytes("gray\0\0"sv));
-    const std::size_t start = data.size();
-    uLongf size = compressBound(metadata.gray_profile.size());
-    data.resize(start + size);
-    if (compress(&data[start], &size, metadata.gray_profile.data(), metadata.gray_profile.size()) !=
-        Z_OK) {
-      throw std::bad_alloc();
-    }
-    write_chunk(output, "iCCP", Bytes(data).first(start + size));
-  }
-  if (metadata.dpi) {
-    data.clear();
-    append_number(data, metadata.dpi->x_per_metre(), 4, Endian::big);
-    append_number(data, metadata.dpi->y_per_metre(), 4, Endian::big);
-    data.push_back(1);
-    write_chunk(output, "pHYs", data);
-  }
-  if (!metadata.exif.empty()) write_chunk(output, "eXIf", metadata.exif);
-  if (!metadata.xmp.empty()) {
-    data.assign(kXmpPrefix.begin(), kXmpPrefix.end());
-    append(data, metadata.xmp);
-    write_chunk(output, "iTXt", data);
-  }
-  for (const Annotation& text : metadata.annotations) {
-    if (text.kind.ends_with("Xt")) write_chunk(output, text.kind, text.data);
-  }
+/// Whether a chunk, and not the end of the file or other data, is at `offset`.
+bool begins_chunk(Bytes file, std::size_t offset) {
+  const std::size_t left = file.size() - offset;
+  return left >= 12 && number_at(file, offset, 4, Endian::big) <= left - 12 &&
+         std::ranges::all_of(file.subspan(offset + 4, 4),
+                             [](int letter) { return std::isalpha(letter) != 0; });
 }
 
 }  // namespace
@@ -130,13 +101,12 @@ Header read_header(Bytes file) {
   Header header;
   Chunk chunk = chunk_at(file, kSignature.size());
   read_image_header(chunk, header);
+  AncillaryReader ancillary(header.info);
+  bool has_frame = false;
   while (chunk.name != "IEND") {
     const std::size_t offset = chunk.end;
-    const std::size_t left = file.size() - offset;
     // Whether a file that ends early has all its pixels is for the decoder to say.
-    if (header.first_data != 0 &&
-        (left < 12 || number_at(file, offset, 4, Endian::big) > left - 12))
-      break;
+    if (header.first_data != 0 && !begins_chunk(file, offset)) break;
     chunk = chunk_at(file, offset);
     if (chunk.name == "IDAT") {
       if (header.first_data == 0) header.first_data = offset;
@@ -146,26 +116,33 @@ Header read_header(Bytes file) {
         throw FileError(
             fmt::format("the PNG has a critical chunk that is not understood: {}", chunk.name));
       }
-    } else if (chunk.is_intact()) {
-      read_ancillary(chunk, header);
+      if (chunk.name == "PLTE" && header.info.stored_channels == 1)
+        header.has_gray_palette = is_gray_palette(chunk.data);
+    } else if (!chunk.is_intact()) {
+      header.info.lose(Loss::metadata, "a chunk with a bad checksum is left out");
+    } else if (!read_structure(chunk, header, has_frame)) {
+      ancillary.read(chunk, header.first_data != 0);
     }
   }
+  ancillary.finish();
+  lose_trailer(file.subspan(chunk.end), header.info);
   if (header.first_data == 0) throw FileError("damaged PNG: it has no pixel data");
   header.info.held_bytes = file.size() + (header.interlaced ? header.info.bytes() : 0);
   return header;
 }
 
+ByteVector make_chunk(std::string_view name, Bytes data) {
+  ByteVector chunk;
+  chunk.reserve(data.size() + 12);
+  append_number(chunk, data.size(), 4, Endian::big);
+  append(chunk, as_bytes(name));
+  append(chunk, data);
+  append_number(chunk, crc32_gzip_refl(0, &chunk[4], chunk.size() - 4), 4, Endian::big);
+  return chunk;
+}
+
 void write_chunk(Output& output, std::string_view name, Bytes data) {
-  ByteVector frame;
-  append_number(frame, data.size(), 4, Endian::big);
-  output.write(frame);
-  output.write(name);
-  output.write(data);
-  const std::uint32_t checksum = crc32_gzip_refl(
-      crc32_gzip_refl(0, as_bytes(name).data(), name.size()), data.data(), data.size());
-  frame.clear();
-  append_number(frame, checksum, 4, Endian::big);
-  output.write(frame);
+  output.write(make_chunk(name, data));
 }
 
 void write_header(Output& output, const ImageInfo& info) {

@@ -4,7 +4,7 @@
 
 #include "io/image/image.hpp"
 
-// The container of a PNG file, and the metadata in it.
+// The container of a PNG file.
 namespace grayhound::io::png {
 
 inline constexpr std::string_view kSignature = "\x89PNG\r\n\x1a\n";
@@ -15,6 +15,8 @@ struct Chunk {
   std::size_t end;  ///< The offset of the next chunk.
 
   [[nodiscard]] bool is_critical() const { return name[0] >= 'A' && name[0] <= 'Z'; }
+  /// With its length, name and checksum.
+  [[nodiscard]] Bytes whole() const { return {data.data() - 8, data.size() + 12}; }
   /// What the stored one should be.
   [[nodiscard]] std::uint32_t checksum() const;
   [[nodiscard]] bool is_intact() const;
@@ -26,16 +28,20 @@ struct Chunk {
 Chunk chunk_at(Bytes file, std::size_t offset);
 
 struct Header {
-  ImageInfo info;  ///< As decoded: palettes, small depths and a transparent colour are expanded.
+  ImageInfo info;  ///< As decoded: palettes and a transparent colour are expanded.
   bool interlaced = false;
   /// Whether the stored rows are the decoded ones, but for filters and byte order.
   bool plain = false;
+  bool has_gray_palette = false;
   std::size_t first_data = 0;
+  /// The offset of an APNG's first fcTL chunk, if that follows the default image. Else 0.
+  std::size_t hidden_first_frame = 0;
 };
 
 /// Checks every critical chunk but the pixel data, and passes over damaged ancillary ones.
 Header read_header(Bytes file);
 
+ByteVector make_chunk(std::string_view name, Bytes data);
 void write_chunk(Output& output, std::string_view name, Bytes data);
 
 /// Everything before the pixel data.

@@ -11,7 +11,8 @@ namespace {
 
 class LibpngReader final : public ImageReader {
  public:
-  LibpngReader(Bytes file, const Header& header) : rest_(file), interlaced_(header.interlaced) {
+  LibpngReader(Bytes file, const Header& header)
+      : rest_(file), interlaced_(header.interlaced), has_gray_palette_(header.has_gray_palette) {
     info_ = header.info;
   }
 
@@ -39,6 +40,7 @@ class LibpngReader final : public ImageReader {
     if (details_ == nullptr) throw std::bad_alloc();
     // libpng drops a malformed transparency chunk.
     info_.channels = png_get_channels(png_, details_);
+    if (info_.coding) info_.coding->alpha = info_.channels - 1;
     if (!interlaced_) return;
     next_ = whole_.reserve(info_.bytes());
     for (int pass = 0; pass < passes; ++pass) decode(next_, info_.height);
@@ -51,8 +53,15 @@ class LibpngReader final : public ImageReader {
     } else {
       decode(to, pixels / info_.width);
     }
+    if (info_.coding) {
+      // libpng stretches gray of fewer than 8 bits as it expands the transparency.
+      const auto bits = std::bit_width(info_.coding->span);
+      for (std::byte& sample : std::span(to, pixels * info_.channels)) sample >>= 8 - bits;
+    }
     return pixels;
   }
+
+  bool is_gray_as_colour() override { return has_gray_palette_; }
 
  private:
   static LibpngReader& self(png_structp png) {
@@ -97,6 +106,7 @@ class LibpngReader final : public ImageReader {
 
   Bytes rest_;
   bool interlaced_;
+  bool has_gray_palette_;
   LongJump jump_;
   png_structp png_ = nullptr;
   png_infop details_ = nullptr;

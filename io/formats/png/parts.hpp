@@ -12,6 +12,13 @@ std::unique_ptr<ImageReader> read_plain(Bytes file, const Header& header);
 /// libpng, for any file.
 std::unique_ptr<ImageReader> read_with_libpng(Bytes file, const Header& header);
 
+inline std::unique_ptr<ImageReader> read_still(Bytes file, const Header& header) {
+  return header.plain ? read_plain(file, header) : read_with_libpng(file, header);
+}
+
+/// For an APNG whose default image is no frame of its animation.
+std::unique_ptr<ImageReader> read_first_frame(Bytes file, const Header& header);
+
 std::unique_ptr<ImageWriter> write(Output& output, const WriteOptions& options);
 
 }  // namespace grayhound::io::png

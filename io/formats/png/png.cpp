@@ -12,7 +12,8 @@ extern const Format kPng{
         [](Input& input, const ReadOptions&) {
           const Bytes file = input.contents();
           const png::Header header = png::read_header(file);
-          return header.plain ? png::read_plain(file, header) : png::read_with_libpng(file, header);
+          return header.hidden_first_frame != 0 ? png::read_first_frame(file, header)
+                                                : png::read_still(file, header);
         },
     // One bit a pixel, and deflate gives at most 258 bytes for two bits.
     .most_pixels_per_byte = 8 * 1032,
@@ -20,6 +21,10 @@ extern const Format kPng{
     .holds_u8 = true,
     .holds_u16 = true,
     .alpha = AlphaSupport::by_default,
+    .keeps_dpi = true,
+    .keeps_aspect = true,
+    .keeps_exif_and_xmp = true,
+    .keeps_profile = true,
 };
 
 }  // namespace grayhound::io

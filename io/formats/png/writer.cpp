@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/buffer.hpp"
+#include "io/formats/png/ancillary.hpp"
 #include "io/formats/png/filters.hpp"
 #include "io/formats/png/parts.hpp"
 
@@ -92,6 +93,7 @@ class PngWriter final : public ImageWriter {
     // The format allows 2^31 - 1; this keeps a row within the compressors' 32-bit sizes.
     check_sides(info, "PNG", 1'000'000'000);
     write_header(output_, info);
+    late_chunks_ = carried_chunks(info.metadata, true);
     pixel_bytes_ = info.pixel_bytes();
     sample_bytes_ = size_of(info.type);
     row_.resize(info.row_bytes());
@@ -115,6 +117,7 @@ class PngWriter final : public ImageWriter {
 
   void finish() override {
     compress(true);
+    output_.write(late_chunks_);
     write_chunk(output_, "IEND", {});
   }
 
@@ -127,6 +130,7 @@ class PngWriter final : public ImageWriter {
   Deflater deflater_;
   std::size_t pixel_bytes_ = 0;
   std::size_t sample_bytes_ = 0;
+  ByteVector late_chunks_;
   ByteVector row_;
   ByteVector above_;
   Buffer batch_;

@@ -33,27 +33,16 @@ File& file_of(thandle_t handle) { return *static_cast<File*>(handle); }
 
 }  // namespace
 
-File::File(Input& input) : input_(&input) {
+File::File(Input& input) : input_(input) {
   if (!input.size()) input.contents();
-  open("rm");
-}
-
-File::File(Output& output, bool big) : output_(&output) { open(big ? "wl8" : "wl"); }
-
-// libtiff flushes as it cleans up, which an abandoned output must not receive.
-File::~File() { closing_ = true; }
-
-void File::open(const char* mode) {
   const Handle<TIFFOpenOptions*, TIFFOpenOptionsFree> options(TIFFOpenOptionsAlloc());
   if (!options) throw std::bad_alloc();
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_complaint<false>, this);
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_complaint<true>, this);
   const auto read = [](thandle_t file, void* to, tmsize_t size) {
-    return file_of(file).transfer(to, size, false);
+    return file_of(file).read(to, size);
   };
-  const auto write = [](thandle_t file, void* from, tmsize_t size) {
-    return file_of(file).transfer(from, size, true);
-  };
+  const auto write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
   const auto seek = [](thandle_t handle, toff_t offset, int origin) -> toff_t {
     File& file = file_of(handle);
     return file.position_ = offset + (origin == SEEK_SET   ? 0
@@ -64,28 +53,19 @@ void File::open(const char* mode) {
   const auto size = [](thandle_t file) -> toff_t { return file_of(file).size(); };
   run(
       [&] {
-        handle_.reset(TIFFClientOpenExt("TIFF", mode, this, read, write, seek, close, size, nullptr,
+        handle_.reset(TIFFClientOpenExt("TIFF", "rm", this, read, write, seek, close, size, nullptr,
                                         nullptr, options.get()));
         return handle_ != nullptr;
       },
       false);
 }
 
-std::uint64_t File::size() const {
-  return input_ != nullptr ? input_->size().value_or(0) : output_->size();
-}
+std::uint64_t File::size() const { return input_.size().value_or(0); }
 
-tmsize_t File::transfer(void* data, tmsize_t size, bool writing) try {
-  if (closing_) return -1;
-  auto done = static_cast<std::size_t>(size);
-  if (writing) {
-    output_->write_at(position_, data, done);
-  } else {
-    done = std::min<std::uint64_t>(done, this->size() - std::min(position_, this->size()));
-    if (done > 0 && input_ != nullptr) input_->read_at(position_, data, done);
-    if (done > 0 && input_ == nullptr) done = output_->read_at(position_, data, done);
-    ran_out_ = ran_out_ || (input_ != nullptr && std::cmp_less(done, size));
-  }
+tmsize_t File::read(void* to, tmsize_t size) try {
+  const auto done = std::min<std::uint64_t>(size, this->size() - std::min(position_, this->size()));
+  if (done > 0) input_.read_at(position_, to, done);
+  ran_out_ = ran_out_ || std::cmp_less(done, size);
   position_ += done;
   return static_cast<tmsize_t>(done);
 } catch (...) {
@@ -121,7 +101,7 @@ void File::end_call(bool succeeded, bool strict) {
   if (succeeded && lost_pixel_tag_.empty() && (!strict || complaint_.empty())) return;
   if (ran_out_ || contains(lost_pixel_tag_, "IO error")) throw_truncated();
   if (!lost_pixel_tag_.empty()) complaint_ = lost_pixel_tag_.substr(0, lost_pixel_tag_.find(';'));
-  throw FileError((input_ != nullptr ? "damaged or unsupported TIFF: " : "cannot write TIFF: ") +
+  throw FileError("damaged or unsupported TIFF: " +
                   (complaint_.empty() ? "libtiff gives no reason" : complaint_));
 }
 

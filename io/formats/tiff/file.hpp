@@ -10,14 +10,12 @@
 
 namespace grayhound::io::tiff {
 
-/// A libtiff handle on an Input or an Output, which turns libtiff's complaints into FileError.
+/// A libtiff handle on an Input, which turns libtiff's complaints into FileError.
 class File {
  public:
   explicit File(Input& input);
-  File(Output& output, bool big);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
-  ~File();
 
   [[nodiscard]] TIFF* get() const { return handle_.get(); }
 
@@ -44,19 +42,16 @@ class File {
   }
 
  private:
-  void open(const char* mode);
   void begin_call();
   void end_call(bool succeeded, bool strict);
-  tmsize_t transfer(void* data, tmsize_t size, bool writing);
+  tmsize_t read(void* to, tmsize_t size);
   [[nodiscard]] std::uint64_t size() const;
   template <bool Warning>
   static int on_complaint(TIFF* tiff, void* self, const char* module, const char* format,
                           va_list arguments);
 
-  Input* input_ = nullptr;
-  Output* output_ = nullptr;
+  Input& input_;
   std::uint64_t position_ = 0;
-  bool closing_ = false;
   bool ran_out_ = false;
   std::string lost_pixel_tag_;
   std::string complaint_;

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <new>
+
+#include "io/formats/tiff/predictor.hpp"
 
 namespace grayhound::io::tiff {
 namespace {
@@ -14,15 +15,6 @@ constexpr std::size_t kStepBytes = std::size_t{256} << 10U;
 
 [[noreturn]] void throw_damaged() {
   throw FileError("damaged TIFF: its Deflate data does not inflate, or has a bad checksum");
-}
-
-/// Applies TIFF's horizontal predictor.
-template <class T>
-void subtract_neighbours(Bytes row, std::size_t pixel_bytes, std::uint8_t* to) {
-  const auto* const samples = reinterpret_cast<const T*>(row.data());
-  const std::size_t step = pixel_bytes / sizeof(T);
-  std::transform(samples + step, samples + row.size() / sizeof(T), samples,
-                 std::copy_n(samples, step, reinterpret_cast<T*>(to)), std::minus<T>{});
 }
 
 }  // namespace
@@ -40,10 +32,8 @@ bool PieceCheck::vouches_for(std::uint32_t index, Bytes decoded, std::size_t row
   auto* const stored = memory_.reserve<std::uint8_t>(row_bytes);
   std::uint32_t checksum = 1;
   for (; !decoded.empty(); decoded = decoded.subspan(row_bytes)) {
-    (bits == 16 && predicted
-         ? subtract_neighbours<std::uint16_t>
-         : subtract_neighbours<std::uint8_t>)(decoded.first(row_bytes),
-                                              predicted ? pixel_bytes : row_bytes, stored);
+    subtract_neighbours(decoded.first(row_bytes), predicted ? bits / 8 : 1,
+                        predicted ? pixel_bytes : row_bytes, stored);
     if (TIFFIsByteSwapped(file_.get()) != 0 && bits % 8 == 0)
       swap_bytes(stored, bits / 8, row_bytes * 8 / bits);
     checksum = isal_adler32(checksum, stored, row_bytes);

@@ -22,6 +22,16 @@ float from_float24(std::uint32_t bits) {
   return bits >> 23U != 0 ? -magnitude : magnitude;
 }
 
+/// The narrowest type that holds such samples.
+DType type_of(std::size_t bits, std::uint16_t format) {
+  if (format == SAMPLEFORMAT_IEEEFP)
+    return bits == 16 ? DType::f16 : bits == 64 ? DType::f64 : DType::f32;
+  const std::size_t rank = bits <= 8 ? 0 : bits <= 16 ? 1 : bits <= 32 ? 2 : 3;
+  constexpr std::array kUnsigned{DType::u8, DType::u16, DType::u32, DType::u64};
+  constexpr std::array kSigned{DType::i8, DType::i16, DType::i32, DType::i64};
+  return (format == SAMPLEFORMAT_INT ? kSigned : kUnsigned)[rank];
+}
+
 }  // namespace
 
 Pixels::Pixels(File& file, ImageInfo& info)
@@ -29,65 +39,85 @@ Pixels::Pixels(File& file, ImageInfo& info)
       bits_(file.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE)),
       format_(file.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT)) {
   read_kind(file);
+  info.stored_channels = static_cast<int>(samples_);
   if (kind_ == Kind::other) {
     info.channels = 3;
-    if (bits_ > 8) info.loss = fmt::format("its {}-bit colours are converted at 8 bits", bits_);
+    if (bits_ > 8) info.lose(Loss::depth, "its colours are converted at 8 bits");
+    if (samples_ > 3) info.lose(Loss::samples, "the channels beside its colours are left out");
     return;
   }
   const bool floats = format_ == SAMPLEFORMAT_IEEEFP;
   const bool known_bits = bits_ == 64 || (floats ? bits_ == 16 || bits_ == 24 || bits_ == 32
                                                  : bits_ >= 1 && bits_ <= 32);
-  if (!known_bits || format_ > SAMPLEFORMAT_VOID || samples_ < colour_samples() ||
+  if (!known_bits || format_ > SAMPLEFORMAT_VOID ||
+      std::cmp_less(samples_, coding_.colour_bands()) ||
       (kind_ == Kind::palette && (floats || bits_ > 16))) {
     throw FileError(fmt::format("unsupported TIFF: {} samples of {} bits in sample format {}",
                                 samples_, bits_, format_));
   }
-  pixel_type_ = floats || bits_ > 16 ? DType::f32 : bits_ > 8 ? DType::u16 : DType::u8;
+  find_alpha(file);
+  if (kind_ == Kind::direct) {
+    info.type = pixel_type_ = sample_type_ = type_of(bits_, format_);
+    info.channels = channels_ = static_cast<int>(samples_);
+    if (!floats && bits_ != 8 * size_of(info.type)) coding_.span = (std::uint64_t{1} << bits_) - 1;
+    info.coding = coding_;
+    return;
+  }
+  info.type = pixel_type_ = bits_ > 8 ? DType::u16 : DType::u8;
+  info.channels = channels_ = coding_.alpha != 0 ? 4 : 3;
   sample_type_ = kind_ == Kind::palette ? DType::u16 : pixel_type_;
   if (kind_ == Kind::palette) read_palette(file);
-  find_alpha(file);
-  channels_ = (kind_ == Kind::gray || kind_ == Kind::inverted ? 1 : 3) + (alpha_ != 0 ? 1 : 0);
-  info.channels = channels_;
-  info.type = pixel_type_;
-
-  if (const std::size_t unused = samples_ - colour_samples() - (alpha_ != 0 ? 1 : 0); unused > 0) {
-    info.loss = fmt::format("{} of its {} channels are neither colour nor alpha, and are left out",
-                            unused, samples_);
-  }
-  if (format_ == SAMPLEFORMAT_INT)
-    info.loss = "signed samples are shifted so that the least is black";
-  if (floats && bits_ == 64) info.loss = "64-bit floats are rounded to 32 bits";
-  if (!floats && bits_ > 16)
-    info.loss = fmt::format("{}-bit integers are scaled to floats from 0 to 1", bits_);
+  if (std::cmp_greater(samples_, coding_.used_bands()))
+    info.lose(Loss::samples, std::string(kUnusedBands));
 }
 
 void Pixels::read_kind(File& file) {
+  using Model = SampleCoding::Model;
+  const auto set = [&](Kind kind, Model model) {
+    kind_ = kind;
+    coding_.model = model;
+  };
   const std::uint16_t guess = samples_ < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB;
   switch (file.field(TIFFTAG_PHOTOMETRIC, guess)) {
-    case PHOTOMETRIC_MINISWHITE: kind_ = Kind::inverted; break;
+    case PHOTOMETRIC_MINISWHITE: set(Kind::direct, Model::inverted_gray); break;
     case PHOTOMETRIC_MASK:
-    case PHOTOMETRIC_MINISBLACK: kind_ = Kind::gray; break;
-    case PHOTOMETRIC_RGB: kind_ = Kind::rgb; break;
-    case PHOTOMETRIC_PALETTE: kind_ = Kind::palette; break;
-    case PHOTOMETRIC_SEPARATED: kind_ = samples_ == 1 ? Kind::inverted : Kind::inks; break;
+    case PHOTOMETRIC_MINISBLACK: set(Kind::direct, Model::gray); break;
+    case PHOTOMETRIC_RGB: set(Kind::direct, Model::rgb); break;
+    case PHOTOMETRIC_PALETTE: set(Kind::palette, Model::gray); break;
+    case PHOTOMETRIC_SEPARATED: read_inks(file); break;
     case PHOTOMETRIC_CIELAB:
-      if (samples_ >= 3 && (bits_ == 8 || bits_ == 16) && format_ != SAMPLEFORMAT_IEEEFP) {
-        kind_ = Kind::lab;
-        // Whatever the tag says, lightness has no sign and the colours have one.
-        format_ = SAMPLEFORMAT_UINT;
-      }
+      if (samples_ >= 3 && (bits_ == 8 || bits_ == 16) && format_ != SAMPLEFORMAT_IEEEFP)
+        set(Kind::lab, Model::rgb);
       break;
     case PHOTOMETRIC_YCBCR:
       if (samples_ == 1) {
-        kind_ = Kind::gray;
+        set(Kind::direct, Model::gray);
       } else if (file.field<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
                  file.field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_CONTIG) {
         file.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-        kind_ = Kind::rgb;
+        set(Kind::direct, Model::rgb);
       }
       break;
     default: break;
   }
+}
+
+void Pixels::read_inks(File& file) {
+  kind_ = Kind::direct;
+  if (samples_ == 1) {
+    coding_.model = SampleCoding::Model::inverted_gray;
+  } else if (samples_ >= 4 &&
+             file.field<std::uint16_t>(TIFFTAG_INKSET, INKSET_CMYK) == INKSET_CMYK) {
+    coding_.model = SampleCoding::Model::cmyk;
+  } else {
+    coding_.refusal = "its inks are not CMYK, so their colours are unknown";
+  }
+}
+
+bool Pixels::has_gray_palette() const {
+  return kind_ == Kind::palette && std::ranges::all_of(palette_, [](const auto& colour) {
+           return colour[0] == colour[1] && colour[1] == colour[2];
+         });
 }
 
 void Pixels::read_palette(File& file) {
@@ -115,19 +145,13 @@ void Pixels::find_alpha(File& file) {
   std::uint16_t* kinds = nullptr;
   file.run(
       [&] { return TIFFGetFieldDefaulted(file.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds) == 1; });
-  for (std::size_t i = 0; i < count && alpha_ == 0; ++i) {
+  for (std::size_t i = 0; i < count && coding_.alpha == 0; ++i) {
     const std::size_t place = samples_ - count + i;
-    if (kinds[i] == EXTRASAMPLE_UNSPECIFIED || place < colour_samples() || place >= samples_)
-      continue;
-    alpha_ = place;
-    premultiplied_ = kinds[i] == EXTRASAMPLE_ASSOCALPHA;
+    const bool is_alpha = kinds[i] == EXTRASAMPLE_ASSOCALPHA || kinds[i] == EXTRASAMPLE_UNASSALPHA;
+    if (!is_alpha || std::cmp_less(place, coding_.colour_bands()) || place >= samples_) continue;
+    coding_.alpha = static_cast<int>(place);
+    coding_.premultiplied = kinds[i] == EXTRASAMPLE_ASSOCALPHA;
   }
-  // OpenCV writes RGBA without saying what the fourth sample is.
-  if (alpha_ == 0 && kind_ == Kind::rgb && samples_ == 4) alpha_ = 3;
-}
-
-std::size_t Pixels::colour_samples() const {
-  return kind_ == Kind::inks ? 4 : kind_ == Kind::rgb || kind_ == Kind::lab ? 3 : 1;
 }
 
 std::uint64_t Pixels::stored_at(const std::uint8_t* row, std::size_t index) const {
@@ -143,67 +167,28 @@ std::uint64_t Pixels::stored_at(const std::uint8_t* row, std::size_t index) cons
   return value >> (-end % 8) & ((std::uint64_t{1} << bits_) - 1);
 }
 
-float Pixels::to_float(std::uint64_t stored) const {
-  if (format_ != SAMPLEFORMAT_IEEEFP) {
-    return static_cast<float>(static_cast<double>(stored) /
-                              (std::ldexp(1.0, static_cast<int>(bits_)) - 1));
-  }
-  if (bits_ == 16) return widen(Half{static_cast<std::uint16_t>(stored)});
-  if (bits_ == 24) return from_float24(static_cast<std::uint32_t>(stored));
-  return bits_ == 32 ? bits_as<float>(static_cast<std::uint32_t>(stored))
-                     : static_cast<float>(bits_as<double>(stored));
-}
-
 void Pixels::unpack(const std::uint8_t* from, std::size_t count, std::byte* to,
                     std::size_t step) const {
-  const std::uint64_t sign = format_ == SAMPLEFORMAT_INT ? std::uint64_t{1} << (bits_ - 1) : 0;
-  visit_sample_type(sample_type_, [&]<class T>(T) {
+  visit_dtype(sample_type_, [&]<class T>(T) {
     auto* const out = reinterpret_cast<T*>(to);
-    if (bits_ == 8 * sizeof(T) && sign == 0 &&
-        std::is_integral_v<T> == (format_ != SAMPLEFORMAT_IEEEFP)) {
+    if (bits_ == 8 * sizeof(T)) {
       if (step == 1) std::memcpy(out, from, count * sizeof(T));
       for (std::size_t i = 0; i < count && step > 1; ++i)
         std::memcpy(out + i * step, from + i * sizeof(T), sizeof(T));
-    } else if (bits_ == 1 && sign == 0 && kind_ != Kind::palette) {
-      // Scans and faxes are large, and common enough for a loop of their own.
+    } else if constexpr (std::is_same_v<T, float>) {
       for (std::size_t i = 0; i < count; ++i)
-        out[i * step] = (from[i / 8] << i % 8 & 0x80) != 0 ? kWhite<T> : 0;
-    } else {
-      for (std::size_t i = 0; i < count; ++i) {
-        const std::uint64_t stored = stored_at(from, i) ^ sign;
-        if constexpr (std::is_integral_v<T>) {
-          const auto value = static_cast<T>(stored);
-          out[i * step] = kind_ == Kind::palette ? value : rescale<T>(value, (1U << bits_) - 1);
-        } else {
-          out[i * step] = to_float(stored);
-        }
+        out[i * step] = from_float24(static_cast<std::uint32_t>(stored_at(from, i)));
+    } else if constexpr (std::is_integral_v<T>) {
+      if (bits_ == 1 && std::is_unsigned_v<T>) {
+        // Scans and faxes are large, and common enough for a loop of their own.
+        for (std::size_t i = 0; i < count; ++i) out[i * step] = from[i / 8] >> (7 - i % 8) & 1;
+        return;
       }
+      const std::uint64_t sign = std::is_signed_v<T> ? std::uint64_t{1} << (bits_ - 1) : 0;
+      for (std::size_t i = 0; i < count; ++i)
+        out[i * step] = static_cast<T>((stored_at(from, i) ^ sign) - sign);
     }
   });
-}
-
-template <class T>
-void Pixels::interpret_direct(const T* samples, std::size_t pixels, T* to) const {
-  const auto complement = [](T value) { return static_cast<T>(kWhite<T> - value); };
-  const int colours = channels_ < 3 ? 1 : 3;
-  if (samples_ == static_cast<std::size_t>(channels_) &&
-      (kind_ == Kind::gray || kind_ == Kind::rgb)) {
-    std::copy_n(samples, pixels * samples_, to);
-  } else if (samples_ == 1) {
-    std::transform(samples, samples + pixels, to, complement);
-  } else {
-    for (T* pixel = to; pixel != to + pixels * channels_; pixel += channels_, samples += samples_) {
-      for (int i = 0; i < colours; ++i) {
-        pixel[i] = kind_ == Kind::inks
-                       ? ink_to_light(complement(samples[i]), complement(samples[3]))
-                   : kind_ == Kind::inverted ? complement(samples[i])
-                                             : samples[i];
-      }
-      if (alpha_ != 0) pixel[colours] = samples[alpha_];
-    }
-  }
-  if (premultiplied_ && (kind_ == Kind::gray || kind_ == Kind::rgb))
-    unpremultiply(to, pixels, channels_);
 }
 
 template <class T>
@@ -215,7 +200,7 @@ void Pixels::interpret_lab(const T* samples, std::size_t pixels, T* to) const {
     const auto rgb = lab_to_srgb(samples[0] * 100.0 / kWhite<T>, colour(samples[1]),
                                  colour(samples[2]), pixel_type_);
     std::ranges::transform(rgb, to, [](std::uint16_t value) { return static_cast<T>(value); });
-    if (alpha_ != 0) to[3] = samples[alpha_];
+    if (coding_.alpha != 0) to[3] = samples[coding_.alpha];
   }
 }
 
@@ -224,15 +209,17 @@ void Pixels::interpret_palette(const std::uint16_t* samples, std::size_t pixels,
   for (std::size_t i = 0; i < pixels; ++i, samples += samples_, to += channels_) {
     std::ranges::transform(palette_[samples[0]], to,
                            [](std::uint16_t value) { return static_cast<T>(value); });
-    if (alpha_ != 0) to[3] = rescale<T>(samples[alpha_], (1U << bits_) - 1);
+    if (coding_.alpha != 0) to[3] = rescale<T>(samples[coding_.alpha], (1U << bits_) - 1);
   }
 }
 
 void Pixels::interpret(const std::byte* samples, std::size_t pixels, std::byte* to) const {
+  if (kind_ == Kind::direct) {
+    std::memcpy(to, samples, pixels * samples_ * size_of(sample_type_));
+    return;
+  }
   visit_sample_type(pixel_type_, [&]<class T>(T) {
-    if (kind_ != Kind::palette && kind_ != Kind::lab) {
-      interpret_direct(reinterpret_cast<const T*>(samples), pixels, reinterpret_cast<T*>(to));
-    } else if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_integral_v<T>) {
       if (kind_ == Kind::lab)
         return interpret_lab(reinterpret_cast<const T*>(samples), pixels, reinterpret_cast<T*>(to));
       interpret_palette(reinterpret_cast<const std::uint16_t*>(samples), pixels,

@@ -8,10 +8,10 @@
 
 namespace grayhound::io::tiff {
 
-/// How a page stores its pixels, and the two steps that turn them into ours.
+/// How a page stores its pixels, and the two steps that turn them into what a reader gives.
 class Pixels {
  public:
-  /// Reads the current directory, and sets the channels and type of `info`.
+  /// Reads the current directory, and sets the channels, type and coding of `info`.
   Pixels(File& file, ImageInfo& info);
 
   /// YCbCr outside JPEG, and LogLuv, which libtiff converts to 8-bit RGBA for us.
@@ -21,22 +21,21 @@ class Pixels {
   /// The type that unpack() gives.
   [[nodiscard]] DType sample_type() const { return sample_type_; }
 
+  [[nodiscard]] bool has_gray_palette() const;
+
   /// Widens `count` stored samples into every `step`th place of `to`.
   void unpack(const std::uint8_t* from, std::size_t count, std::byte* to, std::size_t step) const;
-  /// Turns unpacked samples into gray or RGB pixels, with straight alpha if there is any.
+  /// Turns palette indices and Lab into RGB pixels. Other samples pass as they are.
   void interpret(const std::byte* samples, std::size_t pixels, std::byte* to) const;
 
  private:
-  enum class Kind : std::uint8_t { gray, inverted, rgb, palette, inks, lab, other };
+  enum class Kind : std::uint8_t { direct, palette, lab, other };
 
   void read_kind(File& file);
   void read_palette(File& file);
+  void read_inks(File& file);
   void find_alpha(File& file);
-  [[nodiscard]] std::size_t colour_samples() const;
   [[nodiscard]] std::uint64_t stored_at(const std::uint8_t* row, std::size_t index) const;
-  [[nodiscard]] float to_float(std::uint64_t stored) const;
-  template <class T>
-  void interpret_direct(const T* samples, std::size_t pixels, T* to) const;
   template <class T>
   void interpret_lab(const T* samples, std::size_t pixels, T* to) const;
   template <class T>
@@ -49,8 +48,7 @@ class Pixels {
   DType sample_type_ = DType::u8;
   DType pixel_type_ = DType::u8;
   int channels_ = 1;
-  std::size_t alpha_ = 0;  ///< Its place among the samples, or 0 for none.
-  bool premultiplied_ = false;
+  SampleCoding coding_;
   std::vector<std::array<std::uint16_t, 3>> palette_;
 };
 

@@ -3,10 +3,11 @@
 #include <cstring>
 
 #include "core/buffer.hpp"
+#include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/parts.hpp"
 #include "io/formats/tiff/piece_check.hpp"
 #include "io/formats/tiff/pixels.hpp"
-#include "io/formats/tiff/tags.hpp"
+#include "io/formats/tiff/structure.hpp"
 
 namespace grayhound::io::tiff {
 namespace {
@@ -24,9 +25,13 @@ class TiffReader final : public ImageReader {
   TiffReader(Input& input, const ReadOptions& options)
       : input_(input), file_(input), check_(file_, input), max_pixels_(options.max_pixels) {
     // A broken link to a next page is what a truncated file looks like.
-    file_.run([&] { return (pages_ = TIFFNumberOfDirectories(file_.get())) > 0; });
-    if (pages_ > kMostPages)
+    std::uint64_t ifds = 0;
+    file_.run([&] { return (ifds = TIFFNumberOfDirectories(file_.get())) > 0; });
+    if (ifds > kMostPages)
       throw FileError(fmt::format("the TIFF is past the limit of {} pages", kMostPages));
+    // In a pipe, further files may follow.
+    structure_ =
+        read_structure(input.contents(), ifds, options.takes_inventory || input.is_stream());
     read_page_header();
   }
 
@@ -53,17 +58,42 @@ class TiffReader final : public ImageReader {
     return pixels;
   }
 
+  bool is_gray_as_colour() override { return pixels_->has_gray_palette(); }
+
   bool next_page() override {
-    if (++page_ >= pages_) return false;
-    file_.run([&] { return TIFFReadDirectory(file_.get()) == 1; }, false);
-    read_page_header();
+    if (++page_ >= structure_.pages()) return false;
+    if (structure_.planes == 1) {
+      read_page_header();
+    } else if (page_ == 1) {
+      keep_only_geometry(info_.metadata);
+    }
     return true;
   }
 
  private:
+  /// The rest of a stack's metadata belongs to its first page alone.
+  static void keep_only_geometry(Metadata& metadata) {
+    metadata = {.orientation = metadata.orientation,
+                .dpi = metadata.dpi,
+                .aspect = metadata.aspect,
+                .tiff_fields = std::move(metadata.tiff_fields),
+                .pins_orientation = metadata.pins_orientation};
+    std::erase_if(metadata.tiff_fields, [](const Field& field) {
+      return field.tag != TIFFTAG_XRESOLUTION && field.tag != TIFFTAG_YRESOLUTION &&
+             field.tag != TIFFTAG_RESOLUTIONUNIT;
+    });
+  }
+
   void read_page_header() {
+    const std::uint64_t offset = structure_.ifds[page_];
+    if (offset != TIFFCurrentDirOffset(file_.get()))
+      file_.run([&] { return TIFFSetSubDirectory(file_.get(), offset) == 1; }, false);
+    // The first page's description may speak for them all.
+    const bool pins_orientation = info_.metadata.pins_orientation;
     info_ = {};
-    info_.pages = pages_;
+    info_.metadata.pins_orientation = pins_orientation;
+    info_.pages = structure_.pages();
+    info_.losses = structure_.losses;
     info_.width = file_.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
     info_.height = file_.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
     check_dimensions(info_, max_pixels_);
@@ -71,9 +101,14 @@ class TiffReader final : public ImageReader {
       throw FileError("a TIFF volume is not supported");
     pixels_ = std::make_unique<Pixels>(file_, info_);
     read_geometry();
-    const Exif stored(input_.contents(), TIFFCurrentDirOffset(file_.get()));
-    info_.metadata = read_metadata(file_, stored);
-    find_unread_content(file_, stored, input_.contents(), page_ == 0, info_);
+    const Ifd ifd(input_.contents(), offset);
+    // libtiff takes a picture whose palette it cannot read for gray.
+    if (ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE &&
+        !ifd.value(TIFFTAG_COLORMAP).empty() &&
+        file_.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE) {
+      throw FileError("damaged TIFF: its ColorMap has the wrong size or type");
+    }
+    read_fields(ifd, info_);
   }
 
   void read_geometry() {
@@ -138,6 +173,7 @@ class TiffReader final : public ImageReader {
     TIFF* const tiff = file_.get();
     const auto y = static_cast<std::uint32_t>(next_row_);
     const auto size = static_cast<tmsize_t>(tiled_ ? piece_bytes_ : rows * piece_row_bytes_);
+    if (structure_.planes > 1 && page_ > 0) return read_from_stack(plane, size);
     // Some decoders leave rows untouched, and those must not show an earlier image.
     std::memset(piece_.data(), 0, size);
     const std::uint32_t index =
@@ -154,6 +190,16 @@ class TiffReader final : public ImageReader {
     checks_ahead_ = true;
     check_.require_whole(y);
     decode_piece(x, plane, rows);
+  }
+
+  /// libtiff knows only the first image of a stack. The others lie behind it, in the same layout.
+  void read_from_stack(std::uint16_t plane, std::size_t size) {
+    const std::uint64_t row = plane * info_.height + next_row_;
+    input_.read_at(TIFFGetStrileOffset(file_.get(), 0) + page_ * structure_.plane_bytes +
+                       row * piece_row_bytes_,
+                   piece_.data(), size);
+    if (TIFFIsByteSwapped(file_.get()) != 0)
+      swap_bytes(piece_.data(), pixels_->bits() / 8, size * 8 / pixels_->bits());
   }
 
   void decode_with_libtiff_colours(std::uint64_t rows) {
@@ -177,7 +223,7 @@ class TiffReader final : public ImageReader {
   File file_;
   PieceCheck check_;
   std::uint64_t max_pixels_;
-  std::uint64_t pages_ = 0;
+  Structure structure_;
   std::uint64_t page_ = 0;
   std::unique_ptr<Pixels> pixels_;
   bool tiled_ = false;

@@ -26,6 +26,10 @@ extern const Format kTiff{
     .holds_f32 = true,
     .alpha = AlphaSupport::by_default,
     .keeps_pages = true,
+    .keeps_dpi = true,
+    .keeps_aspect = true,
+    .keeps_exif_and_xmp = true,
+    .keeps_profile = true,
 };
 
 }  // namespace grayhound::io

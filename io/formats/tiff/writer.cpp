@@ -1,9 +1,19 @@
-#include "io/formats/tiff/file.hpp"
+#include <libdeflate.h>
+#include <tiff.h>
+
+#include "core/buffer.hpp"
+#include "core/handle.hpp"
+#include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/parts.hpp"
+#include "io/formats/tiff/predictor.hpp"
 #include "io/image/exif.hpp"
 
+// libtiff is not used here. It drops the tags that it does not know, rounds resolutions to floats,
+// and cuts a text at its first NUL.
 namespace grayhound::io::tiff {
 namespace {
+
+using namespace std::string_view_literals;
 
 constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
 // Classic TIFF ends at 4 GiB. The margin is for data that does not compress, and for metadata.
@@ -12,101 +22,114 @@ constexpr int kDefaultLevel = 1;
 
 class TiffWriter final : public ImageWriter {
  public:
-  TiffWriter(Output& output, const WriteOptions& options)
-      : output_(output), level_(options.compression.value_or(kDefaultLevel)) {}
+  TiffWriter(Output& output, const WriteOptions& options) : output_(output) {
+    const int level = options.compression.value_or(kDefaultLevel);
+    if (level == 0) return;
+    compressor_.reset(libdeflate_alloc_compressor(level));
+    if (!compressor_) throw std::bad_alloc();
+  }
 
   void start(const ImageInfo& info) override {
     check_sides(info, "TIFF", 0xffffffff);
-    if (!file_)
-      file_ = std::make_unique<File>(output_, info.bytes() > kMostClassicBytes / info.pages);
-    pixel_bytes_ = info.pixel_bytes();
-    const std::uint64_t rows =
-        std::clamp<std::uint64_t>(kStripBytes / info.row_bytes(), 1, info.height);
-    strip_bytes_ = rows * info.row_bytes();
-    strips_ = 0;
-    set_pixel_tags(info, static_cast<std::uint32_t>(rows));
-    set_metadata(info.metadata);
+    if (output_.size() == 0) {
+      big_ = info.bytes() > kMostClassicBytes / info.pages;
+      output_.write(big_ ? "II+\0\x08\0\0\0\0\0\0\0\0\0\0\0"sv : "II*\0\0\0\0\0"sv);
+      link_ = word_bytes();
+    }
+    info_ = info;
+    strip_rows_ = std::clamp<std::uint64_t>(kStripBytes / info.row_bytes(), 1, info.height);
+    offsets_.clear();
+    sizes_.clear();
   }
 
   void write(const std::byte* from, std::size_t pixels) override {
-    for (Bytes rest(reinterpret_cast<const std::uint8_t*>(from), pixels * pixel_bytes_);
-         !rest.empty();) {
-      const std::size_t step = std::min(rest.size(), strip_bytes_ - strip_.size());
-      append(strip_, rest.first(step));
-      rest = rest.subspan(step);
-      if (strip_.size() == strip_bytes_) write_strip();
+    const std::size_t size = info_.row_bytes();
+    for (std::size_t row = 0; row < pixels / info_.width; ++row, from += size) {
+      auto* const to = strip_.reserve<std::uint8_t>(strip_rows_ * size) + filled_rows_ * size;
+      const Bytes samples(reinterpret_cast<const std::uint8_t*>(from), size);
+      if (predicts()) {
+        subtract_neighbours(samples, size_of(info_.type), info_.pixel_bytes(), to);
+      } else {
+        std::ranges::copy(samples, to);
+      }
+      if (++filled_rows_ == strip_rows_) write_strip();
     }
   }
 
   void finish() override {
-    if (!strip_.empty()) write_strip();
-    file_->run([&] { return TIFFWriteDirectory(file_->get()) == 1; });
+    if (filled_rows_ > 0) write_strip();
+    if (output_.size() % 2 == 1) output_.write("\0"sv);
+    std::vector<Field> fields = pixel_fields();
+    std::ranges::move(fields_of(info_.metadata), std::back_inserter(fields));
+    ByteVector exif;
+    std::ranges::move(copy_exif_ifds(Exif(info_.metadata.exif).main(), exif, output_.size(), big_),
+                      std::back_inserter(fields));
+    output_.write(exif);
+
+    const std::uint64_t offset = output_.size();
+    const SerialIfd ifd = serialise(std::move(fields), offset, big_);
+    output_.write(ifd.bytes);
+    if (!big_ && output_.size() > 0xffffffff)
+      throw FileError("its later pages take the file past the 4 GiB of a classic TIFF");
+    output_.write_at(std::exchange(link_, offset + ifd.link), &offset, word_bytes());
   }
 
  private:
-  void set_pixel_tags(const ImageInfo& info, std::uint32_t strip_rows) {
-    const bool floats = info.type == DType::f32;
-    file_->set(TIFFTAG_IMAGEWIDTH, static_cast<std::uint32_t>(info.width));
-    file_->set(TIFFTAG_IMAGELENGTH, static_cast<std::uint32_t>(info.height));
-    file_->set(TIFFTAG_ROWSPERSTRIP, strip_rows);
-    file_->set(TIFFTAG_BITSPERSAMPLE, static_cast<int>(8 * size_of(info.type)));
-    file_->set(TIFFTAG_SAMPLESPERPIXEL, info.channels);
-    file_->set(TIFFTAG_SAMPLEFORMAT, floats ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
-    file_->set(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    file_->set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    const std::uint16_t straight_alpha = EXTRASAMPLE_UNASSALPHA;
-    if (info.has_alpha()) file_->set(TIFFTAG_EXTRASAMPLES, 1, &straight_alpha);
-    if (level_ == 0) return;
-    file_->set(TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
-    file_->set(TIFFTAG_ZIPQUALITY, level_);
-    // Not all readers know the predictor for floats.
-    if (!floats) file_->set(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL);
-  }
+  [[nodiscard]] std::size_t word_bytes() const { return big_ ? 8 : 4; }
 
-  void set_metadata(const Metadata& metadata) {
-    if (metadata.dpi) {
-      file_->set(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
-      file_->set(TIFFTAG_XRESOLUTION, metadata.dpi->x);
-      file_->set(TIFFTAG_YRESOLUTION, metadata.dpi->y);
-    }
-    const auto set_block = [&](std::uint32_t tag, Bytes block) {
-      if (!block.empty()) file_->set(tag, static_cast<std::uint32_t>(block.size()), block.data());
+  /// Not all readers know the predictor for floats.
+  [[nodiscard]] bool predicts() const { return compressor_ && info_.type != DType::f32; }
+
+  [[nodiscard]] std::vector<Field> pixel_fields() const {
+    const auto shorts = [](std::uint16_t tag, std::uint64_t value, std::size_t count = 1) {
+      return Field::of_numbers(tag, Field::kShort, std::vector(count, value));
     };
-    set_block(TIFFTAG_XMLPACKET, metadata.xmp);
-    set_block(TIFFTAG_ICCPROFILE, metadata.gray_profile);
-    const Exif exif(metadata.exif);
-    for (const auto& [tag, text] : exif.texts()) {
-      // tifffile and OME describe the channels in words, and their readers would look for the
-      // colours.
-      const bool stale = text.starts_with(R"({"shape")") || text.find("<OME") != std::string::npos;
-      if (!stale) file_->set(tag, text.c_str());
-    }
-    if (TIFFIsBigTIFF(file_->get()) != 0) return;
-    // We append these two ourselves, since libtiff would drop every tag that it does not know.
-    for (const std::uint16_t tag : {Exif::kPhotoFolder, Exif::kGpsFolder}) {
-      const std::uint64_t offset = output_.size() + output_.size() % 2;
-      const ByteVector folder = exif.relocate(tag, offset);
-      if (folder.empty()) continue;
-      output_.write_at(offset, folder.data(), folder.size());
-      file_->set(tag, offset);
-    }
+    const Field::Type word = big_ ? Field::kLong8 : Field::kLong;
+    const bool floats = info_.type == DType::f32;
+    std::vector<Field> fields{
+        Field::of_numbers(TIFFTAG_IMAGEWIDTH, Field::kLong, {info_.width}),
+        Field::of_numbers(TIFFTAG_IMAGELENGTH, Field::kLong, {info_.height}),
+        Field::of_numbers(TIFFTAG_ROWSPERSTRIP, Field::kLong, {strip_rows_}),
+        Field::of_numbers(TIFFTAG_STRIPOFFSETS, word, offsets_),
+        Field::of_numbers(TIFFTAG_STRIPBYTECOUNTS, word, sizes_),
+        shorts(TIFFTAG_BITSPERSAMPLE, 8 * size_of(info_.type), info_.channels),
+        shorts(TIFFTAG_SAMPLEFORMAT, floats ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT,
+               info_.channels),
+        shorts(TIFFTAG_SAMPLESPERPIXEL, info_.channels),
+        shorts(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
+        shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG),
+        shorts(TIFFTAG_COMPRESSION, compressor_ ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE),
+    };
+    if (info_.has_alpha()) fields.push_back(shorts(TIFFTAG_EXTRASAMPLES, EXTRASAMPLE_UNASSALPHA));
+    if (predicts()) fields.push_back(shorts(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL));
+    return fields;
   }
 
   void write_strip() {
-    const auto size = static_cast<tmsize_t>(strip_.size());
-    file_->run([&] {
-      return TIFFWriteEncodedStrip(file_->get(), strips_++, strip_.data(), size) == size;
-    });
-    strip_.clear();
+    Bytes strip(strip_.data<std::uint8_t>(), std::exchange(filled_rows_, 0) * info_.row_bytes());
+    if (compressor_) {
+      const std::size_t room = libdeflate_zlib_compress_bound(compressor_.get(), strip.size());
+      auto* const packed = packed_.reserve<std::uint8_t>(room);
+      strip = {packed, libdeflate_zlib_compress(compressor_.get(), strip.data(), strip.size(),
+                                                packed, room)};
+      if (strip.empty()) throw FileError("cannot compress the TIFF");
+    }
+    offsets_.push_back(output_.size());
+    sizes_.push_back(strip.size());
+    output_.write(strip);
   }
 
   Output& output_;
-  int level_;
-  std::unique_ptr<File> file_;
-  std::size_t pixel_bytes_ = 0;
-  std::size_t strip_bytes_ = 0;
-  std::uint32_t strips_ = 0;
-  ByteVector strip_;
+  Handle<libdeflate_compressor*, libdeflate_free_compressor> compressor_;
+  bool big_ = false;
+  std::uint64_t link_ = 0;  ///< Where the offset of the next IFD goes.
+  ImageInfo info_;
+  std::uint64_t strip_rows_ = 0;
+  std::uint64_t filled_rows_ = 0;
+  std::vector<std::uint64_t> offsets_;
+  std::vector<std::uint64_t> sizes_;
+  Buffer strip_;
+  Buffer packed_;
 };
 
 }  // namespace

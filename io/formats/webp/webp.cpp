@@ -3,9 +3,13 @@
 #include <webp/encode.h>
 #include <webp/mux.h>
 
+#include <fmt/core.h>
+
 #include "core/handle.hpp"
 #include "io/format.hpp"
+#include "io/formats/webp/bitstream_check.hpp"
 #include "io/image/whole_image.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -15,7 +19,6 @@ namespace {
 class WebpReader final : public WholeImageReader {
  public:
   WebpReader(Input& input, const ReadOptions& /*options*/) {
-    // Data after the container's end is harmless.
     const Bytes whole = input.contents();
     const Bytes file = slice(whole, 0, std::uint64_t{number_at(whole, 4, 4, Endian::little)} + 8);
     data_ = {file.data(), file.size()};
@@ -30,18 +33,52 @@ class WebpReader final : public WholeImageReader {
     info_.channels = features.has_alpha != 0 || animated_ ? 4 : 3;
     info_.pages = WebPDemuxGetI(parts.get(), WEBP_FF_FRAME_COUNT);
     info_.held_bytes = file.size() + info_.pixels() * (animated_ ? 12 : 8);
-    const auto chunk = [&](const char* name) {
-      WebPChunkIterator found{};
-      if (WebPDemuxGetChunk(parts.get(), name, 1, &found) == 0) return Bytes();
-      const Handle<WebPChunkIterator*, WebPDemuxReleaseChunkIterator> owner(&found);
-      return Bytes(found.chunk.bytes, found.chunk.size);
-    };
-    info_.metadata.set_exif(chunk("EXIF"));
-    append(info_.metadata.xmp, chunk("XMP "));
+    read_chunks(file.subspan(kRiffHeaderBytes), false);
+    info_.metadata.find_orientation();
+    lose_trailer(whole.subspan(file.size()), info_);
+  }
+
+  bool is_gray_as_colour() override {
+    const auto* const samples = static_cast<const std::uint8_t*>(decode());
+    for (std::size_t at = 0; at < info_.bytes(); at += info_.channels) {
+      if (samples[at] != samples[at + 1] || samples[at] != samples[at + 2]) return false;
+    }
+    return !animated_;
   }
 
  private:
+  static constexpr std::size_t kRiffHeaderBytes = 12;
+  static constexpr std::size_t kFrameHeaderBytes = 16;
+
+  void read_chunks(Bytes rest, bool in_frame) {
+    while (rest.size() >= 8 && number_at(rest, 4, 4, Endian::little) <= rest.size() - 8) {
+      const Bytes data = rest.subspan(8, number_at(rest, 4, 4, Endian::little));
+      read_chunk(as_text(rest.first(4)), data, in_frame);
+      rest = rest.subspan(std::min(8 + data.size() + data.size() % 2, rest.size()));
+    }
+    lose_trailer(rest, info_);
+  }
+
+  void read_chunk(std::string_view name, Bytes data, bool in_frame) {
+    Metadata& metadata = info_.metadata;
+    if (name == "VP8X" || name == "ALPH" || name == "ANIM") return;
+    if (name == "EXIF" && metadata.exif.empty() && metadata.set_exif(data)) return;
+    if (name == "ANMF" && !in_frame) {
+      if (bitstream_.empty() && data.size() >= kFrameHeaderBytes)
+        read_chunks(data.subspan(kFrameHeaderBytes), true);
+    } else if ((name == "VP8 " || name == "VP8L") && bitstream_.empty()) {
+      bitstream_ = data;
+    } else if (name == "XMP " && metadata.xmp.empty()) {
+      append(metadata.xmp, data);
+    } else if (name == "ICCP") {
+      metadata.set_profile(data);
+    } else if (!is_padding(as_bytes(name)) || !data.empty()) {
+      info_.lose(Loss::content, fmt::format("its {} chunk is left out", name));
+    }
+  }
+
   const void* decode() override {
+    webp::require_whole(bitstream_);
     std::uint8_t* pixels = nullptr;
     if (animated_) {
       animation_.reset(WebPAnimDecoderNew(&data_, nullptr));
@@ -59,6 +96,7 @@ class WebpReader final : public WholeImageReader {
   }
 
   WebPData data_{};
+  Bytes bitstream_;  ///< Of the first frame.
   bool animated_ = false;
   Handle<WebPAnimDecoder*, WebPAnimDecoderDelete> animation_;
   Buffer still_;
@@ -142,6 +180,7 @@ extern const Format kWebp{
     .write = make_writer<WebpWriter>,
     .holds_u8 = true,
     .alpha = AlphaSupport::by_default,
+    .keeps_exif_and_xmp = true,
     .held_bytes_per_pixel = 32,
 };
 

@@ -1,0 +1,41 @@
+#include "io/formats/jpeg2000/codestream.hpp"
+
+namespace grayhound::io::jpeg2000 {
+namespace {
+
+enum Marker : std::uint16_t { kComment = 0xff64, kStartOfTile = 0xff90, kEnd = 0xffd9 };
+
+bool names_encoder(std::string_view comment) {
+  return comment.starts_with("Created by") || comment.starts_with("Creator:") ||
+         comment.starts_with("Kakadu") || comment.starts_with("Kdu-");
+}
+
+}  // namespace
+
+Codestream read_codestream(Bytes stream) {
+  const auto number = [&](std::size_t offset, std::size_t size) {
+    return number_at(stream, offset, size, Endian::big);
+  };
+  Codestream found{.width = number(8, 4) - number(16, 4),
+                   .height = number(12, 4) - number(20, 4),
+                   .components = static_cast<int>(number(40, 2)),
+                   .bits = number(42, 1) % 128 + 1};
+  std::size_t at = 2;
+  for (; number(at, 2) != kStartOfTile; at += 2 + number(at + 2, 2)) {
+    if (number(at, 1) != 0xff) throw FileError("damaged JPEG 2000: its header lacks a marker");
+    if (number(at, 2) == kComment &&
+        !names_encoder(as_text(stream).substr(slice(stream, 0, at + 6).size())))
+      found.has_comment = true;
+  }
+  while (number(at, 2) == kStartOfTile) {
+    // A length of 0 means up to the end marker, which coded data cannot contain.
+    const std::size_t length = number(at + 6, 4);
+    at = length != 0 ? at + length : as_text(stream).find("\xff\xd9", at + 12);
+  }
+  if (number(at, 2) != kEnd)
+    throw FileError("damaged JPEG 2000: its pixel data is truncated or has a piece missing");
+  found.end = at + 2;
+  return found;
+}
+
+}  // namespace grayhound::io::jpeg2000

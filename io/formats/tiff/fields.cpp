@@ -1,0 +1,236 @@
+#include "io/formats/tiff/fields.hpp"
+
+#include <fmt/core.h>
+#include <tiff.h>
+
+#include <array>
+#include <cmath>
+
+#include "io/formats/tiff/description.hpp"
+#include "io/image/exif.hpp"
+
+namespace grayhound::io::tiff {
+namespace {
+
+constexpr std::uint16_t kGdalMetadata = 42112;
+constexpr std::uint16_t kGdalNodata = 42113;
+
+enum class Fate : std::uint8_t {
+  rewritten,  ///< It describes how the old pixels or their colours were stored.
+  exif,       ///< It moves to the EXIF of other formats.
+  carried,    ///< It stays as it is, in a TIFF.
+  placed,     ///< The same, but it gives places in the stored pixels.
+  offsets,    ///< It points at data that we cannot move.
+  content,    ///< It holds or points at other pictures.
+};
+
+struct TagRange {
+  std::uint16_t first;
+  std::uint16_t last;
+  Fate fate;
+  std::string_view name;
+};
+
+/// Any other tag is carried.
+constexpr auto kTags = std::to_array<TagRange>({
+    {TIFFTAG_SUBFILETYPE, TIFFTAG_FILLORDER, Fate::rewritten},
+    {TIFFTAG_DOCUMENTNAME, TIFFTAG_MODEL, Fate::exif},
+    {TIFFTAG_STRIPOFFSETS, TIFFTAG_MAXSAMPLEVALUE, Fate::rewritten},
+    {TIFFTAG_PLANARCONFIG, TIFFTAG_PLANARCONFIG, Fate::rewritten},
+    {TIFFTAG_PAGENAME, TIFFTAG_PAGENAME, Fate::exif},
+    {TIFFTAG_FREEOFFSETS, TIFFTAG_GROUP4OPTIONS, Fate::rewritten},
+    {TIFFTAG_PAGENUMBER, TIFFTAG_PAGENUMBER, Fate::carried, "page number"},
+    {TIFFTAG_COLORRESPONSEUNIT, TIFFTAG_TRANSFERFUNCTION, Fate::rewritten},
+    {TIFFTAG_SOFTWARE, TIFFTAG_DATETIME, Fate::exif},
+    {TIFFTAG_ARTIST, TIFFTAG_HOSTCOMPUTER, Fate::exif},
+    {TIFFTAG_PREDICTOR, TIFFTAG_CONSECUTIVEBADFAXLINES, Fate::rewritten},
+    {TIFFTAG_SUBIFD, TIFFTAG_SUBIFD, Fate::content, "its sub-images are left out"},
+    {TIFFTAG_INKSET, 342, Fate::rewritten},  // Up to TransferRange.
+    {TIFFTAG_INDEXED, TIFFTAG_JPEGTABLES, Fate::rewritten},
+    {TIFFTAG_GLOBALPARAMETERSIFD, TIFFTAG_GLOBALPARAMETERSIFD, Fate::offsets, "fax profile"},
+    {TIFFTAG_JPEGPROC, TIFFTAG_REFERENCEBLACKWHITE, Fate::rewritten},
+    {TIFFTAG_XMLPACKET, TIFFTAG_XMLPACKET, Fate::rewritten},
+    {18246, 18249, Fate::exif},  // Windows' rating.
+    {TIFFTAG_MATTEING, TIFFTAG_TILEDEPTH, Fate::rewritten},
+    {TIFFTAG_COPYRIGHT, TIFFTAG_COPYRIGHT, Fate::exif},
+    {33550, 33550, Fate::placed, "georeferencing"},
+    {33628, 33631, Fate::offsets, "MetaMorph metadata"},
+    {TIFFTAG_RICHTIFFIPTC, TIFFTAG_RICHTIFFIPTC, Fate::carried, "IPTC"},
+    {33920, 33922, Fate::placed, "georeferencing"},
+    {34264, 34264, Fate::placed, "georeferencing"},
+    {TIFFTAG_PHOTOSHOP, TIFFTAG_PHOTOSHOP, Fate::carried, "Photoshop data"},
+    {34412, 34412, Fate::offsets, "Zeiss LSM metadata"},
+    {Exif::kExifIfd, Exif::kExifIfd, Fate::rewritten},
+    {TIFFTAG_ICCPROFILE, TIFFTAG_ICCPROFILE, Fate::rewritten},
+    {34735, 34737, Fate::placed, "georeferencing"},
+    {Exif::kGpsIfd, Exif::kGpsIfd, Fate::rewritten},
+    {37724, 37724, Fate::content, "its layers are left out"},
+    {40091, 40095, Fate::exif},  // Windows' title, comment, author, keywords and subject.
+    {kGdalMetadata, kGdalMetadata, Fate::carried, "GDAL metadata"},
+    {kGdalNodata, kGdalNodata, Fate::carried, "nodata value"},
+    {50674, 50674, Fate::rewritten},  // LERC's parameters.
+    {50838, 50839, Fate::carried, "ImageJ metadata"},
+    {50844, 50844, Fate::placed, "georeferencing"},
+});
+
+TagRange range_of(std::uint16_t tag) {
+  const auto* const found = std::ranges::find_if(
+      kTags, [&](const TagRange& range) { return range.first <= tag && tag <= range.last; });
+  return found != kTags.end() ? *found : TagRange{tag, tag, Fate::carried};
+}
+
+bool is_pointer(std::uint16_t type) { return type == Field::kIfd || type == Field::kIfd8; }
+
+std::string_view text_of(const Field& field) {
+  return as_text(field.value).substr(0, as_text(field.value).find('\0'));
+}
+
+Dialect dialect_of(const Field& field) {
+  return field.tag == TIFFTAG_IMAGEDESCRIPTION ? tiff::dialect_of(text_of(field)) : Dialect::none;
+}
+
+void lose_tag(std::uint16_t tag, ImageInfo& info) {
+  info.lose(Loss::metadata, fmt::format("its tag {} is left out", tag));
+}
+
+void lose_unmovable_exif(const Ifd& ifd, ImageInfo& info) {
+  const Ifd exif = ifd.child(Exif::kExifIfd);
+  for (const Ifd& child :
+       {exif, exif.child(Exif::kInteroperabilityIfd), ifd.child(Exif::kGpsIfd)}) {
+    for (const std::uint16_t tag : child.unreadable()) lose_tag(tag, info);
+    for (const Ifd::Entry& entry : child.entries()) {
+      if (is_pointer(entry.type) && entry.tag != Exif::kInteroperabilityIfd)
+        lose_tag(entry.tag, info);
+    }
+  }
+}
+
+/// GDAL keeps the statistics and the colour of each band in items that name its sample.
+std::string without_band_items(std::string xml) {
+  constexpr std::string_view kEnd = "</Item>";
+  for (std::size_t at = xml.find("<Item "); at != std::string::npos; at = xml.find("<Item ", at)) {
+    const std::size_t end = xml.find(kEnd, at);
+    if (end == std::string::npos) break;
+    const std::string_view item = std::string_view(xml).substr(at, end - at);
+    const auto has = [&](std::string_view part) { return item.find(part) != std::string::npos; };
+    const bool stale = has("STATISTICS_") || has(R"(role="colorinterp")") ||
+                       has(R"(role="description")") || !has(R"(sample="0")");
+    if (has(" sample=") && stale) {
+      xml.erase(at, end + kEnd.size() - at);
+    } else {
+      at = end;
+    }
+  }
+  return xml;
+}
+
+Field rational(std::uint16_t tag, double value) {
+  // Resolutions are below 10^7, so this fits 32 bits.
+  const std::uint64_t denominator = value == std::round(value) ? 1 : value < 4e4 ? 100000 : 100;
+  const auto numerator = static_cast<std::uint64_t>(std::llround(value * denominator));
+  return Field::of_numbers(tag, Field::kRational, {numerator, denominator});
+}
+
+}  // namespace
+
+void read_fields(const Ifd& ifd, ImageInfo& info) {
+  Metadata& metadata = info.metadata;
+  std::vector<Field> exif_fields;
+  for (const Ifd::Entry& entry : ifd.entries()) {
+    const auto [first, last, fate, name] = range_of(entry.tag);
+    if (fate == Fate::rewritten) continue;
+    if (fate == Fate::content) {
+      info.lose(Loss::content, std::string(name));
+    } else if (fate == Fate::offsets) {
+      info.lose(Loss::metadata, fmt::format("its {} is left out", name));
+    } else if (is_pointer(entry.type) || ifd.find(entry.tag) != &entry) {
+      lose_tag(entry.tag, info);
+    } else {
+      Field field = ifd.copy(entry);
+      const Dialect dialect = dialect_of(field);
+      if (fate == Fate::placed || dialect == Dialect::ome) metadata.pins_orientation = true;
+      const bool is_exif = fate == Fate::exif && dialect == Dialect::none;
+      (is_exif ? exif_fields : metadata.tiff_fields).push_back(std::move(field));
+    }
+  }
+  for (const std::uint16_t tag : ifd.unreadable()) lose_tag(tag, info);
+  lose_unmovable_exif(ifd, info);
+  metadata.exif = Exif::extract(ifd, std::move(exif_fields));
+  append(metadata.xmp, ifd.value(TIFFTAG_XMLPACKET));
+  metadata.set_profile(ifd.value(TIFFTAG_ICCPROFILE));
+  read_resolution(ifd, metadata);
+  metadata.find_orientation();
+  metadata.orientation = orientation_of(ifd).value_or(metadata.orientation);
+  info.nodata = ifd.text(kGdalNodata);
+  std::erase(info.nodata, ' ');
+  if (!info.nodata.empty() && ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE) {
+    info.nodata.clear();
+    std::erase_if(metadata.tiff_fields,
+                  [](const Field& field) { return field.tag == kGdalNodata; });
+    info.lose(Loss::metadata, "its nodata value, which is a palette index, is left out");
+  }
+}
+
+void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
+  for (Field& field : gray.metadata.tiff_fields) {
+    const std::string text(text_of(field));
+    if (dialect_of(field) != Dialect::none)
+      field = Field::of_text(field.tag, corrected_description(text, stored, gray));
+    if (field.tag == kGdalMetadata && stored.channels != gray.channels)
+      field = Field::of_text(field.tag, without_band_items(text));
+    if (field.tag == kGdalNodata && gray.nodata != stored.nodata)
+      field = Field::of_text(field.tag, gray.nodata);
+  }
+}
+
+std::vector<Field> fields_of(const Metadata& metadata) {
+  // Of several fields with one tag, serialise() keeps the first.
+  std::vector<Field> fields = metadata.tiff_fields;
+  if (const auto resolution = metadata.dpi ? metadata.dpi : metadata.aspect) {
+    fields.push_back(rational(TIFFTAG_XRESOLUTION, resolution->x));
+    fields.push_back(rational(TIFFTAG_YRESOLUTION, resolution->y));
+    const std::uint64_t unit = metadata.dpi ? RESUNIT_INCH : RESUNIT_NONE;
+    fields.push_back(Field::of_numbers(TIFFTAG_RESOLUTIONUNIT, Field::kShort, {unit}));
+  }
+  if (metadata.orientation != 1) {
+    const auto orientation = static_cast<std::uint64_t>(metadata.orientation);
+    fields.push_back(Field::of_numbers(TIFFTAG_ORIENTATION, Field::kShort, {orientation}));
+  }
+  if (!metadata.xmp.empty()) fields.push_back({TIFFTAG_XMLPACKET, Field::kByte, metadata.xmp});
+  if (!metadata.gray_profile.empty())
+    fields.push_back({TIFFTAG_ICCPROFILE, Field::kUndefined, metadata.gray_profile});
+
+  const Exif exif(metadata.exif);
+  for (const Ifd::Entry& entry : exif.main().entries()) {
+    const Fate fate = range_of(entry.tag).fate;
+    Field field = exif.main().copy(entry);
+    // TIFF readers do not know EXIF's type for UTF-8, and expect that in ASCII fields.
+    if (field.type == Field::kUtf8) field.type = Field::kAscii;
+    // A stack's description that has come here through another format is no longer true.
+    if ((fate == Fate::exif || fate == Fate::carried) && !is_pointer(field.type) &&
+        dialect_of(field) == Dialect::none)
+      fields.push_back(std::move(field));
+  }
+  return fields;
+}
+
+std::string name_of_field(const Field& field, const Metadata& metadata) {
+  switch (dialect_of(field)) {
+    case Dialect::imagej: return "ImageJ description";
+    case Dialect::ome: return "OME description";
+    case Dialect::tifffile:
+      return std::ranges::count(field.value, ':') > 1 ? "tifffile description" : "";
+    case Dialect::none: break;
+  }
+  if (field.tag == TIFFTAG_RESOLUTIONUNIT || field.tag == TIFFTAG_YRESOLUTION) return {};
+  if (field.tag == TIFFTAG_XRESOLUTION) {
+    // Writers that know no resolution store 1/1.
+    const bool blank =
+        field.value.size() != 8 || has_at(field.value, 4, as_text(field.value).substr(0, 4));
+    return metadata.dpi || blank ? "" : "resolution without a unit";
+  }
+  const std::string_view name = range_of(field.tag).name;
+  return name.empty() ? fmt::format("tag {}", field.tag) : std::string(name);
+}
+
+}  // namespace grayhound::io::tiff

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "io/image/image.hpp"
+
+// What becomes of each of a page's tags, other than those that lay out its pixels.
+namespace grayhound::io::tiff {
+
+/// Sets the metadata and the nodata of a page, and a loss for each tag that cannot be carried over.
+void read_fields(const Ifd& ifd, ImageInfo& info);
+
+/// Corrects the fields of `gray` that count or describe the channels of `stored`, and spells its
+/// nodata value as `gray` has it.
+void correct_fields(const ImageInfo& stored, ImageInfo& gray);
+
+/// The fields of a page for all of `metadata`, but for the IFDs of its EXIF.
+std::vector<Field> fields_of(const Metadata& metadata);
+
+/// What a note calls one of Metadata::tiff_fields. Empty if other metadata says the same.
+std::string name_of_field(const Field& field, const Metadata& metadata);
+
+}  // namespace grayhound::io::tiff

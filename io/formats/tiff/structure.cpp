@@ -1,0 +1,232 @@
+#include "io/formats/tiff/structure.hpp"
+
+#include <tiff.h>
+
+#include "io/formats/tiff/description.hpp"
+#include "io/image/exif.hpp"
+#include "io/trailer.hpp"
+
+namespace grayhound::io::tiff {
+namespace {
+
+/// MetaMorph's UIC2 tag has six words for each plane, and gives the planes as its count.
+constexpr std::uint16_t kUic2 = 33629;
+
+struct Extent {
+  std::uint64_t begin;
+  std::uint64_t size;
+  auto operator<=>(const Extent&) const = default;
+};
+
+enum class Role : std::uint8_t { page, reduced, mask };
+
+Role role_of(const Ifd& ifd) {
+  const std::uint64_t flags = ifd.integer(TIFFTAG_SUBFILETYPE).value_or(0);
+  if ((flags & FILETYPE_MASK) != 0 || ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MASK)
+    return Role::mask;
+  const bool reduced = (flags & FILETYPE_REDUCEDIMAGE) != 0 ||
+                       ifd.integer(TIFFTAG_OSUBFILETYPE) == OFILETYPE_REDUCEDIMAGE;
+  return reduced ? Role::reduced : Role::page;
+}
+
+void choose_pages(Bytes file, std::uint64_t count, Structure& structure, ImageInfo& found) {
+  const Ifd first = Ifd::first_of(file);
+  // Aperio's slides do not flag their overviews.
+  const bool slide = first.text(TIFFTAG_IMAGEDESCRIPTION).starts_with("Aperio");
+  std::vector<std::pair<Role, std::uint64_t>> images;
+  for (Ifd ifd = first; images.size() < count && !ifd.table().empty(); ifd = {file, ifd.next()}) {
+    const bool smaller = ifd.integer(TIFFTAG_IMAGEWIDTH) < first.integer(TIFFTAG_IMAGEWIDTH);
+    images.emplace_back(slide && smaller ? Role::reduced : role_of(ifd),
+                        ifd.table().data() - file.data());
+  }
+  if (images.empty()) throw_truncated();
+  // A file of nothing but overviews, or nothing but masks, has those for its pages.
+  const Role best = std::ranges::min(images).first;
+  for (const auto& [role, offset] : images) {
+    if (role == best) {
+      structure.ifds.push_back(offset);
+    } else {
+      found.lose(Loss::content, role == Role::mask ? "its masks are left out"
+                                                   : "its overviews and thumbnails are left out");
+    }
+  }
+}
+
+void add_pixel_extents(const Ifd& ifd, std::vector<Extent>& extents) {
+  for (const auto& [offsets_tag, sizes_tag] :
+       {std::pair{TIFFTAG_STRIPOFFSETS, TIFFTAG_STRIPBYTECOUNTS},
+        {TIFFTAG_TILEOFFSETS, TIFFTAG_TILEBYTECOUNTS},
+        {TIFFTAG_FREEOFFSETS, TIFFTAG_FREEBYTECOUNTS},
+        {TIFFTAG_JPEGIFOFFSET, TIFFTAG_JPEGIFBYTECOUNT}}) {
+    const std::vector<std::uint64_t> offsets = ifd.integers(offsets_tag);
+    const std::vector<std::uint64_t> sizes = ifd.integers(sizes_tag);
+    for (std::size_t i = 0; i < offsets.size(); ++i)
+      extents.push_back({offsets[i], i < sizes.size() ? sizes[i] : 0});
+  }
+}
+
+void add_tag_extents(Bytes file, const Ifd& ifd, std::vector<Extent>& extents) {
+  const auto add = [&](Bytes part) {
+    if (!part.empty())
+      extents.push_back({static_cast<std::uint64_t>(part.data() - file.data()), part.size()});
+  };
+  add(ifd.table());
+  add(ifd.link());
+  for (const Ifd::Entry& entry : ifd.entries()) add(entry.value);
+}
+
+/// tifffile puts a copy of an IFD's values behind it, even where the IFD shares those of another.
+void add_copied_values(Bytes file, const Ifd& ifd, std::vector<Extent>& extents) {
+  if (ifd.link().empty()) return;
+  std::uint64_t at = ifd.link().data() + ifd.link().size() - file.data();
+  for (const Ifd::Entry& entry : ifd.entries()) {
+    const std::size_t size = entry.value.size();
+    if (size <= ifd.link().size() || !has_at(file, at, as_text(entry.value))) continue;
+    extents.push_back({at, size});
+    at += size + size % 2;
+  }
+}
+
+/// The place of an IFD's pixels, if they are uncompressed strips that follow each other.
+std::optional<Extent> contiguous_pixels(const Ifd& ifd) {
+  std::vector<Extent> strips;
+  add_pixel_extents(ifd, strips);
+  if (strips.empty() || ifd.find(TIFFTAG_TILEOFFSETS) != nullptr ||
+      ifd.integer(TIFFTAG_COMPRESSION).value_or(COMPRESSION_NONE) != COMPRESSION_NONE ||
+      ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR ||
+      ifd.integer(TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB)
+    return std::nullopt;
+  for (std::size_t i = 1; i < strips.size(); ++i) {
+    if (strips[i].begin != strips[i - 1].begin + strips[i - 1].size) return std::nullopt;
+  }
+  // From the sizes, because some writers give the last strip the length of the whole stack.
+  const std::vector<std::uint64_t> bits = ifd.integers(TIFFTAG_BITSPERSAMPLE);
+  if (bits.empty() || bits[0] % 8 != 0) return std::nullopt;
+  std::uint64_t size = bits[0] / 8;
+  for (const int tag : {TIFFTAG_IMAGEWIDTH, TIFFTAG_IMAGELENGTH, TIFFTAG_SAMPLESPERPIXEL})
+    size = checked_product(size, ifd.integer(tag).value_or(1));
+  return size > 0 ? std::optional(Extent{strips[0].begin, size}) : std::nullopt;
+}
+
+void find_planes(Bytes file, Structure& structure, ImageInfo& found) {
+  const Ifd ifd(file, structure.ifds[0]);
+  const Bytes uic2 = ifd.value(kUic2);
+  const std::uint64_t planes = uic2.empty() ? planes_described(ifd) : uic2.size() / 8;
+  if (planes <= 1) return;
+  const auto first = contiguous_pixels(ifd);
+  std::vector<Extent> tags;
+  add_tag_extents(file, ifd, tags);
+  std::uint64_t room = first && first->begin < file.size() ? file.size() - first->begin : 0;
+  for (const Extent& tag : tags) {
+    if (first && tag.begin > first->begin) room = std::min(room, tag.begin - first->begin);
+  }
+  // An editor that saves one plane of a stack may keep the description of them all.
+  if (!first || room / first->size < 2) {
+    found.lose(Loss::samples, "it is described as a stack, but only its first plane can be read");
+    return;
+  }
+  if (room / first->size < planes) throw_truncated();
+  structure.planes = planes;
+  structure.plane_bytes = first->size;
+}
+
+/// Everything that the header and the IFDs point at.
+std::vector<Extent> extents_of(Bytes file, std::uint64_t count, const Structure& structure) {
+  Ifd ifd = Ifd::first_of(file);
+  std::vector<Extent> extents{{0, ifd.is_big() ? 16U : 8U}};
+  if (const auto first = contiguous_pixels({file, structure.ifds[0]}))
+    extents.push_back({first->begin, first->size * structure.planes});
+  // IFDs may share their strips, so a small file could list a vast number.
+  for (std::uint64_t i = 0; i < count && extents.size() < file.size(); ++i) {
+    const Ifd exif = ifd.child(Exif::kExifIfd);
+    std::vector<Ifd> family{ifd, exif, exif.child(Exif::kInteroperabilityIfd),
+                            ifd.child(Exif::kGpsIfd)};
+    constexpr std::size_t kMostSubIfds = 64;
+    for (const std::uint64_t offset : ifd.integers(TIFFTAG_SUBIFD)) {
+      if (family.size() < kMostSubIfds) family.emplace_back(file, offset);
+    }
+    for (const Ifd& member : family) {
+      add_tag_extents(file, member, extents);
+      add_copied_values(file, member, extents);
+      add_pixel_extents(member, extents);
+    }
+    ifd = {file, ifd.next()};
+  }
+  std::ranges::sort(extents);
+  return extents;
+}
+
+/// An editor that changes a tag appends a new IFD, and leaves the old one with nothing pointing at
+/// it. Such an IFD begins a gap, and lists no pixels of its own.
+void add_replaced_ifds(Bytes file, std::vector<Extent>& extents) {
+  constexpr std::size_t kMostGaps = 1024;
+  const auto is_pixel_data = [&](const Extent& piece) {
+    return piece.size == 0 || std::ranges::binary_search(extents, piece);
+  };
+  std::vector<Extent> replaced;
+  std::uint64_t end = 0;
+  std::size_t gaps = 0;
+  for (const auto& [begin, size] : extents) {
+    for (end += end % 2; end < begin && gaps < kMostGaps; end += end % 2) {
+      ++gaps;
+      const Ifd ifd(file, end);
+      if (!ifd.integer(TIFFTAG_IMAGEWIDTH) || !ifd.integer(TIFFTAG_IMAGELENGTH)) break;
+      std::vector<Extent> parts;
+      add_pixel_extents(ifd, parts);
+      if (!std::ranges::all_of(parts, is_pixel_data)) break;
+      parts.clear();
+      add_tag_extents(file, ifd, parts);
+      std::ranges::sort(parts);
+      for (const Extent& part : parts) {
+        if (part.begin <= end + 1) end = std::max(end, part.begin + part.size);
+        replaced.push_back(part);
+      }
+    }
+    end = std::max(end, std::min(begin, file.size()) + std::min(size, file.size()));
+  }
+  extents.insert(extents.end(), replaced.begin(), replaced.end());
+  std::ranges::sort(extents);
+}
+
+void find_unaccounted_bytes(Bytes file, const std::vector<Extent>& extents, ImageInfo& found) {
+  // Values begin on even offsets. GDAL describes its layout after the header, and then puts four
+  // bytes on each side of a tile.
+  const std::uint64_t header = extents[0].size;
+  const bool gdal = has_at(file, header, "GDAL_STRUCTURAL_METADATA_SIZE=");
+  const std::uint64_t slack = gdal ? 8 : 1;
+  std::uint64_t end = 0;
+  bool open_ended = false;
+  for (const auto& [begin, size] : extents) {
+    if (begin >= file.size()) break;
+    if (begin > end + slack && !open_ended && !is_padding(file.subspan(end, begin - end)))
+      found.lose(Loss::content, "the bytes that none of its tags accounts for are left out");
+    end = std::max(end, begin + std::min(size, file.size() - begin));
+    // Some writers leave out the lengths of strips.
+    open_ended = size == 0 || (gdal && end == header);
+  }
+  if (!open_ended && !(gdal && file.size() - end <= slack)) lose_trailer(file.subspan(end), found);
+}
+
+}  // namespace
+
+Structure read_structure(Bytes file, std::uint64_t ifds, bool takes_inventory) {
+  const Ifd first = Ifd::first_of(file);
+  if ((role_of(first) == Role::reduced && !first.value(TIFFTAG_SUBIFD).empty()) ||
+      has_at(file, 8, "CR\2")) {
+    throw FileError(
+        "this is a camera's raw file, of which only a preview could be read; develop it first");
+  }
+  Structure structure;
+  ImageInfo found;
+  choose_pages(file, ifds, structure, found);
+  if (structure.ifds.size() == 1) find_planes(file, structure, found);
+  if (takes_inventory) {
+    std::vector<Extent> extents = extents_of(file, ifds, structure);
+    add_replaced_ifds(file, extents);
+    find_unaccounted_bytes(file, extents, found);
+  }
+  structure.losses = std::move(found.losses);
+  return structure;
+}
+
+}  // namespace grayhound::io::tiff

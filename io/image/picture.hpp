@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/buffer.hpp"
+#include "io/image/image.hpp"
+
+// From the samples that a file stores to a picture: gray or RGB, with straight alpha if there is
+// any, as u8, u16 or f32 with black at 0.
+namespace grayhound::io {
+
+/// The coding of an image, also of one that is a picture already.
+SampleCoding coding_of(const ImageInfo& stored);
+
+/// What to_picture() gives. Its losses say how that differs from the stored samples.
+ImageInfo picture_of(const ImageInfo& stored);
+
+/// Throws FileError if the bands make no picture.
+void require_picture(const ImageInfo& stored);
+
+/// The type of a picture's samples.
+DType picture_type(DType stored);
+
+/// Returns `from` if those pixels are a picture's already, and else memory of `scratch`.
+const std::byte* to_picture(const ImageInfo& stored, const std::byte* from, std::size_t pixels,
+                            Buffer& scratch);
+
+}  // namespace grayhound::io

@@ -1,0 +1,44 @@
+#include "io/left_out.hpp"
+
+#include "io/formats/jpeg/segments.hpp"
+#include "io/formats/tiff/fields.hpp"
+#include "io/image/exif.hpp"
+#include "io/image/xmp.hpp"
+
+namespace grayhound::io {
+
+void fit_metadata(const Format& format, Metadata& metadata) {
+  if (&format == &kJpeg || metadata.extended_xmp.empty()) return;
+  if (auto whole = xmp::merged(metadata.xmp, metadata.extended_xmp)) {
+    metadata.xmp = std::move(*whole);
+    std::erase_if(metadata.annotations,
+                  [](const Annotation& part) { return part.name == kExtendedXmp; });
+  }
+}
+
+std::vector<std::string> left_out_by(const Format& format, const Metadata& metadata) {
+  std::vector<std::string> sentences;
+  const auto leave_out = [&](bool holds, const std::string& part) {
+    if (holds && !part.empty()) sentences.push_back("its " + part + " is left out");
+  };
+  leave_out(!metadata.exif.empty() && !format.keeps_exif_and_xmp, "EXIF");
+  leave_out(!metadata.xmp.empty() && !format.keeps_exif_and_xmp, "XMP");
+  leave_out(!metadata.gray_profile.empty() && !format.keeps_profile, "gray profile");
+
+  Metadata in_exif;
+  if (format.keeps_exif_and_xmp) read_resolution(Exif(metadata.exif).main(), in_exif);
+  leave_out(metadata.dpi && !format.keeps_dpi && !in_exif.dpi, "resolution");
+  leave_out(metadata.aspect && !format.keeps_aspect && !in_exif.aspect, "pixel aspect ratio");
+
+  for (const Annotation& annotation : metadata.annotations)
+    leave_out(annotation.format != format.name, annotation.name);
+  if (&format != &kTiff) {
+    for (const Field& field : metadata.tiff_fields)
+      leave_out(true, tiff::name_of_field(field, metadata));
+  }
+  if (&format == &kJpeg && !jpeg::fits_header(metadata))
+    sentences.emplace_back("EXIF or XMP past JPEG's limit of 64 KiB is left out");
+  return sentences;
+}
+
+}  // namespace grayhound::io

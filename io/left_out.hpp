@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/format.hpp"
+
+namespace grayhound::io {
+
+/// Gives the metadata the form in which a format can hold most of it.
+void fit_metadata(const Format& format, Metadata& metadata);
+
+/// A sentence for each part of the metadata that a format's writer does not keep.
+std::vector<std::string> left_out_by(const Format& format, const Metadata& metadata);
+
+}  // namespace grayhound::io

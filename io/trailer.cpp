@@ -1,0 +1,49 @@
+#include "io/trailer.hpp"
+
+#include "io/format.hpp"
+
+namespace grayhound::io {
+namespace {
+
+std::size_t padding_at_start(Bytes bytes) {
+  return std::min(as_text(bytes).find_first_not_of(std::string_view("\0\xff \t\r\n", 6)),
+                  bytes.size());
+}
+
+bool begins_image(Bytes bytes) {
+  const Bytes head = bytes.first(std::min(bytes.size(), kHeadBytes));
+  return format_of_content(head, "", Match::likely) != nullptr;
+}
+
+}  // namespace
+
+bool is_padding(Bytes bytes) { return padding_at_start(bytes) == bytes.size(); }
+
+ByteVector trailer_at(Input& input, std::uint64_t offset) {
+  const auto size = input.size();
+  if (!size) {
+    // More would wait for a pipe's next frame to come.
+    constexpr std::size_t kSignatureBytes = 16;
+    const Bytes next = input.peek(kSignatureBytes);
+    return {next.begin(), next.end()};
+  }
+  for (; offset < *size; offset += kHeadBytes) {
+    ByteVector part(std::min<std::uint64_t>(*size - offset, kHeadBytes));
+    input.read_at(offset, part.data(), part.size());
+    if (!is_padding(part)) return part;
+  }
+  return {};
+}
+
+void lose_trailer(Bytes trailer, ImageInfo& info) {
+  const Bytes data = trailer.subspan(padding_at_start(trailer));
+  if (data.empty()) return;
+  // Some signatures begin with what looks like padding.
+  if (begins_image(trailer) || begins_image(data)) {
+    info.lose(Loss::samples, "further images follow the first, and only the first is used");
+  } else {
+    info.lose(Loss::content, std::string(kTrailerLoss));
+  }
+}
+
+}  // namespace grayhound::io

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "io/image/image.hpp"
+
+namespace grayhound::io {
+
+inline constexpr std::string_view kTrailerLoss = "the data after the end of its image is left out";
+
+/// Whether bytes only fill a gap: they are zeros, 0xff or white space.
+bool is_padding(Bytes bytes);
+
+/// Records the loss of what follows the end of an image: a further image, or anything but padding.
+void lose_trailer(Bytes trailer, ImageInfo& info);
+
+/// As much of what follows `offset` as tells what it is, without reading a large file whole. Empty
+/// for padding. A pipe must stand at `offset`, and only its next bytes are looked at.
+ByteVector trailer_at(Input& input, std::uint64_t offset);
+
+}  // namespace grayhound::io
