@@ -16,6 +16,7 @@
 // Preloaded into the program under test, to make the system fail on cue. FAULT lists how:
 //   no-tmpfile      the file system has no nameless files, as on NFS
 //   disk-full       writes to files fail once 64 KiB have been written
+//   lost-write      a write to a file reports success, but only its first half arrives
 //   read-error      reads past FAULT_OFFSET fail
 //   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
 //   kill-at-rename  the process is killed just before it replaces a file
@@ -99,6 +100,8 @@ ssize_t pwrite(int fd, const void* from, size_t size, off_t offset) {
   static std::atomic<size_t> written = 0;
   written += size;
   if (fault_is("disk-full") && written > 65536) return fail_with(ENOSPC);
+  if (fault_is("lost-write") && syscall(SYS_pwrite64, fd, from, size / 2, offset) >= 0)
+    return static_cast<ssize_t>(size);
   return syscall(SYS_pwrite64, fd, from, size, offset);
 }
 
