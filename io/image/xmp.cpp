@@ -63,10 +63,9 @@ std::optional<ByteVector> merged(Bytes packet, Bytes extension) {
   const std::size_t begin = as_text(extension).find("<rdf:Description");
   const std::size_t end = as_text(extension).rfind(kEnd);
   if (place == kNowhere || end == kNowhere || begin > end) return std::nullopt;
-  ByteVector whole(packet.begin(), packet.begin() + place);
-  append(whole, extension.subspan(begin, end - begin));
-  append(whole, packet.subspan(place));
-  return whole;
+  std::string whole(as_text(packet));
+  whole.insert(place, as_text(extension).substr(begin, end - begin));
+  return ByteVector(whole.begin(), whole.end());
 }
 
 }  // namespace grayhound::io::xmp
