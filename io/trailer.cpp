@@ -1,13 +1,20 @@
 #include "io/trailer.hpp"
 
+#include <cstring>
+
 #include "io/format.hpp"
 
 namespace grayhound::io {
 namespace {
 
 std::size_t padding_at_start(Bytes bytes) {
-  return std::min(as_text(bytes).find_first_not_of(std::string_view("\0\xff \t\r\n", 6)),
-                  bytes.size());
+  // Padding can be megabytes of one value, which memcmp passes far faster than a search does.
+  constexpr std::size_t kRun = 4096;
+  std::size_t at = 0;
+  while (bytes.size() - at > kRun && std::memcmp(&bytes[at], &bytes[at + 1], kRun) == 0) at += kRun;
+  constexpr std::string_view kPadding("\0\xff \t\r\n", 6);
+  if (at > 0 && kPadding.find(static_cast<char>(bytes[0])) == std::string_view::npos) return 0;
+  return std::min(as_text(bytes).find_first_not_of(kPadding, at), bytes.size());
 }
 
 bool begins_image(Bytes bytes) {
