@@ -111,6 +111,8 @@ DataSet read_data_set(Bytes file) {
   DataSet data_set;
   bool implicit = false;
   for (std::size_t at = kPreambleBytes + 4;;) {
+    if (at == file.size() && !data_set.values.contains(kRows))
+      throw FileError("this DICOM file holds no picture");
     const Element element = element_at(file, at, implicit);
     if (element.length != kUndefinedLength)
       data_set.values[element.tag] = slice(file, element.value, element.length);
@@ -150,7 +152,11 @@ ByteVector minimal_file(const DataSet& data_set, Bytes frame) {
   append_element(file, kSopClass, "UI", as_bytes(kSecondaryCapture));
   append_word(kSamplesPerPixel, 1);
   append_element(file, kPhotometric, "CS", as_bytes(colour ? "RGB" : "MONOCHROME2"));
-  if (colour) append_word(kPlanar, 0);
+  if (colour) {
+    // A compressed frame has a layout of its own, and this asks for it to be interleaved.
+    append_head(file, kPlanar, "US", 2);
+    append_number(file, 0, 2, Endian::little);
+  }
   append_word(kRows, 0);
   append_word(kColumns, 0);
   append_word(kBitsAllocated, bits);

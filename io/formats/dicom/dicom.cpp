@@ -12,8 +12,14 @@ namespace {
 
 using namespace dicom;
 
+constexpr std::string_view kBaselineJpeg = "1.2.840.10008.1.2.4.50";
+
 void require(bool holds, const std::string& variant) {
   if (!holds) throw FileError(variant + " DICOM is not supported");
+}
+
+[[noreturn]] void throw_other_samples() {
+  throw FileError("damaged DICOM: its pixel data has other samples than its header gives");
 }
 
 /// Gives the stored values: no window or rescale is applied.
@@ -38,13 +44,16 @@ class DicomReader final : public WholeImageReader {
     const std::string photometric(data_set_.text(kPhotometric));
     info_.channels = static_cast<int>(data_set_.word(kSamplesPerPixel).value_or(1));
     const bool colour = info_.channels == 3;
-    require(photometric.empty() || photometric == "MONOCHROME2" || photometric == "MONOCHROME1" ||
-                photometric == "RGB",
+    const bool gray = photometric == "MONOCHROME2" || photometric == "MONOCHROME1";
+    is_ycbcr_jpeg_ = photometric.starts_with("YBR_FULL") &&
+                     data_set_.text(kTransferSyntax) == kBaselineJpeg && data_set_.encapsulated;
+    // JPEG 2000's decoder undoes its own two colour transforms.
+    const bool transformed =
+        data_set_.encapsulated && (photometric == "YBR_RCT" || photometric == "YBR_ICT");
+    require(photometric.empty() || gray || photometric == "RGB" || is_ycbcr_jpeg_ || transformed,
             photometric);
-    if ((!colour && info_.channels != 1) ||
-        (!photometric.empty() && colour != (photometric == "RGB")))
+    if ((!colour && info_.channels != 1) || (!photometric.empty() && colour == gray))
       throw FileError("damaged DICOM: its number of samples does not fit its colours");
-    require(!colour || data_set_.word(kPlanar).value_or(0) == 0, "planar");
 
     const unsigned allocated = data_set_.word(kBitsAllocated).value_or(0);
     require(allocated == 8 || allocated == 16 || allocated == 32,
@@ -72,17 +81,37 @@ class DicomReader final : public WholeImageReader {
     if (pixels.size() / 2 >= info_.bytes() && pixels.size() > 2)
       info_.lose(Loss::samples,
                  "it has more pixel data than one frame, and only the first is used");
-    std::memcpy(samples_.reserve(info_.bytes()), pixels.data(), info_.bytes());
+    std::byte* const to = samples_.reserve(info_.bytes());
+    if (info_.channels == 1 || data_set_.word(kPlanar).value_or(0) == 0) {
+      std::memcpy(to, pixels.data(), info_.bytes());
+      return;
+    }
+    const std::size_t size = size_of(info_.type);
+    for (std::size_t i = 0; i < 3 * info_.pixels(); ++i)
+      std::memcpy(to + i * size, &pixels[(i % 3 * info_.pixels() + i / 3) * size], size);
+  }
+
+  /// OpenCV would hand over such a frame's luma and chroma as if they were colours.
+  void decode_ycbcr_jpeg(Bytes frame) {
+    Input input("", frame);
+    const auto jpeg = open_image(kJpeg, input, {.max_pixels = info_.pixels()});
+    jpeg->start();
+    if (jpeg->info().width != info_.width || jpeg->info().bytes() != info_.bytes() ||
+        jpeg->info().pixels() != info_.pixels())
+      throw_other_samples();
+    jpeg->read(samples_.reserve(info_.bytes()), info_.pixels());
+    jpeg->finish();
   }
 
   void decompress() {
     ByteVector frame;
     for (const Bytes fragment : data_set_.fragments) append(frame, fragment);
+    if (is_ycbcr_jpeg_) return decode_ycbcr_jpeg(frame);
     require_whole(data_set_.text(kTransferSyntax), frame, info_);
     module::Decoded decoded =
         module::decode(module::Library::opencv, minimal_file(data_set_, frame), info_);
     if (decoded.channels != info_.channels || size_of(decoded.type) != size_of(info_.type))
-      throw FileError("damaged DICOM: its pixel data has other samples than its header gives");
+      throw_other_samples();
     samples_ = std::move(decoded.samples);
   }
 
@@ -107,6 +136,7 @@ class DicomReader final : public WholeImageReader {
   }
 
   DataSet data_set_;
+  bool is_ycbcr_jpeg_ = false;
   unsigned bits_ = 0;
   unsigned shift_ = 0;
   Buffer samples_;
