@@ -73,6 +73,20 @@ def test_a_picture_that_ends_flat_is_whole(name, level):
         assert_same(gray(write(name, MAKERS[name](rgb))), pillow_luma(name))
 
 
+def test_zeros_in_the_alpha_of_a_lossy_webp_are_refused():
+    alpha = luma(RGB)
+    data = encoded(np.dstack([RGB, alpha]), "WEBP", quality=90)
+    start = data.index(b"ALPH") + 8
+    size = struct.unpack_from("<I", data, start - 4)[0]
+    for at in range(size // 4, size - size // 8, size // 8):
+        write("a.webp", data[: start + at] + bytes(size - at) + data[start + size :])
+        refused("gray", "a.webp", "-o", "b.png", saying="damaged WebP")
+    for level in (0, 128):
+        alpha[20:] = level
+        write("a.webp", encoded(np.dstack([RGB, alpha]), "WEBP", quality=90))
+        assert_same(gray("a.webp", "--alpha", "keep")[..., 1], alpha)
+
+
 def test_a_dicom_with_too_little_pixel_data():
     for size in (0, 96, DEEP.nbytes - 2):
         write("a.dcm", dicom(DEEP, data=DEEP.tobytes()[:size]))
@@ -117,6 +131,47 @@ ODD_DICOMS = {
 def test_a_whole_dicom_is_read(kind):
     assert_same(gray(write("a.dcm", ODD_DICOMS[kind])), DEEP)
     assert_same(gray("-", stdin=ODD_DICOMS[kind]), DEEP)
+
+
+def test_a_dicom_without_a_picture_is_not_called_truncated():
+    data = dicom(DEEP)
+    refused("hist", write("a.dcm", data[: data.index(b"\x28\0\2\0US")]), saying="no picture")
+    refused("hist", write("a.dcm", data[: data.index(b"\xe0\x7f\x10\0")]), saying="truncated")
+
+
+def with_photometric(data, name):
+    return data.replace(element(0x28, 4, b"CS", b"RGB "), element(0x28, 4, b"CS", name))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_dicom_whose_colours_lie_in_planes(dtype):
+    rgb = noise(6, 10, dtype=np.dtype(dtype).type)
+    rows = element(0x28, 0x10, b"US", b"\6\0")
+    data = dicom(rgb, data=rgb.transpose(2, 0, 1).tobytes())
+    write("a.dcm", data.replace(rows, element(0x28, 6, b"US", b"\1\0") + rows))
+    assert_same(gray("a.dcm"), luma(rgb))
+
+
+@needs_modules
+def test_a_dicom_whose_jpeg_2000_has_a_colour_transform():
+    data = with_photometric(compressed_dicom(RGB, "--j2k"), b"YBR_RCT ")
+    assert b"YBR_RCT" in data
+    assert_same(gray(write("a.dcm", data)), luma(RGB))
+
+
+def test_a_dicom_whose_jpeg_has_luma_and_chroma():
+    def holding(frame):
+        data = with_photometric(dicom(RGB, data=b""), b"YBR_FULL_422").replace(
+            element(2, 0x10, b"UI", b"1.2.840.10008.1.2.1\0"),
+            element(2, 0x10, b"UI", b"1.2.840.10008.1.2.4.50"),
+        )
+        items = [b"\xfe\xff\0\xe0" + struct.pack("<I", len(item)) + item for item in (b"", frame)]
+        return write("a.dcm", data[:-4] + b"\xff" * 4 + b"".join(items) + END_OF_VALUE)
+
+    frame = encoded(RGB, "JPEG", subsampling=1)
+    assert_same(gray(holding(frame)), pillow_luma(write("a.jpg", frame)))
+    refused("hist", holding(frame[: len(frame) // 2]), saying="truncated")
+    refused("hist", holding(encoded(RGB[:50], "JPEG")), saying="other samples")
 
 
 def test_a_tiff_that_is_also_a_dicom_goes_by_its_name():

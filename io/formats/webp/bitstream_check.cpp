@@ -37,4 +37,17 @@ void require_whole(Bytes bitstream) {
   throw FileError("damaged WebP: zeros stand in place of a part of its pixel data");
 }
 
+void require_whole_alpha(Bytes alpha, Bytes bitstream) {
+  constexpr unsigned kMethodBits = 3, kLosslessSignature = 0x2f, kSideBits = 14;
+  int width = 0, height = 0;
+  if (alpha.empty() || (alpha[0] & kMethodBits) == 0 ||
+      WebPGetInfo(bitstream.data(), bitstream.size(), &width, &height) == 0)
+    return;
+  // After its first byte, compressed alpha is a lossless picture that lacks only its header.
+  ByteVector picture{kLosslessSignature};
+  append_number(picture, (width - 1U) | (height - 1U) << kSideBits, 4, Endian::little);
+  append(picture, alpha.subspan(1));
+  require_whole(picture);
+}
+
 }  // namespace grayhound::io::webp

@@ -61,13 +61,15 @@ class WebpReader final : public WholeImageReader {
 
   void read_chunk(std::string_view name, Bytes data, bool in_frame) {
     Metadata& metadata = info_.metadata;
-    if (name == "VP8X" || name == "ALPH" || name == "ANIM") return;
+    if (name == "VP8X" || name == "ANIM") return;
     if (name == "EXIF" && metadata.exif.empty() && metadata.set_exif(data)) return;
     if (name == "ANMF" && !in_frame) {
       if (bitstream_.empty() && data.size() >= kFrameHeaderBytes)
         read_chunks(data.subspan(kFrameHeaderBytes), true);
     } else if ((name == "VP8 " || name == "VP8L") && bitstream_.empty()) {
       bitstream_ = data;
+    } else if (name == "ALPH" && alpha_.empty()) {
+      alpha_ = data;
     } else if (name == "XMP " && metadata.xmp.empty()) {
       append(metadata.xmp, data);
     } else if (name == "ICCP") {
@@ -79,6 +81,7 @@ class WebpReader final : public WholeImageReader {
 
   const void* decode() override {
     webp::require_whole(bitstream_);
+    webp::require_whole_alpha(alpha_, bitstream_);
     std::uint8_t* pixels = nullptr;
     if (animated_) {
       animation_.reset(WebPAnimDecoderNew(&data_, nullptr));
@@ -97,6 +100,7 @@ class WebpReader final : public WholeImageReader {
 
   WebPData data_{};
   Bytes bitstream_;  ///< Of the first frame.
+  Bytes alpha_;
   bool animated_ = false;
   Handle<WebPAnimDecoder*, WebPAnimDecoderDelete> animation_;
   Buffer still_;
