@@ -1,6 +1,8 @@
 #include "io/foreign.hpp"
 
 #include <array>
+#include <cstdlib>
+#include <numeric>
 #include <string>
 
 namespace grayhound::io {
@@ -15,6 +17,8 @@ constexpr std::string_view kConvertImage = "convert it to PNG or TIFF first";
 constexpr std::string_view kRenderPages = "render its pages as PNG or TIFF first";
 constexpr std::string_view kDevelop = "develop it first";
 constexpr std::string_view kDecode = "decode it first, for instance with ffmpeg";
+
+constexpr Foreign kTar{"a tar archive", kUnpack};
 
 struct Signature {
   std::size_t offset;
@@ -31,7 +35,7 @@ constexpr std::array kSignatures{
     Signature{0, "\x04\x22\x4d\x18", {"LZ4 data", kDecompress}},
     Signature{0, "PK\3\4", {"a zip archive or .npz file", kUnpack}},
     Signature{0, "PK\5\6", {"a zip archive or .npz file", kUnpack}},
-    Signature{257, "ustar", {"a tar archive", kUnpack}},
+    Signature{257, "ustar", kTar},
     Signature{0, "7z\xbc\xaf\x27\x1c", {"a 7z archive", kUnpack}},
     Signature{0, "Rar!\x1a\x07", {"a RAR archive", kUnpack}},
     Signature{0, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kExportArray}},
@@ -46,6 +50,7 @@ constexpr std::array kSignatures{
     Signature{0, "GRIB", {"a GRIB file", kExportArray}},
     Signature{0, "NRRD000", {"an NRRD file", kExportArray}},
     Signature{344, "n+1\0"sv, {"a NIfTI file", kExportArray}},
+    Signature{208, "MAP D", {"an MRC file", kExportArray}},
     Signature{0, "SQLite format 3", {"an SQLite database", kExportArray}},
     Signature{4, "\0\0\0\0{\""sv, {"a safetensors file", kExportArray}},
     Signature{0, "%PDF-", {"a PDF document", kRenderPages}},
@@ -63,6 +68,9 @@ constexpr std::array kSignatures{
     Signature{0, "gimp xcf", {"a GIMP image", kConvertImage}},
     Signature{0, "qoif", {"a QOI image", kConvertImage}},
     Signature{0, "DDS |", {"a DDS texture", kConvertImage}},
+    Signature{0, "SDPX", {"a DPX image", kConvertImage}},
+    Signature{0, "XPDS", {"a DPX image", kConvertImage}},
+    Signature{0, "\xda\xce\xbe\x0a", {"a Nikon ND2 image", kConvertImage}},
     Signature{0, "ZISRAWFILE", {"a Zeiss CZI image", kConvertImage}},
     Signature{4, "ftypcrx ", {"a camera's raw file", kDevelop}},
     Signature{0, "FUJIFILMCCD-RAW", {"a camera's raw file", kDevelop}},
@@ -82,9 +90,23 @@ constexpr std::array kWeakSignatures{
     std::pair{"jxl"sv, Signature{0, "\xff\x0a", {"a JPEG XL image", kConvertImage}}},
     std::pair{"ico"sv, Signature{0, "\0\0\1\0"sv, {"an icon", kConvertImage}}},
     std::pair{"pcx"sv, Signature{0, "\x0a", {"a PCX image", kConvertImage}}},
+    std::pair{"sgi"sv, Signature{0, "\x01\xda", {"an SGI image", kConvertImage}}},
+    std::pair{"lif"sv, Signature{0, "p\0\0\0"sv, {"a Leica LIF image", kConvertImage}}},
+    std::pair{"pkl"sv, Signature{0, "\x80", {"a Python pickle", kExportArray}}},
     std::pair{"svg"sv, Signature{0, "<", {"an SVG drawing", kConvertImage}}},
     std::pair{"mp3"sv, Signature{0, "", {"an MP3 file", kDecode}}},
 };
+
+/// The oldest tar format has no signature. Its header holds the sum of its own bytes in octal, for
+/// which the field itself counts as spaces.
+bool is_old_tar(Bytes head) {
+  constexpr std::size_t kHeaderBytes = 512, kChecksum = 148, kChecksumBytes = 8;
+  if (head.size() < kHeaderBytes) return false;
+  const auto sum_of = [](Bytes part) { return std::accumulate(part.begin(), part.end(), 0UL); };
+  const Bytes field = head.subspan(kChecksum, kChecksumBytes);
+  const std::size_t sum = sum_of(head.first(kHeaderBytes)) - sum_of(field) + kChecksumBytes * ' ';
+  return std::strtoul(std::string(as_text(field)).c_str(), nullptr, 8) == sum;
+}
 
 /// Floats can be printable by chance, so this also asks for what real text has: separators.
 bool is_text(std::string_view head) {
@@ -118,6 +140,7 @@ std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension)
   for (const auto& [needed, signature] : kWeakSignatures) {
     if (extension == needed && has_at(head, 0, signature.bytes)) return signature.foreign;
   }
+  if (is_old_tar(head)) return kTar;
   if (is_text(as_text(head))) return Foreign{"text", "save its numbers as .npy first"};
   return std::nullopt;
 }

@@ -20,12 +20,21 @@ def tar_of(data):
     return file.getvalue()
 
 
+def without_signature(tar):
+    """The format of Unix V7."""
+    header = bytearray(tar[:257].ljust(512, b"\0"))
+    header[148:156] = b" " * 8
+    header[148:155] = b"%06o\0" % sum(header)
+    return bytes(header) + tar[512:]
+
+
 FOREIGN = {
     "a.heic": (b"\0\0\0\x18ftypheic" + bytes(20), "convert it"),
     "a.jxl": (b"\0\0\0\x0cJXL \r\n\x87\n" + bytes(20), "convert it"),
     "a.pdf": (b"%PDF-1.7" + bytes(24), "render its pages"),
     "a.mp4": (b"\0\0\0\x18ftypmp42" + bytes(20), "ffmpeg"),
     "a.tar": (tar_of(EACH["a.png"]), "unpack it"),
+    "old.tar": (without_signature(tar_of(EACH["a.png"])), "unpack it"),
     "a.gz": (gzip.compress(bytes(99)), "decompress it"),
 }
 
