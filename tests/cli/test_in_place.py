@@ -213,6 +213,14 @@ def test_a_tiff_whose_tags_were_edited_converts():
     assert (Image.open("a.tif").mode, Image.open("a.tif").tag_v2[315]) == ("L", "An artist")
 
 
+def test_unassigned_tags_between_the_standard_ones_are_kept():
+    texts = {tag: f"reading {tag}" for tag in (260, 276, 335, 516, 525)}
+    tags = [(tag, "s", 0, text) for tag, text in texts.items()]
+    run("gray", write("a.tif", tifffile_bytes(RGB, extratags=tags)), "--in-place")
+    image = Image.open("a.tif")
+    assert image.mode == "L" and {tag: image.tag_v2.get(tag) for tag in texts} == texts
+
+
 def test_a_page_that_nothing_links_to_stops_the_replacement():
     data = bytearray(tifffile_bytes(np.stack([RGB, RGB]), metadata=None))
     struct.pack_into("<I", data, 10 + 12 * data[8], 0)

@@ -129,6 +129,41 @@ def test_nodata_follows_its_pixels(dtype, nodata, options):
     np.testing.assert_equal(tifffile.imread("b.tif")[:2], float(tags_of("b.tif")[42113]))
 
 
+@pytest.mark.parametrize(
+    ("tag", "text", "kept", "stale"),
+    [
+        (
+            270,
+            "ImageJ=1.54f\nunit=micron\ncf=0\nc0=-1024.0\nc1=2.5\nmin=9.0\nmax=999.0\n",
+            "unit=micron",
+            ["-1024", "2.5", "999"],
+        ),
+        (
+            42112,
+            '<GDALMetadata><Item name="SITE">Alps</Item>'
+            '<Item name="SCALE" sample="0" role="scale">2.5</Item>'
+            '<Item name="STATISTICS_MAXIMUM" sample="0">999</Item></GDALMetadata>',
+            "Alps",
+            ["2.5", "999"],
+        ),
+    ],
+    ids=["imagej", "gdal"],
+)
+def test_a_calibration_of_the_values_goes_when_they_are_rescaled(tag, text, kept, stale):
+    pixels = noise(6, 10, 1, np.uint16)
+    tifffile.imwrite("a.tif", pixels, metadata=None, extratags=[(tag, "s", 0, text)])
+    assert run("gray", "a.tif", "-o", "b.tif").err == ""
+    assert tags_of("b.tif")[tag] == tags_of("a.tif")[tag]
+    assert "calibration" in run("gray", "a.tif", "-o", "b.tif", "--depth", 8).err
+    written = tags_of("b.tif")[tag]
+    assert kept in written and not any(value in written for value in stale)
+
+    # A palette's colours take the place of the indices that were calibrated.
+    options = {"colormap": noise(3, 256, 1, np.uint16), "extratags": [(tag, "s", 0, text)]}
+    tifffile.imwrite("c.tif", luma(RGB), metadata=None, **options)
+    assert "calibration" in run("gray", "c.tif", "--in-place", code=1).err
+
+
 def test_stack_descriptions_count_one_channel():
     stack = np.stack([noise(6, 10, seed=seed) for seed in range(6)]).reshape(2, 3, 6, 10, 3)
     expected = luma(stack.reshape(-1, 10, 3)).reshape(2, 3, 6, 10)

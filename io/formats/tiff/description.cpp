@@ -157,6 +157,18 @@ std::uint64_t planes_described(const Ifd& ifd) {
   return planes;
 }
 
+bool erase_imagej_levels(std::string& description) {
+  const bool calibrated = imagej_value(description, "cf").offset != kNowhere;
+  for (const std::string key : {"min", "max", "cf", "c0", "c1", "c2", "c3", "c4", "vunit"}) {
+    const Value value = imagej_value(description, key);
+    // A newline comes before the key, and a sign of equality after it.
+    const std::size_t before = key.size() + 2;
+    if (value.offset != kNowhere)
+      description.erase(value.offset - before, before + value.letters.size());
+  }
+  return calibrated;
+}
+
 std::string corrected_description(std::string description, const ImageInfo& stored,
                                   const ImageInfo& gray) {
   const std::uint64_t samples = stored.stored_channels.value_or(stored.channels);

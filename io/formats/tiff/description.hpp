@@ -18,4 +18,8 @@ std::uint64_t planes_described(const Ifd& ifd);
 std::string corrected_description(std::string description, const ImageInfo& stored,
                                   const ImageInfo& gray);
 
+/// Takes out the display range, and the function from sample values to real ones. Returns whether
+/// there was such a function.
+bool erase_imagej_levels(std::string& description);
+
 }  // namespace grayhound::io::tiff

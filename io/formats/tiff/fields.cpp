@@ -8,6 +8,7 @@
 
 #include "io/formats/tiff/description.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/picture.hpp"
 
 namespace grayhound::io::tiff {
 namespace {
@@ -33,9 +34,11 @@ struct TagRange {
 
 /// Any other tag is carried.
 constexpr auto kTags = std::to_array<TagRange>({
-    {TIFFTAG_SUBFILETYPE, TIFFTAG_FILLORDER, Fate::rewritten},
+    {TIFFTAG_SUBFILETYPE, TIFFTAG_COMPRESSION, Fate::rewritten},
+    {TIFFTAG_PHOTOMETRIC, TIFFTAG_FILLORDER, Fate::rewritten},
     {TIFFTAG_DOCUMENTNAME, TIFFTAG_MODEL, Fate::exif},
-    {TIFFTAG_STRIPOFFSETS, TIFFTAG_MAXSAMPLEVALUE, Fate::rewritten},
+    {TIFFTAG_STRIPOFFSETS, TIFFTAG_ORIENTATION, Fate::rewritten},
+    {TIFFTAG_SAMPLESPERPIXEL, TIFFTAG_MAXSAMPLEVALUE, Fate::rewritten},
     {TIFFTAG_PLANARCONFIG, TIFFTAG_PLANARCONFIG, Fate::rewritten},
     {TIFFTAG_PAGENAME, TIFFTAG_PAGENAME, Fate::exif},
     {TIFFTAG_FREEOFFSETS, TIFFTAG_GROUP4OPTIONS, Fate::rewritten},
@@ -45,10 +48,14 @@ constexpr auto kTags = std::to_array<TagRange>({
     {TIFFTAG_ARTIST, TIFFTAG_HOSTCOMPUTER, Fate::exif},
     {TIFFTAG_PREDICTOR, TIFFTAG_CONSECUTIVEBADFAXLINES, Fate::rewritten},
     {TIFFTAG_SUBIFD, TIFFTAG_SUBIFD, Fate::content, "its sub-images are left out"},
-    {TIFFTAG_INKSET, 342, Fate::rewritten},  // Up to TransferRange.
+    {TIFFTAG_INKSET, TIFFTAG_NUMBEROFINKS, Fate::rewritten},
+    {TIFFTAG_DOTRANGE, TIFFTAG_DOTRANGE, Fate::rewritten},
+    {TIFFTAG_EXTRASAMPLES, 342, Fate::rewritten},  // Up to TransferRange.
     {TIFFTAG_INDEXED, TIFFTAG_JPEGTABLES, Fate::rewritten},
     {TIFFTAG_GLOBALPARAMETERSIFD, TIFFTAG_GLOBALPARAMETERSIFD, Fate::offsets, "fax profile"},
-    {TIFFTAG_JPEGPROC, TIFFTAG_REFERENCEBLACKWHITE, Fate::rewritten},
+    {TIFFTAG_JPEGPROC, TIFFTAG_JPEGRESTARTINTERVAL, Fate::rewritten},
+    {TIFFTAG_JPEGLOSSLESSPREDICTORS, TIFFTAG_JPEGACTABLES, Fate::rewritten},
+    {TIFFTAG_YCBCRCOEFFICIENTS, TIFFTAG_REFERENCEBLACKWHITE, Fate::rewritten},
     {TIFFTAG_XMLPACKET, TIFFTAG_XMLPACKET, Fate::rewritten},
     {18246, 18249, Fate::exif},  // Windows' rating.
     {TIFFTAG_MATTEING, TIFFTAG_TILEDEPTH, Fate::rewritten},
@@ -105,16 +112,35 @@ void lose_unmovable_exif(const Ifd& ifd, ImageInfo& info) {
   }
 }
 
-/// GDAL keeps the statistics and the colour of each band in items that name its sample.
-std::string without_band_items(std::string xml) {
+/// Whether the gray samples are on another scale than the stored ones.
+bool rescales(const ImageInfo& stored, const ImageInfo& gray) {
+  const SampleCoding coding = coding_of(stored);
+  const bool same_numbers =
+      stored.type == gray.type || (is_float(stored.type) && is_float(gray.type));
+  const bool indexed = stored.stored_channels == 1 && stored.channels > 1;
+  return !same_numbers || indexed || coding.span != 0 ||
+         coding.model == SampleCoding::Model::inverted_gray;
+}
+
+bool has_calibration(std::string_view gdal_xml) {
+  return gdal_xml.find(R"(role="scale")") != std::string_view::npos ||
+         gdal_xml.find(R"(role="offset")") != std::string_view::npos ||
+         gdal_xml.find(R"(role="unittype")") != std::string_view::npos;
+}
+
+/// GDAL keeps the statistics, the colour and the calibration of each band in items that name its
+/// sample.
+std::string without_band_items(std::string xml, bool mixed, bool rescaled) {
   constexpr std::string_view kEnd = "</Item>";
   for (std::size_t at = xml.find("<Item "); at != std::string::npos; at = xml.find("<Item ", at)) {
     const std::size_t end = xml.find(kEnd, at);
     if (end == std::string::npos) break;
     const std::string_view item = std::string_view(xml).substr(at, end - at);
     const auto has = [&](std::string_view part) { return item.find(part) != std::string::npos; };
-    const bool stale = has("STATISTICS_") || has(R"(role="colorinterp")") ||
-                       has(R"(role="description")") || !has(R"(sample="0")");
+    const bool of_old_band =
+        has(R"(role="colorinterp")") || has(R"(role="description")") || !has(R"(sample="0")");
+    const bool stale =
+        has("STATISTICS_") || (mixed && of_old_band) || (rescaled && has_calibration(item));
     if (has(" sample=") && stale) {
       xml.erase(at, end + kEnd.size() - at);
     } else {
@@ -172,12 +198,18 @@ void read_fields(const Ifd& ifd, ImageInfo& info) {
 }
 
 void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
+  const bool mixed = stored.channels != gray.channels;
+  const bool rescaled = rescales(stored, gray);
   for (Field& field : gray.metadata.tiff_fields) {
-    const std::string text(text_of(field));
+    std::string text(text_of(field));
+    bool calibrated = field.tag == kGdalMetadata && has_calibration(text);
+    if (rescaled && dialect_of(field) == Dialect::imagej) calibrated = erase_imagej_levels(text);
+    if (rescaled && calibrated)
+      gray.lose(Loss::metadata, "its calibration of the stored values is left out");
     if (dialect_of(field) != Dialect::none)
       field = Field::of_text(field.tag, corrected_description(text, stored, gray));
-    if (field.tag == kGdalMetadata && stored.channels != gray.channels)
-      field = Field::of_text(field.tag, without_band_items(text));
+    if (field.tag == kGdalMetadata && (mixed || rescaled))
+      field = Field::of_text(field.tag, without_band_items(text, mixed, rescaled));
     if (field.tag == kGdalNodata && gray.nodata != stored.nodata)
       field = Field::of_text(field.tag, gray.nodata);
   }

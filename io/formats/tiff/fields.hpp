@@ -11,7 +11,7 @@ namespace grayhound::io::tiff {
 void read_fields(const Ifd& ifd, ImageInfo& info);
 
 /// Corrects the fields of `gray` that count or describe the channels of `stored`, and spells its
-/// nodata value as `gray` has it.
+/// nodata value as `gray` has it. A calibration that no longer fits the values becomes a loss.
 void correct_fields(const ImageInfo& stored, ImageInfo& gray);
 
 /// The fields of a page for all of `metadata`, but for the IFDs of its EXIF.
