@@ -18,6 +18,7 @@ from makers import (
     noise,
     pillow_luma,
     scene,
+    segment,
     tifffile_bytes,
     write,
 )
@@ -112,6 +113,23 @@ def test_a_dicom_with_a_cut_frame_inside(options, dtype):
     for cut in (half, half + b"\xff\xd9", half.ljust(len(frame), b"\0")):
         write("cut.dcm", data[: start - 4] + struct.pack("<I", len(cut)) + cut + data[-8:])
         run("gray", "cut.dcm", "-o", "b.png", code=1)
+
+
+@needs_modules
+@pytest.mark.parametrize("flaw", ["stray bytes", "JFIF version", "depth"])
+def test_a_flaw_in_the_jpeg_of_a_dicom_does_not_end_the_batch(flaw):
+    data = compressed_dicom(RGB, "--jpeg")
+    start, depth = data.index(b"\xff\xd8"), data.index(b"\xff\xc3") + 4
+    extra = b"abcd" if flaw == "stray bytes" else segment(0xE0, b"JFIF\0\2" + bytes(8))
+    damaged = bytearray(data)
+    if flaw == "depth":
+        damaged[depth] = 174
+    else:
+        damaged[depth - 4 : depth - 4] = extra
+        size = struct.unpack_from("<I", data, start - 4)[0]
+        struct.pack_into("<I", damaged, start - 4, size + len(extra))
+    result = run("hist", write("a.dcm", damaged), write("b.dcm", data), code=1)
+    assert "a.dcm: damaged DICOM" in result.err and result.out == run("hist", "b.dcm").out
 
 
 PRIVATE_ITEM = b"\xfe\xff\0\xe0\xff\xff\xff\xff" + struct.pack("<HHI", 9, 0x1002, 2) + b"ab"

@@ -31,6 +31,27 @@ void check_runs(Bytes frame, const ImageInfo& info) {
   }
 }
 
+/// Whether libjpeg would warn of a segment's content.
+bool draws_warning(const jpeg::Segment& segment) {
+  constexpr std::size_t kJfifVersion = 5, kAdobeTransform = 11;
+  const Bytes data = segment.data;
+  if (segment.is(jpeg::kApp0, "JFIF")) return !has_at(data, kJfifVersion, "\1");
+  return segment.is(jpeg::kApp14, "Adobe") && data.size() > kAdobeTransform &&
+         data[kAdobeTransform] > 1;
+}
+
+/// The decoder behind OpenCV ends the process at any warning about a header.
+void require_flawless(Bytes frame, const jpeg::Header& header) {
+  const std::uint8_t* end = frame.data() + 2;
+  for (const jpeg::Segment& segment : header.segments) {
+    const bool follows =
+        std::all_of(end, segment.whole.data(), [](std::uint8_t fill) { return fill == 0xff; });
+    if (!follows || draws_warning(segment))
+      throw FileError("damaged DICOM: the header of its JPEG has a flaw");
+    end = segment.whole.data() + segment.whole.size();
+  }
+}
+
 void check_jpeg(Bytes frame, const ImageInfo& info) {
   constexpr int kJpegLsFrame = 0xf7;
   const jpeg::Header header = jpeg::read_header(frame);
@@ -42,6 +63,9 @@ void check_jpeg(Bytes frame, const ImageInfo& info) {
   const Bytes fields = slice(found->data, 0, 6);
   require_size(number_at(fields, 3, 2, Endian::big), number_at(fields, 1, 2, Endian::big),
                fields[5], info);
+  require_flawless(frame, header);
+  if (fields[0] < 2 || fields[0] > std::min<std::size_t>(8 * size_of(info.type), 16))
+    throw FileError("damaged DICOM: its JPEG has another depth than its header gives");
 
   if (found->marker < jpeg::kSof3 && fields[0] == 8) {
     Input input("", frame);
