@@ -42,7 +42,7 @@ const std::byte* integer_gray(const io::ImageInfo& source, const Weights& weight
 /// Whether a picture has the stored values, but for their type and the place of black.
 bool needs_no_scaling(const io::SampleCoding& coding) {
   return (coding.model == Model::gray || coding.model == Model::rgb) &&
-         (coding.span == 0 || !coding.stretches) && !(coding.premultiplied && coding.alpha != 0);
+         (coding.span == 0 || !coding.stretches) && (!coding.premultiplied || coding.alpha == 0);
 }
 
 }  // namespace

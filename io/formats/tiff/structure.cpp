@@ -204,7 +204,8 @@ void find_unaccounted_bytes(Bytes file, const std::vector<Extent>& extents, Imag
     // Some writers leave out the lengths of strips.
     open_ended = size == 0 || (gdal && end == header);
   }
-  if (!open_ended && !(gdal && file.size() - end <= slack)) lose_trailer(file.subspan(end), found);
+  const bool ends_with_tile = gdal && file.size() - end <= slack;
+  if (!open_ended && !ends_with_tile) lose_trailer(file.subspan(end), found);
 }
 
 }  // namespace
