@@ -11,7 +11,7 @@
 
 namespace grayhound::app {
 
-enum class Command : std::uint8_t { gray, hist, sum, info, devices };
+enum class Command : std::uint8_t { gray, hist, sum, stats, info, devices };
 
 struct DeviceChoice {
   enum class Kind : std::uint8_t { automatic, cpu, gpu };
@@ -40,6 +40,8 @@ struct Options {
   bool verbose = false;
   bool json = false;
   bool per_file = false;
+  bool per_page = false;
+  bool require_finite = false;
   std::optional<std::string> output;
 
   std::optional<Weights> luma;
@@ -61,6 +63,9 @@ struct Options {
   bool channels = false;
   std::uint32_t bins = 256;
   std::optional<Range> range;
+  bool auto_range = false;
+  bool edges = false;
+  bool all_pages = false;
   std::optional<std::string> plot;
   bool chart = false;
   bool log = false;
@@ -68,6 +73,7 @@ struct Options {
   bool round_f32 = false;
   bool skip_nan = false;
   std::vector<std::string> skip_values;
+  std::vector<double> percentiles;
 
   [[nodiscard]] Weights weights() const {
     return custom_weights.value_or(luma.value_or(Weights::bt601()));
@@ -76,7 +82,21 @@ struct Options {
   /// Whether the video or the gain map after a JPEG's end stays with it. It needs its metadata.
   [[nodiscard]] bool carries_trailer() const { return in_place && !strip; }
 
-  /// For hist: whether arrays are pictures, and not just elements.
+  [[nodiscard]] bool adds_values() const {
+    return command == Command::sum || command == Command::stats;
+  }
+  [[nodiscard]] bool measures() const { return adds_values() || command == Command::hist; }
+  /// Whether files or pages get results of their own, in place of the total.
+  [[nodiscard]] bool itemises() const { return per_file || per_page; }
+  /// Whether the results of an input cannot be merged from those of its parts.
+  [[nodiscard]] bool keeps_inputs_whole() const {
+    return per_page || (per_file && !percentiles.empty());
+  }
+  [[nodiscard]] bool takes_all_pages() const { return adds_values() || all_pages || per_page; }
+  /// Whether an image's values are its stored samples. Otherwise they may be a picture's levels.
+  [[nodiscard]] bool takes_own_values() const { return adds_values() || range || auto_range; }
+
+  /// Whether arrays are pictures, and not just elements.
   [[nodiscard]] bool arrays_are_images() const {
     return read.size || read.layout || read.pixel || luma || custom_weights || channels;
   }

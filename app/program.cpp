@@ -66,11 +66,13 @@ ExitCode run_command(const Context& context) {
   context.console.set_most(options.quiet     ? Level::error
                            : options.verbose ? Level::detail
                                              : Level::note);
-  const auto command = options.command == Command::gray   ? run_gray
-                       : options.command == Command::hist ? run_hist
-                       : options.command == Command::sum  ? run_sum
-                                                          : run_info;
-  return command(context).failed == 0 ? kDone : kFileFailed;
+  const auto command = options.command == Command::gray    ? run_gray
+                       : options.command == Command::hist  ? run_hist
+                       : options.command == Command::sum   ? run_sum
+                       : options.command == Command::stats ? run_stats
+                                                           : run_info;
+  const Totals totals = command(context);
+  return totals.failed + totals.not_finite == 0 ? kDone : kFileFailed;
 }
 
 }  // namespace

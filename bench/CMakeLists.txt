@@ -1,4 +1,5 @@
-grayhound_executable(bench-kernels kernels/gray.cu kernels/harness.cu kernels/histogram.cu kernels/sum.cu)
+grayhound_executable(bench-kernels kernels/gray.cu kernels/harness.cu kernels/histogram.cu kernels/sum.cu
+  kernels/types.cu kernels/workload.cpp)
 target_link_libraries(bench-kernels PRIVATE grayhound_library)
 
 find_path(GRAYHOUND_NPP_INCLUDE nppi_color_conversion.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

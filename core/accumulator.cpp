@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
 
 namespace grayhound {
 namespace {
@@ -14,40 +15,24 @@ constexpr int kUnitLimb = Accumulator::kUnitBit / 32;
 /// The sign and absolute value of an accumulator's finite part.
 class Magnitude {
  public:
-  explicit Magnitude(Accumulator sum) {
-    sum.carry();
-    negative_ = sum.limbs[Accumulator::kLimbs - 1] < 0;
-    if (negative_) {
-      for (std::int64_t& limb : sum.limbs) limb = -limb;
-      sum.carry();
-    }
-    std::ranges::transform(sum.limbs, digits_.begin(),
-                           [](std::int64_t limb) { return static_cast<std::uint32_t>(limb); });
-  }
+  explicit Magnitude(const Accumulator& sum)
+      : digits_(std::to_array(sum.limbs)), negative_(take_sign(digits_)) {}
 
   /// Divides the digits from `first` up, and returns the remainder.
   std::uint64_t divide(std::uint64_t divisor, int first) {
-    __uint128_t remainder = 0;
-    for (int i = Accumulator::kLimbs - 1; i >= first; --i) {
-      remainder = remainder << 32U | digits_[i];
-      digits_[i] = static_cast<std::uint32_t>(remainder / divisor);
-      remainder %= divisor;
-    }
-    return static_cast<std::uint64_t>(remainder);
+    return divide_limbs(std::span(digits_).subspan(first), divisor);
   }
 
   /// `more` says that the true value lies a little above the digits.
   template <class Float>
   [[nodiscard]] Float round(bool more) const {
     using Limits = std::numeric_limits<Float>;
-    int top = Accumulator::kLimbs * 32 - 1;
-    while (top >= 0 && !bit(top)) --top;
     const int last =
-        std::max(top + 1, Limits::min_exponent + Accumulator::kUnitBit) - Limits::digits;
-    std::uint64_t mantissa = 0;
-    for (int i = top; i >= last; --i) mantissa = mantissa * 2 + (bit(i) ? 1 : 0);
-    for (int i = 0; i < last - 1 && !more; ++i) more = bit(i);
-    if (bit(last - 1) && (more || mantissa % 2 == 1)) ++mantissa;
+        std::max(width_of_limbs(digits_), Limits::min_exponent + Accumulator::kUnitBit) -
+        Limits::digits;
+    const LimbBits halves = bits_of_limbs(digits_, last - 1);
+    std::uint64_t mantissa = halves.bits / 2;
+    if (halves.bits % 2 == 1 && (more || halves.more || mantissa % 2 == 1)) ++mantissa;
     const Float result = std::ldexp(static_cast<Float>(mantissa), last - Accumulator::kUnitBit);
     return negative_ ? -result : result;
   }
@@ -62,29 +47,20 @@ class Magnitude {
     std::ranges::reverse(text);
     if (any(0, kUnitLimb)) text += '.';
     while (any(0, kUnitLimb)) {
-      std::uint64_t carried = 0;
-      for (int i = 0; i < kUnitLimb; ++i) {
-        carried += std::uint64_t{digits_[i]} * 10;
-        digits_[i] = static_cast<std::uint32_t>(carried);
-        carried >>= 32U;
-      }
-      text += static_cast<char>('0' + carried);
+      for (int i = 0; i < kUnitLimb; ++i) digits_[i] *= 10;
+      carry_limbs(std::span(digits_).first(kUnitLimb + 1));
+      text += static_cast<char>('0' + std::exchange(digits_[kUnitLimb], 0));
     }
     return text;
   }
 
  private:
-  [[nodiscard]] bool bit(int index) const {
-    return (digits_[index / 32] >> (index % 32) & 1U) != 0;
-  }
-
   [[nodiscard]] bool any(int first, int end) const {
-    return std::any_of(digits_.begin() + first, digits_.begin() + end,
-                       [](std::uint32_t digit) { return digit != 0; });
+    return width_of_limbs(std::span(digits_).subspan(first, end - first)) > 0;
   }
 
-  std::array<std::uint32_t, Accumulator::kLimbs> digits_{};
-  bool negative_ = false;
+  std::array<std::int64_t, Accumulator::kLimbs> digits_;
+  bool negative_;
 };
 
 template <class Float>
@@ -100,18 +76,13 @@ std::optional<Float> non_finite(const Accumulator& sum) {
 }  // namespace
 
 void Accumulator::add(std::int64_t value, int exponent) {
-  const LimbPieces pieces = split_into_limbs(value, exponent);
+  const LimbPieces pieces = split_at_bit(value, exponent + kUnitBit);
   limbs[pieces.first] += pieces.low;
   limbs[pieces.first + 1] += pieces.middle;
   limbs[pieces.first + 2] += pieces.high;
 }
 
-void Accumulator::carry() {
-  for (int i = 0; i + 1 < kLimbs; ++i) {
-    limbs[i + 1] += limbs[i] >> 32;
-    limbs[i] &= 0xffffffff;
-  }
-}
+void Accumulator::carry() { carry_limbs(limbs); }
 
 Accumulator& Accumulator::operator+=(const Accumulator& other) {
   for (int i = 0; i < kLimbs; ++i) limbs[i] += other.limbs[i];

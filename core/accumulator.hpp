@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/portable.hpp"
+#include "core/limbs.hpp"
 
 namespace grayhound {
 
@@ -28,6 +28,9 @@ struct Accumulator {
   void carry();
   Accumulator& operator+=(const Accumulator& other);
 
+  [[nodiscard]] std::int64_t infinities() const {
+    return positive_infinities + negative_infinities;
+  }
   /// Rounded once, to nearest with ties to even. Non-finite elements count as in IEEE 754.
   [[nodiscard]] double to_double() const;
   [[nodiscard]] float to_float() const;
@@ -38,21 +41,6 @@ struct Accumulator {
 };
 
 static_assert(sizeof(Accumulator) == Accumulator::kWords * sizeof(std::int64_t));
-
-/// What a number adds to three limbs in a row.
-struct LimbPieces {
-  int first;
-  std::int64_t low, middle, high;
-};
-
-GRAYHOUND_SHARED LimbPieces split_into_limbs(std::int64_t value, int exponent) {
-  const int position = exponent + Accumulator::kUnitBit;
-  const int shift = position % 32;
-  const std::int64_t upper = value >> (32 - shift);
-  return {position / 32,
-          static_cast<std::int64_t>((static_cast<std::uint64_t>(value) << shift) & 0xffffffffU),
-          upper & 0xffffffff, upper >> 32};
-}
 
 /// A finite double as mantissa * 2^exponent.
 struct Decomposed {

@@ -2,14 +2,12 @@
 
 #include <cstddef>
 
-#include "core/binning.hpp"
-#include "core/luma.hpp"
-#include "core/sum_spec.hpp"
+#include "core/reduction.hpp"
 #include "core/tally.hpp"
 
 namespace grayhound {
 
-/// The three kernels on one device, for one thread. Data is in host memory, in the host's byte
+/// The kernels on one device, for one thread. Data is in host memory, in the host's byte
 /// order, and aligned to its element.
 class Backend {
  public:
@@ -28,12 +26,15 @@ class Backend {
   /// The result stays valid until the next staging() or gray(). `spec` must change the pixels.
   virtual const std::byte* gray(const GraySpec& spec, const std::byte* data,
                                 std::size_t pixels) = 0;
-  /// Counts each of `channels` interleaved channels apart. `binning` must live until collect().
-  virtual void count(const Binning& binning, int channels, const std::byte* data,
-                     std::size_t pixels) = 0;
-  virtual void sum(const SumSpec& spec, const std::byte* data, std::size_t elements) = 0;
-  /// Waits for all that was counted and summed since the last call, and hands it over.
+  /// Adds to what collect() gives. Until then, `reduction` must live, and be the only one. With a
+  /// `channel`, the data holds the values of that one alone.
+  virtual void reduce(const Reduction& reduction, const std::byte* data, std::size_t pixels,
+                      std::optional<int> channel) = 0;
+  /// Waits for all that was reduced since the last call, and hands it over.
   virtual Tally collect() = 0;
+  /// Gives each row's result at once. Nothing may be waiting for collect().
+  virtual std::vector<Tally> reduce_rows(const Reduction& reduction, const std::byte* data,
+                                         Rows rows) = 0;
 };
 
 }  // namespace grayhound

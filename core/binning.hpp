@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/dtype.hpp"
+#include "core/ordered_key.hpp"
 
 namespace grayhound {
 
@@ -13,6 +13,9 @@ struct Range {
   double low;
   double high;  ///< Included, in the last bin.
   bool operator==(const Range&) const = default;
+
+  /// The least that holds both. As in NumPy, it is 1 wide for equal ones, and 0 to 1 for none.
+  static Range spanning(Number least, Number greatest);
 };
 
 /// A histogram has a slot for each bin, and then these.
@@ -52,16 +55,21 @@ class Binning {
  public:
   static constexpr std::uint32_t kMostBins = 1U << 20U;
 
-  /// The default range is the integer type's, or 0 to 1.
+  /// The integer type's, or 0 to 1.
+  static Range default_range(DType type);
+
   explicit Binning(DType type, std::uint32_t bins = 256, std::optional<Range> range = {});
 
   [[nodiscard]] DType type() const { return type_; }
   [[nodiscard]] std::size_t slots() const { return edges_.size() + kOutsideSlots; }
   [[nodiscard]] BinRule rule() const;
+  [[nodiscard]] Range range() const { return range_; }
+  /// The lower edge of a bin, or the top of the range for the number of bins.
+  [[nodiscard]] double edge(std::size_t bin) const {
+    return bin < edges_.size() ? edges_[bin] : range_.high;
+  }
   /// For types of one or two bytes, the slot of each bit pattern.
   [[nodiscard]] const std::vector<std::uint32_t>& slot_by_pattern() const { return by_pattern_; }
-  /// Adds the counts of the 256 patterns of a one-byte type to `slots`.
-  void add_byte_counts(const std::uint64_t* patterns, std::uint64_t* slots) const;
 
  private:
   DType type_;

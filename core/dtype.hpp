@@ -12,6 +12,8 @@ namespace grayhound {
 
 enum class DType : std::uint8_t { u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
 
+inline constexpr std::size_t kDTypes = static_cast<std::size_t>(DType::f64) + 1;
+
 struct Half {
   std::uint16_t bits;
 };
@@ -31,6 +33,11 @@ GRAYHOUND_SHARED float widen(BFloat value) {
 }
 
 GRAYHOUND_SHARED float widen(Half value) {
+#ifdef __CUDA_ARCH__
+  float wide = 0;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+#else
   const std::uint32_t sign = (value.bits & 0x8000U) << 16U;
   const std::uint32_t magnitude = value.bits & 0x7fffU;
   const std::uint32_t rebias = magnitude >= 0x7c00U ? 224U << 23U : 112U << 23U;
@@ -39,6 +46,7 @@ GRAYHOUND_SHARED float widen(Half value) {
   // A mask, where a branch would keep loops over this from vectorising.
   const std::uint32_t small = magnitude < 0x400U ? ~0U : 0U;
   return bits_as<float>(sign | (subnormal & small) | (((magnitude << 13U) + rebias) & ~small));
+#endif
 }
 
 template <class T>

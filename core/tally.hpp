@@ -1,20 +1,48 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "core/accumulator.hpp"
+#include "core/moments.hpp"
 
 namespace grayhound {
 
-/// The result of any part of a job. Parts merge by integer addition, so their order is free.
+/// What kinds of value went into a result.
+struct Origin {
+  std::uint32_t types = 0;  ///< A bit for each DType.
+  /// The channels that were taken apart: 0, 3, or 4 with alpha, and then bands of other meanings.
+  std::uint32_t colours = 0;
+  std::uint32_t bands = 0;
+
+  void add(DType type) { types |= 1U << static_cast<unsigned>(type); }
+  [[nodiscard]] bool has(DType type) const {
+    return (types >> static_cast<unsigned>(type) & 1U) != 0;
+  }
+  /// Without any, sums and extremes are integers.
+  [[nodiscard]] bool has_floats() const { return types >> static_cast<unsigned>(DType::f16) != 0; }
+  [[nodiscard]] std::optional<DType> only_type() const {
+    if (!std::has_single_bit(types)) return std::nullopt;
+    return static_cast<DType>(std::countr_zero(types));
+  }
+
+  Origin& operator+=(const Origin& other) {
+    types |= other.types;
+    colours = std::max(colours, other.colours);
+    bands = std::max(bands, other.bands);
+    return *this;
+  }
+};
+
+/// The result of any part of a job. Parts merge without rounding, so their order is free.
 struct Tally {
-  /// The slots of one histogram (see Binning) after another, one for each channel.
+  /// The slots of a Binning or a DigitRule, for one channel after another.
   std::vector<std::uint64_t> counts;
   Accumulator sum;
-  std::int64_t float_inputs = 0;  ///< With none, the sum is an integer.
-  std::int64_t alpha_inputs = 0;
+  std::vector<Moments> moments;  ///< For each channel.
+  Origin origin;
 
   /// Grows `counts` to at least `size`.
   std::uint64_t* reserve_counts(std::size_t size) {
@@ -22,12 +50,18 @@ struct Tally {
     return counts.data();
   }
 
+  Moments* reserve_moments(std::size_t channels) {
+    moments.resize(std::max(moments.size(), channels));
+    return moments.data();
+  }
+
   Tally& operator+=(const Tally& other) {
     std::uint64_t* mine = reserve_counts(other.counts.size());
     for (std::size_t i = 0; i < other.counts.size(); ++i) mine[i] += other.counts[i];
     sum += other.sum;
-    float_inputs += other.float_inputs;
-    alpha_inputs += other.alpha_inputs;
+    Moments* const own = reserve_moments(other.moments.size());
+    for (std::size_t i = 0; i < other.moments.size(); ++i) own[i] += other.moments[i];
+    origin += other.origin;
     return *this;
   }
 };

@@ -2,7 +2,7 @@
 find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
 
 add_library(grayhound_cpu OBJECT backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
-  sliced_histogram.cpp sum.cpp)
+  moments.cpp reduce.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp)
 grayhound_configure(grayhound_cpu)
 target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

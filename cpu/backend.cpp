@@ -22,16 +22,22 @@ class CpuBackend final : public Backend {
     return output_.data();
   }
 
-  void count(const Binning& binning, int channels, const std::byte* data,
-             std::size_t pixels) override {
-    cpu::count(binning, channels, data, pixels, tally_.reserve_counts(binning.slots() * channels));
-  }
-
-  void sum(const SumSpec& spec, const std::byte* data, std::size_t elements) override {
-    cpu::sum(spec, data, elements, tally_.sum);
+  void reduce(const Reduction& reduction, const std::byte* data, std::size_t pixels,
+              std::optional<int> channel) override {
+    cpu::reduce(reduction, data, pixels, channel, tally_);
   }
 
   Tally collect() override { return std::exchange(tally_, {}); }
+
+  std::vector<Tally> reduce_rows(const Reduction& reduction, const std::byte* data,
+                                 Rows rows) override {
+    std::vector<Tally> tallies(rows.count);
+    for (Tally& tally : tallies) {
+      cpu::reduce(reduction, data, rows.pixels, {}, tally);
+      data += rows.pixels * reduction.pixel_bytes();
+    }
+    return tallies;
+  }
 
  private:
   Buffer input_;

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels.hpp"
 #include "cpu/sliced_histogram.hpp"
+#include "cpu/wide_histogram.hpp"
 
 namespace grayhound::cpu {
 namespace {
@@ -43,23 +44,19 @@ void count_byte_channels(const Binning& binning, std::size_t channels, const std
     count_in_tables<8>(data, pixels * channels, channels, patterns.data());
   }
   for (std::size_t channel = 0; channel < channels; ++channel) {
-    binning.add_byte_counts(&patterns[channel * 256], slots + channel * binning.slots());
+    for (std::size_t byte = 0; byte < 256; ++byte)
+      slots[channel * binning.slots() + binning.slot_by_pattern()[byte]] +=
+          patterns[channel * 256 + byte];
   }
 }
 
-template <class T>
-void count_elements(const Binning& binning, std::size_t channels, const T* data, std::size_t pixels,
-                    std::uint64_t* slots) {
-  const BinRule rule = binning.rule();
+template <class Pattern>
+void count_patterns(const Binning& binning, std::size_t channels, const Pattern* data,
+                    std::size_t pixels, std::uint64_t* slots) {
   const std::uint32_t* const by_pattern = binning.slot_by_pattern().data();
   for (std::size_t channel = 0; channel < channels; ++channel, slots += binning.slots()) {
-    for (std::size_t i = channel; i < pixels * channels; i += channels) {
-      if constexpr (sizeof(T) == 2) {
-        ++slots[by_pattern[bits_as<std::uint16_t>(data[i])]];
-      } else {
-        ++slots[slot_of(data[i], rule)];
-      }
-    }
+    for (std::size_t i = channel; i < pixels * channels; i += channels)
+      ++slots[by_pattern[data[i]]];
   }
 }
 
@@ -72,13 +69,15 @@ void count_bytes(const std::uint8_t* data, std::size_t size, std::uint64_t* coun
 
 void count(const Binning& binning, int channels, const void* data, std::size_t pixels,
            std::uint64_t* slots) {
-  visit_dtype(binning.type(), [&]<class T>(T) {
-    if constexpr (sizeof(T) == 1) {
-      count_byte_channels(binning, channels, static_cast<const std::uint8_t*>(data), pixels, slots);
-    } else {
-      count_elements(binning, channels, static_cast<const T*>(data), pixels, slots);
-    }
-  });
+  const std::size_t size = size_of(binning.type());
+  if (size > 2) return count_wide(binning, channels, data, pixels, slots);
+  if (size == 2)
+    return count_patterns(binning, channels, static_cast<const std::uint16_t*>(data), pixels,
+                          slots);
+  // The tables serve up to four channels, and cost more to set up than a few pixels to count.
+  const auto count_by =
+      channels <= 4 && pixels >= 1024 ? count_byte_channels : count_patterns<std::uint8_t>;
+  count_by(binning, channels, static_cast<const std::uint8_t*>(data), pixels, slots);
 }
 
 }  // namespace grayhound::cpu

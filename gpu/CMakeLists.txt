@@ -12,7 +12,7 @@ endif()
 
 # What the library holds.
 add_library(grayhound_kernels OBJECT
-  binned_histogram.cu byte_histogram.cu gray.cu sum.cu cuda_api.cpp runtime.cpp)
+  gray.cu histogram.cu sum.cu cuda_api.cpp float_bins.cpp reducer.cpp runtime.cpp)
 grayhound_configure(grayhound_kernels)
 target_link_libraries(grayhound_kernels PRIVATE CUDA::cudart_static)
 

@@ -1,11 +1,9 @@
 #include <array>
-#include <functional>
 #include <utility>
 
 #include "gpu/device_table.hpp"
 #include "gpu/gpu.hpp"
-#include "gpu/kernels.hpp"
-#include "gpu/runtime.hpp"
+#include "gpu/reducer.hpp"
 
 namespace grayhound::gpu {
 namespace {
@@ -13,42 +11,39 @@ namespace {
 /// One chunk on its way through the GPU.
 class Slot {
  public:
-  Slot() { stream.clear(gate.reserve(sizeof(Gate)), sizeof(Gate)); }
-
-  /// Waits for the last result and merges it. The slot's memory is then free to use again.
+  /// The slot's memory is then free to use again.
   void settle() {
-    if (const auto merge = std::exchange(merge_, nullptr)) {
-      stream.wait();
-      merge(result_.data());
-    }
+    if (std::exchange(busy_, false)) stream.wait();
   }
 
   const void* upload(const std::byte* data, std::size_t bytes) {
     settle();
     stream.copy(input_.reserve(bytes), data, bytes);
+    busy_ = true;
     // Other memory may be reused as soon as we return.
-    if (data != staging.data() && data != gray.data()) stream.wait();
+    if (data != staging.data() && data != gray.data()) settle();
     return input_.data();
   }
 
-  /// Queues the download of `output`, which settle() will hand to `merge`.
-  void download(std::size_t bytes, std::function<void(const std::byte*)> merge) {
-    stream.copy(result_.reserve(bytes), output.data(), bytes);
-    merge_ = std::move(merge);
+  std::vector<Tally> take_results() {
+    chunks = 0;
+    reducer.download();
+    busy_ = true;
+    settle();
+    return reducer.take();
   }
 
   Stream stream;
+  Reducer reducer{stream.get()};
+  std::size_t chunks = 0;  ///< That the reducer holds.
   PinnedBuffer staging;
   PinnedBuffer gray;
   DeviceBuffer output;
-  DeviceBuffer gate;
   DeviceTable<std::uint32_t> light;
-  DeviceTable<double> edges;
 
  private:
   DeviceBuffer input_;
-  PinnedBuffer result_;
-  std::function<void(const std::byte*)> merge_;
+  bool busy_ = false;
 };
 
 /// The host reads into one slot while the GPU works on the other.
@@ -79,51 +74,34 @@ class GpuBackend final : public Backend {
     return s.gray.data();
   }
 
-  void count(const Binning& binning, int channels, const std::byte* data,
-             std::size_t pixels) override {
+  void reduce(const Reduction& reduction, const std::byte* data, std::size_t pixels,
+              std::optional<int> channel) override {
+    // The limbs on the device carry only when they are taken.
+    constexpr std::size_t kMostChunks = 1 << 16;
     Slot& s = slot();
-    const std::size_t pixel_bytes = size_of(binning.type()) * channels;
+    const std::size_t pixel_bytes =
+        channel ? size_of(reduction.spec.type) : reduction.pixel_bytes();
     const void* const in = s.upload(data, pixels * pixel_bytes);
-    const std::size_t slots = binning.slots() * channels;
-    tally_.reserve_counts(slots);
-    if (pixel_bytes == 1) {
-      constexpr std::size_t kBytes = 256 * sizeof(std::uint64_t);
-      launch_byte_histogram(static_cast<const std::uint8_t*>(in), pixels,
-                            s.output.reserve<std::uint64_t>(kBytes), s.gate.data<Gate>(),
-                            s.stream.get());
-      return s.download(kBytes, [this, &binning](const std::byte* result) {
-        binning.add_byte_counts(reinterpret_cast<const std::uint64_t*>(result),
-                                tally_.counts.data());
-      });
-    }
-    BinRule rule = binning.rule();
-    rule.edges = s.edges.on_device({rule.edges, rule.bins}, s.stream);
-    const std::size_t bytes = slots * sizeof(std::uint64_t);
-    launch_binned_histogram(binning.type(), rule, channels, in, pixels,
-                            s.output.reserve<std::uint64_t>(bytes), s.stream.get());
-    s.download(bytes, [this, slots](const std::byte* result) {
-      for (std::size_t i = 0; i < slots; ++i)
-        tally_.counts[i] += reinterpret_cast<const std::uint64_t*>(result)[i];
-    });
-  }
-
-  void sum(const SumSpec& spec, const std::byte* data, std::size_t elements) override {
-    Slot& s = slot();
-    const void* const in = s.upload(data, elements * size_of(spec.type));
-    launch_sum(spec, in, elements, s.output.reserve<Accumulator>(sizeof(Accumulator)),
-               s.gate.data<Gate>(), s.stream.get());
-    s.download(sizeof(Accumulator), [this](const std::byte* result) {
-      tally_.sum += *reinterpret_cast<const Accumulator*>(result);
-    });
+    if (s.chunks == 0) s.reducer.start(reduction, 1);
+    s.reducer.add(in, pixels, channel);
+    if (++s.chunks == kMostChunks) tally_ += s.take_results().front();
   }
 
   Tally collect() override {
     use_device(device_);
     for (Slot& s : slots_) {
-      s.settle();
-      s.edges.forget();
+      if (s.chunks > 0) tally_ += s.take_results().front();
     }
     return std::exchange(tally_, {});
+  }
+
+  std::vector<Tally> reduce_rows(const Reduction& reduction, const std::byte* data,
+                                 Rows rows) override {
+    Slot& s = slot();
+    const void* const in = s.upload(data, rows.count * rows.pixels * reduction.pixel_bytes());
+    s.reducer.start(reduction, rows.count);
+    s.reducer.add(in, rows.pixels);
+    return s.take_results();
   }
 
  private:

@@ -87,15 +87,15 @@ void histogram(const std::uint8_t* bytes, std::size_t size, Histogram* result, W
 void sum(const float* values, std::size_t size, ExactSum* result, Workspace& workspace,
          cudaStream_t stream) {
   gpu::Gate* const gate = WorkspaceAccess::gate(values, size, result, workspace);
-  gpu::launch_sum({.type = DType::f32}, values, size, reinterpret_cast<Accumulator*>(result), gate,
-                  stream);
+  gpu::launch_sum({.type = DType::f32}, values, {1, size}, reinterpret_cast<Accumulator*>(result),
+                  gate, stream);
 }
 
 void sum(const double* values, std::size_t size, ExactSum* result, Workspace& workspace,
          cudaStream_t stream) {
   gpu::Gate* const gate = WorkspaceAccess::gate(values, size, result, workspace);
-  gpu::launch_sum({.type = DType::f64}, values, size, reinterpret_cast<Accumulator*>(result), gate,
-                  stream);
+  gpu::launch_sum({.type = DType::f64}, values, {1, size}, reinterpret_cast<Accumulator*>(result),
+                  gate, stream);
 }
 
 }  // namespace grayhound::cuda

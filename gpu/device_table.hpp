@@ -10,7 +10,7 @@ namespace grayhound::gpu {
 template <class T>
 class DeviceTable {
  public:
-  /// Tables are told apart by their address.
+  /// Tables are told apart by their address, so they must never go away.
   const T* on_device(std::span<const T> table, const Stream& stream) {
     if (table.data() != source_) {
       stream.copy(copy_.reserve(table.size_bytes()), table.data(), table.size_bytes());
@@ -18,9 +18,6 @@ class DeviceTable {
     }
     return copy_.data<T>();
   }
-
-  /// Call when the last table may be gone, and another take its address.
-  void forget() { source_ = nullptr; }
 
  private:
   const T* source_ = nullptr;

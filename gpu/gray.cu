@@ -75,7 +75,7 @@ void launch_case(GrayCase<T, F, In, Out>, const GraySpec& spec, const std::uint3
       blocks = run_blocks;
     }
   }
-  launch(kernel, static_cast<unsigned>(blocks), kThreads, stream, static_cast<const T*>(in),
+  launch(kernel, {static_cast<unsigned>(blocks), kThreads, stream}, static_cast<const T*>(in),
          static_cast<T*>(out), pixels, spec, table);
 }
 

@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/accumulator.hpp"
-#include "core/binning.hpp"
-#include "core/luma.hpp"
-#include "core/sum_spec.hpp"
+#include "core/moments.hpp"
+#include "core/reduction.hpp"
+#include "gpu/float_bins.hpp"
 
-// Launchers. Every pointer is a device pointer, aligned to its element. None allocates or waits,
-// and each overwrites its result.
+// Launchers. Every pointer is a device pointer, aligned to its element. None allocates or waits.
+// Reductions add to their results, which lie row after row and, in a row, channel after channel.
+// Given a gate, which is for one row, they overwrite them instead. Limbs are not carried.
 namespace grayhound::gpu {
 
 /// Lets a kernel clear its own result, which saves a launch (see gate.cuh). Zero it once: kernels
@@ -25,16 +25,42 @@ struct Gate {
 void launch_gray(const GraySpec& spec, const std::uint32_t* table, const void* in, void* out,
                  std::size_t pixels, cudaStream_t stream);
 
-/// Writes 256 counts.
+/// A Binning with the one table that its kernel reads on the device.
+struct DeviceBinning {
+  DType type;
+  BinRule rule;
+  std::optional<FloatBinRule> floats;    ///< Takes the place of the rule's edges.
+  const std::uint32_t* slot_by_pattern;  ///< The same, for types of one or two bytes.
+};
+
+/// Has 256 counts.
 void launch_byte_histogram(const std::uint8_t* data, std::size_t size, std::uint64_t* counts,
                            Gate* gate, cudaStream_t stream);
 
-/// Writes the rule's slots for each channel.
-void launch_binned_histogram(DType type, const BinRule& rule, int channels, const void* data,
-                             std::size_t pixels, std::uint64_t* counts, cudaStream_t stream);
+void launch_histogram(const DeviceBinning& binning, const void* data, Rows rows, int channels,
+                      std::uint64_t* counts, cudaStream_t stream);
 
-/// The result's limbs are not carried.
-void launch_sum(const SumSpec& spec, const void* data, std::size_t elements, Accumulator* result,
-                Gate* gate, cudaStream_t stream);
+/// Whether launch_gray_histogram() takes these, and so saves writing the gray to memory.
+bool counts_gray(const DeviceBinning& binning, const GraySpec& spec);
+
+void launch_gray_histogram(const DeviceBinning& binning, const GraySpec& spec, const void* data,
+                           Rows rows, std::uint64_t* counts, cudaStream_t stream);
+
+void launch_digit_histogram(DType type, const DigitRule& rule, const void* data, Rows rows,
+                            int channels, std::uint64_t* counts, cudaStream_t stream);
+
+void launch_sum(const SumSpec& spec, const void* data, Rows rows, Accumulator* results, Gate* gate,
+                cudaStream_t stream);
+
+/// Moments in a form that is all zeros when empty.
+struct DeviceMoments {
+  Accumulator sum;
+  SquareSum squares;
+  /// Keys of widened elements: the complement of the least, and the greatest.
+  std::uint64_t extremes[2];
+};
+
+void launch_moments(const SumSpec& spec, const void* data, Rows rows, int channels,
+                    DeviceMoments* results, cudaStream_t stream);
 
 }  // namespace grayhound::gpu

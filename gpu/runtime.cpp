@@ -92,4 +92,18 @@ int attribute(cudaDeviceAttr which) {
   return value;
 }
 
+unsigned resident_blocks(const void* kernel, int threads, std::size_t shared_bytes) {
+  constexpr std::size_t kGrantedUnasked = 48 << 10;
+  if (shared_bytes > kGrantedUnasked) {
+    // Always the most, since another thread may be about to launch with more than this one.
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
+          "reserve shared memory");
+  }
+  int blocks = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes),
+        "query the GPU");
+  return blocks * multiprocessors();
+}
+
 }  // namespace grayhound::gpu

@@ -65,4 +65,7 @@ inline unsigned multiprocessors() {
   return static_cast<unsigned>(attribute(cudaDevAttrMultiProcessorCount));
 }
 
+/// How many blocks of a kernel the whole device holds at once. Also grants the shared memory.
+unsigned resident_blocks(const void* kernel, int threads, std::size_t shared_bytes);
+
 }  // namespace grayhound::gpu

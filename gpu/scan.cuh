@@ -6,69 +6,105 @@
 #include "core/portable.hpp"
 #include "gpu/runtime.hpp"
 
-// The read loop that the histogram and the sum share.
+// The read loop of every reduction, and the grid that it needs.
 namespace grayhound::gpu {
 
-template <class T, class Bytes>
-struct Elements {
-  T at[sizeof(Bytes) / sizeof(T)];
+/// One large block on each multiprocessor, because every block ends with global atomics.
+inline constexpr int kScanThreads = 1024;
+
+template <class T, int Size>
+struct Array {
+  T at[Size];
 };
 
-template <class T, class Bytes>
-__device__ void for_each_element(Bytes bytes, auto action) {
-  const auto elements = bits_as<Elements<T, Bytes>>(bytes);
-#pragma unroll
-  for (unsigned i = 0; i < sizeof(Bytes) / sizeof(T); ++i) action(elements.at[i]);
-}
+/// As many items as fill a whole number of 16-byte loads. An item may be a pixel of three samples.
+template <class T>
+struct Vector {
+  static constexpr int kLoads = sizeof(T) % 3 == 0 ? 3 : 1;
+  static constexpr int kSize = 16 * kLoads / sizeof(T);
 
-/// Shares `size` elements among the grid. Each thread calls `prepare` once, with its first load
-/// under way, then `on_vector` for its aligned vectors and `on_element` for the ragged ends.
-template <int Threads, int Depth, class T>
-__device__ void scan(const T* data, std::size_t size, auto prepare, auto on_vector,
-                     auto on_element) {
-  constexpr int kSize = 16 / sizeof(T);
-  const std::size_t misaligned = -reinterpret_cast<std::uintptr_t>(data) % 16 / sizeof(T);
-  const std::size_t head = misaligned < size ? misaligned : size;
-  const std::size_t vectors = (size - head) / kSize;
-  const auto* body = reinterpret_cast<const uint4*>(data + head);
-  const std::size_t stride = std::size_t{gridDim.x} * Threads;
-  const std::size_t thread = std::size_t{blockIdx.x} * Threads + threadIdx.x;
+  uint4 words[kLoads];
 
-  uint4 loaded[Depth] = {};
-  std::size_t next = thread;
+  __device__ void load(const Vector* from) {
 #pragma unroll
-  for (int i = 0; i < Depth; ++i) {
-    if (next + i * stride < vectors) loaded[i] = __ldcs(body + next + i * stride);
+    for (int i = 0; i < kLoads; ++i) {
+      // Loads that share a line need it to stay in L1.
+      words[i] = kLoads == 1 ? __ldcs(from->words + i) : __ldg(from->words + i);
+    }
   }
-  prepare(loaded[0]);
+
+  [[nodiscard]] __device__ Array<T, kSize> items() const { return bits_as<Array<T, kSize>>(*this); }
+};
+
+template <class T>
+struct Items {
+  const T* data;
+  std::size_t size;
+  /// The distance between items. Only neighbours are read as vectors.
+  unsigned step = 1;
+  /// A thread's vectors lie a multiple of this many vectors apart. At most the grid's threads.
+  unsigned period = 1;
+};
+
+/// Shares items among the blocks along x. Each thread calls `prepare(index of its first vector's
+/// first item)` once, with its first loads under way. It then calls `on_vector` for its aligned
+/// vectors, and `on_item(item, index)` for the rest.
+template <class T>
+__device__ void scan(Items<T> items, auto prepare, auto on_vector, auto on_item) {
+  constexpr int kSize = Vector<T>::kSize;
+  // Vectors in flight for each thread: 32 bytes are slower on large inputs, and 64 on small ones.
+  constexpr int kDepth = 3 / Vector<T>::kLoads;
+  // Items of 3 * 2^n bytes fill a gap in 11 times as many steps as those of 2^n, as 33 % 16 is 1.
+  constexpr unsigned kUnit = sizeof(T) / Vector<T>::kLoads,
+                     kSteps = Vector<T>::kLoads == 3 ? 11 : 1;
+  const unsigned gap = (0 - reinterpret_cast<std::uintptr_t>(items.data)) % 16;
+  std::size_t head = gap / kUnit * kSteps % kSize;
+  if (gap % kUnit != 0 || head > items.size || items.step != 1) head = items.size;
+  const std::size_t vectors = (items.size - head) / kSize;
+  const auto* const body = reinterpret_cast<const Vector<T>*>(items.data + head);
+  const unsigned threads = gridDim.x * kScanThreads;
+  const unsigned thread = blockIdx.x * kScanThreads + threadIdx.x;
+  const std::size_t stride = threads - threads % items.period;
+
+  Vector<T> loaded[kDepth] = {};
+  std::size_t next = thread < stride ? thread : vectors;
+#pragma unroll
+  for (int i = 0; i < kDepth; ++i) {
+    if (next + i * stride < vectors) loaded[i].load(body + next + i * stride);
+  }
+  prepare(head + std::size_t{thread} * kSize);
   // The next loads start before the last ones are used, so that memory never waits for arithmetic.
 #pragma unroll 1
-  for (; next < vectors; next += Depth * stride) {
-    uint4 current[Depth];
+  for (; next < vectors; next += kDepth * stride) {
+    Vector<T> current[kDepth];
 #pragma unroll
-    for (int i = 0; i < Depth; ++i) {
+    for (int i = 0; i < kDepth; ++i) {
       current[i] = loaded[i];
-      if (next + (Depth + i) * stride < vectors) {
-        loaded[i] = __ldcs(body + next + (Depth + i) * stride);
-      }
+      if (next + (kDepth + i) * stride < vectors)
+        loaded[i].load(body + next + (kDepth + i) * stride);
     }
 #pragma unroll
-    for (int i = 0; i < Depth; ++i) {
+    for (int i = 0; i < kDepth; ++i) {
       if (next + i * stride < vectors) on_vector(current[i]);
     }
   }
-  const std::size_t tail = head + vectors * kSize;
-  if (thread < head) on_element(data[thread]);
-  if (thread < size - tail) on_element(data[tail + thread]);
+#pragma unroll 1
+  for (std::size_t i = thread; i < items.size - vectors * kSize; i += threads) {
+    const std::size_t index = i < head ? i : i + vectors * kSize;
+    on_item(items.data[index * items.step], index);
+  }
 }
 
-/// Enough blocks to fill the GPU but no idle ones, and more, in whole waves, where a block would
-/// get over `most_per_block` bytes.
-inline unsigned scan_blocks(std::size_t bytes, int threads, int blocks_per_multiprocessor,
-                            std::size_t most_per_block) {
-  const std::size_t wave = std::size_t{multiprocessors()} * blocks_per_multiprocessor;
-  const std::size_t busy = divide_up(bytes, std::size_t{16} * threads);
-  const std::size_t waves = divide_up(bytes, wave * most_per_block);
+/// The blocks for each of `runs` runs of `items`: enough to fill the GPU but no idle ones, and
+/// more, in whole waves, where a thread would get over `most_per_thread` items and a few vectors.
+template <class T>
+unsigned scan_blocks(auto* kernel, std::size_t shared_bytes, std::size_t runs, std::size_t items,
+                     std::size_t most_per_thread) {
+  const std::size_t resident =
+      resident_blocks(reinterpret_cast<const void*>(kernel), kScanThreads, shared_bytes);
+  const std::size_t wave = std::max<std::size_t>(resident / runs, 1);
+  const std::size_t busy = divide_up<std::size_t>(items, Vector<T>::kSize * kScanThreads);
+  const std::size_t waves = divide_up(items, wave * kScanThreads * most_per_thread);
   return static_cast<unsigned>(std::max<std::size_t>(1, std::min(busy, waves * wave)));
 }
 

@@ -36,8 +36,6 @@ void check_gray(const Options& o) {
 }
 
 void check_hist(const Options& o) {
-  refuse(o.channels && (o.luma || o.custom_weights),
-         "--channels counts no gray, so --luma and --weights do not apply");
   refuse(o.log && !o.plot && !o.chart, "--log needs --plot or --chart");
   const std::string extension = io::extension_of(o.plot.value_or(".svg"));
   refuse(extension != "svg" && extension != "png", "--plot needs a name that ends in .svg or .png");
@@ -60,9 +58,11 @@ void complete_options(Options& o) {
   refuse(std::ranges::count(o.inputs, "-") + (o.files_from == "-" ? 1 : 0) > 1,
          "standard input can be read only once");
   refuse(o.luma && o.custom_weights, "give --luma or --weights, not both");
+  refuse(o.channels && (o.luma || o.custom_weights),
+         "--channels counts no gray, so --luma and --weights do not apply");
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
-  if (o.command == Command::sum) o.read.default_dtype = DType::f32;
+  if (o.adds_values()) o.read.default_dtype = DType::f32;
   o.read.takes_inventory = o.command == Command::gray;
   o.read.header_only = o.command == Command::info;
   if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};

@@ -11,9 +11,10 @@ namespace {
 
 using Text = const std::string&;
 
-constexpr CommandSet kGray = 1, kHist = 2, kSum = 4, kInfo = 8, kDevices = 16;
-constexpr CommandSet kImages = kGray | kHist;
-constexpr CommandSet kReaders = kGray | kHist | kSum | kInfo;
+constexpr CommandSet kGray = 1, kHist = 2, kSum = 4, kStats = 8, kInfo = 16, kDevices = 32;
+constexpr CommandSet kMeasures = kHist | kSum | kStats;
+constexpr CommandSet kImages = kGray | kMeasures;
+constexpr CommandSet kReaders = kImages | kInfo;
 constexpr CommandSet kAll = kReaders | kDevices;
 
 // Choices are in the order of their enumerators.
@@ -37,6 +38,11 @@ void set_path(Options& options, Text value) {
 void set_dtype(Options& options, Text value) {
   options.read.dtype = parse_dtype(value);
   if (!options.read.dtype) throw UsageError("expected a type such as u8, i32, f16 or float64");
+}
+
+void set_range(Options& options, Text value) {
+  options.auto_range = value == "auto";
+  options.range = options.auto_range ? std::nullopt : std::optional(parse_range(value));
 }
 
 void add_skip_value(Options& options, Text value) {
@@ -72,11 +78,12 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "dry-run", "", "Output", kGray, "List what would be written, and write nothing", set<&Options::dry_run>},
 
     {"o", "output", "FILE", "Output", kHist, "Write the CSV or JSON here, not to standard output", set_path<&Options::output>},
-    {"", "channels", "", "Output", kHist, "Count each channel, not the gray", set<&Options::channels>},
+    {"", "channels", "", "Output", kHist | kStats, "Take each channel, not the gray", set<&Options::channels>},
     {"", "bins", "N", "Output", kHist, "The number of equal bins (default 256)",
      [](Options& o, Text v) { o.bins = static_cast<std::uint32_t>(parse_count(v, 1, Binning::kMostBins)); }},
-    {"", "range", "LO:HI", "Output", kHist, "What the bins span, in the file's own values, HI included (default: the integer type's range, or 0:1)",
-     [](Options& o, Text v) { o.range = parse_range(v); }},
+    {"", "range", "LO:HI", "Output", kHist, "What the bins span, in the file's own values, HI included; auto spans the data (default: the integer type's range, or 0:1)", set_range},
+    {"", "edges", "", "Output", kHist, "Add each bin's low and high edge to the CSV", set<&Options::edges>},
+    {"", "all-pages", "", "Output", kHist, "Count every page of a TIFF, not only the first", set<&Options::all_pages>},
     {"", "plot", "FILE", "Output", kHist, "Also draw a labelled plot, as .svg or .png", set_path<&Options::plot>},
     {"", "chart", "", "Output", kHist, "Show bars in the terminal, in place of the CSV", set<&Options::chart>},
     {"", "log", "", "Output", kHist, "A log scale for --plot and --chart", set<&Options::log>},
@@ -84,9 +91,13 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "round", "f64|f32", "Output", kSum, "What the exact sum is rounded to, once (default f64)",
      [](Options& o, Text v) { o.round_f32 = parse_choice(v, "f64|f32") == 1; }},
     {"", "skip-nan", "", "Output", kSum, "Leave out NaNs", set<&Options::skip_nan>},
-    {"", "skip-value", "X", "Output", kHist | kSum, "Leave out a fill value, such as -9999; may be repeated", add_skip_value, true},
-    {"", "per-file", "", "Output", kHist | kSum, "A result for each input, in place of the total", set<&Options::per_file>},
-    {"", "json", "", "Output", kHist | kSum, "Print a JSON object with statistics; with --per-file, one a line", set<&Options::json>},
+    {"", "percentiles", "P,...", "Output", kStats, "Add exact percentiles, such as 1,50,99.9",
+     [](Options& o, Text v) { o.percentiles = parse_percentiles(v); }},
+    {"", "skip-value", "X", "Output", kMeasures, "Leave out a fill value, such as -9999; may be repeated", add_skip_value, true},
+    {"", "require-finite", "", "Output", kMeasures, "Exit with 1 if an input holds a NaN or an infinity", set<&Options::require_finite>},
+    {"", "per-file", "", "Output", kMeasures, "A result for each input, in place of the total", set<&Options::per_file>},
+    {"", "per-page", "", "Output", kMeasures, "A result for each page, or each index of an array's first axis", set<&Options::per_page>},
+    {"", "json", "", "Output", kMeasures, "Print each result as a JSON object, one a line", set<&Options::json>},
 
     {"", "luma", kLumas, "Gray", kImages, "The formula (default bt601, as OpenCV)",
      [](Options& o, Text v) { o.luma = std::array{Weights::bt601, Weights::pillow, Weights::bt709, Weights::linear}.at(parse_choice(v, kLumas))(); }},
@@ -102,7 +113,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
 
     {"", "raw", "", "Arrays", kReaders, "Read every input as raw data, whatever it holds",
      [](Options& o, Text) { o.read.raw = true; }},
-    {"", "dtype", "f16|bf16|f32|f64|u8|i8|u16|i16|u32|i32|u64|i64", "Arrays", kReaders, "The type of raw data (default: by extension, or f32 for sum and u8 otherwise)", set_dtype},
+    {"", "dtype", "f16|bf16|f32|f64|u8|i8|u16|i16|u32|i32|u64|i64", "Arrays", kReaders, "The type of raw data (default: by extension, or f32 for sum and stats, and u8 otherwise)", set_dtype},
     {"", "endian", kEndians, "Arrays", kReaders, "The byte order of raw data (default little)",
      [](Options& o, Text v) { o.read.endian = parse_choice(v, kEndians) == 0 ? io::Endian::little : io::Endian::big; }},
     {"", "offset", "BYTES", "Arrays", kReaders, "Skip a header of this size",
@@ -147,12 +158,17 @@ std::span<const CommandSpec> command_table() {
        "hist",
        "Count values into a histogram, as CSV",
        {"hist photo.jpg", "hist photos/ --channels --plot colours.svg -o colours.csv",
-        "hist field.npy --bins 100 --range -5:5 --chart"}},
+        "hist field.npy --bins 100 --range auto --chart"}},
       {Command::sum,
        "sum",
-       "Add up arrays exactly, and round once",
+       "Add up arrays or images exactly, and round once",
        {"sum field.npy", "sum dump.bin --dtype f64 --endian big --fortran",
         "sum runs/ --skip-value -9999 --per-file"}},
+      {Command::stats,
+       "stats",
+       "Give the exact range, mean, deviation and percentiles",
+       {"stats field.npy --percentiles 1,50,99", "stats photos/ --channels",
+        "stats stack.tif --per-page --json"}},
       {Command::info,
        "info",
        "Show format, size, type and pages, from the header alone",

@@ -110,7 +110,8 @@ std::variant<Options, std::string> parse_command_line(std::span<char* const> arg
     throw UsageError(fmt::format("{}; see grayhound --help", error.what()));
   }
   if (root.get_subcommands().empty())
-    throw UsageError("give a command: gray, hist, sum, info or devices; see grayhound --help");
+    throw UsageError(
+        "give a command: gray, hist, sum, stats, info or devices; see grayhound --help");
   std::ranges::transform(options.inputs, options.inputs.begin(), unshielded);
   complete_options(options);
   return options;

@@ -86,11 +86,21 @@ io::Size parse_size(const std::string& text) {
 }
 
 Range parse_range(const std::string& text) {
-  constexpr std::string_view kForm = "LO:HI, with LO below HI and both within 1e300";
+  constexpr std::string_view kForm = "auto or LO:HI, with LO below HI and both within 1e300";
   const auto ends = to_numbers<double>(text, ':', 2, kForm);
   const bool valid = ends[0] < ends[1] && ends[0] >= -1e300 && ends[1] <= 1e300;
   if (!valid) expected(kForm);
   return {ends[0], ends[1]};
+}
+
+std::vector<double> parse_percentiles(const std::string& text) {
+  constexpr std::string_view kForm = "different numbers from 0 to 100, such as 1,50,99.9";
+  auto percents = to_numbers<double>(text, ',', std::ranges::count(text, ',') + 1, kForm);
+  for (const double percent : percents) {
+    if (!(percent >= 0 && percent <= 100) || std::ranges::count(percents, percent) > 1)
+      expected(kForm);
+  }
+  return percents;
 }
 
 Weights parse_weights(const std::string& text) {

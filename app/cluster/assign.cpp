@@ -19,8 +19,8 @@ std::vector<Assignment> assign_jobs(const Options& options, const Plan& plan, un
   for (const Job& job : jobs) total += job.status.size;
   const auto is_shared = [&](const Job& job) {
     const io::Format* const format = presumed_format(options, job);
-    return (options.command == Command::sum || options.command == Command::hist) &&
-           job.is_plain_file() && format != nullptr && format->array && !options.read.fortran &&
+    return options.measures() && !options.keeps_inputs_whole() && job.is_plain_file() &&
+           format != nullptr && format->array && !options.read.fortran &&
            job.status.size > total / ranks / 4;
   };
 

@@ -1,8 +1,6 @@
 #include "app/cluster/rank_results.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <queue>
 
 #include "app/cluster/wire.hpp"
@@ -32,7 +30,7 @@ void RankResults::add(const Assignment& assignment, Outcome&& outcome) {
   message_ += writer.bytes;
 }
 
-void RankResults::reduce_total(std::size_t slots) {
+void RankResults::reduce_total() {
   // A shared job counts only if every rank got through its part.
   std::vector<std::int64_t> failures(parts_.size());
   std::ranges::transform(parts_, failures.begin(), [](const Outcome& part) {
@@ -46,17 +44,28 @@ void RankResults::reduce_total(std::size_t slots) {
   std::vector<std::int64_t> sizes(cluster_.size);
   sizes[cluster_.rank] = static_cast<std::int64_t>(total_.counts.size());
   cluster_.add_up(sizes);
-  slots = std::max<std::size_t>(slots, std::ranges::max(sizes));
+  const auto slots = static_cast<std::size_t>(std::ranges::max(sizes));
   cluster_.add_up({reinterpret_cast<std::int64_t*>(total_.reserve_counts(slots)), slots});
-  auto words = std::bit_cast<std::array<std::int64_t, Accumulator::kWords>>(total_.sum);
-  cluster_.add_up(words);
-  total_.sum = std::bit_cast<Accumulator>(words);
-  cluster_.add_up({&total_.float_inputs, 1});
-  cluster_.add_up({&total_.alpha_inputs, 1});
+
+  // The rest is small, and does not all merge by addition.
+  std::vector<std::uint64_t> counts = std::exchange(total_.counts, {});
+  wire::Writer own;
+  own(total_);
+  Tally all;
+  for (const std::string& message : cluster_.gather(own.bytes)) {
+    Tally part;
+    wire::Reader{message}(part);
+    all += part;
+  }
+  wire::Writer merged;
+  merged(all);
+  cluster_.broadcast(merged.bytes);
+  wire::Reader{merged.bytes}(total_);
+  total_.counts = std::move(counts);
 }
 
-Tally RankResults::merge(std::size_t jobs, std::size_t slots, const Schedule::Deliver& deliver) {
-  reduce_total(slots);
+Tally RankResults::merge(std::size_t jobs, const Schedule::Deliver& deliver) {
+  reduce_total();
   const std::vector<std::string> messages = cluster_.gather(message_);
   // Each message is in input order, so the outcomes are unpacked one job at a time.
   std::vector<wire::Reader> readers(messages.begin(), messages.end());

@@ -18,11 +18,10 @@ class RankResults {
   void add(const Assignment& assignment, Outcome&& outcome);
 
   /// Rank 0 gets each job's outcome, in order. All get the total of the jobs that failed nowhere.
-  /// `slots` is the least size of a full Tally::counts.
-  Tally merge(std::size_t jobs, std::size_t slots, const Schedule::Deliver& deliver);
+  Tally merge(std::size_t jobs, const Schedule::Deliver& deliver);
 
  private:
-  void reduce_total(std::size_t slots);
+  void reduce_total();
 
   Cluster& cluster_;
   bool keeps_tallies_;

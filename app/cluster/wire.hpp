@@ -21,7 +21,7 @@ void fields(auto& archive, Plan& plan) {
 }
 
 void fields(auto& archive, Tally& tally) {
-  archive(tally.counts, tally.sum, tally.float_inputs, tally.alpha_inputs);
+  archive(tally.counts, tally.sum, tally.moments, tally.origin);
 }
 
 void fields(auto& archive, Outcome& outcome) {

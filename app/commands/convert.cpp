@@ -83,12 +83,14 @@ Tally Converter::convert_page(io::ImageReader& reader, const Target& target,
   const GraySpec& spec = target.spec;
   const io::ImageInfo& image = target.image;
   const Binning* const binning = options_.histogram_output ? &binnings_.of(image.type) : nullptr;
+  const Reduction counting{.spec = {image.type}, .channels = image.channels, .binning = binning};
   Chunks chunks = chunks_of(reader, image.frames, whole_rows);
-  chunks.compute = [&](Worker& own, Backend& backend, const std::byte* data, std::size_t count) {
-    data = io::to_picture(reader.info(), data, count, own.picture);
+  chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
+    const std::size_t count = chunk.count;
+    const std::byte* data = io::to_picture(reader.info(), chunk.data, count, own.picture);
     if (spec.channels != spec.out_channels()) data = backend.gray(spec, data, count);
     data = at_depth(spec.type, data, image, count, own.scratch);
-    if (binning != nullptr) backend.count(*binning, image.channels, data, count);
+    if (binning != nullptr) backend.reduce(counting, data, count, {});
     return data;
   };
   if (writer != nullptr)
@@ -240,7 +242,7 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
   note_losses(options_, target, outcome);
   outcome.record = record_of(job, format, image);
   // At any depth, the 256 levels fall into the same 256 bins.
-  if (options_.histogram_output) outcome.tally = tally_of(jpeg.result, binnings_.of(DType::u8));
+  outcome.tally.counts.assign(jpeg.result.counts.begin(), jpeg.result.counts.end());
   return outcome;
 }
 

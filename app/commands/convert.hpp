@@ -1,7 +1,8 @@
 #pragma once
 
-#include "app/commands/counting.hpp"
+#include "app/commands/binnings.hpp"
 #include "app/plan/target.hpp"
+#include "app/run/task.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
 
 namespace grayhound::app {

@@ -22,6 +22,13 @@ FillValues::FillValues(DType type, std::span<const std::string> numbers) : type_
   }
 }
 
+SumSpec FillValues::take_one() {
+  if (empty()) return {.type = type_};
+  const SumSpec fill = fills_.back();
+  fills_.pop_back();
+  return fill;
+}
+
 Values FillValues::remove_from(Values pixels, Buffer& kept, int channels, int compared) const {
   if (empty()) return pixels;
   return visit_dtype(type_, [&]<class T>(T) {

@@ -21,6 +21,8 @@ class FillValues {
   FillValues(DType type, std::span<const std::string> numbers);
 
   [[nodiscard]] bool empty() const { return fills_.empty(); }
+  /// Hands one over to a sum kernel, which leaves it out at no cost.
+  SumSpec take_one();
 
   /// The pixels, but for those whose first `compared` channels all hold the same fill value. The
   /// result lies in `kept`, unless there are no fill values.

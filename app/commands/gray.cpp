@@ -2,7 +2,7 @@
 
 #include "app/commands/commands.hpp"
 #include "app/commands/convert.hpp"
-#include "io/report/histogram.hpp"
+#include "app/commands/hist_table.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -90,9 +90,9 @@ Totals run_gray(const Context& context) {
     context.console.say(Console::Level::note, "--hist does not count the files that were skipped");
   // Running a finished batch again must not replace its histogram with zeros.
   if (histogram && totals.has_result() && (totals.done > 0 || totals.skipped == 0)) {
-    note_uncounted(context, totals.tally);
-    const io::HistogramView view = io::view_histogram(totals.tally.counts, options.bins);
-    histogram->write(io::csv_header(view) + io::csv_rows(view));
+    const io::Histogram counts = io::make_histogram(totals.tally.counts, options.bins);
+    note_uncounted(context, counts);
+    histogram->write(io::csv_header({}) + io::csv_rows(counts));
     histogram->commit();
   }
   return totals;

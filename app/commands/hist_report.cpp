@@ -2,80 +2,37 @@
 
 #include <algorithm>
 
-#include "app/commands/counting.hpp"
-#include "app/commands/image_values.hpp"
 #include "io/file/path.hpp"
-#include "io/image/picture.hpp"
 #include "io/report/plot.hpp"
 
 namespace grayhound::app {
 
 HistReport::HistReport(const Context& context) : context_(context), options_(context.options) {
   // The chart takes the place of a table that nobody has asked for.
-  if (!options_.chart || options_.output || options_.json || options_.per_file) {
+  if (!options_.chart || options_.output || options_.json || options_.itemises()) {
     table_.emplace(options_.output.value_or("-"), io::OutputOptions{.streams = true});
   }
   if (options_.plot) plot_.emplace(*options_.plot);
 }
 
-io::HistogramView HistReport::view(const Tally& tally) const {
-  return io::view_histogram(tally.counts, options_.bins, columns_of(options_, tally));
+void HistReport::write_rows(HistTable& table, const Origin& origin, const std::string& rows) {
+  if (!table_) return;
+  if (!std::exchange(has_header_, true)) context_.console.print(*table_, table.header(origin));
+  context_.console.print(*table_, rows);
 }
 
-/// The header comes before most files are counted, so this looks ahead. A pipe allows no such look,
-/// and is taken to have alpha.
-io::Columns HistReport::foresee_columns(const Tally& first) const {
-  io::Columns columns = columns_of(options_, first);
-  if (!options_.channels) return columns;
-  for (const Job& job : context_.plan.jobs) {
-    if (job.status.kind == io::FileStatus::Kind::other) {
-      if (&job != context_.plan.jobs.data()) columns.colours = 4;
-      continue;
-    }
-    try {
-      io::Input input(job.input);
-      const io::ImageInfo info =
-          io::open_image(io::identify(input, options_.read), input, options_.read)->info();
-      if (has_other_bands(info)) {
-        columns.bands = std::max<std::size_t>(columns.bands, info.channels);
-      } else {
-        columns.colours =
-            std::max<std::size_t>(columns.colours, io::coding_of(info).alpha != 0 ? 4 : 3);
-      }
-    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): its own job reports that.
-    }
-  }
-  return columns;
-}
-
-void HistReport::write_table(const std::string& text) {
-  if (table_) context_.console.print(*table_, text);
-}
-
-void HistReport::add_file(const Job& job, const Outcome& outcome) {
+void HistReport::add_file(HistTable& table, const Job& job, const Outcome& outcome) {
   if (outcome.status != Outcome::Status::done) return;
-  Tally tally = outcome.tally;
-  tally.reserve_counts(options_.bins + kOutsideSlots);
-  if (options_.json) {
-    io::JsonObject object;
-    io::add_histogram(object.text("file", job.input), view(tally));
-    return write_table(object.line());
-  }
-  const bool is_first = !columns_;
-  const io::Columns columns = columns_ ? *columns_ : columns_.emplace(foresee_columns(tally));
-  if (columns_of(options_, tally).bands > columns.bands) {
+  const Tally& tally = outcome.tally;
+  if (!options_.json && tally.origin.bands > table.columns(tally.origin).bands) {
     context_.console.say(Console::Level::note, job.input,
                          "the table has no columns for some of its bands; --json gives them all");
   }
-  if (options_.channels)
-    tally.reserve_counts((io::Columns::kFirstBand + columns.bands) *
-                         (options_.bins + kOutsideSlots));
-  const io::HistogramView histogram = io::view_histogram(tally.counts, options_.bins, columns);
-  if (is_first) write_table("file," + io::csv_header(histogram));
-  write_table(io::csv_rows(histogram, io::csv_name(job.input) + ','));
+  write_rows(table, tally.origin,
+             options_.per_page ? outcome.record : table.rows({context_, job}, tally));
 }
 
-void HistReport::write_plot(const Totals& totals, const io::HistogramView& histogram,
+void HistReport::write_plot(const Totals& totals, const io::Histogram& histogram,
                             io::Output& output) const {
   const std::vector<Job>& jobs = context_.plan.jobs;
   const bool named =
@@ -89,12 +46,11 @@ void HistReport::write_plot(const Totals& totals, const io::HistogramView& histo
       });
   const io::PlotStyle style{
       .title = "Histogram of " + subject,
-      .x_label = options_.range                    ? "Value"
-                 : options_.bins != 256 || !pixels ? "Bin"
-                 : options_.channels               ? "Level"
-                                                   : "Gray level",
+      .x_label = histogram.binning == nullptr             ? "Bin"
+                 : options_.takes_own_values() || !pixels ? "Value"
+                 : options_.channels                      ? "Level"
+                                                          : "Gray level",
       .y_label = pixels ? "Pixels" : "Count",
-      .x_range = options_.range.value_or(Range{0, static_cast<double>(options_.bins)}),
       .log = options_.log,
   };
   const auto write =
@@ -102,18 +58,16 @@ void HistReport::write_plot(const Totals& totals, const io::HistogramView& histo
   write(io::plot_histogram(histogram, style), output);
 }
 
-void HistReport::finish(const Totals& totals) {
-  const io::HistogramView histogram = view(totals.tally);
-  note_uncounted(context_, totals.tally);
-  if (options_.per_file) {
-    if (!options_.json && !columns_) write_table("file," + io::csv_header(histogram));
-  } else if (options_.json) {
-    io::JsonObject object;
-    io::add_histogram(object, histogram);
-    write_table(object.line());
-  } else {
-    write_table(io::csv_header(histogram) + io::csv_rows(histogram));
+void HistReport::finish(HistTable& table, const Totals& totals) {
+  const io::Histogram histogram = table.histogram_of(totals.tally);
+  note_uncounted(context_, histogram);
+  if (options_.edges && !options_.itemises() && histogram.binning == nullptr) {
+    context_.console.say(
+        Console::Level::note,
+        "the inputs' types have different ranges, so the bins have no edges; give --range");
   }
+  if (table_)
+    write_rows(table, totals.tally.origin, options_.itemises() ? "" : table.rows({}, totals.tally));
   if (table_) table_->commit();
   if (plot_) {
     write_plot(totals, histogram, *plot_);

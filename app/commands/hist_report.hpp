@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "app/run/batch.hpp"
-#include "io/report/histogram.hpp"
+#include "app/commands/hist_table.hpp"
 
 namespace grayhound::app {
 
@@ -12,23 +11,19 @@ class HistReport {
  public:
   explicit HistReport(const Context& context);
 
-  /// For --per-file.
-  void add_file(const Job& job, const Outcome& outcome);
-  void finish(const Totals& totals);
+  /// For --per-file and --per-page.
+  void add_file(HistTable& table, const Job& job, const Outcome& outcome);
+  void finish(HistTable& table, const Totals& totals);
 
  private:
-  [[nodiscard]] io::HistogramView view(const Tally& tally) const;
-  [[nodiscard]] io::Columns foresee_columns(const Tally& first) const;
-  void write_table(const std::string& text);
-  void write_plot(const Totals& totals, const io::HistogramView& histogram,
-                  io::Output& output) const;
+  void write_rows(HistTable& table, const Origin& origin, const std::string& rows);
+  void write_plot(const Totals& totals, const io::Histogram& histogram, io::Output& output) const;
 
   const Context& context_;
   const Options& options_;
   std::optional<io::Output> table_;
   std::optional<io::Output> plot_;
-  /// Settled by the first row of a per-file CSV.
-  std::optional<io::Columns> columns_;
+  bool has_header_ = false;
 };
 
 }  // namespace grayhound::app

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "app/commands/commands.hpp"
-#include "app/commands/counting.hpp"
+#include "app/commands/raw_data.hpp"
 #include "core/orientation.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/image/picture.hpp"
@@ -58,7 +58,7 @@ void describe_image(const io::ImageInfo& stored, Description& out) {
 Outcome describe(const Options& options, io::Input& input) {
   const io::Format& format = io::identify(input, options.read);
   Outcome outcome;
-  if (&format == &io::kRaw) note_doubtful_raw(options, input, outcome);
+  if (&format == &io::kRaw) outcome.notes = vet_raw_data(options, input);
   Description out{fmt::format("{}: {}", io::printable(input.path()), format.name), {}};
   out.object.text("file", input.path()).text("format", format.name);
   if (format.array && !options.arrays_are_images()) {

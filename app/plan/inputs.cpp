@@ -53,6 +53,7 @@ bool is_wanted(const Options& options, const std::string& path, Kind kind) try {
   if (options.command == Command::info) return true;
   if (options.command == Command::sum) return format->array;
   if (!format->array) return !read.says_raw();
+  if (options.command == Command::stats && !options.arrays_are_images()) return true;
   const bool about_arrays = read.says_raw() || read.layout || read.pixel;
   if (about_arrays || options.command == Command::hist || format != &io::kNpy) return about_arrays;
   io::Input input(path);
@@ -93,13 +94,15 @@ void add_folder(const Options& options, const std::string& folder, Plan& plan) {
   io::walk_folder(folder, visitor);
   // A sum of nothing would pass for a result. Among other inputs, an empty folder is no fault.
   if (plan.jobs.size() == jobs_before && options.inputs.size() == 1 && !options.files_from) {
-    const bool sums = options.command == Command::sum;
+    const char* const kinds = options.command == Command::sum     ? "arrays"
+                              : options.command == Command::stats ? "images or arrays"
+                                                                  : "images";
     plan.jobs.push_back(
         {folder,
          {},
          0,
          {},
-         fmt::format("holds no {}{}", sums ? "arrays" : "images",
+         fmt::format("holds no {}{}", kinds,
                      remedy_for(std::span(plan.passed_over).subspan(passed_before)))});
   }
 }

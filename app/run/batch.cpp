@@ -19,7 +19,9 @@ class Reporter {
   Reporter(const Context& context, const Task& task) : context_(context), task_(task) {}
 
   void report(std::size_t index, const Outcome& outcome) {
+    if (task_.is_silent) return;
     const Job& job = context_.plan.jobs[index];
+    if (context_.options.require_finite) require_finite(job, outcome.tally);
     for (const std::string& note : outcome.notes) take_note(job, note);
     if (outcome.status == Outcome::Status::failed) {
       context_.console.say(Level::error,
@@ -66,6 +68,16 @@ class Reporter {
     std::uint64_t files = 0;
   };
 
+  void require_finite(const Job& job, const Tally& tally) {
+    Accumulator all = tally.sum;
+    for (const Moments& channel : tally.moments) all += channel.sum;
+    if (all.nans + all.infinities() == 0) return;
+    context_.console.say(
+        Level::error, job.input,
+        fmt::format("not finite: {} NaN and {} infinite", all.nans, all.infinities()));
+    ++totals.not_finite;
+  }
+
   /// A batch tells each kind of note once, at its end, unless the user asks for details.
   void take_note(const Job& job, const std::string& text) {
     if (!context_.plan.batch || context_.console.shows(Level::detail))
@@ -87,8 +99,6 @@ class Reporter {
 Totals run_batch(const Context& context, const Task& task) {
   const Options& options = context.options;
   Cluster* const cluster = context.cluster;
-  const std::size_t slots =
-      (std::size_t{options.bins} + kOutsideSlots) * (options.channels ? 4 : 1);
   Reporter reporter(context, task);
   double seconds = 0;
   {
@@ -96,26 +106,24 @@ Totals run_batch(const Context& context, const Task& task) {
     if (cluster == nullptr) {
       std::vector<Assignment> jobs(context.plan.jobs.size());
       for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i].job = i;
-      dispatch_jobs(context, task, jobs, slots, progress, [&](std::size_t job, Outcome&& outcome) {
+      dispatch_jobs(context, task, jobs, progress, [&](std::size_t job, Outcome&& outcome) {
         reporter.totals.tally += outcome.tally;
         reporter.report(job, outcome);
       });
     } else {
       const std::vector<Assignment> jobs =
           assign_jobs(options, context.plan, cluster->rank, cluster->size);
-      RankResults results(*cluster, options.per_file);
-      dispatch_jobs(context, task, jobs, slots, progress,
-                    [&](std::size_t place, Outcome&& outcome) {
-                      results.add(jobs[place], std::move(outcome));
-                    });
+      RankResults results(*cluster, options.per_file && !task.is_silent);
+      dispatch_jobs(context, task, jobs, progress, [&](std::size_t place, Outcome&& outcome) {
+        results.add(jobs[place], std::move(outcome));
+      });
       reporter.totals.tally =
-          results.merge(context.plan.jobs.size(), slots,
+          results.merge(context.plan.jobs.size(),
                         [&](std::size_t job, Outcome&& outcome) { reporter.report(job, outcome); });
     }
     seconds = progress.seconds();
   }
-  reporter.totals.tally.reserve_counts(slots);
-  if (context.reports()) reporter.summarise(seconds);
+  if (context.reports() && !task.is_silent) reporter.summarise(seconds);
   return reporter.totals;
 }
 

@@ -24,11 +24,13 @@ class Run {
   Run(Worker& owner, const Chunks& chunks)
       : owner_(owner), chunks_(chunks), team_(owner.crew.team) {
     const Part part = owner.part;
-    end_ = chunks.items.value_or(std::numeric_limits<std::uint64_t>::max());
-    if (!chunks.read_at && part.index > 0) end_ = 0;
+    next_ = written_ = chunks.first;
+    end_ = chunks.items ? next_ + *chunks.items : std::numeric_limits<std::uint64_t>::max();
+    if (!chunks.read_at && part.index > 0) end_ = next_;
     if (chunks.read_at) {
       const auto boundary = [&](std::uint64_t i) {
-        return static_cast<std::uint64_t>(__uint128_t{end_} * i / part.count);
+        return chunks.first +
+               static_cast<std::uint64_t>(__uint128_t{end_ - chunks.first} * i / part.count);
       };
       next_ = written_ = boundary(part.index);
       end_ = boundary(part.index + 1);
@@ -55,13 +57,6 @@ class Run {
   }
 
  private:
-  struct Chunk {
-    std::uint64_t first = 0;
-    std::size_t count = 0;
-    const std::byte* data = nullptr;
-    io::Bytes mapped;
-  };
-
   void work(Worker& worker) {
     guarded([&] {
       while (step(worker)) {
@@ -92,13 +87,16 @@ class Run {
 
   bool step(Worker& worker) {
     Backend& backend = worker.backend();
-    const Chunk chunk =
-        mapped_bytes_ > 0 && backend.reads_in_place() ? take_mapped() : take_copy(backend);
+    const bool in_place = mapped_bytes_ > 0 && backend.reads_in_place();
+    const Chunk chunk = in_place ? take_mapped() : take_copy(backend);
     if (chunk.count == 0) return false;
-    const std::byte* const result = chunks_.compute(worker, backend, chunk.data, chunk.count);
-    if (!chunk.mapped.empty()) {
-      chunks_.mapping->unload(chunk.mapped);
-      if (evicts_) chunks_.mapping->evict(chunk.mapped);
+    const io::Bytes bytes(reinterpret_cast<const std::uint8_t*>(chunk.data),
+                          chunk.count * chunks_.item_bytes);
+    if (in_place) io::Mapping::load(bytes);
+    const std::byte* const result = chunks_.compute(worker, backend, chunk);
+    if (in_place) {
+      chunks_.mapping->unload(bytes);
+      if (evicts_) chunks_.mapping->evict(bytes);
     }
     if (chunks_.write) write_in_turn(chunk, result);
     report_progress(chunk.count);
@@ -115,14 +113,11 @@ class Run {
   }
 
   Chunk take_mapped() {
-    std::unique_lock lock(reading_);
+    const std::scoped_lock lock(reading_);
     const std::uint8_t* const start = chunks_.mapped.data() + next_ * chunks_.item_bytes;
     Chunk chunk = claim((mapped_bytes_ - std::bit_cast<std::uintptr_t>(start) % kHugePage) /
                         chunks_.item_bytes);
-    lock.unlock();
-    chunk.mapped = {start, chunk.count * chunks_.item_bytes};
     chunk.data = reinterpret_cast<const std::byte*>(start);
-    if (chunk.count > 0) io::Mapping::load(chunk.mapped);
     return chunk;
   }
 

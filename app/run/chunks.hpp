@@ -9,9 +9,16 @@
 
 namespace grayhound::app {
 
+struct Chunk {
+  std::uint64_t first = 0;  ///< The place of its first item in the input.
+  std::size_t count = 0;
+  const std::byte* data = nullptr;
+};
+
 /// A run of items, elements or pixels, to be read, computed on and perhaps written in chunks.
 struct Chunks {
   std::size_t item_bytes = 1;
+  std::uint64_t first = 0;             ///< Where `read` has got to, if that is the only way in.
   std::optional<std::uint64_t> items;  ///< If unknown, a short read is the end.
   std::uint64_t granule = 1;           ///< Every chunk is a multiple of this many items.
 
@@ -22,8 +29,7 @@ struct Chunks {
   io::Bytes mapped;
 
   /// Returns what is to be written.
-  std::function<const std::byte*(Worker&, Backend&, const std::byte* data, std::size_t count)>
-      compute;
+  std::function<const std::byte*(Worker&, Backend&, const Chunk&)> compute;
   /// Optional. Called in order, by one thread at a time.
   std::function<void(const std::byte* data, std::size_t count)> write;
 };

@@ -17,7 +17,9 @@ std::string Estimate::describe() const {
 }
 
 Estimate estimate_arrays(Command command, unsigned cores, std::uint64_t bytes, bool counts_sliced) {
-  const double core_counts = command == Command::sum ? 6e9 : counts_sliced ? 4e9 : 1.4e9;
+  const double core_counts = command == Command::sum                      ? 6e9
+                             : command == Command::stats || counts_sliced ? 4e9
+                                                                          : 1.4e9;
   constexpr double kCoreFeeds = 4e9, kLink = 43e9;
   const auto size = static_cast<double>(bytes);
   return {size / (core_counts * cores), size / std::min(kCoreFeeds * cores, kLink)};

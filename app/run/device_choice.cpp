@@ -88,7 +88,9 @@ std::optional<JpegJobs> choose_device(const Context& context, const Task& task,
                            .workers = workers};
   if (context.cluster != nullptr) setup.local_rank = context.cluster->local_rank;
   if (jpegs && task.jpeg) setup.jpeg = task.jpeg->request;
-  context.accelerator.configure(setup);
+  // An earlier reading of the same inputs may have started it.
+  const bool is_new = !context.accelerator.started();
+  if (is_new) context.accelerator.configure(setup);
 
   const Estimate jpeg = jpegs && jpegs->rates ? jpegs->rates->estimate(0) : Estimate{};
   const bool starts = setup.for_kernels || jpeg.gpu_pays();
@@ -96,7 +98,7 @@ std::optional<JpegJobs> choose_device(const Context& context, const Task& task,
           : starts ? "the CPU and the GPU"
                    : "the CPU",
           required ? "as asked" : (arrays.on_cpu > jpeg.on_cpu ? arrays : jpeg).describe());
-  if (starts) context.accelerator.start_next();
+  if (starts && is_new) context.accelerator.start_next();
   return jpegs;
 }
 

@@ -87,7 +87,7 @@ class Dispatcher {
 }  // namespace
 
 void dispatch_jobs(const Context& context, const Task& task, std::span<const Assignment> jobs,
-                   std::size_t slots, Progress& progress, const Schedule::Deliver& deliver) {
+                   Progress& progress, const Schedule::Deliver& deliver) {
   const Options& options = context.options;
   const unsigned processes = context.cluster != nullptr ? context.cluster->local_size : 1;
   const unsigned threads =
@@ -98,9 +98,7 @@ void dispatch_jobs(const Context& context, const Task& task, std::span<const Ass
 
   Crew crew{Team(threads), MemoryBudget(memory), context.accelerator, progress, {}};
   for (unsigned i = 0; i < threads; ++i) crew.workers.push_back(std::make_unique<Worker>(crew, i));
-  const std::size_t window = std::max<std::size_t>(
-      kWaitingBytes / (sizeof(Outcome) + slots * sizeof(std::uint64_t)), threads);
-  Schedule schedule(jobs.size(), window, deliver);
+  Schedule schedule(jobs.size(), kWaitingBytes, deliver);
   Dispatcher dispatcher(context, task, jobs, std::move(jpegs), crew, schedule);
   crew.team.run(static_cast<unsigned>(std::min<std::size_t>(jobs.size(), threads)),
                 [&](unsigned member) { return dispatcher.step(*crew.workers[member]); });

@@ -8,8 +8,8 @@
 namespace grayhound::app {
 
 /// Runs one process's jobs on all its threads and its GPU. `deliver` gets the outcomes in order,
-/// by their place in `jobs`. `slots` is the size of a full Tally::counts.
+/// by their place in `jobs`.
 void dispatch_jobs(const Context& context, const Task& task, std::span<const Assignment> jobs,
-                   std::size_t slots, Progress& progress, const Schedule::Deliver& deliver);
+                   Progress& progress, const Schedule::Deliver& deliver);
 
 }  // namespace grayhound::app

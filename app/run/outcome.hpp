@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,12 @@ struct Outcome {
   std::string error;
   std::string failed_output;  ///< Empty if the error is the input's.
   bool decoded_on_gpu = false;
+
+  /// The memory that it holds.
+  [[nodiscard]] std::size_t bytes() const {
+    return sizeof(Outcome) + record.size() + std::span(tally.counts).size_bytes() +
+           std::span(tally.moments).size_bytes();
+  }
 };
 
 /// Turns a failure of the file into an outcome that adds nothing. Others, such as DeviceError,

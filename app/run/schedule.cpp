@@ -10,7 +10,8 @@ std::optional<std::size_t> Schedule::take(const std::function<bool(std::size_t)>
     put_back_.pop_back();
     return job;
   }
-  if (taken_ == jobs_ || taken_ >= delivered_ + window_ || !wanted(taken_)) return std::nullopt;
+  if (taken_ == jobs_ || waiting_bytes_ >= most_waiting_bytes_ || !wanted(taken_))
+    return std::nullopt;
   return taken_++;
 }
 
@@ -34,9 +35,11 @@ std::optional<std::size_t> Schedule::take_handed_back() {
 
 bool Schedule::finish(std::size_t job, Outcome outcome) {
   std::unique_lock lock(mutex_);
+  waiting_bytes_ += outcome.bytes();
   waiting_.emplace(job, std::move(outcome));
   // Whoever holds the next outcome has taken it off the map, so no other thread gets in here.
   while (auto next = waiting_.extract(delivered_)) {
+    waiting_bytes_ -= next.mapped().bytes();
     lock.unlock();
     deliver_(next.key(), std::move(next.mapped()));
     lock.lock();

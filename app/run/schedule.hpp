@@ -16,10 +16,10 @@ class Schedule {
  public:
   using Deliver = std::function<void(std::size_t job, Outcome&&)>;
 
-  /// No job starts more than `window` ahead of the first unfinished one, which bounds the outcomes
-  /// that wait. `deliver` is called by one thread at a time.
-  Schedule(std::size_t jobs, std::size_t window, Deliver deliver)
-      : jobs_(jobs), window_(window), deliver_(std::move(deliver)) {}
+  /// No new job starts while the outcomes that wait for an earlier one hold `most_waiting_bytes`.
+  /// `deliver` is called by one thread at a time.
+  Schedule(std::size_t jobs, std::size_t most_waiting_bytes, Deliver deliver)
+      : jobs_(jobs), most_waiting_bytes_(most_waiting_bytes), deliver_(std::move(deliver)) {}
 
   /// The next job, if there is one and it is `wanted`.
   std::optional<std::size_t> take(const std::function<bool(std::size_t job)>& wanted);
@@ -33,11 +33,12 @@ class Schedule {
 
  private:
   std::size_t jobs_;
-  std::size_t window_;
+  std::size_t most_waiting_bytes_;
   Deliver deliver_;
   std::mutex mutex_;
   std::size_t taken_ = 0;
   std::size_t delivered_ = 0;
+  std::size_t waiting_bytes_ = 0;
   std::vector<std::size_t> put_back_;
   std::deque<std::size_t> handed_back_;
   std::map<std::size_t, Outcome> waiting_;

@@ -36,6 +36,8 @@ struct Task {
   /// Optional. In input order, in the process that reports, for failures too.
   std::function<void(const Job&, const Outcome&)> print;
   bool uses_kernels = true;
+  /// No note, error or summary is printed.
+  bool is_silent = false;
 };
 
 /// Runs `use` on a job's input. If the file changed under it, that is the error, whatever `use`

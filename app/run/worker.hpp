@@ -38,6 +38,8 @@ class Worker {
     return gpu != nullptr ? *gpu : *cpu_;
   }
 
+  Backend& cpu() { return *cpu_; }
+
   /// All that this worker has counted and summed since the last call.
   Tally collect() {
     Tally tally = cpu_->collect();

@@ -60,5 +60,8 @@ inline unsigned blocks_for(std::size_t threads, unsigned per_block) {
 void race_gray();
 void race_histograms();
 void race_sums();
+void race_typed_sums();
+void race_typed_histograms();
+void race_stats();
 
 }  // namespace grayhound::bench

@@ -44,7 +44,7 @@ class CudaQueue final : public Queue {
   void launch(const Work& work) override {
     const cudaStream_t queue = stream().get();
     work.for_each_launch([&]<class Stage>(Stage, Grid<typename Stage::Item> grid, unsigned blocks) {
-      gpu::launch(run_stage<Stage>, blocks, Stage::kThreads, queue, grid, work.settings);
+      gpu::launch(run_stage<Stage>, {blocks, Stage::kThreads, queue}, grid, work.settings);
     });
   }
 

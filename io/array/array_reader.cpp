@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <limits>
 
 #include "io/file/path.hpp"
@@ -82,6 +83,18 @@ void ArrayReader::to_native(void* data, std::size_t count) const {
   }
 }
 
+std::optional<std::uint64_t> ArrayReader::go_by_first_axis() {
+  if (header_.shape.empty()) return std::nullopt;
+  std::uint64_t each = 1;
+  for (const std::uint64_t extent : std::span(header_.shape).subspan(1))
+    each = checked_product(each, extent);
+  if (!header_.fortran_order || each <= 1 || header_.shape[0] <= 1) return each;
+  if (partial_ || !input_.size())
+    throw FileError("an array in Fortran order has pages only in a file, and without --count");
+  columns_ = input_.contents().subspan(start_);
+  return each;
+}
+
 std::size_t ArrayReader::read(void* to, std::size_t count) {
   const std::size_t size = size_of(type());
   if (elements_) count = std::min<std::uint64_t>(count, *elements_ - taken_);
@@ -97,13 +110,24 @@ std::size_t ArrayReader::read(void* to, std::size_t count) {
 }
 
 void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) const {
-  input_.read_at(start_ + first * size_of(type()), to, count * size_of(type()));
+  const std::size_t size = size_of(type());
+  if (columns_.empty()) {
+    input_.read_at(start_ + first * size, to, count * size);
+  } else {
+    const std::uint64_t rows = header_.shape[0], each = columns_.size() / size / rows;
+    for (std::uint64_t i = 0, row = first / each, column = first % each; i < count; ++i) {
+      std::memcpy(static_cast<char*>(to) + i * size, &columns_[(column * rows + row) * size], size);
+      if (++column < each) continue;
+      column = 0;
+      ++row;
+    }
+  }
   to_native(to, count);
 }
 
 Bytes ArrayReader::mapped() {
   const std::size_t size = size_of(type());
-  const bool usable = seekable() && !header_.boolean && start_ % size == 0 &&
+  const bool usable = seekable() && columns_.empty() && !header_.boolean && start_ % size == 0 &&
                       (size == 1 || header_.endian == Endian::little);
   if (!usable || input_.mapping() == nullptr) return {};
   return input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);

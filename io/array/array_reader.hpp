@@ -27,6 +27,10 @@ class ArrayReader {
   /// What a boolean array gives for true. The default is 1.
   void set_truth(std::uint8_t value) { truth_ = value; }
 
+  /// Makes the elements of each index of the first axis follow each other, also in Fortran order.
+  /// Returns their number, if the array has an axis. Call it before any read.
+  std::optional<std::uint64_t> go_by_first_axis();
+
   /// Returns less than `count` only at the end, once that has been checked.
   std::size_t read(void* to, std::size_t count);
   /// Thread-safe.
@@ -48,6 +52,7 @@ class ArrayReader {
   std::uint64_t taken_ = 0;
   std::uint8_t truth_ = 1;
   std::optional<FortranRecords> records_;
+  Bytes columns_;  ///< The elements of an array in Fortran order that is read by its first axis.
 };
 
 /// The type that an extension such as "f32" names.

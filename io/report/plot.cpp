@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace grayhound::io {
 namespace {
@@ -55,9 +56,9 @@ std::string shortened(const std::string& title) {
 
 class CountAxis {
  public:
-  CountAxis(const HistogramView& histogram, bool log) : log_(log) {
+  CountAxis(const Histogram& histogram, bool log) : log_(log) {
     double largest = 1;
-    for (const Series& series : histogram)
+    for (const Series& series : histogram.series)
       largest = std::max(largest, static_cast<double>(std::ranges::max(series.bins)));
     if (log) largest = std::max(std::log10(largest), 1.0);
     step_ = std::max(round_step(largest / (log ? 8 : 6)), 1.0);
@@ -92,7 +93,7 @@ class CountAxis {
 };
 
 void draw_value_axis(Drawing& drawing, Range range) {
-  const double span = range.high - range.low;
+  const double span = std::min(range.high - range.low, std::numeric_limits<double>::max());
   int exponent = 0;
   // Bytes and words read best in eighths.
   const bool binary = span >= 16 && std::frexp(span, &exponent) == 0.5;
@@ -102,7 +103,8 @@ void draw_value_axis(Drawing& drawing, Range range) {
   for (int tick = 0; tick <= 8; ++tick) {
     const double value = (first + tick) * step;
     if (value > range.high + step * 1e-9) break;
-    const double x = std::lerp(kLeft, kRight, (value - range.low) / span);
+    const double x =
+        std::lerp(kLeft, kRight, (value / 2 - range.low / 2) / (range.high / 2 - range.low / 2));
     drawing.boxes.push_back({x - 0.5, kBottom, 1, 5, kSoftInk});
     drawing.labels.push_back(
         {x, kBottom + 20, fmt::format("{:.6g}", value + 0.0), 12, kSoftInk, Anchor::middle});
@@ -121,11 +123,11 @@ std::vector<double> tops_of(const Series& series, const CountAxis& axis) {
 
 }  // namespace
 
-Drawing plot_histogram(const HistogramView& histogram, const PlotStyle& style) {
+Drawing plot_histogram(const Histogram& histogram, const PlotStyle& style) {
   Drawing drawing{kWidth, kHeight, {}, {}, {}};
   const CountAxis axis(histogram, style.log);
   axis.draw(drawing);
-  draw_value_axis(drawing, style.x_range);
+  draw_value_axis(drawing, histogram.axis());
   drawing.labels.push_back({kLeft, 32, shortened(style.title), 17, kInk});
   drawing.labels.push_back(
       {(kLeft + kRight) / 2, kBottom + 46, style.x_label, 13, kInk, Anchor::middle});
@@ -134,12 +136,12 @@ Drawing plot_histogram(const HistogramView& histogram, const PlotStyle& style) {
                             Anchor::middle, true});
 
   constexpr double kLegendEntry = 72;
-  double legend = kRight - kLegendEntry * static_cast<double>(histogram.size()) + 16;
-  for (const Series& series : histogram) {
+  double legend = kRight - kLegendEntry * static_cast<double>(histogram.series.size()) + 16;
+  for (const Series& series : histogram.series) {
     const Look look = look_of(series);
     drawing.steps.push_back({kLeft, kRight, kBottom, tops_of(series, axis), look.colour,
-                             histogram.size() == 1 ? 0.45 : 0.16});
-    if (histogram.size() == 1) break;
+                             histogram.series.size() == 1 ? 0.45 : 0.16});
+    if (histogram.series.size() == 1) break;
     drawing.boxes.push_back({legend, kTop - 22, 11, 11, look.colour});
     drawing.labels.push_back({legend + 16, kTop - 12, std::string(look.name), 12, kInk});
     legend += kLegendEntry;

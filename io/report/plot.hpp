@@ -11,10 +11,9 @@ struct PlotStyle {
   std::string title;
   std::string x_label;
   std::string y_label;
-  Range x_range;  ///< What the bins span on the axis.
   bool log;
 };
 
-Drawing plot_histogram(const HistogramView& histogram, const PlotStyle& style);
+Drawing plot_histogram(const Histogram& histogram, const PlotStyle& style);
 
 }  // namespace grayhound::io

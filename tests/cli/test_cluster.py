@@ -58,6 +58,10 @@ def data():
         "sum in --per-file",
         "hist in --channels --per-file",
         "hist in/big.npy --range -1e10:1e10 --json",
+        "hist in/big.npy in/0.png --range auto --edges",
+        "stats in --percentiles 1,50",
+        "stats in --per-file",
+        "stats in --per-file --percentiles 50",
     ],
 )
 def test_standard_output_is_that_of_one_process(data, ranks, line):

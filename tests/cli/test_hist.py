@@ -104,5 +104,5 @@ def test_chart():
     lines = run(
         "hist", "-", "--bins", 2, "--chart", stdin=b"\0" * 10 + b"\xff" * 5
     ).out.splitlines()
-    assert [line.split()[:2] for line in lines] == [["0", "10"], ["1", "5"]]
+    assert [line.split()[:2] for line in lines] == [["0-127", "10"], ["128-255", "5"]]
     assert lines[0].count("█") == 2 * lines[1].count("█") > 60

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from makers import TYPES, noise, npy, records, save, write
+from makers import TYPES, npy, records, write
 from program import PROGRAM, environment, refused, run
 
 
@@ -159,9 +159,8 @@ def test_refusals(name, data, options, saying):
     refused("sum", name if name == "-" else write(name, data), *options, stdin=data, saying=saying)
 
 
-def test_images_and_text_need_insistence():
-    save("a.png", noise(2, 2))
-    refused("sum", "a.png", saying="PNG image")
+def test_text_needs_insistence():
+    refused("sum", "-", stdin=b"1 2\n", saying="not raw numbers")
     assert run("sum", "-", "--dtype", "u8", stdin=b"1 2\n").out == "141\n"
 
 

@@ -2,12 +2,13 @@
 
 #include <cstdlib>
 
+#include "cpu/backend.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/kernels.hpp"
 #include "tests/support/catch.hpp"
 
 #if GRAYHOUND_HAVE_CUDA
-#include "gpu/kernels.hpp"
+#include "gpu/reducer.hpp"
 #include "tests/support/on_device.hpp"
 #endif
 
@@ -28,19 +29,6 @@ void on_each_target(const std::function<void()>& body) {
   cpu::current_target() = cpu::supported_targets().front();
 }
 
-#if GRAYHOUND_HAVE_CUDA
-namespace {
-
-/// One for all tests, so that each also checks that the last kernel left it ready.
-gpu::Gate* gate() {
-  static const gpu::Gate closed{};
-  static const auto* const memory = new OnDevice(&closed, sizeof closed);
-  return memory->get<gpu::Gate>();
-}
-
-}  // namespace
-#endif
-
 void gray(const GraySpec& spec, const void* in, void* out, std::size_t pixels) {
   if (!on_gpu()) return cpu::gray(spec, in, out, pixels);
 #if GRAYHOUND_HAVE_CUDA
@@ -54,45 +42,29 @@ void gray(const GraySpec& spec, const void* in, void* out, std::size_t pixels) {
 #endif
 }
 
-std::vector<std::uint64_t> count(const Binning& binning, int channels, const void* data,
-                                 std::size_t pixels) {
-  std::vector<std::uint64_t> slots(binning.slots() * channels);
-  if (!on_gpu()) cpu::count(binning, channels, data, pixels, slots.data());
+std::vector<Tally> reduce(const Reduction& reduction, const void* data, Rows rows) {
 #if GRAYHOUND_HAVE_CUDA
-  if (!on_gpu()) return slots;
-  const std::size_t pixel_bytes = size_of(binning.type()) * channels;
-  const OnDevice input(data, pixels * pixel_bytes);
-  std::vector<std::uint64_t> poisoned(pixel_bytes == 1 ? 256 : slots.size(), 0xa5a5);
-  const OnDevice result(poisoned.data(), poisoned.size() * sizeof poisoned[0]);
-  if (pixel_bytes == 1) {
-    gpu::launch_byte_histogram(input.get<std::uint8_t>(), pixels, result.get<std::uint64_t>(),
-                               gate(), nullptr);
-    result.download(poisoned.data());
-    binning.add_byte_counts(poisoned.data(), slots.data());
-  } else {
-    BinRule rule = binning.rule();
-    const OnDevice edges(rule.edges, rule.bins * sizeof(double));
-    rule.edges = edges.get<double>();
-    gpu::launch_binned_histogram(binning.type(), rule, channels, input.get(), pixels,
-                                 result.get<std::uint64_t>(), nullptr);
-    result.download(slots.data());
+  if (on_gpu()) {
+    const OnDevice input(data, rows.count * rows.pixels * reduction.pixel_bytes());
+    gpu::Reducer reducer(nullptr);
+    reducer.start(reduction, rows.count);
+    reducer.add(input.get(), rows.pixels);
+    reducer.download();
+    gpu::check(cudaDeviceSynchronize(), "run a kernel");
+    return reducer.take();
   }
 #endif
-  return slots;
+  return cpu::make_backend()->reduce_rows(reduction, static_cast<const std::byte*>(data), rows);
+}
+
+std::vector<std::uint64_t> count(const Binning& binning, int channels, const void* data,
+                                 std::size_t pixels) {
+  const Reduction reduction{.spec = {binning.type()}, .channels = channels, .binning = &binning};
+  return reduce(reduction, data, {1, pixels}).front().counts;
 }
 
 Accumulator sum(const SumSpec& spec, const void* data, std::size_t elements) {
-  Accumulator total;
-  if (!on_gpu()) cpu::sum(spec, data, elements, total);
-#if GRAYHOUND_HAVE_CUDA
-  if (!on_gpu()) return total;
-  total.nans = total.limbs[34] = 0xa5a5;
-  const OnDevice input(data, elements * size_of(spec.type));
-  const OnDevice result(&total, sizeof total);
-  gpu::launch_sum(spec, input.get(), elements, result.get<Accumulator>(), gate(), nullptr);
-  result.download(&total);
-#endif
-  return total;
+  return reduce({.spec = spec, .sums = Reduction::Sums::sum}, data, {1, elements}).front().sum;
 }
 
 }  // namespace grayhound::test

@@ -6,10 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/accumulator.hpp"
-#include "core/binning.hpp"
-#include "core/luma.hpp"
-#include "core/sum_spec.hpp"
+#include "core/reduction.hpp"
+#include "core/tally.hpp"
 
 // The kernels on the device that GRAYHOUND_TEST_DEVICE names. On the GPU, data keeps the alignment
 // that it has on the host.
@@ -23,6 +21,7 @@ bool on_gpu();
 void on_each_target(const std::function<void()>& body);
 
 void gray(const GraySpec& spec, const void* in, void* out, std::size_t pixels);
+std::vector<Tally> reduce(const Reduction& reduction, const void* data, Rows rows);
 std::vector<std::uint64_t> count(const Binning& binning, int channels, const void* data,
                                  std::size_t pixels);
 Accumulator sum(const SumSpec& spec, const void* data, std::size_t elements);

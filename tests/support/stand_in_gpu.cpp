@@ -43,12 +43,13 @@ class StandInBackend final : public Backend {
   const std::byte* gray(const GraySpec& spec, const std::byte* data, std::size_t pixels) override {
     return cpu_->gray(spec, data, pixels);
   }
-  void count(const Binning& binning, int channels, const std::byte* data,
-             std::size_t pixels) override {
-    cpu_->count(binning, channels, data, pixels);
+  void reduce(const Reduction& reduction, const std::byte* data, std::size_t pixels,
+              std::optional<int> channel) override {
+    cpu_->reduce(reduction, data, pixels, channel);
   }
-  void sum(const SumSpec& spec, const std::byte* data, std::size_t elements) override {
-    cpu_->sum(spec, data, elements);
+  std::vector<Tally> reduce_rows(const Reduction& reduction, const std::byte* data,
+                                 Rows rows) override {
+    return cpu_->reduce_rows(reduction, data, rows);
   }
   Tally collect() override { return cpu_->collect(); }
 

@@ -51,9 +51,10 @@ TEST_CASE("auto goes by the rates that it sees", "[units]") {
   }
 }
 
-TEST_CASE("outcomes are delivered in order, within a window", "[units]") {
+TEST_CASE("outcomes are delivered in order, and only so many wait", "[units]") {
   std::vector<std::size_t> delivered;
-  Schedule schedule(4, 3, [&](std::size_t job, Outcome&&) { delivered.push_back(job); });
+  Schedule schedule(4, Outcome{}.bytes(),
+                    [&](std::size_t job, Outcome&&) { delivered.push_back(job); });
   const auto any = [](std::size_t) { return true; };
   for (const std::size_t job : {0, 1, 2}) CHECK(schedule.take(any) == job);
   CHECK_FALSE(schedule.finish(2, {}));
@@ -61,9 +62,10 @@ TEST_CASE("outcomes are delivered in order, within a window", "[units]") {
   schedule.put_back(1);
   CHECK(schedule.take(any) == 1U);
   CHECK_FALSE(schedule.finish(0, {}));
+  CHECK_FALSE(schedule.take(any));
+  CHECK_FALSE(schedule.finish(1, {}));
   CHECK(schedule.take(any) == 3U);
-  CHECK_FALSE(schedule.finish(3, {}));
-  CHECK(schedule.finish(1, {}));
+  CHECK(schedule.finish(3, {}));
   CHECK(delivered == std::vector<std::size_t>{0, 1, 2, 3});
 }
 

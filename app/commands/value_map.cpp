@@ -1,25 +1,17 @@
-#include "app/commands/image_values.hpp"
+#include "app/commands/value_map.hpp"
 
 #include <algorithm>
 #include <limits>
 
 #include "app/plan/target.hpp"
+#include "cpu/kernels.hpp"
 #include "io/image/picture.hpp"
+#include "io/report/histogram.hpp"
 
 namespace grayhound::app {
 namespace {
 
 using Model = io::SampleCoding::Model;
-
-const std::byte* gather(DType type, Values pixels, int channels, int channel, Buffer& to) {
-  if (channels == 1) return pixels.data;
-  visit_dtype(type, [&]<class T>(T) {
-    const auto* const in = reinterpret_cast<const T*>(pixels.data);
-    T* const out = to.reserve<T>(pixels.count * sizeof(T));
-    for (std::size_t i = 0; i < pixels.count; ++i) out[i] = in[i * channels + channel];
-  });
-  return to.data();
-}
 
 /// The kernels' integer formula, for the signed and the wide types that they do not take.
 const std::byte* integer_gray(const io::ImageInfo& source, const Weights& weights, Values pixels,
@@ -52,7 +44,14 @@ bool has_other_bands(const io::ImageInfo& stored) {
   return !coding.refusal.empty() || stored.channels > coding.used_bands();
 }
 
-ImageValues::ImageValues(const Options& options, const io::ImageInfo& stored, bool unscaled)
+ValueMap::ValueMap(const Options& options, DType elements)
+    : options_(options),
+      route_(Route::stored),
+      type_(elements),
+      stored_fills_(elements, {}),
+      fills_(elements, options.skip_values) {}
+
+ValueMap::ValueMap(const Options& options, const io::ImageInfo& stored)
     : options_(options),
       source_{.channels = stored.channels, .type = stored.type, .bgr = stored.bgr},
       are_bands_(options.channels && has_other_bands(stored)),
@@ -60,6 +59,7 @@ ImageValues::ImageValues(const Options& options, const io::ImageInfo& stored, bo
       stored_fills_(stored.type, options.skip_values),
       fills_(stored.type, {}) {
   if (!options.channels) io::require_picture(stored);
+  const bool unscaled = options.takes_own_values();
   io::SampleCoding coding = io::coding_of(stored);
   const bool colour = coding.colour_bands() > 1;
   const bool wide_integers = !is_float(stored.type) && !is_sample_type(stored.type);
@@ -87,9 +87,28 @@ ImageValues::ImageValues(const Options& options, const io::ImageInfo& stored, bo
   if (route_ == Route::stored || route_ == Route::first_band) stored_fills_ = {stored.type, {}};
 }
 
-bool ImageValues::go_by_channel() const { return are_bands_ || (channels_ > 1 && !fills_.empty()); }
+Origin ValueMap::origin() const {
+  Origin origin;
+  origin.add(type_);
+  if (are_bands_) origin.bands = channels_;
+  if (options_.channels && !are_bands_) origin.colours = channels_ % 2 == 0 ? 4 : 3;
+  return origin;
+}
 
-std::vector<std::string> ImageValues::notes(const io::ImageInfo& finished) const {
+std::vector<int> ValueMap::sources() const {
+  if (!options_.channels) return {0};
+  std::vector<int> sources(io::Columns::kFirstBand, -1);
+  if (are_bands_) {
+    for (int band = 0; band < channels_; ++band) sources.push_back(band);
+    return sources;
+  }
+  for (int colour = 0; colour < 3; ++colour)
+    sources[colour] = channels_ < 3 ? 0 : source_.bgr ? 2 - colour : colour;
+  if (channels_ % 2 == 0) sources[3] = channels_ - 1;
+  return sources;
+}
+
+std::vector<std::string> ValueMap::notes(const io::ImageInfo& finished) const {
   std::vector<std::string> notes;
   for (const auto& [kind, text] :
        (route_ == Route::picture ? io::picture_of(finished) : finished).losses) {
@@ -97,7 +116,6 @@ std::vector<std::string> ImageValues::notes(const io::ImageInfo& finished) const
   }
   if (route_ != Route::picture && !are_bands_ && has_other_bands(finished))
     notes.emplace_back(io::kUnusedBands);
-  if (finished.pages > 1) notes.emplace_back(io::kUnreadPages);
   if (!finished.nodata.empty() && options_.skip_values.empty() && finished.nodata != "nan") {
     notes.push_back("its nodata value is counted; --skip-value " + finished.nodata +
                     " leaves it out");
@@ -105,31 +123,25 @@ std::vector<std::string> ImageValues::notes(const io::ImageInfo& finished) const
   return notes;
 }
 
-Values ImageValues::of(Values pixels, Worker& worker, Backend& backend) const {
-  pixels = stored_fills_.remove_from(pixels, worker.kept, source_.channels,
-                                     io::coding_of(source_).colour_bands());
-  if (pixels.count == 0) return pixels;
-  const std::byte* data = pixels.data;
-  switch (route_) {
-    case Route::stored: break;
-    case Route::first_band:
-      data = gather(type_, pixels, source_.channels, 0, worker.picture);
-      break;
-    case Route::integer_gray:
-      data = integer_gray(source_, options_.weights(), pixels, worker.picture);
-      break;
-    case Route::picture:
-      data = io::to_picture(source_, data, pixels.count, worker.picture);
-      if (spec_.channels != channels_) data = backend.gray(spec_, data, pixels.count);
-      break;
+Values ValueMap::unpack(Values items, Worker& worker) const {
+  if (drops_pixels()) {
+    items = stored_fills_.remove_from(items, worker.kept, source_.channels,
+                                      io::coding_of(source_).colour_bands());
   }
-  const Values values{data, pixels.count};
-  return channels_ == 1 ? fills_.remove_from(values, worker.scratch) : values;
+  if (items.count == 0 || route_ == Route::stored) return items;
+  if (route_ == Route::integer_gray)
+    return {integer_gray(source_, options_.weights(), items, worker.picture), items.count};
+  if (route_ == Route::picture)
+    return {io::to_picture(source_, items.data, items.count, worker.picture), items.count};
+  if (source_.channels == 1) return items;
+  std::byte* const band = worker.picture.reserve(items.count * size_of(type_));
+  cpu::gather(type_, items.data, items.count, source_.channels, 0, band);
+  return {band, items.count};
 }
 
-Values ImageValues::channel_of(Values values, int channel, Worker& worker) const {
-  return fills_.remove_from(
-      {gather(type_, values, channels_, channel, worker.scratch), values.count}, worker.kept);
+std::optional<GraySpec> ValueMap::gray() const {
+  if (route_ != Route::picture || spec_.channels == channels_) return std::nullopt;
+  return spec_;
 }
 
 }  // namespace grayhound::app

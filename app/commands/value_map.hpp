@@ -6,26 +6,30 @@
 
 namespace grayhound::app {
 
-/// The values of an image that are counted: its gray, or with --channels, each of its channels.
-class ImageValues {
+/// How an input's stored items become the values that are measured. An array's are its elements. An
+/// image's are its gray, or with --channels, each of its channels.
+class ValueMap {
  public:
-  /// With `unscaled`, the values are the file's own wherever it stores gray or RGB. Otherwise they
-  /// may be a picture's levels. Throws FileError if the image has no such values.
-  ImageValues(const Options& options, const io::ImageInfo& stored, bool unscaled);
+  ValueMap(const Options& options, DType elements);
+  /// Throws FileError if the image has no such values.
+  ValueMap(const Options& options, const io::ImageInfo& stored);
 
   [[nodiscard]] DType type() const { return type_; }
   [[nodiscard]] int channels() const { return channels_; }
-  /// Whether the channels are bands of any meaning, and not gray or RGB with or without alpha.
-  [[nodiscard]] bool are_bands() const { return are_bands_; }
-  /// Whether each channel must be taken with channel_of(), and not all of them at once.
-  [[nodiscard]] bool go_by_channel() const;
+  [[nodiscard]] Origin origin() const;
+  /// For each channel of a result (see io::Columns), the one that feeds it, or -1.
+  [[nodiscard]] std::vector<int> sources() const;
   /// What of the file is not among the values, or is not as it was stored.
   [[nodiscard]] std::vector<std::string> notes(const io::ImageInfo& finished) const;
 
-  /// The interleaved values of some stored pixels, in those or in memory of `worker` or `backend`.
-  Values of(Values pixels, Worker& worker, Backend& backend) const;
-  /// One channel of what of() gave, without the fill values.
-  Values channel_of(Values values, int channel, Worker& worker) const;
+  /// The first step, which may leave its result in the memory of `worker`.
+  Values unpack(Values items, Worker& worker) const;
+  /// Whether that step can give fewer pixels than it takes.
+  [[nodiscard]] bool drops_pixels() const { return !stored_fills_.empty(); }
+  /// The second step, where there is one.
+  [[nodiscard]] std::optional<GraySpec> gray() const;
+  /// The last step is to leave these out.
+  [[nodiscard]] const FillValues& fills() const { return fills_; }
 
  private:
   enum class Route : std::uint8_t { stored, first_band, integer_gray, picture };

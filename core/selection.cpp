@@ -1,0 +1,135 @@
+#include "core/selection.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace grayhound {
+namespace {
+
+constexpr int kMostDigitBits = 16;
+constexpr int kLeastDigitBits = 6;
+// 4 MiB of counts for each thread.
+constexpr std::uint64_t kMostSlots = 1 << 19;
+
+int key_bits(DType type) { return 8 * static_cast<int>(size_of(type)); }
+
+/// Where a percentile lies among `size` sorted elements.
+double place_of(double percent, std::uint64_t size) {
+  return static_cast<double>(size - 1) * (percent / 100);
+}
+
+/// NumPy's formula, which gives each end exactly.
+double interpolate(double low, double high, double weight) {
+  if (std::isinf(high - low)) return 2 * interpolate(low / 2, high / 2, weight);
+  return weight < 0.5 ? low + (high - low) * weight : high - (high - low) * (1 - weight);
+}
+
+}  // namespace
+
+DigitRule Selection::leading_digits(DType type) {
+  static constexpr std::uint64_t kNoPrefix[kMostLeadingChannels] = {};
+  const int bits = std::min(key_bits(type), kMostDigitBits);
+  return {false, key_bits(type) - bits, bits, kNoPrefix, 1, 1};
+}
+
+Selection::Selection(std::span<const double> percents, const Tally& first, std::uint64_t pieces)
+    : percents_(percents.begin(), percents.end()),
+      key_type_(first.origin.only_type().value_or(DType::f64)),
+      as_doubles_(!first.origin.only_type()),
+      unknown_bits_(key_bits(key_type_)) {
+  for (const Moments& moments : first.moments) {
+    const std::uint64_t size = sizes_.emplace_back(moments.finite_count());
+    piece_size_ = std::max(piece_size_, size / std::max<std::uint64_t>(pieces, 1));
+    for (const double percent : percents) {
+      const std::uint64_t last = std::max<std::uint64_t>(size, 1) - 1;
+      const double place = place_of(percent, last + 1);
+      for (const double rank : {std::floor(place), std::ceil(place)})
+        targets_.push_back({0, std::min(static_cast<std::uint64_t>(rank), last), size});
+    }
+  }
+  if (std::ranges::all_of(targets_, [](const Target& target) { return target.among == 0; })) {
+    unknown_bits_ = 0;
+    return;
+  }
+  prefixes_.resize(sizes_.size());
+  digit_bits_ = leading_digits(key_type_).bits;
+  if (as_doubles_ || !narrow(first.counts)) prepare_rule();
+}
+
+std::span<const Selection::Target> Selection::targets_of(int channel) const {
+  return std::span(targets_).subspan(channel * 2 * percents_.size(), 2 * percents_.size());
+}
+
+void Selection::prepare_rule() {
+  if (done()) return;
+  std::vector<std::vector<std::uint64_t>> by_channel(sizes_.size());
+  std::size_t count = 0;
+  for (int channel = 0; channel < channels(); ++channel) {
+    std::vector<std::uint64_t>& own = by_channel[channel];
+    for (const Target& target : targets_of(channel)) own.push_back(target.prefix);
+    std::ranges::sort(own);
+    own.erase(std::unique(own.begin(), own.end()), own.end());
+    count = std::max(count, own.size());
+  }
+  prefixes_.clear();
+  for (std::vector<std::uint64_t>& own : by_channel) {
+    own.resize(count, own.back());
+    prefixes_.insert(prefixes_.end(), own.begin(), own.end());
+  }
+  // A table much larger than its data costs more than another reading.
+  const int most =
+      std::clamp(static_cast<int>(std::min(std::bit_width(piece_size_) + 2,
+                                           std::bit_width(kMostSlots / 2 / prefixes_.size()))),
+                 kLeastDigitBits, kMostDigitBits);
+  digit_bits_ = divide_up(unknown_bits_, divide_up(unknown_bits_, most));
+}
+
+DigitRule Selection::rule() const {
+  std::uint64_t filter = 0;
+  for (const std::uint64_t prefix : prefixes_) filter |= std::uint64_t{1} << prefix % 64;
+  return {as_doubles_,
+          unknown_bits_ - digit_bits_,
+          digit_bits_,
+          prefixes_.data(),
+          static_cast<std::uint32_t>(prefixes_.size() / sizes_.size()),
+          filter};
+}
+
+bool Selection::narrow(std::span<const std::uint64_t> counts) {
+  const DigitRule counted = rule();
+  if (counts.size() != std::size_t{counted.slots()} * sizes_.size()) return false;
+  std::vector<Target> next;
+  for (int channel = 0; channel < channels(); ++channel) {
+    const auto own = std::span(prefixes_).subspan(std::size_t{counted.prefix_count} * channel,
+                                                  counted.prefix_count);
+    for (Target target : targets_of(channel)) {
+      const std::size_t table = &*std::ranges::lower_bound(own, target.prefix) - prefixes_.data();
+      const auto digits = counts.subspan(table << digit_bits_, std::size_t{1} << digit_bits_);
+      if (std::accumulate(digits.begin(), digits.end(), std::uint64_t{0}) != target.among)
+        return false;
+      std::size_t digit = 0;
+      while (target.among > 0 && target.rank >= digits[digit]) target.rank -= digits[digit++];
+      next.push_back({target.prefix << digit_bits_ | digit, target.rank, digits[digit]});
+    }
+  }
+  targets_ = std::move(next);
+  unknown_bits_ -= digit_bits_;
+  prepare_rule();
+  return true;
+}
+
+Number Selection::percentile(int channel, std::size_t index) const {
+  const auto value_at = [&](std::size_t target) {
+    return visit_dtype(
+        key_type_, [&]<class T>(T) { return value_of_key<T>(targets_of(channel)[target].prefix); });
+  };
+  const Number low = value_at(2 * index), high = value_at(2 * index + 1);
+  if (low == high) return low;
+  const double place = place_of(percents_[index], sizes_[channel]);
+  return interpolate(static_cast<double>(low), static_cast<double>(high),
+                     place - std::floor(place));
+}
+
+}  // namespace grayhound
