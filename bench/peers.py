@@ -79,6 +79,46 @@ def write_gray(gray: Any, path: str) -> None:
     io.write_jpeg(gray.cpu(), path, QUALITY)
 
 
+def mapped(source: str) -> Any:
+    import numpy as np
+
+    return np.asarray(np.memmap(source, Path(source).suffix[1:], "r"))
+
+
+def in_chunks(source: str, size: int, work: Callable[[Any], Any]) -> list[Any]:
+    """NumPy releases the interpreter's lock, so a thread for each core keeps them all busy."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import numpy as np
+
+    def work_through(part: Any) -> list[Any]:
+        return [work(part[first : first + size]) for first in range(0, len(part), size)]
+
+    cores = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(cores) as pool:
+        parts = pool.map(work_through, np.array_split(mapped(source), cores))
+        return [result for part in parts for result in part]
+
+
+def chunk_stats(chunk: Any) -> tuple[float, ...]:
+    import numpy as np
+
+    centred = chunk.astype("f8")
+    mean = centred.mean()
+    centred -= mean
+    return len(chunk), chunk.min(), chunk.max(), mean, np.einsum("i,i", centred, centred)
+
+
+def print_stats(parts: list[Any]) -> None:
+    import numpy as np
+
+    sizes, least, greatest, means, squares = np.array(parts).T
+    mean = np.average(means, weights=sizes)
+    variance = (squares.sum() + sizes @ (means - mean) ** 2) / sizes.sum()
+    print("min,max,mean,std")
+    print(least.min(), greatest.max(), mean, variance**0.5, sep=",")
+
+
 def print_counts(parts: list[Any]) -> None:
     import numpy as np
 
@@ -89,9 +129,14 @@ def print_counts(parts: list[Any]) -> None:
 
 def main(name: str, source: str, output: str | None = None) -> None:
     if name == "numpy-sum":
+        print(sum(in_chunks(source, 1 << 22, lambda chunk: chunk.sum().item())))
+    elif name == "numpy-stats":
+        print_stats(in_chunks(source, 1 << 17, chunk_stats))
+    elif name == "numpy-percentiles":
         import numpy as np
 
-        print(np.memmap(source, Path(source).suffix[1:], "r").sum())
+        print("p1,p50,p99")
+        print(*np.percentile(mapped(source), [1, 50, 99]), sep=",")
     elif name == "opencv-bytes":
         import cv2
         import numpy as np

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from csv import DictReader
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,6 +25,7 @@ class Race:
     command: str
     source: Callable[[], Path]
     note: str = ""
+    options: tuple[str, ...] = ()
 
 
 def races(data: Datasets, scale: float) -> dict[str, Race]:
@@ -48,6 +50,13 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
         ),
         "sum": array("sum", "float32", 4),
         "hist": Race("4 GiB of bytes", "hist", lambda: data.array("float32", 4)),
+        "stats": array("stats", "float32", 4),
+        "percentiles": Race(
+            "3 percentiles of 1 GiB of float32",
+            "stats",
+            lambda: data.array("float32", 1),
+            options=("--percentiles", "1,50,99"),
+        ),
         "sum-f64": array("sum", "float64", 2),
         "sum-f16": array("sum", "float16", 1),
         "sum-i32": array("sum", "int32", 2),
@@ -57,8 +66,9 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
 def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
     """Those whose names end in * skip the colours or all the work, and are not ranked."""
     script: Command = [sys.executable, Path(__file__).with_name("peers.py")]
-    if race.command == "sum":
-        return {"NumPy": [*script, "numpy-sum", source]}
+    if race.command in ("sum", "stats"):
+        job = "percentiles" if race.options else race.command
+        return {"NumPy": [*script, f"numpy-{job}", source]}
     if race.command == "hist" and source.is_file():
         return {"OpenCV": [*script, "opencv-bytes", source]}
     found: dict[str, Command] = {}
@@ -90,7 +100,7 @@ def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
 
 
 def ours(race: Race, source: Path, out: Path, program: Path, gpu: bool) -> dict[str, Command]:
-    command: list[str | Path] = [program, race.command, source]
+    command: list[str | Path] = [program, race.command, source, *race.options]
     if race.command == "gray":
         command += ["-o", out]
     if race.command == "hist" and source.is_file():
@@ -129,6 +139,9 @@ def check_text(name: str, race: Race, text: str, reference: str, exact: bool) ->
         right = not np.isfinite(float(text)) or abs(float(text) / float(reference) - 1) < 0.05
     elif exact:
         right = text == reference
+    elif race.command == "stats":
+        theirs, own = (next(DictReader(table.splitlines())) for table in (text, reference))
+        right = all(abs(float(theirs[key]) - float(own[key])) < 1e-6 for key in theirs)
     else:
         totals = [
             sum(int(row.split(",")[1]) for row in csv.split()[1:]) for csv in (text, reference)
