@@ -26,6 +26,10 @@ target_link_libraries(grayhound_codecs INTERFACE ${libraries} ${GRAYHOUND_ISAL} 
 
 pkg_check_modules(OPENEXR QUIET IMPORTED_TARGET OpenEXR>=3)
 pkg_check_modules(OPENJPEG QUIET IMPORTED_TARGET libopenjp2)
+pkg_check_modules(HEVC QUIET IMPORTED_TARGET libde265>=1.0.11)
+pkg_check_modules(AVIF QUIET IMPORTED_TARGET libavif>=0.11)
+pkg_check_modules(JXL QUIET IMPORTED_TARGET libjxl>=0.7)
+pkg_check_modules(LCMS QUIET IMPORTED_TARGET lcms2)
 
 # find_package(OpenCV) would need every one of OpenCV's modules installed.
 find_path(GRAYHOUND_OPENCV_INCLUDE opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 opencv5)

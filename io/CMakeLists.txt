@@ -13,7 +13,7 @@ set_source_files_properties(report/raster.cpp PROPERTIES
   COMPILE_DEFINITIONS GRAYHOUND_FONT_FILE="${GRAYHOUND_FONT}")
 # The same place beside bin/ in the build folder and in every installation.
 set(module_folder lib/grayhound)
-set_source_files_properties(modules/module.cpp PROPERTIES
+set_source_files_properties(modules/library.cpp PROPERTIES
   COMPILE_DEFINITIONS GRAYHOUND_MODULE_FOLDER="${module_folder}")
 
 add_custom_target(grayhound_modules)
@@ -34,3 +34,7 @@ endfunction()
 grayhound_module(opencv grayhound_opencv_libraries "reading JPEG 2000, Sun raster and compressed DICOM")
 grayhound_module(openexr PkgConfig::OPENEXR "EXR")
 grayhound_module(openjpeg PkgConfig::OPENJPEG "writing JPEG 2000")
+grayhound_module(hevc PkgConfig::HEVC "HEIC")
+grayhound_module(avif PkgConfig::AVIF "AVIF")
+grayhound_module(jxl PkgConfig::JXL "JPEG XL")
+grayhound_module(lcms PkgConfig::LCMS "--icc")

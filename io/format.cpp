@@ -9,9 +9,9 @@
 
 // The table of formats: each name is a Format that a file in io/formats/ defines. The first match
 // wins, so the formats with weak signatures come last.
-#define GRAYHOUND_FORMATS                                                                       \
-  kNpy, kJpeg, kPng, kWebp, kGif, kDicom, kTiff, kExr, kJpeg2000, kPsd, kHdr, kSunRaster, kBmp, \
-      kPnm, kPfm, kTga, kRaw
+#define GRAYHOUND_FORMATS                                                                      \
+  kNpy, kJpeg, kPng, kWebp, kGif, kDicom, kTiff, kHeic, kAvif, kJpegXl, kExr, kJpeg2000, kPsd, \
+      kHdr, kSunRaster, kBmp, kPnm, kPfm, kTga, kRaw
 
 namespace grayhound::io {
 

@@ -38,12 +38,15 @@ struct Format {
   bool holds_u8 = false;
   bool holds_u16 = false;
   bool holds_f32 = false;
+  /// The bits that it keeps of a 16-bit sample.
+  int u16_bits = 16;
   AlphaSupport alpha = AlphaSupport::none;
   bool keeps_pages = false;
   bool keeps_dpi = false;
   bool keeps_aspect = false;
   bool keeps_exif_and_xmp = false;
   bool keeps_profile = false;
+  bool keeps_transfer = false;
   /// Writes may end anywhere in a row, and go out in order.
   bool streams = false;
   /// An array: it holds a stack of frames, and sum reads it.

@@ -1,5 +1,7 @@
 #include "io/left_out.hpp"
 
+#include <fmt/core.h>
+
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/tiff/fields.hpp"
 #include "io/image/exif.hpp"
@@ -39,6 +41,14 @@ std::vector<std::string> left_out_by(const Format& format, const Metadata& metad
   if (&format == &kJpeg && !jpeg::fits_header(metadata))
     sentences.emplace_back("EXIF or XMP past JPEG's limit of 64 KiB is left out");
   return sentences;
+}
+
+void note_kept_bits(const ImageInfo& stored, const Format& format, ImageInfo& gray) {
+  if (gray.type != DType::u16 || format.u16_bits == 16) return;
+  const std::uint64_t span = stored.coding && stored.coding->stretches ? stored.coding->span : 0;
+  const auto bits = static_cast<int>(span != 0 ? std::bit_width(span) : 8 * size_of(stored.type));
+  if (bits > format.u16_bits)
+    gray.lose(Loss::depth, fmt::format("{} keeps {} of the 16 bits", format.name, format.u16_bits));
 }
 
 }  // namespace grayhound::io

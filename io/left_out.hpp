@@ -13,4 +13,7 @@ void fit_metadata(const Format& format, Metadata& metadata);
 /// A sentence for each part of the metadata that a format's writer does not keep.
 std::vector<std::string> left_out_by(const Format& format, const Metadata& metadata);
 
+/// Records the loss if a format keeps fewer bits of a 16-bit sample than the source had.
+void note_kept_bits(const ImageInfo& stored, const Format& format, ImageInfo& gray);
+
 }  // namespace grayhound::io

@@ -29,6 +29,8 @@ struct ReadOptions {
   std::optional<Pixel> pixel;
   std::optional<Layout> layout;
   std::uint64_t max_pixels = 1'000'000'000;
+  /// The colours are to be converted through the profile, for which inks must stay inks.
+  bool to_srgb = false;
   bool header_only = false;
   /// Look for bytes that belong to no part of the file, even where that takes time.
   bool takes_inventory = false;

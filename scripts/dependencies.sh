@@ -24,12 +24,14 @@ need_packages() {
 need_build_tools() {
   need_packages g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
     libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev libdeflate-dev zlib1g-dev \
-    libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
+    libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev \
+    libde265-dev libavif-dev libjxl-dev liblcms2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
 }
 
 need_test_tools() {
   need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
-    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq
+    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq \
+    libheif-examples libavif-bin libjxl-tools libgs-common
 }
 
 # The checkers, and the current releases of the benchmark's peers.

@@ -29,6 +29,8 @@ void check_gray(const Options& o) {
   refuse(o.output == "-" && !o.format && !o.lossless, "-o - needs --format");
   refuse(o.lossless && (o.luma || o.custom_weights || o.write.quality),
          "--lossless keeps the JPEG's own luma, so --luma, --weights and --quality do not apply");
+  refuse(o.lossless && o.read.to_srgb,
+         "--lossless keeps the JPEG's own luma, so --icc does not apply");
   const std::array takers{is_standard_output(o.output), is_standard_output(o.histogram_output),
                           o.json};
   refuse(std::ranges::count(takers, true) > 1,

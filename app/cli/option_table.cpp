@@ -62,7 +62,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.depth = std::array{DType::u8, DType::u16, DType::f32}.at(parse_choice(v, kDepths)); }},
     {"", "alpha", kAlphas, "Output", kGray, "Default: kept in PNG, TIFF and WebP, else flattened onto white",
      [](Options& o, Text v) { o.alpha = static_cast<Alpha>(parse_choice(v, kAlphas)); }},
-    {"", "quality", "N", "Output", kGray, "1 to 100, for JPEG (default 95) and lossy WebP (default: lossless)",
+    {"", "quality", "N", "Output", kGray, "1 to 100, for JPEG (default 95), AVIF (90), WebP and JPEG XL (lossless)",
      [](Options& o, Text v) { o.write.quality = parse_count(v, 1, 100); }},
     {"", "compression", "N", "Output", kGray, "0 to 9: the effort for PNG and TIFF (default: fast)",
      [](Options& o, Text v) { o.write.compression = parse_count(v, 0, 9); }},
@@ -103,6 +103,8 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.luma = std::array{Weights::bt601, Weights::pillow, Weights::bt709, Weights::linear}.at(parse_choice(v, kLumas))(); }},
     {"", "weights", "R,G,B", "Gray", kImages, "Your own weights, not normalised",
      [](Options& o, Text v) { o.custom_weights = parse_weights(v); }},
+    {"", "icc", "", "Gray", kGray, "Convert through the embedded colour profile to sRGB first",
+     [](Options& o, Text) { o.read.to_srgb = true; }},
 
     {"", "files-from", "FILE", "Inputs", kReaders, "Read more inputs from a list, one a line; - is standard input", set_path<&Options::files_from>},
     {"0", "null", "", "Inputs", kReaders, "The list's names end in NUL, as from find -print0", set<&Options::nul_separated>},

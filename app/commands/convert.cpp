@@ -8,6 +8,7 @@
 #include "app/run/chunks.hpp"
 #include "core/depth.hpp"
 #include "core/orientation.hpp"
+#include "io/colour/to_srgb.hpp"
 #include "io/formats/jpeg/trailer.hpp"
 #include "io/image/exif.hpp"
 #include "io/image/picture.hpp"
@@ -35,13 +36,15 @@ const std::byte* at_depth(DType from, const std::byte* data, const io::ImageInfo
 
 /// Each is told once, however many pages it concerns. Throws FileError if an original is at stake.
 void note_losses(const Options& options, const Target& target, Outcome& outcome) {
+  std::vector<std::string> lost;
   for (const auto& [kind, text] : target.image.losses) {
-    const bool wanted = options.strip && kind == io::Loss::metadata;
-    if (!wanted && std::ranges::count(outcome.notes, text) == 0) outcome.notes.push_back(text);
+    if (options.strip && kind == io::Loss::metadata) continue;
+    if (std::ranges::count(outcome.notes, text) == 0) outcome.notes.push_back(text);
+    if (kind != io::Loss::colour) lost.push_back(text);
   }
-  if (options.in_place && !options.allow_loss && !outcome.notes.empty()) {
+  if (options.in_place && !options.allow_loss && !lost.empty()) {
     throw FileError(fmt::format("--in-place would lose data ({}); use -o, or --allow-loss",
-                                io::joined(outcome.notes, "; ")));
+                                io::joined(lost, "; ")));
   }
 }
 
@@ -83,11 +86,13 @@ Tally Converter::convert_page(io::ImageReader& reader, const Target& target,
   const GraySpec& spec = target.spec;
   const io::ImageInfo& image = target.image;
   const Binning* const binning = options_.histogram_output ? &binnings_.of(image.type) : nullptr;
+  const auto srgb = options_.read.to_srgb ? io::ToSrgb::of(reader.info()) : nullptr;
   const Reduction counting{.spec = {image.type}, .channels = image.channels, .binning = binning};
   Chunks chunks = chunks_of(reader, image.frames, whole_rows);
   chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
     const std::size_t count = chunk.count;
-    const std::byte* data = io::to_picture(reader.info(), chunk.data, count, own.picture);
+    const std::byte* data = srgb ? srgb->picture(chunk.data, count, own.picture)
+                                 : io::to_picture(reader.info(), chunk.data, count, own.picture);
     if (spec.channels != spec.out_channels()) data = backend.gray(spec, data, count);
     data = at_depth(spec.type, data, image, count, own.scratch);
     if (binning != nullptr) backend.reduce(counting, data, count, {});
@@ -212,7 +217,8 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
 }
 
 std::optional<JpegOutput> Converter::gpu_output(const Job& job, const io::ImageInfo& jpeg) const {
-  if (!decodes(job, jpeg)) return std::nullopt;
+  if (!decodes(job, jpeg) || (options_.read.to_srgb && io::needs_conversion(jpeg)))
+    return std::nullopt;
   return &output_format(options_, plan_, job, io::kJpeg) == &io::kJpeg ? JpegOutput::scan
                                                                        : JpegOutput::pixels;
 }

@@ -4,6 +4,7 @@
 
 #include "app/plan/nodata.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/colour/notes.hpp"
 #include "io/file/path.hpp"
 #include "io/formats/tiff/fields.hpp"
 #include "io/image/picture.hpp"
@@ -26,7 +27,8 @@ std::string objection(const Options& options, const io::Format& format) {
     return fmt::format("{} cannot hold the --depth of {}", format.name, describe(*options.depth));
   }
   if (options.alpha == Alpha::keep && format.alpha == io::AlphaSupport::none) {
-    return fmt::format("--alpha keep needs PNG, TIFF, WebP, npy or raw, not {}", format.name);
+    return fmt::format("--alpha keep needs PNG, TIFF, WebP, AVIF, JPEG XL, npy or raw, not {}",
+                       format.name);
   }
   return {};
 }
@@ -135,6 +137,8 @@ Target choose_target(const Options& options, const Job& job, const io::Format& s
     image.lose(io::Loss::samples, std::string(io::kUnreadPages));
   if (!stored.trailer.empty() && !options.carries_trailer())
     image.lose(io::Loss::content, std::string(io::kTrailerLoss));
+  io::note_colour(stored, options.read.to_srgb, format, image);
+  io::note_kept_bits(stored, format, image);
   choose_metadata(options, source_format, stored, format, image);
   return {spec, std::move(image)};
 }

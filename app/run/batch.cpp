@@ -7,6 +7,7 @@
 #include "app/cluster/assign.hpp"
 #include "app/cluster/rank_results.hpp"
 #include "app/run/dispatcher.hpp"
+#include "io/passed_over.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::app {
@@ -54,6 +55,7 @@ class Reporter {
     if (totals.failed > 0) text += fmt::format(", {} failed", totals.failed);
     if (!plan.passed_over.empty())
       text += fmt::format(", {} passed over", io::counted(plan.passed_over.size(), "other file"));
+    if (context_.options.command != Command::sum) text += io::unread_pictures(plan.passed_over);
     // A script hears nothing of a clean run, but files that were left out are never a secret.
     const bool watched = (plan.batch || seconds > 1) && terminal_at(STDERR_FILENO).present;
     context_.console.say(watched || !plan.passed_over.empty() ? Level::note : Level::detail, text);

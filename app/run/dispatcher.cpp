@@ -5,6 +5,7 @@
 #include "app/run/device_choice.hpp"
 #include "app/run/jpeg_feeder.hpp"
 #include "app/run/machine.hpp"
+#include "io/codec_threads.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -55,6 +56,10 @@ class Dispatcher {
     worker.part = jobs_[place].part;
     worker.job_bytes = job.status.size;
     worker.reported_bytes = 0;
+    const io::CodecThreads threads(crew_.team.size(), jobs_.size(),
+                                   [&](unsigned helpers, const auto& loop) {
+                                     crew_.team.share(worker.number, helpers, loop);
+                                   });
     Outcome outcome;
     const auto work = [&] {
       outcome = attempt([&] {

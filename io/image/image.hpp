@@ -23,6 +23,7 @@ struct Loss {
     samples,   ///< Bands or images that are not counted either.
     content,   ///< Other data, such as layers or a video.
     metadata,  ///< What --strip drops.
+    colour,    ///< What the colours meant. A gray image has no use for it.
   };
 
   Kind kind;

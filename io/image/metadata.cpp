@@ -45,6 +45,11 @@ void Metadata::find_orientation() {
   orientation = tagged ? *tagged : xmp::orientation_of(xmp).value_or(1);
 }
 
+void Metadata::overrule_orientation(int container) {
+  orientation = container;
+  if (xmp::orientation_of(xmp).value_or(1) != 1) xmp::make_upright(xmp, false);
+}
+
 void Metadata::set_aspect(double x, double y) {
   if (is_plausible(x, y) && x != y && !dpi) aspect = Resolution{x, y};
 }
@@ -66,6 +71,8 @@ void Metadata::set_pixels_per_metre(std::uint32_t x, std::uint32_t y) {
 
 void Metadata::set_profile(Bytes profile) {
   if (has_at(profile, 16, "GRAY")) gray_profile.assign(profile.begin(), profile.end());
+  if (has_at(profile, 16, "RGB ") || has_at(profile, 16, "CMYK"))
+    colour_profile.assign(profile.begin(), profile.end());
 }
 
 void Metadata::annotate(std::string_view format, std::string name, Bytes bytes) {

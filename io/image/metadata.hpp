@@ -50,6 +50,11 @@ struct Metadata {
   /// A JPEG's second XMP packet, for formats that hold both as one. Its segments are annotations.
   ByteVector extended_xmp;
   ByteVector gray_profile;
+  /// An RGB or CMYK profile. No writer takes it, because it would be wrong for a gray image.
+  ByteVector colour_profile;
+  /// Code points of ITU-T H.273, in which 2 means unspecified. A profile overrules them.
+  int primaries = 2;
+  int transfer = 2;
   std::vector<Annotation> annotations;
   /// The tags of a TIFF that are no part of EXIF.
   std::vector<Field> tiff_fields;
@@ -62,11 +67,13 @@ struct Metadata {
   bool set_exif(Bytes block);
   /// Call once EXIF and XMP are set. XMP's copy of the tag counts only where EXIF has none.
   void find_orientation();
+  /// Call in its place where the container gives the orientation, of which the tags are copies.
+  void overrule_orientation(int container);
   /// These ignore all but positive, finite values.
   void set_aspect(double x, double y);
   void set_dpi(double x, double y);
   void set_pixels_per_metre(std::uint32_t x, std::uint32_t y);
-  /// Ignores all but a gray profile: any other would be wrong for our output.
+  /// Ignores all but gray, RGB and CMYK profiles.
   void set_profile(Bytes profile);
   void annotate(std::string_view format, std::string name, Bytes bytes);
 

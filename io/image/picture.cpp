@@ -65,19 +65,6 @@ void arrange(const SampleCoding& coding, int bands, T* samples, std::size_t pixe
   if (coding.premultiplied && coding.alpha != 0 && direct) unpremultiply(samples, pixels, channels);
 }
 
-void scale_samples(DType type, const SampleCoding& coding, const std::byte* from,
-                   std::size_t samples, std::byte* to) {
-  visit_dtype(type, [&]<class Stored>(Stored) {
-    const auto* const first = reinterpret_cast<const Stored*>(from);
-    if constexpr (std::is_integral_v<Stored>) {
-      scale_integers(coding, first, samples, to);
-    } else {
-      std::transform(first, first + samples, reinterpret_cast<float*>(to),
-                     [](Stored value) { return static_cast<float>(widen(value)); });
-    }
-  });
-}
-
 bool is_picture(const ImageInfo& stored) {
   if (!stored.coding) return true;
   const SampleCoding& coding = *stored.coding;
@@ -120,6 +107,19 @@ ImageInfo picture_of(const ImageInfo& stored) {
 void require_picture(const ImageInfo& stored) {
   if (stored.coding && !stored.coding->refusal.empty())
     throw FileError(stored.coding->refusal + "; hist --channels counts each of them");
+}
+
+void scale_samples(DType type, const SampleCoding& coding, const std::byte* from,
+                   std::size_t samples, std::byte* to) {
+  visit_dtype(type, [&]<class Stored>(Stored) {
+    const auto* const first = reinterpret_cast<const Stored*>(from);
+    if constexpr (std::is_integral_v<Stored>) {
+      scale_integers(coding, first, samples, to);
+    } else {
+      std::transform(first, first + samples, reinterpret_cast<float*>(to),
+                     [](Stored value) { return static_cast<float>(widen(value)); });
+    }
+  });
 }
 
 const std::byte* to_picture(const ImageInfo& stored, const std::byte* from, std::size_t pixels,

@@ -19,6 +19,10 @@ void require_picture(const ImageInfo& stored);
 /// The type of a picture's samples.
 DType picture_type(DType stored);
 
+/// The first step of to_picture(): every band as the type of a picture, and over its range.
+void scale_samples(DType type, const SampleCoding& coding, const std::byte* from,
+                   std::size_t samples, std::byte* to);
+
 /// Returns `from` if those pixels are a picture's already, and else memory of `scratch`.
 const std::byte* to_picture(const ImageInfo& stored, const std::byte* from, std::size_t pixels,
                             Buffer& scratch);

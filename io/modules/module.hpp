@@ -4,12 +4,11 @@
 #include <vector>
 
 #include "io/image/whole_image.hpp"
+#include "io/modules/library.hpp"
 
 // Codecs whose libraries would slow every start. Each is a module in lib/grayhound, which loads on
 // first use. Without it, a call throws a FileError that says so.
 namespace grayhound::io::module {
-
-enum class Library : std::uint8_t { opencv, openexr, openjpeg };
 
 /// Sets the variables that the libraries read as they load. Call it before any thread starts.
 void prepare_environment();

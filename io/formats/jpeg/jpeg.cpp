@@ -21,8 +21,14 @@ JDIMENSION point_at(Rows& rows, const std::byte* first, std::size_t row_bytes, s
 
 class JpegReader final : public ImageReader {
  public:
-  JpegReader(Input& input, bool luma_only) : decoder_(input.contents()) {
+  JpegReader(Input& input, const ReadOptions& options, bool luma_only)
+      : decoder_(input.contents()) {
     info_ = decoder_.info();
+    if (options.to_srgb && decoder_->out_color_space == JCS_CMYK &&
+        has_at(info_.metadata.colour_profile, 16, "CMYK")) {
+      info_.channels = 4;
+      info_.coding = {.model = SampleCoding::Model::cmyk};
+    }
     if (luma_only) {
       info_.channels = 1;
       decoder_->out_color_space = JCS_GRAYSCALE;
@@ -39,6 +45,10 @@ class JpegReader final : public ImageReader {
     inks_.resize(pixels * 4);
     decode(reinterpret_cast<std::byte*>(inks_.data()), pixels / info_.width, info_.width * 4);
     // Photoshop stores the complements of the inks, and every other writer has followed it.
+    if (info_.coding) {
+      std::ranges::transform(inks_, to, [](std::uint8_t no_ink) { return ~std::byte{no_ink}; });
+      return pixels;
+    }
     for (std::size_t i = 0; i < pixels; ++i) {
       for (std::size_t ink = 0; ink < 3; ++ink) {
         to[3 * i + ink] = std::byte{ink_to_light(inks_[4 * i + ink], inks_[4 * i + 3])};
@@ -129,8 +139,8 @@ extern const Format kJpeg{
     .name = "JPEG",
     .extensions = "jpg jpeg jpe jfif",
     .recognise = recognise,
-    .read = [](Input& input, const ReadOptions&) -> std::unique_ptr<ImageReader> {
-      return std::make_unique<JpegReader>(input, false);
+    .read = [](Input& input, const ReadOptions& options) -> std::unique_ptr<ImageReader> {
+      return std::make_unique<JpegReader>(input, options, false);
     },
     .write = make_writer<JpegWriter>,
     .holds_u8 = true,
@@ -141,7 +151,7 @@ extern const Format kJpeg{
 };
 
 std::unique_ptr<ImageReader> jpeg::read_luma(Input& input) {
-  return std::make_unique<JpegReader>(input, true);
+  return std::make_unique<JpegReader>(input, ReadOptions{}, true);
 }
 
 }  // namespace grayhound::io

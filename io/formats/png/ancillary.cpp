@@ -36,6 +36,11 @@ ByteVector inflated(Bytes packed) {
   return {};
 }
 
+/// PNG allows a gray profile only in a gray image.
+void take_profile(Bytes profile, ImageInfo& info) {
+  if (info.channels < 3 || !has_at(profile, 16, "GRAY")) info.metadata.set_profile(profile);
+}
+
 /// What follows the first NUL and then `skipped` bytes.
 Bytes after_nul(Bytes data, std::size_t skipped = 0) {
   const std::size_t end = std::min(as_text(data).find('\0'), data.size());
@@ -86,7 +91,7 @@ bool AncillaryReader::take_text(const Chunk& chunk) {
   if (!keyword.starts_with(kRawProfile)) return false;
   const std::string_view kind = keyword.substr(kRawProfile.size());
   if (kind == "icc" || kind == "icm") {
-    if (info_.channels < 3) info_.metadata.set_profile(raw_profile_of(chunk));
+    take_profile(raw_profile_of(chunk), info_);
     return true;
   }
   if ((kind == "exif" || kind == "APP1") && text_exif_.empty()) {
@@ -114,7 +119,7 @@ bool AncillaryReader::take(const Chunk& chunk) {
     // ImageMagick's own copy of the orientation, where 0 is unknown.
     if (data[0] > 0) orientation_ = data[0];
   } else if (name == "iCCP") {
-    if (info_.channels < 3) metadata.set_profile(inflated(after_nul(data, 1)));
+    take_profile(inflated(after_nul(data, 1)), info_);
   } else if (is_one_of(name, {"tEXt", "zTXt", "iTXt"})) {
     return take_text(chunk);
   } else {

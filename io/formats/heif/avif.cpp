@@ -1,0 +1,64 @@
+#include "io/format.hpp"
+#include "io/formats/heif/reader.hpp"
+#include "io/modules/photo.hpp"
+
+namespace grayhound::io {
+namespace {
+
+constexpr int kDefaultQuality = 90;
+
+class AvifReader final : public heif::Reader {
+ public:
+  AvifReader(Input& input, const ReadOptions& options)
+      : Reader(input), max_pixels_(options.max_pixels) {
+    file_ = file_.first(file_.size() - container_.trailer.size());
+    header_ = module::describe(
+        module::Library::avif, file_, options.max_pixels,
+        [&](std::string_view, Bytes profile) { info_.metadata.set_profile(profile); });
+    describe(header_, options);
+    // The decoder has the planes up to three times: as tiles, with film grain, and joined.
+    info_.held_bytes *= 4;
+  }
+
+ private:
+  heif::Canvas decode() override {
+    const module::Raster& raster = header_.raster;
+    heif::Canvas canvas(raster.width, raster.height, raster.channels, header_.bits);
+    module::decode_frame(module::Library::avif, file_,
+                         std::max(max_pixels_, heif::padded_pixels(raster.width, raster.height)),
+                         [&](const module::Frame& frame) {
+                           canvas.paint(frame, {0, 0, raster.width, raster.height});
+                         });
+    return canvas;
+  }
+
+  std::uint64_t max_pixels_;
+  module::Header header_;
+};
+
+}  // namespace
+
+extern const Format kAvif{
+    .name = "AVIF",
+    .extensions = "avif avifs",
+    .recognise =
+        [](Bytes head) {
+          return heif::has_brand(head, {"avif", "avis"}) ? Match::certain : Match::no;
+        },
+    .read = make_reader<AvifReader>,
+    .write =
+        [](Output& output, const WriteOptions& options) {
+          return module::write_photo(module::Library::avif, output,
+                                     options.quality.value_or(kDefaultQuality));
+        },
+    .holds_u8 = true,
+    .holds_u16 = true,
+    .u16_bits = 12,
+    .alpha = AlphaSupport::by_default,
+    .keeps_exif_and_xmp = true,
+    .keeps_profile = true,
+    .keeps_transfer = true,
+    .held_bytes_per_pixel = 40,
+};
+
+}  // namespace grayhound::io

@@ -1,0 +1,60 @@
+#include "io/modules/library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <filesystem>
+#include <mutex>
+
+#include "core/error.hpp"
+
+namespace grayhound::io::module {
+namespace {
+
+struct Names {
+  std::string_view file, user, library, package;
+};
+
+// In the order of Library.
+constexpr std::array kNames{
+    Names{"opencv.so", "this format", "OpenCV", "libopencv-imgcodecs-dev"},
+    Names{"openexr.so", "this format", "OpenEXR", "libopenexr-dev"},
+    Names{"openjpeg.so", "this format", "OpenJPEG", "libopenjp2-7-dev"},
+    Names{"hevc.so", "HEIC", "HEVC", "libde265-dev"},
+    Names{"avif.so", "AVIF", "libavif", "libavif-dev"},
+    Names{"jxl.so", "JPEG XL", "libjxl", "libjxl-dev"},
+    Names{"lcms.so", "--icc", "Little CMS", "liblcms2-dev"},
+};
+
+}  // namespace
+
+const void* load_symbol(Library library, const char* symbol) {
+  struct Slot {
+    std::once_flag tried;
+    const void* address = nullptr;
+    std::string reason;
+  };
+  static std::array<Slot, kNames.size()> slots;
+  const Names& names = kNames.at(static_cast<std::size_t>(library));
+  Slot& slot = slots.at(static_cast<std::size_t>(library));
+  std::call_once(slot.tried, [&] {
+    std::error_code ignored;
+    const auto program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+    const auto path = program.parent_path().parent_path() / GRAYHOUND_MODULE_FOLDER / names.file;
+    // It stays loaded for good: a library's threads and destructors outlive any owner.
+    void* const handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (handle != nullptr) slot.address = ::dlsym(handle, symbol);
+    const char* const reason = slot.address == nullptr ? ::dlerror() : nullptr;
+    if (reason != nullptr) slot.reason = reason;
+  });
+  if (slot.address == nullptr) {
+    throw FileError(fmt::format(
+        "{} needs the {} module, which does not load: {}; install {}, and build again if the "
+        "module itself is missing",
+        names.user, names.library, slot.reason, names.package));
+  }
+  return slot.address;
+}
+
+}  // namespace grayhound::io::module

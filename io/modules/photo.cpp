@@ -1,0 +1,132 @@
+#include "io/modules/photo.hpp"
+
+#include "io/codec_threads.hpp"
+#include "io/modules/call.hpp"
+
+namespace grayhound::io::module {
+namespace {
+
+const PhotoCodec& load(Library library) {
+  return *static_cast<const PhotoCodec*>(
+      load_symbol(library, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_PHOTO_CODEC)));
+}
+
+Block block_of(Bytes bytes) { return {bytes.data(), bytes.size()}; }
+
+class PhotoCall : public Call {
+ public:
+  explicit PhotoCall(std::uint64_t max_pixels)
+      : photo_host{host,
+                   max_pixels,
+                   static_cast<int>(CodecThreads::fair_share()),
+                   CodecThreads::slots(),
+                   take_part,
+                   take_frame,
+                   run_parallel} {}
+
+  PartSink on_part;
+  std::function<void(const Frame&)> on_frame;
+  const PhotoHost photo_host;
+
+ private:
+  static bool take_part(void* context, const char* type, Block data) {
+    return shield(context, [&](Call& call) {
+      static_cast<PhotoCall&>(call).on_part({type, 4}, {data.data, data.size});
+    });
+  }
+
+  static bool take_frame(void* context, const Frame* frame) {
+    return shield(context, [&](Call& call) { static_cast<PhotoCall&>(call).on_frame(*frame); });
+  }
+
+  static bool run_parallel(void* context, std::uint32_t first, std::uint32_t end, void* argument,
+                           void (*work)(void*, std::uint32_t, std::size_t)) {
+    return shield(context, [&](Call&) {
+      CodecThreads::for_each(end - first, [&](std::size_t index, unsigned slot) {
+        work(argument, first + static_cast<std::uint32_t>(index), slot);
+      });
+    });
+  }
+};
+
+class PhotoWriter final : public WholeImageWriter {
+ public:
+  PhotoWriter(Library library, Output& output, int quality)
+      : codec_(load(library)), output_(output), quality_(quality) {}
+
+ private:
+  void encode(const ImageInfo& info, const std::uint8_t* pixels) override {
+    const Metadata& metadata = info.metadata;
+    check_sides(info, "the encoder", 1U << 30U);
+    const Encoding image{
+        .raster = {static_cast<std::uint32_t>(info.width), static_cast<std::uint32_t>(info.height),
+                   info.channels, info.type, nullptr},
+        .samples = pixels,
+        .quality = quality_,
+        .transfer = metadata.transfer,
+        .exif = block_of(metadata.exif),
+        .xmp = block_of(metadata.xmp),
+        .profile = block_of(metadata.gray_profile)};
+    PhotoCall call(info.pixels());
+    call.output = &output_;
+    call.finish(codec_.encode(&image, &call.photo_host));
+  }
+
+  const PhotoCodec& codec_;
+  Output& output_;
+  int quality_;
+};
+
+}  // namespace
+
+Header describe(Library library, Bytes file, std::uint64_t max_pixels, const PartSink& take) {
+  Header header;
+  PhotoCall call(max_pixels);
+  call.on_part = take;
+  call.finish(load(library).describe(block_of(file), &header, &call.photo_host));
+  return header;
+}
+
+void apply_header(const Header& header, ImageInfo& info) {
+  using Model = SampleCoding::Model;
+  info.width = header.raster.width;
+  info.height = header.raster.height;
+  info.channels = header.raster.channels;
+  info.type = header.raster.type;
+  info.pages = header.frames;
+  const int colours = info.channels - (header.has_alpha ? 1 : 0);
+  const bool fills_type = is_float(info.type) || header.bits == 8 || header.bits == 16;
+  info.coding = {.model = colours == 1   ? Model::gray
+                          : colours == 3 ? Model::rgb
+                                         : Model::cmyk,
+                 .alpha = header.has_alpha ? colours : 0,
+                 .premultiplied = header.has_alpha && header.premultiplied,
+                 .span = fills_type ? 0 : (std::uint64_t{1} << header.bits) - 1};
+  info.metadata.primaries = header.cicp.primaries;
+  info.metadata.transfer = header.cicp.transfer;
+  if (header.has_further_bands) info.lose(Loss::samples, std::string(kUnusedBands));
+}
+
+void decode_frame(Library library, Bytes file, std::uint64_t max_pixels,
+                  const std::function<void(const Frame&)>& take) {
+  PhotoCall call(max_pixels);
+  call.on_frame = take;
+  call.finish(load(library).decode(block_of(file), &call.photo_host));
+}
+
+void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels) {
+  PhotoCall call(info.pixels());
+  call.allocate = [&](const Raster& raster) {
+    if (raster.width != info.width || raster.height != info.height ||
+        raster.channels != info.channels || raster.type != info.type)
+      throw FileError("its pixel data has another size than its header gives");
+    return pixels.reserve(info.bytes());
+  };
+  call.finish(load(library).decode(block_of(file), &call.photo_host));
+}
+
+std::unique_ptr<ImageWriter> write_photo(Library library, Output& output, int quality) {
+  return std::make_unique<PhotoWriter>(library, output, quality);
+}
+
+}  // namespace grayhound::io::module
