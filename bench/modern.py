@@ -51,7 +51,7 @@ def heic_race(program: Path, folder: Path, out: Path) -> dict[str, Command]:
     each = 'vips colourspace "$1" "$0/$(basename "$1" .heic).jpg[Q=95]" b-w'
     script = 'find "$0" -type f -print0 | xargs -0 -n 1 -P "$1" sh -c "$2" "$3"'
     return {
-        "grayhound": [program, "gray", folder, "-o", out, "-q"],
+        "grayhound": [program, "gray", folder, "-o", out, "--format", "jpg", "-q"],
         "pillow-heif": [sys.executable, __file__, "--pillow", folder, out],
         "libvips": ["sh", "-c", script, folder, CORES, each, out],
     }
@@ -75,7 +75,7 @@ def race(title: str, commands: dict[str, Command], out: Path, seconds: float) ->
         for name, command in commands.items():
             times[name].append(timing.measure(command, 0, lambda: timing.empty(out)).seconds)
             if name not in means:
-                means[name] = [np.mean(Image.open(path)) for path in sorted(out.iterdir())]
+                means[name] = [np.mean(Image.open(path)) for path in sorted(out.glob("*.jpg"))]
     ours = statistics.median(times["grayhound"])
     for name, runs in times.items():
         # The peers weigh the colours differently, so this catches only missing or wrong pictures.

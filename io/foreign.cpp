@@ -58,11 +58,6 @@ constexpr std::array kSignatures{
     Signature{0, "AT&TFORM", {"a DjVu document", kRenderPages}},
     Signature{0, "\xd0\xcf\x11\xe0", {"an Office document", kRenderPages}},
     Signature{0, "<svg", {"an SVG drawing", kConvertImage}},
-    Signature{4, "ftypavi", {"an AVIF image", kConvertImage}},
-    Signature{4, "ftyphe", {"a HEIC image", kConvertImage}},
-    Signature{4, "ftypmif1", {"a HEIC image", kConvertImage}},
-    Signature{4, "ftypmsf1", {"a HEIC image", kConvertImage}},
-    Signature{4, "JXL \r\n\x87\n", {"a JPEG XL image", kConvertImage}},
     Signature{0, "II\xbc\1", {"a JPEG XR image", kConvertImage}},
     Signature{0, "8BPS\0\2"sv, {"a large Photoshop document", kConvertImage}},
     Signature{0, "gimp xcf", {"a GIMP image", kConvertImage}},
@@ -87,7 +82,6 @@ constexpr std::array kSignatures{
 
 /// Signatures that raw data has too often by chance, so that the extension must agree.
 constexpr std::array kWeakSignatures{
-    std::pair{"jxl"sv, Signature{0, "\xff\x0a", {"a JPEG XL image", kConvertImage}}},
     std::pair{"ico"sv, Signature{0, "\0\0\1\0"sv, {"an icon", kConvertImage}}},
     std::pair{"pcx"sv, Signature{0, "\x0a", {"a PCX image", kConvertImage}}},
     std::pair{"sgi"sv, Signature{0, "\x01\xda", {"an SGI image", kConvertImage}}},

@@ -21,7 +21,7 @@ class JpegXlReader final : public WholeImageReader {
         module::describe(module::Library::jxl, file_, options.max_pixels,
                          [&](std::string_view type, Bytes data) { take_part(type, data); });
     module::apply_header(header, info_);
-    lose_trailer(file_.last(header.unused_bytes), info_);
+
     info_.metadata.overrule_orientation(header.orientation);
     // libjxl may hold a frame twice, as integers and as floats, and never in fewer than three
     // planes.
@@ -65,7 +65,8 @@ class JpegXlReader final : public WholeImageReader {
   }
 
   const void* decode() override {
-    module::decode_pixels(module::Library::jxl, file_, info_, pixels_);
+    module::decode_pixels(module::Library::jxl, file_, info_, pixels_,
+                          [&](std::string_view, Bytes tail) { lose_trailer(tail, info_); });
     return pixels_.data();
   }
 

@@ -114,8 +114,10 @@ void decode_frame(Library library, Bytes file, std::uint64_t max_pixels,
   call.finish(load(library).decode(block_of(file), &call.photo_host));
 }
 
-void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels) {
+void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels,
+                   const PartSink& take) {
   PhotoCall call(info.pixels());
+  call.on_part = take;
   call.allocate = [&](const Raster& raster) {
     if (raster.width != info.width || raster.height != info.height ||
         raster.channels != info.channels || raster.type != info.type)

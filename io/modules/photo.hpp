@@ -21,7 +21,8 @@ void decode_frame(Library library, Bytes file, std::uint64_t max_pixels,
                   const std::function<void(const Frame&)>& take);
 
 /// For a codec that gives pixels, which must be as `info` says.
-void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels);
+void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels,
+                   const PartSink& take);
 
 std::unique_ptr<ImageWriter> write_photo(Library library, Output& output, int quality);
 

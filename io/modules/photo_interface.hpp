@@ -25,8 +25,6 @@ struct Header {
   int orientation = 1;
   std::uint64_t frames = 1;
   Cicp cicp;
-  /// Bytes at the end of the file that are no part of it, if the library tells.
-  std::size_t unused_bytes = 0;
 };
 
 struct Plane {
@@ -63,7 +61,8 @@ struct PhotoHost {
   int own_threads;
   /// The most threads that run_parallel() uses.
   std::size_t slots;
-  /// Hands over a part of the file: "prof" for the profile, and else a box of that type.
+  /// Hands over a part of the file: "prof" for the profile, "tail" for what follows the image, and
+  /// else a box of that type.
   bool (*take_part)(void* context, const char* type, Block data);
   bool (*take_frame)(void* context, const Frame* frame);
   /// Calls `work` for each index. Calls that run at once have different slots.

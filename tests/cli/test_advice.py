@@ -29,8 +29,7 @@ def without_signature(tar):
 
 
 FOREIGN = {
-    "a.heic": (b"\0\0\0\x18ftypheic" + bytes(20), "convert it"),
-    "a.jxl": (b"\0\0\0\x0cJXL \r\n\x87\n" + bytes(20), "convert it"),
+    "a.xcf": (b"gimp xcf v011" + bytes(20), "convert it"),
     "a.pdf": (b"%PDF-1.7" + bytes(24), "render its pages"),
     "a.mp4": (b"\0\0\0\x18ftypmp42" + bytes(20), "ffmpeg"),
     "a.tar": (tar_of(EACH["a.png"]), "unpack it"),

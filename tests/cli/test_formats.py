@@ -133,5 +133,5 @@ def test_wrong_content():
         "b.png",
         saying="not a valid JPEG file: it is text",
     )
-    refused("gray", write("a.heic", b"\0\0\0\x18ftypheic" + bytes(9)), "-o", "b.png", saying="HEIC")
+    refused("gray", write("a.xcf", b"gimp xcf v011" + bytes(9)), "-o", "b.png", saying="GIMP")
     refused("gray", "gone.png", "-o", "b.png", saying="gone.png: No such file")

@@ -90,9 +90,9 @@ void restore_samples(const Header& header, const T* black, T* samples) {
 
 class Reader {
  public:
-  Reader(Block file, const PhotoHost* host, int events) : host_(host) {
+  Reader(Block file, const PhotoHost* host, int events) : host_(host), end_(file.data + file.size) {
     require(decoder_ != nullptr);
-    check(JxlDecoderSubscribeEvents(get(), events | JXL_DEC_BASIC_INFO | JXL_DEC_COLOR_ENCODING));
+    check(JxlDecoderSubscribeEvents(get(), events | JXL_DEC_BASIC_INFO));
     check(JxlDecoderSetParallelRunner(get(), run_on_host, const_cast<PhotoHost*>(host)));
     check(JxlDecoderSetKeepOrientation(get(), JXL_TRUE));
     check(JxlDecoderSetDecompressBoxes(get(), JXL_TRUE));
@@ -106,7 +106,6 @@ class Reader {
         read_basic_info();
         if (pixels() > host_->max_pixels) return header_;
       } else if (event == JXL_DEC_COLOR_ENCODING) {
-        choose_colours();
         describe_colours();
       } else if (event == JXL_DEC_FRAME) {
         JxlFrameHeader frame{};
@@ -126,7 +125,7 @@ class Reader {
       } else {
         check(event);
         finish_box();
-        if (info_.have_container == 0) header_.unused_bytes = JxlDecoderReleaseInput(get());
+
         return header_;
       }
     }
@@ -137,8 +136,6 @@ class Reader {
     for (JxlDecoderStatus event{}; (event = JxlDecoderProcessInput(get())) != JXL_DEC_FULL_IMAGE;) {
       if (event == JXL_DEC_BASIC_INFO) {
         read_basic_info();
-      } else if (event == JXL_DEC_COLOR_ENCODING) {
-        choose_colours();
       } else if (event == JXL_DEC_NEED_IMAGE_OUT_BUFFER) {
         samples = set_buffers();
       } else {
@@ -146,6 +143,11 @@ class Reader {
       }
     }
     require(samples != nullptr);
+    // Only decoding finds the end of a codestream that has no container.
+    if (info_.have_container == 0 && JxlDecoderProcessInput(get()) == JXL_DEC_SUCCESS) {
+      const std::size_t unused = JxlDecoderReleaseInput(get());
+      require(host_->take_part(host_->host.context, "tail", {end_ - unused, unused}));
+    }
     const auto restore = [&]<class T>(T) {
       restore_samples(header_, black_.empty() ? nullptr : reinterpret_cast<const T*>(black_.data()),
                       static_cast<T*>(samples));
@@ -183,27 +185,20 @@ class Reader {
     header_.frames = 0;
   }
 
-  /// A lossy image with a profile is stored in XYB, which libjxl would give as linear light.
-  void choose_colours() {
-    JxlColorEncoding colours{};
-    if (info_.uses_original_profile != 0 ||
-        ask_colour(JxlDecoderGetColorAsEncodedProfile, get(), JXL_COLOR_PROFILE_TARGET_ORIGINAL,
-                   &colours) == JXL_DEC_SUCCESS)
-      return;
-    JxlColorEncodingSetToSRGB(&colours, info_.num_color_channels == 1 ? JXL_TRUE : JXL_FALSE);
-    check(JxlDecoderSetPreferredColorProfile(get(), &colours));
-  }
-
   void describe_colours() {
     constexpr JxlColorProfileTarget kPixels = JXL_COLOR_PROFILE_TARGET_DATA;
     JxlColorEncoding colours{};
     if (ask_colour(JxlDecoderGetColorAsEncodedProfile, get(), kPixels, &colours) ==
             JXL_DEC_SUCCESS &&
         colours.transfer_function != JXL_TRANSFER_FUNCTION_GAMMA) {
-      // JPEG XL's numbers are those of H.273, except for its primaries of P3.
+      // JPEG XL numbers its curves as H.273 does.
       header_.cicp.transfer = colours.transfer_function;
-      if (colours.color_space == JXL_COLOR_SPACE_GRAY ||
-          (colours.white_point == JXL_WHITE_POINT_D65 && colours.primaries == JXL_PRIMARIES_SRGB))
+      const bool is_plain =
+          colours.color_space == JXL_COLOR_SPACE_GRAY ||
+          (colours.white_point == JXL_WHITE_POINT_D65 && colours.primaries == JXL_PRIMARIES_SRGB);
+      // A lossy image with a profile comes out as linear light, which then needs a profile too.
+      if (is_plain && ask_colour(JxlDecoderGetColorAsEncodedProfile, get(),
+                                 JXL_COLOR_PROFILE_TARGET_ORIGINAL, &colours) == JXL_DEC_SUCCESS)
         return;
     }
     std::size_t size = 0;
@@ -255,6 +250,7 @@ class Reader {
   }
 
   const PhotoHost* host_;
+  const std::uint8_t* end_;
   Handle<JxlDecoder*, JxlDecoderDestroy> decoder_{JxlDecoderCreate(nullptr)};
   bool closed_ = false;
   JxlBasicInfo info_{};
@@ -266,8 +262,9 @@ class Reader {
 };
 
 bool describe(Block file, Header* header, const PhotoHost* host) {
-  return guarded(host,
-                 [&] { *header = Reader(file, host, JXL_DEC_FRAME | JXL_DEC_BOX).describe(); });
+  return guarded(host, [&] {
+    *header = Reader(file, host, JXL_DEC_COLOR_ENCODING | JXL_DEC_FRAME | JXL_DEC_BOX).describe();
+  });
 }
 
 bool decode(Block file, const PhotoHost* host) {
@@ -289,7 +286,7 @@ void set_header(JxlEncoder* encoder, const Encoding& image) {
   info.num_color_channels = 1;
   info.bits_per_sample = 8 * size_of(raster.type);
   info.exponent_bits_per_sample = raster.type == DType::f32 ? 8 : 0;
-  // In XYB, the values would come back as sRGB and not in the profile's terms.
+  // In XYB, the values would come back as linear light and not in the profile's terms.
   info.uses_original_profile =
       image.quality == 100 || image.profile.size > 0 ? JXL_TRUE : JXL_FALSE;
   if (raster.channels == 2) {
