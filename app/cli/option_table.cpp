@@ -56,11 +56,11 @@ void add_skip_value(Options& options, Text value) {
 // clang-format off
 constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; or - with --format", set_path<&Options::output>},
-    {"", "format", "png|jpg|tif|webp|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
+    {"", "format", "png|jpg|tif|webp|avif|jxl|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
      [](Options& o, Text v) { o.format = parse_format(v); }},
     {"", "depth", kDepths, "Output", kGray, "Bits a sample; 32 is float (default: the input's, where the format holds it)",
      [](Options& o, Text v) { o.depth = std::array{DType::u8, DType::u16, DType::f32}.at(parse_choice(v, kDepths)); }},
-    {"", "alpha", kAlphas, "Output", kGray, "Default: kept in PNG, TIFF and WebP, else flattened onto white",
+    {"", "alpha", kAlphas, "Output", kGray, "Default: kept in PNG, TIFF, WebP, AVIF and JPEG XL, else flattened onto white",
      [](Options& o, Text v) { o.alpha = static_cast<Alpha>(parse_choice(v, kAlphas)); }},
     {"", "quality", "N", "Output", kGray, "1 to 100, for JPEG (default 95), AVIF (90), WebP and JPEG XL (lossless)",
      [](Options& o, Text v) { o.write.quality = parse_count(v, 1, 100); }},
