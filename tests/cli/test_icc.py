@@ -50,7 +50,8 @@ def test_a_cmyk_profile(kind):
 
 
 def test_alpha_and_depth_survive():
-    pixels = noise(40, 50, 4)
+    # Within the gamut of sRGB, because floats are not clipped to it.
+    pixels = noise(40, 50, 4) // 4 + 110
     expected = managed(Image.fromarray(pixels[..., :3]), profile())
     tags = [(34675, 7, len(profile()), profile())]
     for stored, unit in (

@@ -7,6 +7,17 @@ namespace {
 
 constexpr int kDefaultQuality = 90;
 
+/// AV1 data ends in a set bit, and its decoders take zeros in its place for pixels.
+void require_whole(const heif::Container& file) {
+  constexpr std::size_t kMostPadding = 16;
+  for (const auto& [id, item] : file.items) {
+    if (item.type != "av01" || item.extents.empty() || !item.targets("thmb").empty()) continue;
+    const std::string_view data = as_text(item.extents.back());
+    if (data.size() - (data.find_last_not_of('\0') + 1) > kMostPadding)
+      throw FileError("damaged AVIF: zeros stand in place of its pixel data");
+  }
+}
+
 class AvifReader final : public heif::Reader {
  public:
   AvifReader(Input& input, const ReadOptions& options)
@@ -22,6 +33,7 @@ class AvifReader final : public heif::Reader {
 
  private:
   heif::Canvas decode() override {
+    require_whole(container_);
     const module::Raster& raster = header_.raster;
     heif::Canvas canvas(raster.width, raster.height, raster.channels, header_.bits);
     module::decode_frame(module::Library::avif, file_,
