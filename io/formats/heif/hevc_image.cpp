@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "io/codec_threads.hpp"
 #include "io/formats/heif/reader.hpp"
 #include "io/modules/photo.hpp"
@@ -24,6 +26,9 @@ Bytes required(const Item& item, std::string_view property) {
 ByteVector byte_stream_of(const Item& tile) {
   ByteVector stream;
   const auto add = [&](Bytes nal_unit) {
+    // Types from 35 on, such as SEI, hold no pixels, and the decoder warns of harmless ones.
+    constexpr unsigned kFirstSupplement = 35;
+    if (nal_unit.empty() || (nal_unit[0] >> 1U & 63U) >= kFirstSupplement) return;
     append(stream, as_bytes("\0\0\0\1"sv));
     append(stream, nal_unit);
   };
@@ -38,8 +43,10 @@ ByteVector byte_stream_of(const Item& tile) {
   const ByteVector data = tile.data();
   for (BoxFields units(data); !units.rest().empty();) {
     const Bytes nal_unit = units.bytes(units.number(length_bytes));
-    // HEVC escapes every run of three zeros, so one that is there is a hole in the file.
-    if (nal_unit.empty() || as_text(nal_unit).find("\0\0\0"sv) != std::string_view::npos)
+    // HEVC escapes every run of zeros, so one that is longer than any padding is a hole.
+    constexpr std::array<char, 16> kHole{};
+    if (nal_unit.empty() ||
+        as_text(nal_unit).find(kHole.data(), 0, kHole.size()) != std::string_view::npos)
       throw FileError("damaged HEIC: zeros stand in place of its pixel data");
     add(nal_unit);
   }

@@ -25,6 +25,15 @@ int allocate_within_limit(de265_decoder_context* decoder, de265_image_spec* spec
   return de265_get_default_image_allocation_functions()->get_buffer(decoder, spec, image, nullptr);
 }
 
+/// The decoder hides damage in the picture, and tells of it only by a warning.
+de265_error concealed_damage(de265_decoder_context* decoder) {
+  for (;;) {
+    const de265_error warning = de265_get_warning(decoder);
+    // Only decoding on several threads uses the entry points.
+    if (warning != DE265_WARNING_INCORRECT_ENTRY_POINT_OFFSET) return warning;
+  }
+}
+
 Plane plane_of(const de265_image* image, int channel) {
   int row_bytes = 0;
   const std::uint8_t* const data = de265_get_image_plane(image, channel, &row_bytes);
@@ -66,8 +75,7 @@ bool decode(Block stream, const PhotoHost* host) {
   if (error == DE265_OK) error = de265_flush_data(decoder.get());
   for (int more = 1; error == DE265_OK && more != 0;) {
     error = de265_decode(decoder.get(), &more);
-    // The decoder hides damage in the picture, and tells of it only by a warning.
-    if (error == DE265_OK) error = de265_get_warning(decoder.get());
+    if (error == DE265_OK) error = concealed_damage(decoder.get());
     const de265_image* const image = de265_peek_next_picture(decoder.get());
     if (error == DE265_OK && image != nullptr) return hand_over(image, host);
   }
