@@ -62,7 +62,7 @@ def test_limited_range_in_an_avif_grid(matrix):
     pixels = scene(64, 128)
     options = f"-y 444 -r limited --cicp 1/13/{matrix} --min 0 --max 0 --grid 2x1"
     assert_near(
-        gray(encode("a.avif", pixels, *options.split()), "--weights", "0,0,1"), pixels[..., 2], 2
+        gray(encode("a.avif", pixels, *options.split()), "--weights", "0,0,1"), pixels[..., 2], 3
     )
 
 

@@ -81,10 +81,9 @@ void mix_chroma(Mix mix, const T* cb, const T* cr, int shift, std::span<float> t
 }
 
 template <class T>
-void mix_luma(float weight, const T* luma, std::span<const float> terms, float most, T* to) {
+void mix_luma(float weight, const T* luma, std::span<const float> terms, int most, T* to) {
   for (std::size_t x = 0; x < terms.size(); ++x) {
-    const float value = weight * luma[x] + terms[x];
-    to[x] = static_cast<T>(static_cast<int>(std::min(std::max(value, 0.0F), most)));
+    to[x] = static_cast<T>(std::clamp(static_cast<int>(weight * luma[x] + terms[x]), 0, most));
   }
 }
 
@@ -93,6 +92,18 @@ void interleave(const T* planar, std::size_t width, T* __restrict to) {
   for (std::size_t x = 0; x < width; ++x) {
     for (std::size_t c = 0; c < kChannels; ++c) to[x * kChannels + c] = planar[c * width + x];
   }
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const auto& work) { work(); }
+#endif
+
+/// SSE2 cannot interleave three channels. Nothing is fused, so wider vectors give the same bits.
+void with_wide_vectors(const auto& work) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return with_avx2(work);
+#endif
+  work();
 }
 
 }  // namespace
@@ -104,11 +115,9 @@ Canvas::Canvas(std::uint64_t width, std::uint64_t height, int channels, int bits
 
 template <class T>
 void Canvas::paint_rows(const module::Frame& frame, const Cell& cell) const {
-  constexpr std::array kInterleavers{interleave<1, T>, interleave<2, T>, interleave<3, T>,
-                                     interleave<4, T>};
   const std::array<Mix, 3> mixes = mixes_of(frame);
   const std::size_t colours = channels_ < 3 ? 1 : 3, width = cell.width;
-  const auto most = static_cast<float>((1U << bits_) - 1);
+  const int most = (1 << bits_) - 1;
   std::vector<float> terms(colours * width, mixes[0].offset);
   std::vector<T> planar(channels_ * width, static_cast<T>(most));
   for (std::size_t y = 0; y < cell.height; ++y) {
@@ -123,8 +132,11 @@ void Canvas::paint_rows(const module::Frame& frame, const Cell& cell) const {
     }
     if (frame.alpha.data != nullptr && channels_ % 2 == 0)
       std::copy_n(row_of<T>(frame.alpha, y), width, &planar[colours * width]);
-    kInterleavers.at(channels_ - 1)(planar.data(), width,
-                                    reinterpret_cast<T*>(at(cell.left, cell.top + y)));
+    T* const to = reinterpret_cast<T*>(at(cell.left, cell.top + y));
+    if (channels_ == 1) interleave<1>(planar.data(), width, to);
+    if (channels_ == 2) interleave<2>(planar.data(), width, to);
+    if (channels_ == 3) interleave<3>(planar.data(), width, to);
+    if (channels_ == 4) interleave<4>(planar.data(), width, to);
   }
 }
 
@@ -137,7 +149,8 @@ void Canvas::paint(const module::Frame& frame, const Cell& cell) const {
     throw FileError("its pixel data has another size than its header gives");
   if (frame.bits != bits_ || (channels_ < 3 && frame.cb.data != nullptr))
     throw FileError("its pixel data has another depth or other channels than its header gives");
-  bits_ > 8 ? paint_rows<std::uint16_t>(frame, inside) : paint_rows<std::uint8_t>(frame, inside);
+  if (bits_ > 8) return paint_rows<std::uint16_t>(frame, inside);
+  with_wide_vectors([&] { paint_rows<std::uint8_t>(frame, inside); });
 }
 
 void Canvas::take_alpha(const Canvas& alpha) const {
