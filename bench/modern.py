@@ -75,7 +75,9 @@ def race(title: str, commands: dict[str, Command], out: Path, seconds: float) ->
         for name, command in commands.items():
             times[name].append(timing.measure(command, 0, lambda: timing.empty(out)).seconds)
             if name not in means:
-                means[name] = [np.mean(Image.open(path)) for path in sorted(out.glob("*.jpg"))]
+                means[name] = [
+                    np.asarray(Image.open(path)).mean() for path in sorted(out.glob("*.jpg"))
+                ]
     ours = statistics.median(times["grayhound"])
     for name, runs in times.items():
         # The peers weigh the colours differently, so this catches only missing or wrong pictures.
