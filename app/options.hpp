@@ -31,6 +31,8 @@ struct Options {
   std::optional<std::string> files_from;
   bool nul_separated = false;
   Shard shard;
+  bool containers = false;
+  std::vector<std::string> selections;
   io::ReadOptions read;
 
   std::optional<DeviceChoice> device;

@@ -1,11 +1,20 @@
 # Defines grayhound_codecs, and a target for the libraries of each codec module that are found.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp libdeflate zlib)
+pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp libdeflate
+  libzstd liblzma minizip zlib)
 find_library(GRAYHOUND_ISAL isal REQUIRED)
+if(GRAYHOUND_STATIC)
+  find_library(GRAYHOUND_ARCHIVE libarchive.a)
+  find_library(GRAYHOUND_BZIP2 libbz2.a)
+endif()
+find_library(GRAYHOUND_ARCHIVE archive REQUIRED)
+find_library(GRAYHOUND_BZIP2 bz2 REQUIRED)
+find_path(GRAYHOUND_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 find_path(GRAYHOUND_STB_INCLUDE stb_image.h PATH_SUFFIXES stb REQUIRED)
 
 add_library(grayhound_codecs INTERFACE)
-target_include_directories(grayhound_codecs SYSTEM INTERFACE ${CODECS_INCLUDE_DIRS} ${GRAYHOUND_STB_INCLUDE})
+target_include_directories(grayhound_codecs SYSTEM INTERFACE ${CODECS_INCLUDE_DIRS} ${GRAYHOUND_STB_INCLUDE}
+  ${GRAYHOUND_JSON_INCLUDE})
 set(libraries ${CODECS_LINK_LIBRARIES})
 if(GRAYHOUND_STATIC)
   # Each shared library adds to every start. One that has no archive stays shared.
@@ -22,13 +31,19 @@ if(GRAYHOUND_STATIC)
     list(APPEND libraries ${GRAYHOUND_CODEC_${name}})
   endforeach()
 endif()
-target_link_libraries(grayhound_codecs INTERFACE ${libraries} ${GRAYHOUND_ISAL} Threads::Threads)
+target_link_libraries(grayhound_codecs INTERFACE ${GRAYHOUND_ARCHIVE} ${libraries} ${GRAYHOUND_BZIP2}
+  ${GRAYHOUND_ISAL} Threads::Threads)
+
+# This drops libarchive's other formats, which would need libraries that its tar code does not.
+target_link_options(grayhound_codecs INTERFACE LINKER:--gc-sections)
 
 pkg_check_modules(OPENEXR QUIET IMPORTED_TARGET OpenEXR>=3)
 pkg_check_modules(OPENJPEG QUIET IMPORTED_TARGET libopenjp2)
 pkg_check_modules(HEVC QUIET IMPORTED_TARGET libde265>=1.0.11)
 pkg_check_modules(AVIF QUIET IMPORTED_TARGET libavif>=0.11)
 pkg_check_modules(JXL QUIET IMPORTED_TARGET libjxl>=0.7)
+pkg_check_modules(HDF5 QUIET IMPORTED_TARGET hdf5>=1.10.7)
+pkg_check_modules(CFITSIO QUIET IMPORTED_TARGET cfitsio)
 pkg_check_modules(LCMS QUIET IMPORTED_TARGET lcms2)
 
 # find_package(OpenCV) would need every one of OpenCV's modules installed.

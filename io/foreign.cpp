@@ -18,7 +18,7 @@ constexpr std::string_view kRenderPages = "render its pages as PNG or TIFF first
 constexpr std::string_view kDevelop = "develop it first";
 constexpr std::string_view kDecode = "decode it first, for instance with ffmpeg";
 
-constexpr Foreign kTar{"a tar archive", kUnpack};
+constexpr std::string_view kOpenAlone = "give it as a file of its own, with its usual extension";
 
 struct Signature {
   std::size_t offset;
@@ -28,22 +28,21 @@ struct Signature {
 
 /// The first match wins.
 constexpr std::array kSignatures{
-    Signature{0, "\x1f\x8b\x08", {"gzip data", kDecompress}},
-    Signature{0, "\x28\xb5\x2f\xfd", {"zstd data", kDecompress}},
-    Signature{0, "\xfd\x37zXZ\0"sv, {"xz data", kDecompress}},
-    Signature{4, "1AY&SY", {"bzip2 data", kDecompress}},
+    Signature{0, "\x1f\x8b\x08", {"gzip data", kOpenAlone}},
+    Signature{0, "\x28\xb5\x2f\xfd", {"zstd data", kOpenAlone}},
+    Signature{0, "\xfd\x37zXZ\0"sv, {"xz data", kOpenAlone}},
+    Signature{4, "1AY&SY", {"bzip2 data", kOpenAlone}},
     Signature{0, "\x04\x22\x4d\x18", {"LZ4 data", kDecompress}},
-    Signature{0, "PK\3\4", {"a zip archive or .npz file", kUnpack}},
-    Signature{0, "PK\5\6", {"a zip archive or .npz file", kUnpack}},
-    Signature{257, "ustar", kTar},
+    Signature{0, "PK\3\4", {"a zip archive or .npz file", kOpenAlone}},
+    Signature{0, "PK\5\6", {"a zip archive or .npz file", kOpenAlone}},
     Signature{0, "7z\xbc\xaf\x27\x1c", {"a 7z archive", kUnpack}},
     Signature{0, "Rar!\x1a\x07", {"a RAR archive", kUnpack}},
-    Signature{0, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kExportArray}},
-    Signature{512, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kExportArray}},
-    Signature{0, "CDF\1", {"a NetCDF file", kExportArray}},
-    Signature{0, "CDF\2", {"a NetCDF file", kExportArray}},
-    Signature{0, "CDF\5", {"a NetCDF file", kExportArray}},
-    Signature{0, "SIMPLE  =", {"a FITS file", kExportArray}},
+    Signature{0, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kOpenAlone}},
+    Signature{512, "\x89HDF\r\n\x1a\n", {"an HDF5 or NetCDF-4 file", kOpenAlone}},
+    Signature{0, "CDF\1", {"a NetCDF file", kOpenAlone}},
+    Signature{0, "CDF\2", {"a NetCDF file", kOpenAlone}},
+    Signature{0, "CDF\5", {"a NetCDF file", kOpenAlone}},
+    Signature{0, "SIMPLE  =", {"a FITS file", kOpenAlone}},
     Signature{0, "PAR1", {"a Parquet file", kExportArray}},
     Signature{0, "ARROW1", {"an Arrow file", kExportArray}},
     Signature{0, "MATLAB ", {"a MATLAB file", kExportArray}},
@@ -52,7 +51,7 @@ constexpr std::array kSignatures{
     Signature{344, "n+1\0"sv, {"a NIfTI file", kExportArray}},
     Signature{208, "MAP D", {"an MRC file", kExportArray}},
     Signature{0, "SQLite format 3", {"an SQLite database", kExportArray}},
-    Signature{4, "\0\0\0\0{\""sv, {"a safetensors file", kExportArray}},
+    Signature{4, "\0\0\0\0{\""sv, {"a safetensors file", kOpenAlone}},
     Signature{0, "%PDF-", {"a PDF document", kRenderPages}},
     Signature{0, "%!PS", {"a PostScript document", kRenderPages}},
     Signature{0, "AT&TFORM", {"a DjVu document", kRenderPages}},
@@ -127,6 +126,8 @@ bool is_text(std::string_view head) {
 
 }  // namespace
 
+bool is_tar(Bytes head) { return has_at(head, 257, "ustar") || is_old_tar(head); }
+
 std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension) {
   for (const Signature& signature : kSignatures) {
     if (has_at(head, signature.offset, signature.bytes)) return signature.foreign;
@@ -134,7 +135,7 @@ std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension)
   for (const auto& [needed, signature] : kWeakSignatures) {
     if (extension == needed && has_at(head, 0, signature.bytes)) return signature.foreign;
   }
-  if (is_old_tar(head)) return kTar;
+  if (is_tar(head)) return Foreign{"a tar archive", kOpenAlone};
   if (is_text(as_text(head))) return Foreign{"text", "save its numbers as .npy first"};
   return std::nullopt;
 }

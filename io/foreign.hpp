@@ -20,6 +20,8 @@ struct Foreign {
   }
 };
 
+bool is_tar(Bytes head);
+
 std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension = {});
 
 }  // namespace grayhound::io

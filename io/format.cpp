@@ -51,6 +51,7 @@ const Format* format_of_content(Bytes head, std::string_view extension, Match at
 
 const Format& identify(Input& input, const ReadOptions& options) {
   if (options.raw) return kRaw;
+  if (input.array_header() != nullptr) return kArrayMember;
   const Bytes head = input.peek(kHeadBytes);
   if (kNpy.recognise(head) != Match::no) return kNpy;
   const std::string extension = extension_of(input.path());

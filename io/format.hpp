@@ -51,6 +51,8 @@ struct Format {
   bool streams = false;
   /// An array: it holds a stack of frames, and sum reads it.
   bool array = false;
+  /// Only the options and the file's name say what its elements are.
+  bool headerless = false;
   /// Memory that the writer holds for each pixel, for the budget.
   int held_bytes_per_pixel = 0;
 
@@ -63,7 +65,7 @@ struct Format {
 };
 
 // The formats that other code treats apart.
-extern const Format kJpeg, kNpy, kPng, kRaw, kTiff;
+extern const Format kArrayMember, kJpeg, kNpy, kPng, kRaw, kTiff;
 
 /// The bytes that recognise() is given, if the file has as many.
 inline constexpr std::size_t kHeadBytes = 4096;

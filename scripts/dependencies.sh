@@ -25,13 +25,16 @@ need_build_tools() {
   need_packages g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
     libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev libdeflate-dev zlib1g-dev \
     libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev \
-    libde265-dev libavif-dev libjxl-dev liblcms2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
+    libde265-dev libavif-dev libjxl-dev liblcms2-dev \
+    libarchive-dev libminizip-dev libzstd-dev liblzma-dev libbz2-dev nlohmann-json3-dev \
+    libhdf5-dev libcfitsio-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
 }
 
 need_test_tools() {
   need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
     python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq \
-    libheif-examples libavif-bin libjxl-tools libgs-common
+    libheif-examples libavif-bin libjxl-tools libgs-common \
+    python3-h5py python3-netcdf4 python3-astropy zstd
 }
 
 # The checkers, and the current releases of the benchmark's peers.

@@ -66,6 +66,8 @@ void complete_options(Options& o) {
   if (o.command == Command::hist) check_hist(o);
   if (o.adds_values()) o.read.default_dtype = DType::f32;
   o.read.takes_inventory = o.command == Command::gray;
+  o.read.any_order =
+      o.measures() && !o.per_page && !o.arrays_are_images() && !o.read.count && !o.read.raw;
   o.read.header_only = o.command == Command::info;
   if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
 }

@@ -55,7 +55,7 @@ void add_skip_value(Options& options, Text value) {
 
 // clang-format off
 constexpr std::array kOptions = std::to_array<OptionSpec>({
-    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; or - with --format", set_path<&Options::output>},
+    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; a .tar or .zip for containers; or - with --format", set_path<&Options::output>},
     {"", "format", "png|jpg|tif|webp|avif|jxl|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
      [](Options& o, Text v) { o.format = parse_format(v); }},
     {"", "depth", kDepths, "Output", kGray, "Bits a sample; 32 is float (default: the input's, where the format holds it)",
@@ -108,6 +108,9 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
 
     {"", "files-from", "FILE", "Inputs", kReaders, "Read more inputs from a list, one a line; - is standard input", set_path<&Options::files_from>},
     {"0", "null", "", "Inputs", kReaders, "The list's names end in NUL, as from find -print0", set<&Options::nul_separated>},
+    {"", "select", "GLOB", "Inputs", kReaders, "Take only the members of containers that match; may be repeated",
+     [](Options& o, Text v) { o.selections.push_back(v); }, true},
+    {"", "containers", "", "Inputs", kReaders, "Also open the archives, compressed files and science files in folders", set<&Options::containers>},
     {"", "shard", "I/N", "Inputs", kReaders, "Take only part I, from 0, of N parts of the sorted inputs",
      [](Options& o, Text v) { o.shard = parse_shard(v); }},
     {"", "max-pixels", "N", "Inputs", kImages, "Refuse larger images, unless they stream (default 1000000000)",

@@ -43,7 +43,8 @@ struct OptionSpec {
 
 inline constexpr std::string_view kSummary =
     "grayscale, histograms and exact sums, on the GPU or the CPU";
-inline constexpr std::string_view kInputHelp = "Files, folders, or - for standard input";
+inline constexpr std::string_view kInputHelp =
+    "Files, folders, containers, their members, or - for standard input";
 inline constexpr std::string_view kExitCodes =
     "0 all done; 1 an input or output failed; 2 wrong usage; 3 the device failed.";
 

@@ -20,8 +20,8 @@ std::vector<Assignment> assign_jobs(const Options& options, const Plan& plan, un
   const auto is_shared = [&](const Job& job) {
     const io::Format* const format = presumed_format(options, job);
     return options.measures() && !options.keeps_inputs_whole() && job.is_plain_file() &&
-           format != nullptr && format->array && !options.read.fortran &&
-           job.status.size > total / ranks / 4;
+           job.source.can_be_split() && format != nullptr && format->array &&
+           !options.read.fortran && job.status.size > total / ranks / 4;
   };
 
   std::vector<std::size_t> largest_first(jobs.size());

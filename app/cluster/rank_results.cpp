@@ -12,6 +12,7 @@ void merge_part(Outcome& whole, Outcome&& part) {
   if (whole.status == Outcome::Status::failed) return;
   if (part.status == Outcome::Status::failed) return void(whole = std::move(part));
   whole.tally += part.tally;
+  whole.left_out += part.left_out;
   if (whole.notes.empty()) whole.notes = std::move(part.notes);
 }
 

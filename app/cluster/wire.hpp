@@ -12,12 +12,39 @@
 // Plans and outcomes as bytes, between ranks that run the same program. Never stored.
 namespace grayhound::app::wire {
 
+void fields(auto& archive, io::ArrayHeader& header) {
+  archive(header.type, header.endian, header.boolean, header.fortran_order, header.shape,
+          header.minifloat, header.flips_top_bit, header.scale, header.offset, header.fills);
+}
+
+void fields(auto& archive, io::StoredArray& array) {
+  archive(array.header, array.stride, array.key, array.read_by_library, array.has_checksum,
+          array.chunk, array.filters_are_known, array.shuffled, array.deflated);
+}
+
+void fields(auto& archive, io::Member& member) {
+  archive(member.kind, member.container, member.offset, member.size, member.compression,
+          member.packed_size, member.crc, member.modified, member.array, member.error);
+}
+
+template <class T>
+void fields(auto& archive, std::shared_ptr<const T>& pointer) {
+  bool present = pointer != nullptr;
+  archive(present);
+  if (!present) return;
+  T value = pointer ? *pointer : T{};
+  archive(value);
+  if (!pointer) pointer = std::make_shared<T>(std::move(value));
+}
+
 void fields(auto& archive, Job& job) {
-  archive(job.input, job.output, job.mirrored_from, job.status, job.error);
+  archive(job.source.name, job.source.member, job.source.container_length, job.is_copied,
+          job.output, job.mirrored_from, job.status, job.error);
 }
 
 void fields(auto& archive, Plan& plan) {
-  archive(plan.jobs, plan.passed_over, plan.batch, plan.into_folder);
+  archive(plan.jobs, plan.passed_over, plan.batch, plan.into_folder, plan.into_archive,
+          plan.unopened_containers);
 }
 
 void fields(auto& archive, Tally& tally) {
@@ -26,7 +53,7 @@ void fields(auto& archive, Tally& tally) {
 
 void fields(auto& archive, Outcome& outcome) {
   archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.error,
-          outcome.failed_output, outcome.decoded_on_gpu);
+          outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out);
 }
 
 /// Walks values, and moves each plain one with Self::transfer().

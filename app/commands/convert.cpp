@@ -50,13 +50,14 @@ void note_losses(const Options& options, const Target& target, Outcome& outcome)
 
 }  // namespace
 
-io::OutputOptions Converter::output_options(const Job& job, bool streams) const {
+io::OutputOptions Converter::output_options(const Job& job, Outcome& outcome, bool streams) const {
   const bool has_time = options_.preserve_times && job.is_plain_file();
   return {.streams = streams,
           .in_place = options_.in_place,
           .make_folders = plan_.into_folder,
           .replaces = !plan_.into_folder || options_.overwrite,
-          .modified = has_time ? std::optional(job.status.modified) : std::nullopt};
+          .modified = has_time ? std::optional(job.status.modified) : std::nullopt,
+          .memory = plan_.into_archive ? &outcome.member : nullptr};
 }
 
 std::string Converter::record_of(const Job& job, const io::Format& format,
@@ -64,7 +65,7 @@ std::string Converter::record_of(const Job& job, const io::Format& format,
   if (!options_.json) return {};
   const bool turned = is_transposed(image.metadata.orientation);
   io::JsonObject object;
-  object.text("input", job.input)
+  object.text("input", job.source.name)
       .text("output", job.output)
       .text("status", status)
       .text("format", format.name);
@@ -118,11 +119,11 @@ Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageIn
     metadata.exif = io::Exif::of_orientation(metadata.orientation);
 
   MemoryBudget::Lease memory(worker.crew.budget);
-  io::Output output(job.output, output_options(job));
+  Outcome outcome;
+  io::Output output(job.output, output_options(job, outcome));
   const io::ImageInfo whole =
       io::jpeg::drop_chroma(input.contents(), output, metadata.upright(),
                             [&](std::uint64_t bytes) { memory.resize(bytes); });
-  Outcome outcome;
   note_losses(options_, target_of(whole), outcome);
   if (options_.histogram_output) {
     const auto luma = io::jpeg::read_luma(input);
@@ -131,7 +132,7 @@ Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageIn
   }
   if (options_.carries_trailer()) io::jpeg::append_trailer(input.contents(), whole, output);
   if (options_.in_place) require_whole(output, io::kJpeg, source.pixels());
-  input.verify();
+  input.finish();
   output.commit();
   outcome.record = record_of(job, io::kJpeg, source);
   return outcome;
@@ -185,12 +186,12 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   // A pipe gets pixels as they come only where the input may be endless. Its frames are counted at
   // the end, too late for a header that has been sent.
   const bool streams = source.streams && format.streams && (source.frames || &format != &io::kNpy);
-  io::Output output(job.output, output_options(job, streams));
+  Outcome outcome;
+  io::Output output(job.output, output_options(job, outcome, streams));
   const auto writer = io::write_upright(format.write(output, options_.write));
   const auto current_target = [&] {
     return choose_target(options_, job, source_format, source, format);
   };
-  Outcome outcome;
   std::uint64_t pixels = 0;
   do {
     memory.resize(source.held_bytes + held_while_writing(source, format));
@@ -211,7 +212,7 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   if (&source_format == &io::kJpeg && options_.carries_trailer())
     io::jpeg::append_trailer(input.contents(), source, output);
   if (options_.in_place) require_whole(output, format, pixels);
-  input.verify();
+  input.finish();
   output.commit();
   return outcome;
 }
@@ -229,7 +230,8 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
   const io::ImageInfo image = io::upright(target.image);
   MemoryBudget::Lease memory(worker.crew.budget);
   memory.resize(held_while_writing(image, format));
-  io::Output output(job.output, output_options(job));
+  Outcome outcome;
+  io::Output output(job.output, output_options(job, outcome));
   if (jpeg.kind == JpegOutput::scan) {
     io::jpeg::write_encoded(output, image, encoder_tables_, jpeg.result.output);
   } else {
@@ -244,7 +246,6 @@ Outcome Converter::finish(const Job& job, Worker& worker, const DecodedJpeg& jpe
     writer->finish();
   }
   output.commit();
-  Outcome outcome;
   note_losses(options_, target, outcome);
   outcome.record = record_of(job, format, image);
   // At any depth, the 256 levels fall into the same 256 bins.

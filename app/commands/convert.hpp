@@ -32,7 +32,8 @@ class Converter {
   Outcome leave_alone(const Job& job, io::Input& input, const io::Format& format, Worker& worker);
   Tally convert_page(io::ImageReader& reader, const Target& target, io::ImageWriter* writer,
                      bool whole_rows, Worker& worker);
-  [[nodiscard]] io::OutputOptions output_options(const Job& job, bool streams = false) const;
+  [[nodiscard]] io::OutputOptions output_options(const Job& job, Outcome& outcome,
+                                                 bool streams = false) const;
   [[nodiscard]] std::string record_of(const Job& job, const io::Format& format,
                                       const io::ImageInfo& image,
                                       std::string_view status = "written") const;

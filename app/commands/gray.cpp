@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
+#include "app/commands/archive_output.hpp"
 #include "app/commands/commands.hpp"
 #include "app/commands/convert.hpp"
 #include "app/commands/hist_table.hpp"
+#include "app/plan/steps.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -10,13 +12,16 @@ namespace {
 /// Whether a file is in the way that the options do not let us replace.
 bool is_in_the_way(const Context& context, const Job& job) {
   const Options& options = context.options;
+  if (context.plan.into_archive)
+    return options.skip_existing &&
+           io::status_of(options.output.value_or("")).kind == io::FileStatus::Kind::file;
   return (options.skip_existing || (context.plan.into_folder && !options.overwrite)) &&
          io::status_of(job.output).kind == io::FileStatus::Kind::file;
 }
 
 io::JsonObject record_of(const Job& job, std::string_view status) {
   return io::JsonObject()
-      .text("input", job.input)
+      .text("input", job.source.name)
       .text("output", job.output)
       .text("status", status);
 }
@@ -28,12 +33,20 @@ Outcome process(const Context& context, Converter& converter, const Job& job, Wo
     if (!options.skip_existing)
       throw io::OutputError(job.output,
                             "exists; --overwrite replaces it, and --skip-existing keeps it");
-    if (!options.dry_run) io::PartFile::remove_stale(job.output);
+    if (!options.dry_run && !context.plan.into_archive) io::PartFile::remove_stale(job.output);
     outcome.status = Outcome::Status::skipped;
     if (options.json) outcome.record = record_of(job, "skipped").line();
     return outcome;
   }
-  return with_input(job, [&](io::Input& input) {
+  if (job.is_copied) {
+    if (!options.dry_run) outcome = ArchiveOutput::prepare_copy(job);
+    if (options.json)
+      outcome.record = record_of(job, options.dry_run ? "planned" : "copied").line();
+    return outcome;
+  }
+  return with_input(job, options.read, [&](io::Input& input) {
+    if (options.in_place && input.source().decompresses())
+      throw FileError("--in-place does not change a compressed file; use -o");
     if (!options.dry_run) return converter.convert(job, input, worker);
     outcome = converter.rehearse(job, input, worker);
     if (outcome.status == Outcome::Status::skipped) {
@@ -41,7 +54,7 @@ Outcome process(const Context& context, Converter& converter, const Job& job, Wo
       return outcome;
     }
     outcome.record = options.json ? record_of(job, "planned").line()
-                                  : fmt::format("{} -> {}\n", io::printable(job.input),
+                                  : fmt::format("{} -> {}\n", io::printable(job.source.name),
                                                 io::printable(job.output));
     return outcome;
   });
@@ -70,6 +83,12 @@ Totals run_gray(const Context& context) {
     histogram.emplace(*options.histogram_output,
                       io::OutputOptions{.make_folders = context.plan.into_folder});
   }
+  std::optional<ArchiveOutput> archive;
+  if (context.plan.into_archive && context.cluster != nullptr)
+    throw UsageError(
+        "ranks cannot write one archive; write a folder, or give each process its own archive");
+  if (context.plan.into_archive && !options.dry_run)
+    archive.emplace(*output_archive(options), options.output.value_or(""));
   io::Output records("-", {.streams = true});
   Task task;
   task.uses_kernels = !options.dry_run;
@@ -79,6 +98,7 @@ Totals run_gray(const Context& context) {
   // Only libjpeg's verdict may cost a file its original.
   if (!options.in_place && !options.lossless) task.jpeg = jpeg_task(context, converter);
   task.print = [&](const Job& job, const Outcome& outcome) {
+    if (archive) archive->add(job, outcome);
     const bool failed = outcome.status == Outcome::Status::failed;
     const std::string line = failed && options.json
                                  ? record_of(job, "failed").text("error", outcome.error).line()
@@ -86,6 +106,7 @@ Totals run_gray(const Context& context) {
     if (!line.empty()) context.console.print(records, line);
   };
   Totals totals = run_batch(context, task);
+  if (archive && totals.done > 0) archive->commit();
   if (histogram && totals.skipped > 0)
     context.console.say(Console::Level::note, "--hist does not count the files that were skipped");
   // Running a finished batch again must not replace its histogram with zeros.

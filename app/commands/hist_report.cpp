@@ -25,7 +25,7 @@ void HistReport::add_file(HistTable& table, const Job& job, const Outcome& outco
   if (outcome.status != Outcome::Status::done) return;
   const Tally& tally = outcome.tally;
   if (!options_.json && tally.origin.bands > table.columns(tally.origin).bands) {
-    context_.console.say(Console::Level::note, job.input,
+    context_.console.say(Console::Level::note, job.source.name,
                          "the table has no columns for some of its bands; --json gives them all");
   }
   write_rows(table, tally.origin,

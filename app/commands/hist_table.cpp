@@ -27,7 +27,7 @@ io::Columns HistTable::foresee_columns(const Origin& first) const {
       continue;
     }
     try {
-      io::Input input(job.input);
+      io::Input input = job.source.open(options_.read);
       const auto reader = io::open_image(io::identify(input, options_.read), input, options_.read);
       do {
         all += ValueMap(options_, reader->info()).origin();

@@ -35,7 +35,7 @@ bool needs_no_change(const Options& options, const Job& job, const io::Format& f
                      MemoryBudget& budget) {
   if (options.strip || options.write.quality || options.write.compression) return false;
   MemoryBudget::Lease memory(budget);
-  io::Input input(job.input);
+  io::Input input = job.source.open(options.read);
   const auto reader = io::open_image(format, input, options.read);
   do {
     memory.resize(reader->info().held_bytes);

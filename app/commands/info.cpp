@@ -6,6 +6,7 @@
 #include "app/commands/raw_data.hpp"
 #include "core/orientation.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/containers/container.hpp"
 #include "io/image/picture.hpp"
 #include "io/report/json.hpp"
 
@@ -18,17 +19,19 @@ struct Description {
   io::JsonObject object;
 };
 
-void describe_array(const Options& options, io::Input& input, bool npy, Description& out) {
-  const io::ArrayReader array(input, options.read, npy);
-  const io::NpyHeader& header = array.header();
-  if (npy) {
+void describe_array(const Options& options, io::Input& input, bool described, Description& out) {
+  const io::ArrayReader array(input, options.read, described);
+  const io::ArrayHeader& header = array.header();
+  if (described) {
     out.words += fmt::format(", shape {}{}", io::to_string(header.shape),
                              header.fortran_order ? " in Fortran order" : "");
     out.object.raw("shape", fmt::format("[{}]", io::joined(header.shape, ",")));
   }
   out.words += fmt::format(", {}{}", header.endian == io::Endian::big ? "big-endian " : "",
-                           name_of(array.type()));
-  out.object.text("type", name_of(array.type()));
+                           header.stored_name());
+  if (header.is_scaled()) out.words += " with a scale and an offset";
+  out.object.text("type", header.is_scaled() ? name_of(array.type()) : header.stored_name());
+  if (input.array_header() != nullptr) out.object.text("stored_type", header.stored_name());
   if (const auto elements = array.elements()) {
     out.words += ", " + io::counted(*elements, "element");
     out.object.integer("count", *elements);
@@ -55,16 +58,24 @@ void describe_image(const io::ImageInfo& stored, Description& out) {
       .integer("stored_channels", stored.stored_channels.value_or(stored.channels));
 }
 
-Outcome describe(const Options& options, io::Input& input) {
+Outcome describe(const Options& options, const Job& job, io::Input& input) {
   const io::Format& format = io::identify(input, options.read);
   Outcome outcome;
-  if (&format == &io::kRaw) outcome.notes = vet_raw_data(options, input);
-  Description out{fmt::format("{}: {}", io::printable(input.path()), format.name), {}};
-  out.object.text("file", input.path()).text("format", format.name);
+  if (format.headerless) outcome.notes = vet_raw_data(options, input);
+  const io::Source& source = job.source;
+  const std::string_view name = input.array_header() != nullptr
+                                    ? io::all_containers()[source.member->container]->name
+                                    : format.name;
+  Description out{fmt::format("{}: {}", io::printable(source.name), name), {}};
+  out.object.text("file", source.name).text("format", name);
   if (format.array && !options.arrays_are_images()) {
-    describe_array(options, input, &format == &io::kNpy, out);
+    describe_array(options, input, !format.headerless, out);
   } else {
     describe_image(io::open_image(format, input, options.read)->info(), out);
+  }
+  if (source.member && source.member->kind == io::Member::Kind::coordinate) {
+    out.words += ", a coordinate";
+    out.object.raw("coordinate", "true");
   }
   outcome.record = options.json ? out.object.line() : out.words + '\n';
   return outcome;
@@ -77,7 +88,8 @@ Totals run_info(const Context& context) {
   Task task;
   task.uses_kernels = false;
   task.process = [&](const Job& job, Worker&) {
-    return with_input(job, [&](io::Input& input) { return describe(context.options, input); });
+    return with_input(job, context.options.read,
+                      [&](io::Input& input) { return describe(context.options, job, input); });
   };
   task.print = [&](const Job&, const Outcome& outcome) {
     context.console.print(output, outcome.record);

@@ -68,6 +68,12 @@ void Measurer::add(Values items, Worker& worker, Backend& backend) const {
 Tally Measurer::finish(Tally collected) const {
   collected.reserve_counts(reduction_.slots() * reduction_.channels);
   if (reduction_.sums == Sums::moments) collected.reserve_moments(reduction_.channels);
+  if (map_.nan_is_fill()) {
+    Accumulator& sum = collected.moments.empty() ? collected.sum : collected.moments[0].sum;
+    sum.count -= std::exchange(sum.nans, 0);
+    if (reduction_.binning != nullptr)
+      collected.counts[reduction_.slots() - kOutsideSlots + kNan] = 0;
+  }
   if (needs_arranging_) collected = arranged(collected);
   collected.origin = map_.origin();
   return collected;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <numeric>
 
 #include "app/commands/raw_data.hpp"
 #include "app/run/chunks.hpp"
@@ -34,11 +35,19 @@ class Reader {
 
  private:
   void read_array(io::Input& input, const io::Format& format) {
-    if (&format == &io::kRaw) outcome_.notes = vet_raw_data(options_, input);
-    io::ArrayReader array(input, options_.read, &format == &io::kNpy);
+    if (format.headerless) outcome_.notes = vet_raw_data(options_, input);
+    io::ArrayReader array(input, options_.read, !format.headerless);
     const std::optional<std::uint64_t> page_items =
         by_page_ ? array.go_by_first_axis() : std::nullopt;
-    read_run(chunks_of(array, input), ValueMap(options_, array.type()), page_items);
+    read_run(chunks_of(array, input), ValueMap(options_, array.header()), page_items);
+    if (array.header().fills.empty()) return;
+    const Tally& tally = outcome_.tally;
+    const std::uint64_t taken =
+        !tally.moments.empty()
+            ? tally.moments[0].sum.count
+            : std::accumulate(tally.counts.begin(), tally.counts.end(), std::uint64_t{0}) +
+                  tally.sum.count;
+    outcome_.left_out = items_ - taken;
   }
 
   void read_image(io::Input& input, const io::Format& format) {
@@ -91,14 +100,14 @@ class Reader {
         Selection::leading_digits(map.type()).shift > 0)
       throw cannot_read_again("--percentiles");
     const Measurer measurer(map, measure);
-    std::atomic<std::uint64_t> items = 0;
+    const std::uint64_t before = items_;
     chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
       measurer.add({chunk.data, chunk.count}, own, backend);
-      items += chunk.count;
+      items_ += chunk.count;
       return nullptr;
     };
     Tally tally = measurer.finish(run_chunks(worker_, chunks));
-    return {std::move(tally), items.load()};
+    return {std::move(tally), items_ - before};
   }
 
   void take_page(const Tally& tally) {
@@ -138,6 +147,7 @@ class Reader {
       }
       const std::scoped_lock lock(mutex);
       outcome_.tally += total;
+      items_ += chunk.count;
       return nullptr;
     };
     run_chunks(worker_, chunks);
@@ -150,6 +160,7 @@ class Reader {
   bool by_page_ = options_.per_page && visitor_.take;
   Outcome outcome_;
   std::uint64_t next_page_ = 0;
+  std::atomic<std::uint64_t> items_ = 0;  ///< That have been read.
 };
 
 Outcome read_levels(const Options& options, const DecodedJpeg& jpeg, const PageVisitor& visitor) {
@@ -168,8 +179,9 @@ Task reading_task(const Options& options,
   Task task;
   task.process = [&options, process](const Job& job, Worker& worker) {
     return process(job, [&](const PageVisitor& visitor) {
-      return with_input(
-          job, [&](io::Input& input) { return Reader(options, job, worker, visitor).read(input); });
+      return with_input(job, options.read, [&](io::Input& input) {
+        return Reader(options, job, worker, visitor).read(input);
+      });
     });
   };
   // A fill value leaves out pixels by their colours, which the GPU's counts do not keep.
@@ -201,9 +213,9 @@ Tally read_again(const Context& context, const Measure& measure) {
 }
 
 FileError cannot_read_again(std::string_view option) {
-  return FileError(fmt::format(
+  return FileError{fmt::format(
       "{} needs a second reading, which a pipe does not allow; save the data to a file first",
-      option));
+      option)};
 }
 
 }  // namespace grayhound::app

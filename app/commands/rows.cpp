@@ -13,7 +13,7 @@ bool names_files(const Context& context) {
 }  // namespace
 
 RowKey::RowKey(const Context& context, const Job& job, std::uint64_t page)
-    : file_(names_files(context) ? &job.input : nullptr),
+    : file_(names_files(context) ? &job.source.name : nullptr),
       page_(context.options.per_page ? std::optional(page) : std::nullopt) {}
 
 std::string RowKey::csv_header(const Context& context) {

@@ -79,7 +79,7 @@ bool select_from_all(const Context& context, Selection& selection) {
     if (pipe == context.plan.jobs.end()) {
       context.console.say(Console::Level::error, kChanged);
     } else {
-      context.console.say(Console::Level::error, pipe->input,
+      context.console.say(Console::Level::error, pipe->source.name,
                           cannot_read_again("--percentiles").what());
     }
     return false;

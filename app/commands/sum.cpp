@@ -24,7 +24,7 @@ std::string describe(const Options& options, const RowKey& key, const Tally& tal
 void note_non_finite(const Context& context, const Job& job, const Accumulator& sum) {
   const std::int64_t nans = context.options.skip_nan ? 0 : sum.nans;
   if (nans + sum.infinities() == 0 || context.options.require_finite) return;
-  context.console.say(Console::Level::note, job.input,
+  context.console.say(Console::Level::note, job.source.name,
                       fmt::format("{} NaN and {} infinite among {}{}", nans, sum.infinities(),
                                   io::counted(sum.count, "element"),
                                   nans > 0 ? "; --skip-nan leaves NaNs out" : ""));

@@ -44,12 +44,17 @@ bool has_other_bands(const io::ImageInfo& stored) {
   return !coding.refusal.empty() || stored.channels > coding.used_bands();
 }
 
-ValueMap::ValueMap(const Options& options, DType elements)
+ValueMap::ValueMap(const Options& options, const io::ArrayHeader& array)
     : options_(options),
       route_(Route::stored),
-      type_(elements),
-      stored_fills_(elements, {}),
-      fills_(elements, options.skip_values) {}
+      type_(array.value_type()),
+      stored_fills_(type_, {}),
+      fills_(type_, {}) {
+  std::vector<std::string> numbers = array.fill_values();
+  nan_is_fill_ = std::erase(numbers, "nan") > 0;
+  numbers.insert(numbers.end(), options.skip_values.begin(), options.skip_values.end());
+  fills_ = {type_, numbers};
+}
 
 ValueMap::ValueMap(const Options& options, const io::ImageInfo& stored)
     : options_(options),

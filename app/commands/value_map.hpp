@@ -2,6 +2,7 @@
 
 #include "app/commands/fill_values.hpp"
 #include "app/run/worker.hpp"
+#include "io/array/array_header.hpp"
 #include "io/image/image.hpp"
 
 namespace grayhound::app {
@@ -10,7 +11,7 @@ namespace grayhound::app {
 /// image's are its gray, or with --channels, each of its channels.
 class ValueMap {
  public:
-  ValueMap(const Options& options, DType elements);
+  ValueMap(const Options& options, const io::ArrayHeader& array);
   /// Throws FileError if the image has no such values.
   ValueMap(const Options& options, const io::ImageInfo& stored);
 
@@ -30,6 +31,8 @@ class ValueMap {
   [[nodiscard]] std::optional<GraySpec> gray() const;
   /// The last step is to leave these out.
   [[nodiscard]] const FillValues& fills() const { return fills_; }
+  /// The file declares that NaN marks missing values.
+  [[nodiscard]] bool nan_is_fill() const { return nan_is_fill_; }
 
  private:
   enum class Route : std::uint8_t { stored, first_band, integer_gray, picture };
@@ -38,6 +41,7 @@ class ValueMap {
   /// The stored pixels, with a coding that gives the values that are wanted.
   io::ImageInfo source_;
   bool are_bands_ = false;
+  bool nan_is_fill_ = false;
   Route route_ = Route::picture;
   DType type_;
   int channels_ = 1;

@@ -36,7 +36,7 @@ class PathResolver {
 class OutputChecker {
  public:
   OutputChecker(const Options& options, const Plan& plan) {
-    for (const Job& job : plan.jobs) inputs_.emplace(job.status.id, &job.input);
+    for (const Job& job : plan.jobs) inputs_.emplace(job.status.id, &job.source.name);
     if (options.files_from)
       inputs_.emplace(io::status_of(*options.files_from).id, &*options.files_from);
   }
@@ -86,13 +86,15 @@ void check_outputs(const Options& options, const Plan& plan) {
   if (!options.output && !options.in_place && !options.plot) return;
   OutputChecker checker(options, plan);
   for (const Job& job : plan.jobs) {
-    if (!job.output.empty()) checker.claim(job.output, job.input, options.in_place);
+    if (!job.output.empty()) checker.claim(job.output, job.source.name, options.in_place);
   }
+  if (plan.into_archive && options.output) checker.claim(*options.output, "-o", false);
   if (options.histogram_output) checker.claim(*options.histogram_output, "--hist", false);
   if (options.plot) checker.claim(*options.plot, "--plot", false);
   if (options.command == Command::hist && options.output)
     checker.claim(*options.output, "-o", false);
-  checker.check_folders();
+  // An archive is both a file and the folder of its members.
+  if (!plan.into_archive) checker.check_folders();
 }
 
 }  // namespace grayhound::app

@@ -3,6 +3,7 @@
 #include "app/plan/steps.hpp"
 #include "app/plan/target.hpp"
 #include "io/file/path.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -11,7 +12,11 @@ using Kind = io::FileStatus::Kind;
 
 /// The name in a folder of outputs: the input's own, with another extension if its format changes.
 std::string mirrored_name(const Options& options, const Job& job) {
-  std::string name = job.input.substr(job.mirrored_from);
+  std::string name = job.source.name.substr(job.mirrored_from);
+  if (job.is_copied) return name;
+  if (job.source.member && job.source.member->array)
+    return name + '.' + options.format.value_or("npy");
+  if (!options.read.raw) name = io::inner_name(name);
   const std::string extension = io::extension_of(name);
   const io::Format* const named = io::format_of_extension(extension);
   if (!options.format && (named == nullptr || named->write != nullptr)) return name;
@@ -38,12 +43,26 @@ void check_single_output(const Options& options, const std::string& output) {
 
 }  // namespace
 
+const io::Container* output_archive(const Options& options) {
+  if (options.command != Command::gray || !options.output ||
+      io::status_of(*options.output).kind == Kind::folder)
+    return nullptr;
+  const io::Container* const named = io::container_of_name(*options.output);
+  return named != nullptr && named->write != nullptr ? named : nullptr;
+}
+
 void name_outputs(const Options& options, Plan& plan) {
   const std::string output = options.output.value_or("");
   const Kind kind = io::status_of(output).kind;
-  plan.into_folder = !options.in_place && output != "/dev/null" &&
-                     (plan.batch || kind == Kind::folder || output.ends_with('/'));
-  if (plan.into_folder && kind != Kind::folder) {
+  // Without a container among the inputs, such a name is a folder's.
+  plan.into_archive = plan.has_containers && output_archive(options) != nullptr;
+  if (plan.into_archive && io::compression_of_name(output))
+    throw UsageError(fmt::format(
+        "{}: an archive is written without compression; end its name with .tar or .zip", output));
+  plan.into_folder =
+      !options.in_place && output != "/dev/null" &&
+      (plan.into_archive || plan.batch || kind == Kind::folder || output.ends_with('/'));
+  if (plan.into_folder && !plan.into_archive && kind != Kind::folder) {
     const bool named_as_file =
         output == "-" ||
         (kind == Kind::missing && io::format_of_extension(io::extension_of(output)) != nullptr);
@@ -57,12 +76,15 @@ void name_outputs(const Options& options, Plan& plan) {
     check_writable(options, *format);
 
   for (Job& job : plan.jobs) {
+    if (job.source.member && plan.into_folder &&
+        std::ranges::count(io::split(job.source.name.substr(job.mirrored_from), '/'), "..") > 0)
+      job.error = "its name leads out of the output folder";
     if (!job.error.empty()) continue;
     if (job.status.kind == Kind::other &&
-        (options.in_place || (plan.into_folder && job.input == "-"))) {
-      throw UsageError(fmt::format("{}: a pipe needs -o FILE", job.input));
+        (options.in_place || (plan.into_folder && job.source.name == "-"))) {
+      throw UsageError(fmt::format("{}: a pipe needs -o FILE", job.source.name));
     }
-    job.output = options.in_place   ? job.input
+    job.output = options.in_place   ? job.source.name
                  : plan.into_folder ? io::join_path(output, mirrored_name(options, job))
                                     : output;
   }

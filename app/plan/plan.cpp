@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "app/plan/steps.hpp"
-#include "io/file/path.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -13,8 +12,8 @@ namespace {
 void keep_shard(Shard shard, std::vector<Job>& jobs) {
   std::vector<std::size_t> sorted(jobs.size());
   std::iota(sorted.begin(), sorted.end(), 0);
-  std::ranges::stable_sort(sorted, {},
-                           [&](std::size_t i) -> const std::string& { return jobs[i].input; });
+  std::ranges::stable_sort(
+      sorted, {}, [&](std::size_t i) -> const std::string& { return jobs[i].source.name; });
   std::vector<bool> mine(jobs.size());
   for (std::size_t place = 0; place < sorted.size(); ++place)
     mine[sorted[place]] = place % shard.count == shard.index;
@@ -37,7 +36,8 @@ Plan make_plan(const Options& options) {
 }
 
 const io::Format* presumed_format(const Options& options, const Job& job) {
-  const io::Format* const named = io::format_of_extension(io::extension_of(job.input));
+  if (job.source.member && job.source.member->array) return &io::kArrayMember;
+  const io::Format* const named = io::format_of_extension(job.source.extension());
   return options.read.says_raw() && named != &io::kNpy ? &io::kRaw : named;
 }
 

@@ -6,18 +6,22 @@
 
 #include "app/options.hpp"
 #include "io/file/status.hpp"
+#include "io/source.hpp"
 
 namespace grayhound::app {
 
 /// One input, and for gray, where it goes.
 struct Job {
-  std::string input;
+  io::Source source;
   std::string output;
-  /// Where the part of `input` begins that a folder of outputs mirrors.
+  /// Where the part of its name begins that a folder of outputs mirrors.
   std::size_t mirrored_from = 0;
+  /// A member has its own size and time, and its container's identity.
   io::FileStatus status;
   /// Known to fail, for this reason.
   std::string error;
+  /// For an archive as output: it is no picture, and goes in as it is.
+  bool is_copied = false;
 
   /// Whether it can be opened again, or by another process, and still give the same bytes.
   [[nodiscard]] bool is_plain_file() const {
@@ -33,6 +37,11 @@ struct Plan {
   bool batch = false;
   /// gray writes into a folder, where a file that exists is not replaced unasked.
   bool into_folder = false;
+  /// That folder is a new archive.
+  bool into_archive = false;
+  bool has_containers = false;
+  /// Among `passed_over`.
+  std::uint64_t unopened_containers = 0;
 };
 
 /// One process's part of a job that several share.

@@ -1,12 +1,53 @@
 #pragma once
 
 #include "app/plan/plan.hpp"
+#include "io/containers/container.hpp"
 
 // The steps of make_plan().
 namespace grayhound::app {
 
 /// Expands folders and lists into jobs, in order.
 Plan find_inputs(const Options& options);
+
+/// Whether a command takes what it has found in a folder or an archive.
+bool is_wanted(const Options& options, const io::Source& source);
+
+/// What to add to "holds no images" or its like.
+std::string holds_nothing(const Options& options, std::span<const std::string> passed_over);
+
+/// The kind of archive that gray's output is named as, or null.
+const io::Container* output_archive(const Options& options);
+
+/// Makes jobs of the members of containers.
+class MemberFinder {
+ public:
+  MemberFinder(const Options& options, Plan& plan) : options_(options), plan_(plan) {}
+
+  /// If the job's file is a container, adds its members and returns true.
+  bool add_container(const Job& file, bool is_named);
+  /// The same for a path that leads into a container.
+  bool add_path(const std::string& path);
+
+ private:
+  struct Listing {
+    const io::Container* container = nullptr;
+    std::string path;
+    std::vector<Job> members;
+    std::vector<std::size_t> by_name;
+    std::string error;  ///< Of the damage that ended it.
+  };
+
+  bool list(const std::string& path);
+  void add_members(std::vector<Job> members, const std::string& root, std::size_t mirrored_from,
+                   bool is_named);
+  [[nodiscard]] bool is_selected(const Job& member) const;
+  [[nodiscard]] bool is_data(const Job& member) const;
+  void add_error(const std::string& name, std::string cause);
+
+  const Options& options_;
+  Plan& plan_;
+  Listing last_;  ///< A list of inputs often names many members of one container.
+};
 
 /// For gray.
 void name_outputs(const Options& options, Plan& plan);

@@ -90,9 +90,9 @@ const io::Format& output_format(const Options& options, const Plan& plan, const 
   }
   const io::Format* format = requested_format(options, plan.into_folder);
   if (format == nullptr) {
-    const bool renamed =
-        plan.into_folder && io::extension_of(job.output) != io::extension_of(job.input);
-    format = renamed || input.write == nullptr ? &io::kPng : &input;
+    const bool renamed = plan.into_folder && io::extension_of(job.output) != job.source.extension();
+    format = renamed ? io::format_of_extension(io::extension_of(job.output)) : &input;
+    if (format == nullptr || format->write == nullptr) format = &io::kPng;
   }
   if (const std::string reason = objection(options, *format); !reason.empty())
     throw FileError(reason);

@@ -26,12 +26,14 @@ class Reporter {
     for (const std::string& note : outcome.notes) take_note(job, note);
     if (outcome.status == Outcome::Status::failed) {
       context_.console.say(Level::error,
-                           outcome.failed_output.empty() ? job.input : outcome.failed_output,
+                           outcome.failed_output.empty() ? job.source.name : outcome.failed_output,
                            outcome.error);
     }
     ++(outcome.status == Outcome::Status::done      ? totals.done
        : outcome.status == Outcome::Status::skipped ? totals.skipped
                                                     : totals.failed);
+    if (outcome.left_out > 0 && filled_files_++ == 0) first_filled_ = job.source.name;
+    left_out_ += outcome.left_out;
     on_gpu_ += outcome.decoded_on_gpu ? 1 : 0;
     if (task_.print) task_.print(job, outcome);
   }
@@ -39,9 +41,11 @@ class Reporter {
   void summarise(double seconds) const {
     const Plan& plan = context_.plan;
     for (const auto& [text, first_file, files] : notes_) {
-      const std::string subject = fmt::format("{} files, such as {}", files, first_file);
-      context_.console.say(Level::note, files == 1 ? first_file : subject, text);
+      say_of_files(first_file, files, text);
     }
+    if (left_out_ > 0)
+      say_of_files(first_filled_, filled_files_,
+                   io::counted(left_out_, "fill value") + " left out, as the file declares");
     for (const std::string& path : plan.passed_over)
       context_.console.say(Level::detail, path, "passed over");
     if (plan.jobs.empty()) context_.console.say(Level::note, "there are no files to read");
@@ -56,6 +60,9 @@ class Reporter {
     if (!plan.passed_over.empty())
       text += fmt::format(", {} passed over", io::counted(plan.passed_over.size(), "other file"));
     if (context_.options.command != Command::sum) text += io::unread_pictures(plan.passed_over);
+    if (plan.unopened_containers > 0)
+      text += fmt::format("; --containers would open {}",
+                          io::counted(plan.unopened_containers, "container"));
     // A script hears nothing of a clean run, but files that were left out are never a secret.
     const bool watched = (plan.batch || seconds > 1) && terminal_at(STDERR_FILENO).present;
     context_.console.say(watched || !plan.passed_over.empty() ? Level::note : Level::detail, text);
@@ -70,12 +77,17 @@ class Reporter {
     std::uint64_t files = 0;
   };
 
+  void say_of_files(const std::string& first, std::uint64_t files, const std::string& text) const {
+    context_.console.say(
+        Level::note, files == 1 ? first : fmt::format("{} files, such as {}", files, first), text);
+  }
+
   void require_finite(const Job& job, const Tally& tally) {
     Accumulator all = tally.sum;
     for (const Moments& channel : tally.moments) all += channel.sum;
     if (all.nans + all.infinities() == 0) return;
     context_.console.say(
-        Level::error, job.input,
+        Level::error, job.source.name,
         fmt::format("not finite: {} NaN and {} infinite", all.nans, all.infinities()));
     ++totals.not_finite;
   }
@@ -83,15 +95,18 @@ class Reporter {
   /// A batch tells each kind of note once, at its end, unless the user asks for details.
   void take_note(const Job& job, const std::string& text) {
     if (!context_.plan.batch || context_.console.shows(Level::detail))
-      return context_.console.say(Level::note, job.input, text);
+      return context_.console.say(Level::note, job.source.name, text);
     const auto [place, is_new] = note_places_.try_emplace(text, notes_.size());
-    if (is_new) notes_.push_back({text, job.input});
+    if (is_new) notes_.push_back({text, job.source.name});
     ++notes_[place->second].files;
   }
 
   const Context& context_;
   const Task& task_;
   std::uint64_t on_gpu_ = 0;
+  std::uint64_t left_out_ = 0;
+  std::uint64_t filled_files_ = 0;
+  std::string first_filled_;
   std::vector<Note> notes_;
   std::unordered_map<std::string, std::size_t> note_places_;
 };

@@ -127,7 +127,7 @@ class Run {
         chunks_.granule;
     std::byte* const memory = backend.staging(most * chunks_.item_bytes);
     std::unique_lock lock(reading_);
-    Chunk chunk = claim(most);
+    Chunk chunk = claim(chunks_.block_start ? chunks_.block_start(next_ + most) - next_ : most);
     chunk.data = memory;
     if (chunk.count == 0) return chunk;
     if (chunks_.read_at) {
@@ -191,6 +191,9 @@ Chunks chunks_of(io::ArrayReader& array, io::Input& input) {
   chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
     array.read_at(first, to, count);
   };
+  chunks.granule = array.block_elements();
+  if (chunks.granule > 1)
+    chunks.block_start = [&](std::uint64_t item) { return array.block_start(item); };
   chunks.mapped = array.mapped();
   if (!chunks.mapped.empty()) chunks.mapping = input.mapping();
   return chunks;

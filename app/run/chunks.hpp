@@ -22,6 +22,9 @@ struct Chunks {
   std::optional<std::uint64_t> items;  ///< If unknown, a short read is the end.
   std::uint64_t granule = 1;           ///< Every chunk is a multiple of this many items.
 
+  /// Optional, with read_at. The start of the block around an item. No block exceeds a granule.
+  std::function<std::uint64_t(std::uint64_t item)> block_start;
+
   // The three ways in, from the slowest. The last two are optional.
   std::function<std::size_t(std::byte* to, std::size_t count)> read;
   std::function<void(std::uint64_t first, std::byte* to, std::size_t count)> read_at;

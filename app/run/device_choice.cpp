@@ -13,9 +13,9 @@ namespace {
 
 /// By its name, or where that says nothing, by a look inside.
 bool looks_like_jpeg(const Options& options, const Job& job) try {
-  if (!job.is_plain_file() || options.read.selects_elements()) return false;
+  if (!job.is_plain_file() || job.is_copied || options.read.selects_elements()) return false;
   if (const io::Format* const format = presumed_format(options, job)) return format == &io::kJpeg;
-  io::Input input(job.input);
+  io::Input input = job.source.open(options.read);
   return &io::identify(input, options.read) == &io::kJpeg;
 } catch (const FileError&) {
   return false;

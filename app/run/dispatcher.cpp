@@ -66,7 +66,8 @@ class Dispatcher {
         if (!job.error.empty()) throw FileError(job.error);
         Outcome done = task_.process(job, worker);
         // Ranks that see other sizes would leave a gap between their parts, or overlap.
-        if (worker.part.count > 1 && io::status_of(job.input).size != job.status.size)
+        if (worker.part.count > 1 && !job.source.member &&
+            io::status_of(job.source.name).size != job.status.size)
           throw FileError("the file changed size while it was being read");
         return done;
       });

@@ -134,10 +134,13 @@ JpegFeeder::Added JpegFeeder::add(LoadedBatch& loaded, std::size_t place) try {
       (task_.reads && !task_.reads(job))) {
     return Added::never;
   }
-  io::Input input(job.input);
-  if (input.size() != size) return Added::never;
+  io::Input input = job.source.open(context_.options.read);
+  // A compressed member's size is known only from its archive.
+  if (input.size().value_or(job.source.member ? size : 0) != size) return Added::never;
   std::uint8_t* const file = loaded.batch->staging(size);
-  input.read_at(0, file, size);
+  input.size() ? input.read_at(0, file, size) : input.read_exactly(file, size);
+  if (!input.size() && !input.peek(1).empty()) return Added::never;
+  input.finish();
   auto jpeg = io::jpeg::read_index({file, size}, file);
   if (!jpeg || jpeg->info.pixels() > context_.options.read.max_pixels) return Added::never;
   const auto output = task_.output(job, jpeg->info);

@@ -21,10 +21,12 @@ struct Outcome {
   std::string error;
   std::string failed_output;  ///< Empty if the error is the input's.
   bool decoded_on_gpu = false;
+  std::uint64_t left_out = 0;        ///< Values that equal a fill value which the file declares.
+  std::vector<std::uint8_t> member;  ///< The bytes that are bound for an archive.
 
   /// The memory that it holds.
   [[nodiscard]] std::size_t bytes() const {
-    return sizeof(Outcome) + record.size() + std::span(tally.counts).size_bytes() +
+    return sizeof(Outcome) + record.size() + member.size() + std::span(tally.counts).size_bytes() +
            std::span(tally.moments).size_bytes();
   }
 };

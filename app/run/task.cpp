@@ -2,8 +2,9 @@
 
 namespace grayhound::app {
 
-Outcome with_input(const Job& job, const std::function<Outcome(io::Input&)>& use) {
-  io::Input input(job.input);
+Outcome with_input(const Job& job, const io::ReadOptions& read,
+                   const std::function<Outcome(io::Input&)>& use) {
+  io::Input input = job.source.open(read);
   Outcome outcome;
   try {
     outcome = use(input);
@@ -11,7 +12,7 @@ Outcome with_input(const Job& job, const std::function<Outcome(io::Input&)>& use
     input.verify();
     throw;
   }
-  input.verify();
+  read.header_only || read.count ? input.verify() : input.finish();
   return outcome;
 }
 

@@ -41,7 +41,8 @@ struct Task {
 };
 
 /// Runs `use` on a job's input. If the file changed under it, that is the error, whatever `use`
-/// said.
-Outcome with_input(const Job& job, const std::function<Outcome(io::Input&)>& use);
+/// said. Unless only a part was to be read, the input's checksum must hold too.
+Outcome with_input(const Job& job, const io::ReadOptions& read,
+                   const std::function<Outcome(io::Input&)>& use);
 
 }  // namespace grayhound::app

@@ -36,6 +36,7 @@ class ArrayImage final : public ImageReader {
     if ((planar_ || by_columns_) && !array_.seekable()) {
       throw FileError("planar and Fortran-order images need a file that can seek, not a pipe");
     }
+    if (!array_.header().fills.empty()) info_.nodata = array_.header().fill_values().front();
     info_.coding = coding_of(info_);
     info_.streams = true;
     info_.random_access = array_.seekable() && !by_columns_;

@@ -14,9 +14,9 @@ std::optional<DType> dtype_of_extension(const std::string& path) {
   return parse_dtype(extension_of(path));
 }
 
-ArrayReader::ArrayReader(Input& input, const ReadOptions& options, bool npy)
+ArrayReader::ArrayReader(Input& input, const ReadOptions& options, bool described)
     : input_(input), partial_(options.count.has_value()) {
-  npy ? open_npy(options) : open_raw(options);
+  described ? open_described(options) : open_raw(options);
   start_ = input_.position();
   if (options.count) {
     if (elements_ && options.count > elements_) {
@@ -25,28 +25,27 @@ ArrayReader::ArrayReader(Input& input, const ReadOptions& options, bool npy)
     }
     elements_ = options.count;
   }
-  if (elements_) checked_product(*elements_, size_of(type()));
+  if (elements_) checked_product(*elements_, size_of(header_.type));
   if (const auto size = input_.size(); size && !records_) {
     check_size(*size - start_);
-    elements_ = elements_.value_or((*size - start_) / size_of(type()));
+    elements_ = elements_.value_or((*size - start_) / size_of(header_.type));
   }
 }
 
-void ArrayReader::open_npy(const ReadOptions& options) {
-  if (options.offset != 0 || options.fortran) {
-    throw FileError("a .npy file describes itself; --offset and --fortran need --raw");
+void ArrayReader::open_described(const ReadOptions& options) {
+  const ArrayHeader* const given = input_.array_header();
+  const std::string_view kind = given != nullptr ? "container" : ".npy";
+  if (options.offset != 0 || options.fortran)
+    throw FileError(
+        fmt::format("a {} file describes itself; --offset and --fortran need --raw", kind));
+  header_ = given != nullptr ? *given : read_npy_header(input_, options.dtype);
+  if (options.dtype && options.dtype != header_.type) {
+    throw FileError(fmt::format("--dtype {} contradicts the {} header, which says {}",
+                                name_of(*options.dtype), kind, header_.stored_name()));
   }
-  header_ = read_npy_header(input_, options.dtype);
-  if (options.dtype && options.dtype != type()) {
-    throw FileError(fmt::format("--dtype {} contradicts the .npy header, which says {}",
-                                name_of(*options.dtype), name_of(type())));
-  }
-  if (options.endian && options.endian != header_.endian && size_of(type()) > 1) {
-    throw FileError("--endian contradicts the .npy header");
-  }
-  std::uint64_t elements = 1;
-  for (const std::uint64_t extent : header_.shape) elements = checked_product(elements, extent);
-  elements_ = elements;
+  if (options.endian && options.endian != header_.endian && size_of(header_.type) > 1)
+    throw FileError(fmt::format("--endian contradicts the {} header", kind));
+  elements_ = header_.elements();
 }
 
 void ArrayReader::open_raw(const ReadOptions& options) {
@@ -57,17 +56,17 @@ void ArrayReader::open_raw(const ReadOptions& options) {
     throw FileError(fmt::format("--offset {} lies past the end, at {}", options.offset,
                                 counted(skipped, "byte")));
   }
-  if (options.fortran) records_.emplace(input_, header_.endian, size_of(type()));
+  if (options.fortran) records_.emplace(input_, header_.endian, size_of(header_.type));
 }
 
 void ArrayReader::check_size(std::uint64_t bytes) const {
-  const std::uint64_t whole = bytes / size_of(type());
+  const std::uint64_t whole = bytes / size_of(header_.type);
   if (elements_ && whole < *elements_) {
     throw FileError(fmt::format("the file is truncated: it has {} of the {} that {}", whole,
                                 counted(*elements_, "element"),
                                 partial_ ? "--count asks for" : "its header promises"));
   }
-  const std::uint64_t over = bytes - elements_.value_or(whole) * size_of(type());
+  const std::uint64_t over = bytes - elements_.value_or(whole) * size_of(header_.type);
   if (over != 0 && !partial_) {
     throw FileError(fmt::format("{} left over after the last whole {} element{}",
                                 counted(over, "byte"), name_of(type()),
@@ -75,12 +74,13 @@ void ArrayReader::check_size(std::uint64_t bytes) const {
   }
 }
 
-void ArrayReader::to_native(void* data, std::size_t count) const {
-  if (header_.endian == Endian::big) swap_bytes(data, size_of(type()), count);
-  if (header_.boolean) {
-    for (std::uint8_t& byte : std::span(static_cast<std::uint8_t*>(data), count))
-      byte = byte != 0 ? truth_ : 0;
-  }
+void* ArrayReader::stored_place(void* values, std::size_t count) const {
+  return static_cast<std::byte*>(values) + count * (size_of(type()) - size_of(header_.type));
+}
+
+std::uint64_t ArrayReader::block_start(std::uint64_t element) const {
+  const std::size_t size = size_of(header_.type);
+  return block_elements() > 1 ? input_.source().block_start(element * size) / size : element;
 }
 
 std::optional<std::uint64_t> ArrayReader::go_by_first_axis() {
@@ -96,23 +96,23 @@ std::optional<std::uint64_t> ArrayReader::go_by_first_axis() {
 }
 
 std::size_t ArrayReader::read(void* to, std::size_t count) {
-  const std::size_t size = size_of(type());
+  const std::size_t size = size_of(header_.type);
   if (elements_) count = std::min<std::uint64_t>(count, *elements_ - taken_);
-  const std::size_t got =
-      records_ ? records_->read(to, count * size) : input_.read(to, count * size);
+  const std::size_t got = records_ ? records_->read(to, count * size)
+                                   : input_.read(stored_place(to, count), count * size);
   if (got < count * size) check_size(taken_ * size + got);
   taken_ += got / size;
   if (taken_ == elements_ && !partial_) {
     check_size(taken_ * size + input_.skip(std::numeric_limits<std::uint64_t>::max()));
   }
-  to_native(to, got / size);
+  decode_elements(header_, to, got / size, truth_);
   return got / size;
 }
 
 void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) const {
-  const std::size_t size = size_of(type());
+  const std::size_t size = size_of(header_.type);
   if (columns_.empty()) {
-    input_.read_at(start_ + first * size, to, count * size);
+    input_.read_at(start_ + first * size, stored_place(to, count), count * size);
   } else {
     const std::uint64_t rows = header_.shape[0], each = columns_.size() / size / rows;
     for (std::uint64_t i = 0, row = first / each, column = first % each; i < count; ++i) {
@@ -122,15 +122,18 @@ void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) cons
       ++row;
     }
   }
-  to_native(to, count);
+  decode_elements(header_, to, count, truth_);
 }
 
 Bytes ArrayReader::mapped() {
-  const std::size_t size = size_of(type());
-  const bool usable = seekable() && columns_.empty() && !header_.boolean && start_ % size == 0 &&
+  const std::size_t size = size_of(header_.type);
+  const bool usable = seekable() && columns_.empty() && !header_.boolean &&
+                      !header_.flips_top_bit && !header_.is_scaled() &&
+                      header_.minifloat == Minifloat::none &&
                       (size == 1 || header_.endian == Endian::little);
   if (!usable || input_.mapping() == nullptr) return {};
-  return input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);
+  const Bytes bytes = input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);
+  return std::bit_cast<std::uintptr_t>(bytes.data()) % size == 0 ? bytes : Bytes{};
 }
 
 }  // namespace grayhound::io

@@ -10,19 +10,26 @@
 
 namespace grayhound::io {
 
-/// The elements of a .npy or raw array, in stored order and the host's byte order.
+/// The values of a .npy file, a raw array or a container's array, in stored order and the host's
+/// byte order.
 class ArrayReader {
  public:
-  /// Reads the header, if `npy`, and checks the size where it is known.
-  ArrayReader(Input& input, const ReadOptions& options, bool npy);
+  /// Reads the header, if `described`, and checks the size where it is known.
+  ArrayReader(Input& input, const ReadOptions& options, bool described);
 
-  [[nodiscard]] DType type() const { return header_.type; }
+  [[nodiscard]] DType type() const { return header_.value_type(); }
   /// The shape is empty for raw data.
-  [[nodiscard]] const NpyHeader& header() const { return header_; }
+  [[nodiscard]] const ArrayHeader& header() const { return header_; }
   /// Unknown for raw data in a pipe or in Fortran records.
   [[nodiscard]] std::optional<std::uint64_t> elements() const { return elements_; }
   /// Whether read_at() works. It implies that elements() is known.
   [[nodiscard]] bool seekable() const { return input_.size() && !records_; }
+
+  /// As for a ByteSource, in elements.
+  [[nodiscard]] std::uint64_t block_elements() const {
+    return divide_up<std::uint64_t>(input_.source().block_bytes(), size_of(header_.type));
+  }
+  [[nodiscard]] std::uint64_t block_start(std::uint64_t element) const;
 
   /// What a boolean array gives for true. The default is 1.
   void set_truth(std::uint8_t value) { truth_ = value; }
@@ -39,13 +46,14 @@ class ArrayReader {
   Bytes mapped();
 
  private:
-  void open_npy(const ReadOptions& options);
+  void open_described(const ReadOptions& options);
   void open_raw(const ReadOptions& options);
   void check_size(std::uint64_t bytes) const;
-  void to_native(void* data, std::size_t count) const;
+  /// Where `count` stored elements go, in memory that is to hold their values.
+  [[nodiscard]] void* stored_place(void* values, std::size_t count) const;
 
   Input& input_;
-  NpyHeader header_;
+  ArrayHeader header_;
   std::uint64_t start_ = 0;
   std::optional<std::uint64_t> elements_;
   bool partial_ = false;  ///< --count lets data follow the elements.

@@ -77,7 +77,7 @@ class Literals {
 /// "f4" for f32.
 std::string code_of(DType type) { return fmt::format("{}{}", name_of(type)[0], size_of(type)); }
 
-void parse_descr(std::string_view descr, std::optional<DType> wanted, NpyHeader& header) {
+void parse_descr(std::string_view descr, std::optional<DType> wanted, ArrayHeader& header) {
   header.endian = descr.starts_with('>') ? Endian::big : Endian::little;
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   header.boolean = code == "b1" || code == "?" || code == "bool";
@@ -102,7 +102,7 @@ void parse_descr(std::string_view descr, std::optional<DType> wanted, NpyHeader&
 
 }  // namespace
 
-NpyHeader read_npy_header(Input& input, std::optional<DType> wanted) {
+ArrayHeader read_npy_header(Input& input, std::optional<DType> wanted) {
   std::array<std::uint8_t, 12> start{};
   input.read_exactly(start.data(), 8);
   const int version = start[6];
@@ -113,7 +113,7 @@ NpyHeader read_npy_header(Input& input, std::optional<DType> wanted) {
   std::string text(size, ' ');
   input.read_exactly(text.data(), size);
 
-  NpyHeader header;
+  ArrayHeader header;
   Literals literals(text);
   unsigned seen = 0;
   literals.expect("{");

@@ -11,43 +11,48 @@ namespace grayhound::io {
 namespace {
 
 constexpr std::size_t kReadAhead = std::size_t{16} << 10U;
-// Below this, a copy is cheaper than setting up and tearing down a mapping.
-constexpr std::uint64_t kLeastMapped = std::uint64_t{1} << 20U;
 constexpr int kPipeBytes = 1 << 20;
-
-[[noreturn]] void throw_shrunk() { throw FileError("the file shrank while it was being read"); }
 
 }  // namespace
 
-Input::Input(std::string path)
-    : path_(std::move(path)),
-      file_(path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
-                         : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  examine();
+Input::Input(std::string path) : path_(std::move(path)) {
+  examine(Descriptor(path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+                                  : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
-Input::Input(std::string path, Descriptor file) : path_(std::move(path)), file_(std::move(file)) {
-  examine();
+Input::Input(std::string path, Descriptor file) : path_(std::move(path)) {
+  examine(std::move(file));
 }
 
-void Input::examine() {
+void Input::examine(Descriptor file) {
   struct stat status{};
-  if (!file_ || ::fstat(file_.get(), &status) != 0) throw_errno();
+  if (!file || ::fstat(file.get(), &status) != 0) throw_errno();
   if (S_ISDIR(status.st_mode)) throw FileError("is a folder");
   stream_ = !S_ISREG(status.st_mode) || path_ == "-" || path_ == "/dev/stdin";
   // Files of /proc claim to be empty, and a redirected file may have been read from already.
-  regular_ = S_ISREG(status.st_mode) && status.st_size > 0 &&
-             (!stream_ || ::lseek(file_.get(), 0, SEEK_CUR) == 0);
-  if (regular_) size_ = status.st_size;
+  const bool regular = S_ISREG(status.st_mode) && status.st_size > 0 &&
+                       (!stream_ || ::lseek(file.get(), 0, SEEK_CUR) == 0);
   // A larger pipe means fewer switches between its ends. It works as it is, too.
-  if (S_ISFIFO(status.st_mode)) static_cast<void>(::fcntl(file_.get(), F_SETPIPE_SZ, kPipeBytes));
+  if (S_ISFIFO(status.st_mode)) static_cast<void>(::fcntl(file.get(), F_SETPIPE_SZ, kPipeBytes));
+  source_ = regular ? file_bytes(std::make_shared<Descriptor>(std::move(file)), 0, status.st_size)
+                    : stream_bytes(std::move(file));
+  size_ = source_->size();
 }
 
-Input::Input(std::string path, Bytes contents)
-    : path_(std::move(path)), size_(contents.size()), whole_(contents) {}
+Input::Input(std::string path, Bytes contents) : Input(std::move(path), memory_bytes(contents)) {
+  whole_ = contents;
+}
+
+Input::Input(std::string path, std::unique_ptr<ByteSource> source, bool is_stream,
+             std::shared_ptr<const ArrayHeader> header)
+    : path_(std::move(path)),
+      source_(std::move(source)),
+      header_(std::move(header)),
+      stream_(is_stream),
+      size_(source_->size()) {}
 
 std::size_t Input::fetch(void* to, std::size_t least, std::size_t most, std::uint64_t offset) {
-  if (!size_) return file_.read(to, least, most);
+  if (!size_) return source_->read(to, least, most);
   most = std::min<std::uint64_t>(most, *size_ - offset);
   read_at(offset, to, most);
   return most;
@@ -64,6 +69,15 @@ Bytes Input::peek(std::size_t size) {
                                           room - kept.size(), position_ + kept.size())};
   }
   return ahead_.first(std::min(size, ahead_.size()));
+}
+
+Bytes Input::peek_some() {
+  if (ahead_.empty()) {
+    constexpr std::size_t kRoom = 8 * kReadAhead;
+    auto* const memory = ahead_memory_.reserve<std::uint8_t>(kRoom);
+    ahead_ = {memory, fetch(memory, 1, kRoom, position_)};
+  }
+  return ahead_;
 }
 
 std::size_t Input::read(void* to, std::size_t size) {
@@ -89,7 +103,7 @@ std::uint64_t Input::skip(std::uint64_t size) {
       position_ += std::min(left, *size_ - position_);
       break;
     }
-    if (peek(1).empty()) break;
+    if (peek_some().empty()) break;
     const std::size_t step = std::min<std::uint64_t>(left, ahead_.size());
     ahead_ = ahead_.subspan(step);
     position_ += step;
@@ -101,8 +115,8 @@ void Input::read_at(std::uint64_t offset, void* to, std::size_t size) const {
   if (!size_ || offset > *size_ || size > *size_ - offset) throw_truncated();
   if (whole_) {
     std::copy_n(whole_->data() + offset, size, static_cast<std::uint8_t*>(to));
-  } else if (file_.read(to, size, size, offset) != size) {
-    throw_shrunk();
+  } else {
+    source_->read_at(offset, to, size);
   }
 }
 
@@ -122,25 +136,14 @@ Bytes Input::contents() {
     read_whole_stream();
     return stream_memory_;
   }
-  if (mapping() != nullptr) return mapping_->bytes();
+  if (const Mapping* const mapped = mapping()) return mapped->bytes();
   read_at(0, whole_memory_.reserve(*size_), *size_);
   return whole_.emplace(whole_memory_.data<std::uint8_t>(), *size_);
 }
 
-const Mapping* Input::mapping() {
-  if (!mapping_ && regular_ && size_ && *size_ >= kLeastMapped) {
-    mapping_ = Mapping::open(file_.get(), *size_);
-  }
-  return mapping_.get();
-}
-
-void Input::verify() const {
-  if (!mapping_) return;
-  // A cut within the last page raises no fault: its tail just reads as zeros.
-  struct stat status{};
-  if (::fstat(file_.get(), &status) != 0) throw_errno("cannot read");
-  if (static_cast<std::uint64_t>(status.st_size) < size_) throw_shrunk();
-  if (mapping_->faulted()) throw FileError("cannot read: the file changed or the disk failed");
+void Input::finish() {
+  if (!std::exchange(finished_, true)) source_->check_whole();
+  verify();
 }
 
 }  // namespace grayhound::io

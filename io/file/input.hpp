@@ -6,13 +6,13 @@
 #include <string>
 
 #include "core/buffer.hpp"
-#include "io/bytes.hpp"
-#include "io/file/descriptor.hpp"
-#include "io/file/mapping.hpp"
+#include "io/file/byte_source.hpp"
 
 namespace grayhound::io {
 
-/// The bytes of a file, a pipe or a block of memory. Failures throw FileError.
+struct ArrayHeader;
+
+/// Reads a ByteSource, in order or at any place. Failures throw FileError.
 class Input {
  public:
   /// "-" is standard input.
@@ -22,15 +22,24 @@ class Input {
   /// `contents` must outlive the object.
   Input(std::string path, Bytes contents);
 
+  /// `header` describes the bytes, if they are the elements of a container's array.
+  Input(std::string path, std::unique_ptr<ByteSource> source, bool is_stream = false,
+        std::shared_ptr<const ArrayHeader> header = {});
+
+  /// Its extension may say what the bytes are.
   [[nodiscard]] const std::string& path() const { return path_; }
   /// Standard input, a pipe or a device: something whose name says nothing of its content.
   [[nodiscard]] bool is_stream() const { return stream_; }
   /// Known exactly where read_at() works.
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
+  [[nodiscard]] const ArrayHeader* array_header() const { return header_.get(); }
+  [[nodiscard]] const ByteSource& source() const { return *source_; }
 
   /// The next `size` bytes, or all that are left. Valid until the next peek() or read.
   Bytes peek(std::size_t size);
+  /// Whatever can be had cheaply, and nothing only at the end. Valid as long as a peek() is.
+  Bytes peek_some();
   /// Returns less than `size` only at the end.
   std::size_t read(void* to, std::size_t size);
   void read_exactly(void* to, std::size_t size);
@@ -43,20 +52,23 @@ class Input {
   /// read to its end, and must not have been read from.
   Bytes contents();
   /// Null for a pipe, a small file, or one that cannot be mapped.
-  const Mapping* mapping();
+  const Mapping* mapping() { return source_->mapping(); }
 
   /// Throws if what was read cannot be trusted, because the file shrank or a mapped read failed.
-  void verify() const;
+  void verify() const { source_->verify(); }
+  /// The same, and also if any byte, read or not, fails a checksum. Ends all reading.
+  void finish();
 
  private:
-  void examine();
+  void examine(Descriptor file);
   std::size_t fetch(void* to, std::size_t least, std::size_t most, std::uint64_t offset);
   void read_whole_stream();
 
   std::string path_;
-  Descriptor file_;
+  std::unique_ptr<ByteSource> source_;
+  std::shared_ptr<const ArrayHeader> header_;
   bool stream_ = false;
-  bool regular_ = false;
+  bool finished_ = false;
   std::optional<std::uint64_t> size_;
   std::uint64_t position_ = 0;
   Buffer ahead_memory_;
@@ -64,7 +76,6 @@ class Input {
   Buffer whole_memory_;
   ByteVector stream_memory_;
   std::optional<Bytes> whole_;
-  std::unique_ptr<Mapping> mapping_;
 };
 
 }  // namespace grayhound::io

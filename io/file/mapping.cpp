@@ -56,28 +56,30 @@ bool install_handler() {
 
 }  // namespace
 
-std::unique_ptr<Mapping> Mapping::open(int fd, std::size_t size) {
+std::unique_ptr<Mapping> Mapping::open(int fd, std::uint64_t offset, std::size_t size) {
+  const std::size_t before = offset % kPageSize;
   static const bool guarded = install_handler();
   for (std::size_t i = 0; guarded && i < slots.size(); ++i) {
     Slot& slot = slots[i];
     if (slot.taken.exchange(true)) continue;
-    void* const address = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, fd, 0);
+    void* const address = ::mmap(nullptr, before + size, PROT_READ, MAP_SHARED, fd,
+                                 static_cast<off_t>(offset - before));
     if (address == MAP_FAILED) {
       slot.taken = false;
       break;
     }
-    const Bytes bytes(static_cast<const std::uint8_t*>(address), size);
+    const Bytes bytes(static_cast<const std::uint8_t*>(address) + before, size);
     slot.faulted = false;
     slot.begin = bytes.data();
     slot.end = bytes.data() + size;
-    return std::unique_ptr<Mapping>(new Mapping(fd, bytes, i));
+    return std::unique_ptr<Mapping>(new Mapping(fd, offset, bytes, i));
   }
   return nullptr;
 }
 
 Mapping::~Mapping() {
   slots[slot_].end = nullptr;
-  ::munmap(pages_of(bytes_).data(), bytes_.size());
+  ::munmap(pages_of(bytes_).data(), pages_of(bytes_).size());
   slots[slot_].taken = false;
 }
 
@@ -102,14 +104,15 @@ void Mapping::unload(Bytes part) const {
   if (offset < kGibibyte || offset % kGibibyte + part.size() < kGibibyte) return;
   const std::size_t behind = (offset / kGibibyte - 1) * kGibibyte;
   if (::mmap(pages_of(bytes_).data() + behind, kGibibyte, PROT_READ, MAP_SHARED | MAP_FIXED, fd_,
-             static_cast<off_t>(behind)) == MAP_FAILED) {
+             static_cast<off_t>(offset_ - offset_ % kPageSize + behind)) == MAP_FAILED) {
     throw_errno("cannot map");
   }
 }
 
 void Mapping::evict(Bytes part) const {
   // A refusal costs only time.
-  static_cast<void>(::posix_fadvise(fd_, part.data() - bytes_.data(),
+  static_cast<void>(::posix_fadvise(fd_,
+                                    static_cast<off_t>(offset_) + (part.data() - bytes_.data()),
                                     static_cast<off_t>(part.size()), POSIX_FADV_DONTNEED));
 }
 

@@ -7,12 +7,12 @@
 
 namespace grayhound::io {
 
-/// A file in memory, read-only. Where the file shrinks or a read fails, the memory reads as zeros
-/// and faulted() turns true; without this, the process would die of SIGBUS.
+/// A part of a file in memory, read-only. Where the file shrinks or a read fails, the memory reads
+/// as zeros and faulted() turns true; without this, the process would die of SIGBUS.
 class Mapping {
  public:
   /// Null if the system refuses, as under a limit on address space. `fd` must stay open.
-  static std::unique_ptr<Mapping> open(int fd, std::size_t size);
+  static std::unique_ptr<Mapping> open(int fd, std::uint64_t offset, std::size_t size);
 
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
@@ -29,9 +29,11 @@ class Mapping {
   void evict(Bytes part) const;
 
  private:
-  Mapping(int fd, Bytes bytes, std::size_t slot) : fd_(fd), bytes_(bytes), slot_(slot) {}
+  Mapping(int fd, std::uint64_t offset, Bytes bytes, std::size_t slot)
+      : fd_(fd), offset_(offset), bytes_(bytes), slot_(slot) {}
 
   int fd_;
+  std::uint64_t offset_;
   Bytes bytes_;
   std::size_t slot_;
 };

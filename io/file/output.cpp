@@ -41,7 +41,7 @@ auto Output::naming_failures(const auto& action) {
 
 Output::Output(std::string path, OutputOptions options)
     : path_(std::move(path)), options_(options) {
-  naming_failures([&] { open(); });
+  if (options_.memory == nullptr) naming_failures([&] { open(); });
 }
 
 void Output::open() {
@@ -81,11 +81,16 @@ void Output::open_temporary() {
 }
 
 void Output::put(const void* data, std::size_t size, std::uint64_t offset) {
+  flushed_ = std::max(flushed_, offset + size);
+  if (ByteVector* const memory = options_.memory) {
+    memory->resize(flushed_);
+    std::copy_n(static_cast<const std::uint8_t*>(data), size, memory->data() + offset);
+    return;
+  }
   naming_failures([&] {
     temporary_ ? write_fully(temporary_.get(), data, size, offset)
                : write_fully(stream_.get(), data, size);
   });
-  flushed_ = std::max(flushed_, offset + size);
 }
 
 void Output::write(const void* data, std::size_t size) {
@@ -113,6 +118,7 @@ void Output::flush() {
 
 void Output::commit() {
   flush();
+  if (options_.memory != nullptr) return;
   naming_failures([&] {
     if (!stream_) return move_into_place();
     pending_.resize(temporary_ ? kPendingBytes : 0);

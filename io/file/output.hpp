@@ -32,6 +32,8 @@ struct OutputOptions {
   bool replaces = true;
   /// The file's modification time, if that is not to be now.
   std::optional<std::timespec> modified;
+  /// If set, it gets the bytes, and no file is made. read_back() does not work then.
+  ByteVector* memory = nullptr;
 };
 
 /// A file that appears whole, at commit(), or not at all. One that it replaces passes on its owner

@@ -70,6 +70,7 @@ constexpr Format array_format(std::string_view name, std::string_view extensions
       .alpha = AlphaSupport::on_request,
       .streams = true,
       .array = true,
+      .headerless = !std::is_same_v<Writer, NpyWriter>,
   };
 }
 
@@ -78,6 +79,12 @@ constexpr Format array_format(std::string_view name, std::string_view extensions
 extern const Format kNpy = array_format<NpyWriter>("npy", "npy", [](Bytes head) {
   return has_at(head, 0, kNpyMagic) ? Match::certain : Match::no;
 });
+
+extern const Format kArrayMember = [] {
+  Format format = array_format<NpyWriter>("array", "npy", [](Bytes) { return Match::no; });
+  format.write = nullptr;
+  return format;
+}();
 
 extern const Format kRaw =
     array_format<RawWriter>("raw", "raw bin dat", [](Bytes) { return Match::no; });

@@ -25,6 +25,8 @@ constexpr std::array kNames{
     Names{"avif.so", "AVIF", "libavif", "libavif-dev"},
     Names{"jxl.so", "JPEG XL", "libjxl", "libjxl-dev"},
     Names{"lcms.so", "--icc", "Little CMS", "liblcms2-dev"},
+    Names{"hdf5.so", "this format", "HDF5", "libhdf5-dev"},
+    Names{"cfitsio.so", "FITS", "CFITSIO", "libcfitsio-dev"},
 };
 
 }  // namespace

@@ -7,7 +7,17 @@
 
 namespace grayhound::io::module {
 
-enum class Library : std::uint8_t { opencv, openexr, openjpeg, hevc, avif, jxl, lcms };
+enum class Library : std::uint8_t {
+  opencv,
+  openexr,
+  openjpeg,
+  hevc,
+  avif,
+  jxl,
+  lcms,
+  hdf5,
+  cfitsio
+};
 
 /// Loads a module on first use. Throws a FileError that names the package if it does not load.
 const void* load_symbol(Library library, const char* symbol);

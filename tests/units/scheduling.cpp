@@ -84,14 +84,15 @@ TEST_CASE("ranks share files by size, and a big array by ranges", "[units]") {
   for (const auto& [name, megabytes] :
        {std::pair{"a.png", 5}, {"b.png", 9}, {"big.u8", 900}, {"c.png", 3}}) {
     plan.jobs.push_back(
-        {name, {}, 0, {io::FileStatus::Kind::file, {}, megabytes * 1'000'000UL}, {}});
+        {{name}, {}, 0, {io::FileStatus::Kind::file, {}, megabytes * 1'000'000UL}, {}});
   }
   Options options;
   options.command = Command::hist;
   const auto jobs_of = [&](unsigned rank) {
     std::string text;
     for (const auto& [job, part] : assign_jobs(options, plan, rank, 2)) {
-      text += plan.jobs[job].input + (part.count > 1 ? '/' + std::to_string(part.index) : "") + ' ';
+      text += plan.jobs[job].source.name +
+              (part.count > 1 ? '/' + std::to_string(part.index) : "") + ' ';
     }
     return text;
   };

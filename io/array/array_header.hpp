@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/ordered_key.hpp"
+#include "io/bytes.hpp"
+
+namespace grayhound::io {
+
+using Shape = std::vector<std::uint64_t>;
+
+/// Floats of 8 bits, which are stored as u8 and read as f16.
+enum class Minifloat : std::uint8_t { none, e4m3, e5m2 };
+
+/// An array's stored elements, and how they become its values.
+struct ArrayHeader {
+  DType type = DType::u8;
+  Endian endian = Endian::little;
+  bool boolean = false;  ///< Read as u8. Any byte but 0 is true, and Pillow stores 255.
+  bool fortran_order = false;
+  Shape shape;
+
+  Minifloat minifloat = Minifloat::none;
+  /// The top bit is inverted first, which is how FITS stores the integers that it lacks.
+  bool flips_top_bit = false;
+  /// Unless these change nothing, the values are doubles.
+  double scale = 1;
+  double offset = 0;
+  /// Elements that mark missing values, before they are scaled. NaN may be one.
+  std::vector<Number> fills;
+
+  [[nodiscard]] bool is_scaled() const { return scale != 1 || offset != 0; }
+  [[nodiscard]] DType value_type() const {
+    return is_scaled() ? DType::f64 : minifloat != Minifloat::none ? DType::f16 : type;
+  }
+  [[nodiscard]] std::string_view stored_name() const;
+  /// Both throw FileError past 2^63.
+  [[nodiscard]] std::uint64_t elements() const;
+  [[nodiscard]] std::uint64_t bytes() const { return checked_product(elements(), size_of(type)); }
+  /// The fills as values, in the form of --skip-value's numbers.
+  [[nodiscard]] std::vector<std::string> fill_values() const;
+};
+
+/// Makes values of `count` stored elements, which lie at the end of the values' memory. A true
+/// boolean becomes `truth`.
+void decode_elements(const ArrayHeader& header, void* values, std::size_t count,
+                     std::uint8_t truth);
+
+}  // namespace grayhound::io

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "io/containers/container_file.hpp"
+#include "io/containers/member.hpp"
+#include "io/file/output.hpp"
+#include "io/read_options.hpp"
+
+namespace grayhound::io {
+
+/// Real files stay far below these. They keep a damaged one from taking all memory.
+inline constexpr std::uint64_t kMostMembers = 10'000'000;
+inline constexpr std::uint64_t kMostHeaderBytes = 100'000'000;
+
+/// Takes each member with its path in the container.
+using MemberSink = std::function<void(std::string name, Member)>;
+
+/// Writes an archive from front to back.
+class ArchiveWriter {
+ public:
+  ArchiveWriter() = default;
+  ArchiveWriter(const ArchiveWriter&) = delete;
+  ArchiveWriter& operator=(const ArchiveWriter&) = delete;
+  virtual ~ArchiveWriter() = default;
+
+  /// Writes of `size` bytes in all must follow.
+  virtual void start(const std::string& name, std::uint64_t size, std::timespec modified) = 0;
+  virtual void write(Bytes bytes) = 0;
+  virtual void finish() = 0;
+};
+
+/// Everything that the rest of the program knows of a kind of container.
+struct Container {
+  enum class Holds : std::uint8_t {
+    files,
+    tensors,
+    variables,  ///< Arrays of different units, which make no sense as one total.
+  };
+
+  std::string_view name;
+  std::string_view extensions;  ///< Each between spaces.
+  Holds holds;
+  bool (*recognise)(Bytes head);
+  /// Members that were whole have reached the sink when this throws.
+  void (*list)(ContainerFile&, const MemberSink&);
+  /// Null where every member is a slice.
+  std::unique_ptr<ByteSource> (*open)(ContainerFile&, const Member&, const ReadOptions&) = nullptr;
+  std::unique_ptr<ArchiveWriter> (*write)(Output&) = nullptr;
+};
+
+/// The kinds, each of which a file in this folder defines.
+std::span<const Container* const> all_containers();
+
+/// Null if the name, with or without a compressor's suffix, has no container's extension.
+const Container* container_of_name(const std::string& name);
+
+/// By content, and failing that by name. Null for a file that has an image's or array's extension.
+const Container* container_of_file(const std::string& path);
+
+/// Gives the members in stored order. Their names are relative, and have no "." or empty part.
+void list_members(const Container& container, const std::string& path, const MemberSink& sink);
+
+}  // namespace grayhound::io

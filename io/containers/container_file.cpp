@@ -1,0 +1,140 @@
+#include "io/containers/container_file.hpp"
+
+#include <fcntl.h>
+
+#include <deque>
+
+namespace grayhound::io {
+namespace {
+
+constexpr std::size_t kMostOpen = 4;
+constexpr std::size_t kMostIdleCursors = 32;
+// A part up to this size is copied out at once, which frees its cursor for the next.
+constexpr std::uint64_t kMostCopied = std::uint64_t{4} << 20U;
+constexpr std::uint64_t kMostUnpacked = std::uint64_t{2} << 30U;
+
+}  // namespace
+
+/// Gives its cursor back when it is done, unless a read has failed.
+class ContainerFile::CursorSlice final : public ByteSource {
+ public:
+  CursorSlice(std::shared_ptr<ContainerFile> file, std::uint64_t offset, std::uint64_t size)
+      : file_(std::move(file)), cursor_(file_->take_cursor(offset)), left_(size) {}
+
+  ~CursorSlice() override {
+    const std::scoped_lock lock(file_->mutex_);
+    // The room was reserved, so this cannot throw.
+    if (!failed_ && file_->idle_cursors_.size() < kMostIdleCursors)
+      file_->idle_cursors_.push_back(std::move(cursor_));
+  }
+
+  std::size_t read(void* to, std::size_t /*least*/, std::size_t most) override {
+    const std::size_t size = std::min<std::uint64_t>(most, left_);
+    failed_ = true;
+    cursor_->read_exactly(to, size);
+    failed_ = false;
+    left_ -= size;
+    return size;
+  }
+
+ private:
+  std::shared_ptr<ContainerFile> file_;
+  std::unique_ptr<Input> cursor_;
+  std::uint64_t left_;
+  bool failed_ = false;
+};
+
+std::shared_ptr<ContainerFile> ContainerFile::get(const std::string& path) {
+  static std::mutex mutex;
+  // Never destroyed: at exit, a library may have shut down before its handles could be closed.
+  static auto& recent = *new std::deque<std::shared_ptr<ContainerFile>>;
+  const FileStatus now = status_of(path);
+  const auto version = [](const FileStatus& status) {
+    return std::tuple(status.id, status.size, status.modified.tv_sec, status.modified.tv_nsec);
+  };
+  const std::scoped_lock lock(mutex);
+  for (const auto& file : recent) {
+    if (version(file->status_) == version(now)) return file;
+  }
+  recent.push_front(std::make_shared<ContainerFile>(path));
+  if (recent.size() > kMostOpen) recent.pop_back();
+  return recent.front();
+}
+
+ContainerFile::ContainerFile(std::string path)
+    : path_(std::move(path)),
+      file_(std::make_shared<Descriptor>(::open(path_.c_str(), O_RDONLY | O_CLOEXEC))) {
+  if (!*file_) throw_errno();
+  status_ = status_of(file_->get());
+  compression_ = compression_of_content(stream().peek(16));
+  if (compression_) idle_cursors_.reserve(kMostIdleCursors);
+}
+
+Input ContainerFile::stream() const {
+  Input input(path_, file_bytes(file_, 0, status_.size));
+  if (!compression_) return input;
+  return {path_, decompress(*compression_, std::move(input))};
+}
+
+std::unique_ptr<Input> ContainerFile::take_cursor(std::uint64_t offset) {
+  std::unique_lock lock(mutex_);
+  const auto distance = [&](const auto& cursor) {
+    return cursor->position() <= offset ? offset - cursor->position() : ~std::uint64_t{0};
+  };
+  std::unique_ptr<Input> cursor;
+  const auto nearest = std::ranges::min_element(idle_cursors_, {}, distance);
+  if (nearest != idle_cursors_.end() && (*nearest)->position() <= offset) {
+    cursor = std::move(*nearest);
+    idle_cursors_.erase(nearest);
+  } else if (idle_cursors_.size() == kMostIdleCursors) {
+    idle_cursors_.erase(idle_cursors_.begin());
+  }
+  lock.unlock();
+  if (!cursor) cursor = std::make_unique<Input>(stream());
+  const std::uint64_t gap = offset - cursor->position();
+  if (cursor->skip(gap) != gap) throw_truncated();
+  return cursor;
+}
+
+std::unique_ptr<ByteSource> ContainerFile::slice(std::uint64_t offset, std::uint64_t size) {
+  if (!compression_) return seekable_slice(offset, size);
+  auto part = std::make_unique<CursorSlice>(shared_from_this(), offset, size);
+  if (size > kMostCopied) return part;
+  const auto copy = std::make_shared<ByteVector>(size);
+  part->read(copy->data(), size, size);
+  return memory_bytes(*copy, copy);
+}
+
+std::shared_ptr<const ByteVector> ContainerFile::unpacked() {
+  const std::scoped_lock lock(mutex_);
+  if (!compression_ || unpacked_) return unpacked_;
+  const auto bytes = std::make_shared<ByteVector>();
+  Input input = stream();
+  for (Bytes next = input.peek_some(); !next.empty(); next = input.peek_some()) {
+    if (bytes->size() + next.size() > kMostUnpacked)
+      throw FileError(
+          "a compressed file of this kind is read in memory, up to a limit of 2 GiB; decompress it "
+          "first");
+    append(*bytes, next);
+    input.skip(next.size());
+  }
+  return unpacked_ = bytes;
+}
+
+std::unique_ptr<ByteSource> ContainerFile::seekable_slice(std::uint64_t offset,
+                                                          std::optional<std::uint64_t> size) {
+  const auto bytes = unpacked();
+  const std::uint64_t all = bytes ? bytes->size() : status_.size;
+  if (offset > all || size > all - offset) throw_truncated();
+  const std::uint64_t length = size.value_or(all - offset);
+  return bytes ? memory_bytes(Bytes(*bytes).subspan(offset, length), bytes)
+               : file_bytes(file_, offset, length);
+}
+
+std::shared_ptr<void> ContainerFile::handle(const std::function<std::shared_ptr<void>()>& open) {
+  const std::scoped_lock lock(mutex_);
+  if (!handle_) handle_ = open();
+  return handle_;
+}
+
+}  // namespace grayhound::io

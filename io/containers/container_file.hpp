@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "io/containers/compression.hpp"
+#include "io/file/status.hpp"
+
+namespace grayhound::io {
+
+/// The bytes of a container, decompressed if they are compressed as a whole. Thread-safe.
+class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
+ public:
+  /// The last few files stay open, because members come one after another.
+  static std::shared_ptr<ContainerFile> get(const std::string& path);
+
+  explicit ContainerFile(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  /// All of it, from the start.
+  [[nodiscard]] Input stream() const;
+  /// A part, which can only be read in order if the file is compressed and the part is large.
+  std::unique_ptr<ByteSource> slice(std::uint64_t offset, std::uint64_t size);
+
+  /// For formats that must seek. Null if the file itself allows that; else its data, in memory.
+  std::shared_ptr<const ByteVector> unpacked();
+  /// A part that can be read at any place. Without a size, it is all the rest.
+  std::unique_ptr<ByteSource> seekable_slice(std::uint64_t offset = 0,
+                                             std::optional<std::uint64_t> size = {});
+
+  /// A library's handle for this file, which `open` makes the first time.
+  std::shared_ptr<void> handle(const std::function<std::shared_ptr<void>()>& open);
+
+ private:
+  class CursorSlice;
+
+  /// A stream that stands at `offset`. It is an idle one wherever one has not passed that yet.
+  std::unique_ptr<Input> take_cursor(std::uint64_t offset);
+
+  std::string path_;
+  std::shared_ptr<const Descriptor> file_;
+  FileStatus status_;
+  std::optional<Compression> compression_;
+  std::recursive_mutex mutex_;
+  std::vector<std::unique_ptr<Input>> idle_cursors_;
+  std::shared_ptr<const ByteVector> unpacked_;
+  std::shared_ptr<void> handle_;
+};
+
+}  // namespace grayhound::io

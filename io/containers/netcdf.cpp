@@ -1,0 +1,197 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "io/containers/variables.hpp"
+#include "io/text.hpp"
+
+// The classic formats of NetCDF; version 4 is HDF5. The header is read here because netCDF-C does
+// not tell where a variable lies, and gives zeros for whatever a cut file lacks.
+namespace grayhound::io {
+namespace {
+
+constexpr std::uint32_t kDimensionsTag = 10, kVariablesTag = 11, kAttributesTag = 12, kCharType = 2;
+// By their numbers, from 1. Characters count as bytes.
+constexpr std::array kTypes{DType::i8, DType::u8,  DType::i16, DType::i32, DType::f32, DType::f64,
+                            DType::u8, DType::u16, DType::u32, DType::i64, DType::u64};
+
+std::uint64_t padded(std::uint64_t bytes) { return divide_up<std::uint64_t>(bytes, 4) * 4; }
+
+[[noreturn]] void throw_invalid() {
+  throw FileError("not a valid NetCDF file: its header is damaged");
+}
+
+class Header {
+ public:
+  explicit Header(Input input) : input_(std::move(input)) {
+    const ByteVector magic = bytes(4);
+    version_ = magic[3];
+    if (!has_at(magic, 0, "CDF") || (version_ != 1 && version_ != 2 && version_ != 5))
+      throw_invalid();
+    records_ = number(version_ == 5 ? 8 : 4);
+    if (records_ == (version_ == 5 ? ~std::uint64_t{0} : 0xffffffff))
+      throw FileError("it is still being written: its number of records is not set");
+  }
+
+  std::vector<Variable> read() {
+    for (std::uint64_t left = list(kDimensionsTag); left > 0; --left) {
+      std::string own = name();
+      dimensions_.emplace_back(std::move(own), count());
+    }
+    Variable global;
+    read_attributes(global);
+    std::vector<Variable> variables;
+    for (std::uint64_t left = list(kVariablesTag); left > 0; --left)
+      variables.push_back(read_variable());
+
+    // The rows of all record variables take turns. A lone variable's are not padded.
+    std::uint64_t stride = 0;
+    const auto has_records = [](const Variable& variable) { return variable.array.stride != 0; };
+    const bool alone = std::ranges::count_if(variables, has_records) == 1;
+    for (const Variable& variable : variables)
+      stride = checked_product(
+          stride + (alone ? variable.array.stride : padded(variable.array.stride)), 1);
+    for (Variable& variable : variables)
+      variable.array.stride = has_records(variable) && !alone ? stride : 0;
+    return variables;
+  }
+
+ private:
+  ByteVector bytes(std::uint64_t size) {
+    if (size > kMostHeaderBytes || input_.position() + size > kMostHeaderBytes)
+      throw FileError(fmt::format("its header is longer than the limit of {} bytes",
+                                  with_commas(kMostHeaderBytes)));
+    if (input_.size() && input_.size() < input_.position() + size) throw_truncated();
+    ByteVector field(size);
+    input_.read_exactly(field.data(), size);
+    input_.skip(padded(size) - size);
+    return field;
+  }
+
+  std::uint64_t number(std::size_t size) {
+    return number_at<std::uint64_t>(bytes(size), 0, size, Endian::big);
+  }
+  std::uint64_t count() { return checked_product(number(version_ == 5 ? 8 : 4), 1); }
+  std::string name() { return std::string(as_text(bytes(count()))); }
+
+  std::uint64_t list(std::uint32_t tag) {
+    const std::uint64_t found = number(4), length = count();
+    if (found != tag && (found != 0 || length != 0)) throw_invalid();
+    return length;
+  }
+
+  std::uint64_t type() {
+    const std::uint64_t code = number(4);
+    if (code < 1 || code > kTypes.size()) throw_invalid();
+    return code;
+  }
+
+  void read_attributes(Variable& variable) {
+    for (std::uint64_t left = list(kAttributesTag); left > 0; --left) {
+      Attribute& attribute = variable.attributes[name()];
+      const std::uint64_t code = type();
+      const std::size_t size = size_of(kTypes.at(code - 1));
+      const ByteVector values = bytes(checked_product(count(), size));
+      if (code == kCharType) attribute.text = as_text(values).substr(0, as_text(values).find('\0'));
+      for (std::size_t at = 0; at < values.size() && code != kCharType; at += size) {
+        visit_dtype(kTypes.at(code - 1), [&]<class T>(T) {
+          const auto bits =
+              static_cast<KeyOf<T>>(number_at<std::uint64_t>(values, at, size, Endian::big));
+          attribute.numbers.push_back(widen(bits_as<T>(bits)));
+        });
+      }
+    }
+  }
+
+  Variable read_variable() {
+    Variable variable{name(), {.kind = Member::Kind::array}};
+    ArrayHeader& header = variable.array.header;
+    for (std::uint64_t left = count(); left > 0; --left) {
+      const std::uint64_t id = count();
+      if (id >= dimensions_.size()) throw_invalid();
+      if (dimensions_[id].first == variable.name) variable.member.kind = Member::Kind::coordinate;
+      header.shape.push_back(dimensions_[id].second);
+    }
+    read_attributes(variable);
+    const std::uint64_t code = type();
+    if (code == kCharType) variable.member.kind = Member::Kind::other;
+    header.type = kTypes.at(code - 1);
+    header.endian = Endian::big;
+    // The stored size is redundant, and wrong for a variable of 4 GiB or more.
+    number(version_ == 5 ? 8 : 4);
+    variable.member.offset = number(version_ == 1 ? 4 : 8);
+    if (!header.shape.empty() && header.shape[0] == 0) {
+      header.shape[0] = 1;
+      variable.array.stride = header.bytes();
+      header.shape[0] = records_;
+    }
+    return variable;
+  }
+
+  Input input_;
+  int version_ = 0;
+  std::uint64_t records_ = 0;
+  std::vector<std::pair<std::string, std::uint64_t>> dimensions_;
+};
+
+/// One variable's rows, from among those of the others.
+class RecordBytes final : public ByteSource {
+ public:
+  RecordBytes(ContainerFile& file, const Member& member)
+      : size_(member.size),
+        stride_(member.array->stride),
+        row_(size_ / member.array->header.shape[0]),
+        all_(file.seekable_slice(member.offset,
+                                 checked_product(size_ / row_ - 1, stride_) + row_)) {}
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
+
+  void read_at(std::uint64_t offset, void* to, std::size_t size) const override {
+    // One read for many rows pays while they lie close.
+    constexpr std::uint64_t kCloseStride = 4096, kWindowBytes = 1 << 18;
+    const auto place = [&](std::uint64_t at) { return at / row_ * stride_ + at % row_; };
+    ByteVector window;
+    std::uint64_t window_start = 0;
+    for (std::size_t done = 0, run = 0; done < size; done += run) {
+      const std::uint64_t from = place(offset + done);
+      run = std::min<std::uint64_t>(size - done, row_ - (offset + done) % row_);
+      auto* const target = static_cast<std::uint8_t*>(to) + done;
+      if (stride_ > kCloseStride) {
+        all_->read_at(from, target, run);
+        continue;
+      }
+      if (from + run > window_start + window.size()) {
+        window_start = from;
+        window.resize(std::min(kWindowBytes, place(offset + size - 1) + 1 - from));
+        all_->read_at(from, window.data(), window.size());
+      }
+      std::copy_n(&window[from - window_start], run, target);
+    }
+  }
+
+ private:
+  std::uint64_t size_, stride_, row_;
+  std::unique_ptr<ByteSource> all_;
+};
+
+}  // namespace
+
+extern const Container kNetCdf{
+    .name = "NetCDF",
+    .extensions = " nc cdf ",
+    .holds = Container::Holds::variables,
+    .recognise =
+        [](Bytes head) {
+          return has_at(head, 0, "CDF\1") || has_at(head, 0, "CDF\2") || has_at(head, 0, "CDF\5");
+        },
+    .list = [](ContainerFile& file,
+               const MemberSink& sink) { list_cf_variables(Header(file.stream()).read(), sink); },
+    .open = [](ContainerFile& file, const Member& member,
+               const ReadOptions&) -> std::unique_ptr<ByteSource> {
+      if (member.size == 0) return memory_bytes({});
+      if (member.array->stride == 0) return file.slice(member.offset, member.size);
+      return std::make_unique<RecordBytes>(file, member);
+    },
+};
+
+}  // namespace grayhound::io

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "io/containers/member.hpp"
+#include "io/read_options.hpp"
+
+namespace grayhound::io {
+
+/// Something to read: a file, a pipe, or a member of a container.
+struct Source {
+  /// What the user sees, and can give as an input. A member's begins with its container's path.
+  std::string name;
+  std::shared_ptr<const Member> member;
+  std::size_t container_length = 0;  ///< Of that path.
+
+  /// What the name says of the data inside any compression. In lower case.
+  [[nodiscard]] std::string extension() const;
+  /// Whether a part costs only its own bytes, so that processes can share the whole.
+  [[nodiscard]] bool can_be_split() const;
+  /// Gives the data, decompressed unless the options say that it is raw. Throws FileError.
+  [[nodiscard]] Input open(const ReadOptions& options) const;
+};
+
+}  // namespace grayhound::io
