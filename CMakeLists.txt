@@ -30,6 +30,7 @@ include(cmake/Library.cmake)
 
 if(GRAYHOUND_PROGRAM)
   add_subdirectory(io)
+  add_subdirectory(engine)
   add_subdirectory(app)
   if(GRAYHOUND_TESTS)
     enable_testing()

@@ -1,107 +1,30 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "core/binning.hpp"
-#include "core/luma.hpp"
-#include "io/format.hpp"
+#include "engine/request.hpp"
 
 namespace grayhound::app {
 
-enum class Command : std::uint8_t { gray, hist, sum, stats, info, devices };
+using namespace engine;
 
-struct DeviceChoice {
-  enum class Kind : std::uint8_t { automatic, cpu, gpu };
-  Kind kind = Kind::automatic;
-  std::optional<int> index;
-};
-
-struct Shard {
-  std::uint64_t index = 0;
-  std::uint64_t count = 1;
-};
-
-/// The command line, checked. See cli/option_table.cpp for what each member means to a user.
-struct Options {
-  Command command = Command::devices;
-  std::vector<std::string> inputs;
-  std::optional<std::string> files_from;
-  bool nul_separated = false;
-  Shard shard;
-  bool containers = false;
-  std::vector<std::string> selections;
-  io::ReadOptions read;
-
-  std::optional<DeviceChoice> device;
-  std::optional<unsigned> threads;
-  std::optional<std::uint64_t> memory;
+/// The command line, checked: the engine's request, and how to show its results.
+struct Options : Request {
   bool quiet = false;
   bool verbose = false;
   bool json = false;
-  bool per_file = false;
-  bool per_page = false;
   bool require_finite = false;
-  std::optional<std::string> output;
 
-  std::optional<Weights> luma;
-  std::optional<Weights> custom_weights;
-  std::optional<Alpha> alpha;
-  std::optional<DType> depth;
-  std::optional<std::string> format;  ///< An extension.
-  io::WriteOptions write;
   std::optional<std::string> histogram_output;
-  bool lossless = false;
-  bool strip = false;
-  bool overwrite = false;
-  bool in_place = false;
-  bool allow_loss = false;
-  bool preserve_times = false;
-  bool skip_existing = false;
-  bool dry_run = false;
 
-  bool channels = false;
-  std::uint32_t bins = 256;
-  std::optional<Range> range;
-  bool auto_range = false;
   bool edges = false;
-  bool all_pages = false;
   std::optional<std::string> plot;
   bool chart = false;
   bool log = false;
 
   bool round_f32 = false;
   bool skip_nan = false;
-  std::vector<std::string> skip_values;
-  std::vector<double> percentiles;
-
-  [[nodiscard]] Weights weights() const {
-    return custom_weights.value_or(luma.value_or(Weights::bt601()));
-  }
-
-  /// Whether the video or the gain map after a JPEG's end stays with it. It needs its metadata.
-  [[nodiscard]] bool carries_trailer() const { return in_place && !strip; }
-
-  [[nodiscard]] bool adds_values() const {
-    return command == Command::sum || command == Command::stats;
-  }
-  [[nodiscard]] bool measures() const { return adds_values() || command == Command::hist; }
-  /// Whether files or pages get results of their own, in place of the total.
-  [[nodiscard]] bool itemises() const { return per_file || per_page; }
-  /// Whether the results of an input cannot be merged from those of its parts.
-  [[nodiscard]] bool keeps_inputs_whole() const {
-    return per_page || (per_file && !percentiles.empty());
-  }
-  [[nodiscard]] bool takes_all_pages() const { return adds_values() || all_pages || per_page; }
-  /// Whether an image's values are its stored samples. Otherwise they may be a picture's levels.
-  [[nodiscard]] bool takes_own_values() const { return adds_values() || range || auto_range; }
-
-  /// Whether arrays are pictures, and not just elements.
-  [[nodiscard]] bool arrays_are_images() const {
-    return read.size || read.layout || read.pixel || luma || custom_weights || channels;
-  }
 };
 
 }  // namespace grayhound::app

@@ -3,13 +3,24 @@
 #include <fcntl.h>
 #include <malloc.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstdlib>
 
 #include "io/file/descriptor.hpp"
 #include "io/file/part_file.hpp"
 #include "io/modules/module.hpp"
 
 namespace grayhound::app {
+
+void prepare_cuda(const engine::Request& request, const engine::Plan& plan) {
+  const bool has_batches = std::ranges::any_of(plan.jobs, [&](const engine::Job& job) {
+    const io::Format* const format = presumed_format(request, job);
+    return format != nullptr ? format->decodes_on_gpu : job.is_plain_file();
+  });
+  // Each hardware queue adds 20 ms to CUDA's start and end. Only batches gain from several.
+  static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_batches ? "8" : "1", 0));
+}
 
 void prepare_process() {
   // Were a standard stream closed, the next file opened would take its place and our messages.

@@ -1,6 +1,11 @@
 #pragma once
 
+#include "engine/plan/plan.hpp"
+
 namespace grayhound::app {
+
+/// Sets the variables that CUDA reads as it starts. Call it before any thread starts.
+void prepare_cuda(const engine::Request& request, const engine::Plan& plan);
 
 /// Signals, the allocator and the environment. Call it first, before any thread starts.
 void prepare_process();

@@ -61,11 +61,12 @@ void share_plan(Cluster& cluster, std::span<char* const> arguments, Options& opt
   if (!options.device) options.device = device;
 }
 
-ExitCode run_command(const Context& context) {
+ExitCode run_command(const Invocation& context) {
   const Options& options = context.options;
   context.console.set_most(options.quiet     ? Level::error
                            : options.verbose ? Level::detail
                                              : Level::note);
+  prepare_cuda(options, context.plan);
   const auto command = options.command == Command::gray    ? run_gray
                        : options.command == Command::hist  ? run_hist
                        : options.command == Command::sum   ? run_sum
@@ -80,7 +81,7 @@ ExitCode run_command(const Context& context) {
 int run_program(std::span<char* const> arguments,
                 const std::function<std::unique_ptr<Cluster>()>& join) {
   Console console;
-  Accelerator accelerator(console);
+  Accelerator accelerator([&](const std::string& text) { console.say(Level::detail, text); });
   std::unique_ptr<Cluster> cluster;
   bool in_step = false;
   const ExitCode code = reporting_failure(console, [&] {

@@ -104,7 +104,7 @@ class Datasets:
         self.work, self.photos = work, photos
         work.mkdir(parents=True, exist_ok=True)
 
-    def _once(self, name: str, make: Callable[[Path], None]) -> Path:
+    def once(self, name: str, make: Callable[[Path], None]) -> Path:
         if not (path := self.work / name).exists():
             make(part := self.work / f"part-{name}")
             part.rename(path)
@@ -122,7 +122,7 @@ class Datasets:
                 names[i].unlink(missing_ok=True)
                 os.link(names[i % distinct], names[i])
 
-        return self._once(f"{count}-{kind.name}-{kind.extension}", make)
+        return self.once(f"{count}-{kind.name}-{kind.extension}", make)
 
     def array(self, dtype: str, gibibytes: float) -> Path:
         """Normal deviates, or uniform integers. A block of 64 MiB repeats."""
@@ -137,4 +137,4 @@ class Datasets:
                     file.write(data)
                 os.fsync(file.fileno())
 
-        return self._once(f"{gibibytes:g}GiB.{dtype}", make)
+        return self.once(f"{gibibytes:g}GiB.{dtype}", make)

@@ -12,6 +12,9 @@ namespace grayhound {
 
 /// What kinds of value went into a result.
 struct Origin {
+  /// Where channels are taken apart, red, green, blue and alpha come first, and then other bands.
+  static constexpr std::size_t kFirstBand = 4;
+
   std::uint32_t types = 0;  ///< A bit for each DType.
   /// The channels that were taken apart: 0, 3, or 4 with alpha, and then bands of other meanings.
   std::uint32_t colours = 0;

@@ -33,6 +33,8 @@ struct Format {
   /// refused before memory is spent on it.
   std::uint64_t most_pixels_per_byte = 0;
 
+  bool decodes_on_gpu = false;
+
   // The rest describes writing.
   std::unique_ptr<ImageWriter> (*write)(Output&, const WriteOptions&) = nullptr;
   bool holds_u8 = false;
@@ -47,6 +49,9 @@ struct Format {
   bool keeps_exif_and_xmp = false;
   bool keeps_profile = false;
   bool keeps_transfer = false;
+  bool keeps_nodata = false;
+  /// Optional. Corrects what the metadata that it keeps says of the stored pixels.
+  void (*correct_metadata)(const ImageInfo& stored, ImageInfo& gray) = nullptr;
   /// Writes may end anywhere in a row, and go out in order.
   bool streams = false;
   /// An array: it holds a stack of frames, and sum reads it.
@@ -74,6 +79,9 @@ std::span<const Format* const> all_formats();
 
 /// Null if the extension, in lower case, is no format's.
 const Format* format_of_extension(std::string_view extension);
+
+/// For pictures whose own format cannot be written.
+inline const Format& default_format() { return kPng; }
 
 /// Null if the content is no format's.
 const Format* format_of_content(Bytes head, std::string_view extension, Match at_least);

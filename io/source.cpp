@@ -25,6 +25,12 @@ std::string Source::extension() const {
   return member && member->array ? std::string() : extension_of(inner_name(name));
 }
 
+const Format* Source::presumed_format(const ReadOptions& options) const {
+  if (member && member->array) return &kArrayMember;
+  const Format* const named = format_of_extension(extension());
+  return options.says_raw() && named != &kNpy ? &kRaw : named;
+}
+
 bool Source::can_be_split() const {
   if (!member) return !compression_of_name(name);
   return !member->crc && !(member->array && member->array->has_checksum) &&

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "io/containers/member.hpp"
-#include "io/read_options.hpp"
+#include "io/format.hpp"
 
 namespace grayhound::io {
 
@@ -17,6 +17,8 @@ struct Source {
 
   /// What the name says of the data inside any compression. In lower case.
   [[nodiscard]] std::string extension() const;
+  /// The format that the name and the options suggest, without opening it. May be null.
+  [[nodiscard]] const Format* presumed_format(const ReadOptions& options) const;
   /// Whether a part costs only its own bytes, so that processes can share the whole.
   [[nodiscard]] bool can_be_split() const;
   /// Gives the data, decompressed unless the options say that it is raw. Throws FileError.

@@ -11,13 +11,17 @@ files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 .deps/python/bin/ruff format --check --quiet
 .deps/python/bin/mypy
 
-# Includes run one way: app to io, cpu and gpu, and those to core.
+# Includes run one way: app to engine, that to io, cpu and gpu, and those to core.
 for layer in core cpu gpu io; do
-  if grep -rnE '#include "(app|cpu|gpu|io)/' "$layer" | grep -v "#include \"$layer/"; then
+  if grep -rnE '#include "(app|engine|cpu|gpu|io)/' "$layer" | grep -v "#include \"$layer/"; then
     echo "lint: $layer may include only itself and core" >&2
     exit 1
   fi
 done
+if grep -rnE '#include "(app|io/report)/' engine; then
+  echo "lint: the engine prints nothing, and so may include neither app nor io/report" >&2
+  exit 1
+fi
 
 # clang-tidy cannot parse CUDA 13, so .cu files get only nvcc's warnings. Compiler warnings are
 # the build's to enforce: Clang has some of its own about GCC 12's headers.

@@ -65,6 +65,10 @@ void complete_options(Options& o) {
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
   if (o.adds_values()) o.read.default_dtype = DType::f32;
+  o.counts_output = o.histogram_output.has_value();
+  if (o.histogram_output) o.reserved_outputs.emplace_back(*o.histogram_output, "--hist");
+  if (o.plot) o.reserved_outputs.emplace_back(*o.plot, "--plot");
+  if (o.command == Command::hist && o.output) o.reserved_outputs.emplace_back(*o.output, "-o");
   o.read.takes_inventory = o.command == Command::gray;
   o.read.any_order =
       o.measures() && !o.per_page && !o.arrays_are_images() && !o.read.count && !o.read.raw;

@@ -25,12 +25,12 @@ constexpr std::string_view kEndians = "little|big";
 constexpr std::string_view kPixels = "rgb|bgr|rgba|bgra";
 constexpr std::string_view kLayouts = "hwc|chw";
 
-template <bool Options::* Flag>
+template <auto Flag>
 void set(Options& options, Text /*value*/) {
   options.*Flag = true;
 }
 
-template <std::optional<std::string> Options::* Path>
+template <auto Path>
 void set_path(Options& options, Text value) {
   options.*Path = parse_path(value);
 }

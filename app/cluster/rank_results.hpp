@@ -4,8 +4,9 @@
 #include <vector>
 
 #include "app/cluster/cluster.hpp"
-#include "app/plan/plan.hpp"
-#include "app/run/schedule.hpp"
+#include "app/options.hpp"
+#include "engine/plan/plan.hpp"
+#include "engine/run/schedule.hpp"
 
 namespace grayhound::app {
 

@@ -6,8 +6,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "app/plan/plan.hpp"
-#include "app/run/outcome.hpp"
+#include "app/options.hpp"
+#include "engine/plan/plan.hpp"
+#include "engine/run/outcome.hpp"
 
 // Plans and outcomes as bytes, between ranks that run the same program. Never stored.
 namespace grayhound::app::wire {
@@ -51,9 +52,13 @@ void fields(auto& archive, Tally& tally) {
   archive(tally.counts, tally.sum, tally.moments, tally.origin);
 }
 
+void fields(auto& archive, GrayImage& image) {
+  archive(image.format, image.width, image.height, image.type, image.is_unchanged);
+}
+
 void fields(auto& archive, Outcome& outcome) {
   archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.error,
-          outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out);
+          outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out, outcome.image);
 }
 
 /// Walks values, and moves each plain one with Self::transfer().

@@ -2,15 +2,15 @@
 
 #include <string>
 
-#include "app/run/batch.hpp"
+#include "app/commands/batch.hpp"
 
 namespace grayhound::app {
 
-Totals run_gray(const Context& context);
-Totals run_hist(const Context& context);
-Totals run_sum(const Context& context);
-Totals run_stats(const Context& context);
-Totals run_info(const Context& context);
+Totals run_gray(const Invocation& context);
+Totals run_hist(const Invocation& context);
+Totals run_sum(const Invocation& context);
+Totals run_stats(const Invocation& context);
+Totals run_info(const Invocation& context);
 
 /// The text of `grayhound devices`.
 std::string describe_devices();

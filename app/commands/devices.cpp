@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "app/commands/commands.hpp"
-#include "app/run/machine.hpp"
 #include "cpu/dispatch.hpp"
+#include "engine/run/machine.hpp"
 #include "gpu/gpu.hpp"
 #include "io/text.hpp"
 

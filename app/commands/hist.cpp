@@ -6,7 +6,7 @@
 namespace grayhound::app {
 namespace {
 
-Range find_range(const Context& context) {
+Range find_range(const Invocation& context) {
   Moments all;
   for (const Moments& channel : read_again(context, {.sums = Reduction::Sums::moments}).moments)
     all.include(channel.least, channel.greatest);
@@ -15,7 +15,7 @@ Range find_range(const Context& context) {
 
 }  // namespace
 
-Totals run_hist(const Context& context) {
+Totals run_hist(const Invocation& context) {
   const Options& options = context.options;
   std::optional<HistReport> report;
   if (context.reports()) report.emplace(context);
@@ -24,20 +24,19 @@ Totals run_hist(const Context& context) {
   HistTable table(context, binnings);
   // The counts do not tell infinities from other values outside the range.
   const auto sums = options.require_finite ? Reduction::Sums::moments : Reduction::Sums::none;
-  Task task = describing_task(
+  Operation operation = describing_operation(
       context, {sums, &binnings},
       [&](const RowKey& key, const Tally& tally) { return table.rows(key, tally); });
   if (options.auto_range) {
-    task.process = [count = task.process](const Job& job, Worker& worker) {
+    operation.process = [count = operation.process](const Job& job, Worker& worker) {
       if (job.status.kind == io::FileStatus::Kind::other) throw cannot_read_again("--range auto");
       return count(job, worker);
     };
   }
+  Print print;
   if (report && options.itemises())
-    task.print = [&](const Job& job, const Outcome& outcome) {
-      report->add_file(table, job, outcome);
-    };
-  Totals totals = run_batch(context, task);
+    print = [&](const Job& job, const Outcome& outcome) { report->add_file(table, job, outcome); };
+  Totals totals = run_batch(context, operation, print);
   if (report && totals.has_result()) report->finish(table, totals);
   return totals;
 }

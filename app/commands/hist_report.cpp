@@ -7,7 +7,7 @@
 
 namespace grayhound::app {
 
-HistReport::HistReport(const Context& context) : context_(context), options_(context.options) {
+HistReport::HistReport(const Invocation& context) : context_(context), options_(context.options) {
   // The chart takes the place of a table that nobody has asked for.
   if (!options_.chart || options_.output || options_.json || options_.itemises()) {
     table_.emplace(options_.output.value_or("-"), io::OutputOptions{.streams = true});

@@ -59,7 +59,7 @@ std::string HistTable::rows(const RowKey& key, const Tally& tally) {
                       options_.edges, key.csv());
 }
 
-void note_uncounted(const Context& context, const io::Histogram& histogram) {
+void note_uncounted(const Invocation& context, const io::Histogram& histogram) {
   std::array<std::uint64_t, kOutsideSlots> outside{};
   std::uint64_t inside = 0;
   for (const io::Series& series : histogram.series) {

@@ -10,7 +10,7 @@ namespace grayhound::app {
 /// The counts of hist as CSV or JSON. Thread-safe.
 class HistTable {
  public:
-  HistTable(const Context& context, Binnings& binnings)
+  HistTable(const Invocation& context, Binnings& binnings)
       : context_(context), options_(context.options), binnings_(binnings) {}
 
   /// With the tally's own columns.
@@ -24,7 +24,7 @@ class HistTable {
  private:
   [[nodiscard]] io::Columns foresee_columns(const Origin& first) const;
 
-  const Context& context_;
+  const Invocation& context_;
   const Options& options_;
   Binnings& binnings_;
   std::once_flag settled_;
@@ -32,6 +32,6 @@ class HistTable {
 };
 
 /// Tells the user of the values that fell in no bin, if any did.
-void note_uncounted(const Context& context, const io::Histogram& histogram);
+void note_uncounted(const Invocation& context, const io::Histogram& histogram);
 
 }  // namespace grayhound::app

@@ -3,10 +3,9 @@
 #include <array>
 
 #include "app/commands/commands.hpp"
-#include "app/commands/raw_data.hpp"
 #include "core/orientation.hpp"
-#include "io/array/array_reader.hpp"
-#include "io/containers/container.hpp"
+#include "engine/measure/description.hpp"
+#include "io/array/npy_header.hpp"
 #include "io/image/picture.hpp"
 #include "io/report/json.hpp"
 
@@ -14,15 +13,14 @@ namespace grayhound::app {
 namespace {
 
 /// The same facts as words and as JSON.
-struct Description {
+struct Text {
   std::string words;
   io::JsonObject object;
 };
 
-void describe_array(const Options& options, io::Input& input, bool described, Description& out) {
-  const io::ArrayReader array(input, options.read, described);
-  const io::ArrayHeader& header = array.header();
-  if (described) {
+void describe_array(const ArrayDescription& array, Text& out) {
+  const io::ArrayHeader& header = array.header;
+  if (array.has_shape) {
     out.words += fmt::format(", shape {}{}", io::to_string(header.shape),
                              header.fortran_order ? " in Fortran order" : "");
     out.object.raw("shape", fmt::format("[{}]", io::joined(header.shape, ",")));
@@ -30,15 +28,15 @@ void describe_array(const Options& options, io::Input& input, bool described, De
   out.words += fmt::format(", {}{}", header.endian == io::Endian::big ? "big-endian " : "",
                            header.stored_name());
   if (header.is_scaled()) out.words += " with a scale and an offset";
-  out.object.text("type", header.is_scaled() ? name_of(array.type()) : header.stored_name());
-  if (input.array_header() != nullptr) out.object.text("stored_type", header.stored_name());
-  if (const auto elements = array.elements()) {
+  out.object.text("type", header.is_scaled() ? name_of(header.value_type()) : header.stored_name());
+  if (header.is_scaled()) out.object.text("stored_type", header.stored_name());
+  if (const auto elements = array.elements) {
     out.words += ", " + io::counted(*elements, "element");
     out.object.integer("count", *elements);
   }
 }
 
-void describe_image(const io::ImageInfo& stored, Description& out) {
+void describe_image(const io::ImageInfo& stored, Text& out) {
   constexpr std::array<std::string_view, 4> kChannels{"gray", "gray+alpha", "RGB", "RGBA"};
   io::ImageInfo info = io::picture_of(stored);
   if (is_transposed(stored.metadata.orientation)) std::swap(info.width, info.height);
@@ -58,20 +56,16 @@ void describe_image(const io::ImageInfo& stored, Description& out) {
       .integer("stored_channels", stored.stored_channels.value_or(stored.channels));
 }
 
-Outcome describe(const Options& options, const Job& job, io::Input& input) {
-  const io::Format& format = io::identify(input, options.read);
-  Outcome outcome;
-  if (format.headerless) outcome.notes = vet_raw_data(options, input);
+Outcome describe_job(const Options& options, const Job& job, io::Input& input) {
   const io::Source& source = job.source;
-  const std::string_view name = input.array_header() != nullptr
-                                    ? io::all_containers()[source.member->container]->name
-                                    : format.name;
-  Description out{fmt::format("{}: {}", io::printable(source.name), name), {}};
-  out.object.text("file", source.name).text("format", name);
-  if (format.array && !options.arrays_are_images()) {
-    describe_array(options, input, !format.headerless, out);
+  const Description description = describe(options, job, input);
+  Outcome outcome{.notes = description.notes};
+  Text out{fmt::format("{}: {}", io::printable(source.name), description.format), {}};
+  out.object.text("file", source.name).text("format", description.format);
+  if (const auto* const array = std::get_if<ArrayDescription>(&description.content)) {
+    describe_array(*array, out);
   } else {
-    describe_image(io::open_image(format, input, options.read)->info(), out);
+    describe_image(std::get<io::ImageInfo>(description.content), out);
   }
   if (source.member && source.member->kind == io::Member::Kind::coordinate) {
     out.words += ", a coordinate";
@@ -83,18 +77,18 @@ Outcome describe(const Options& options, const Job& job, io::Input& input) {
 
 }  // namespace
 
-Totals run_info(const Context& context) {
+Totals run_info(const Invocation& context) {
   io::Output output("-", {.streams = true});
-  Task task;
-  task.uses_kernels = false;
-  task.process = [&](const Job& job, Worker&) {
+  Operation operation;
+  operation.uses_kernels = false;
+  operation.process = [&](const Job& job, Worker&) {
     return with_input(job, context.options.read,
-                      [&](io::Input& input) { return describe(context.options, job, input); });
+                      [&](io::Input& input) { return describe_job(context.options, job, input); });
   };
-  task.print = [&](const Job&, const Outcome& outcome) {
+  const auto print = [&](const Job&, const Outcome& outcome) {
     context.console.print(output, outcome.record);
   };
-  return run_batch(context, task);
+  return run_batch(context, operation, print);
 }
 
 }  // namespace grayhound::app

@@ -6,17 +6,17 @@ namespace grayhound::app {
 namespace {
 
 /// The pages of several files could not be told apart without their names.
-bool names_files(const Context& context) {
+bool names_files(const Invocation& context) {
   return context.options.per_file || (context.options.per_page && context.plan.batch);
 }
 
 }  // namespace
 
-RowKey::RowKey(const Context& context, const Job& job, std::uint64_t page)
+RowKey::RowKey(const Invocation& context, const Job& job, std::uint64_t page)
     : file_(names_files(context) ? &job.source.name : nullptr),
       page_(context.options.per_page ? std::optional(page) : std::nullopt) {}
 
-std::string RowKey::csv_header(const Context& context) {
+std::string RowKey::csv_header(const Invocation& context) {
   return fmt::format("{}{}", names_files(context) ? "file," : "",
                      context.options.per_page ? "page," : "");
 }
@@ -45,9 +45,10 @@ std::string PageTexts::join() {
   return all;
 }
 
-Task describing_task(const Context& context, const Measure& measure, const Describe& describe) {
-  if (!context.options.per_page) return reading_task(context.options, measure);
-  return reading_task(
+Operation describing_operation(const Invocation& context, const Measure& measure,
+                               const Describe& describe) {
+  if (!context.options.per_page) return reading_operation(context.options, measure);
+  return reading_operation(
       context.options, [&context, measure, describe](const Job& job, const Reading& read) {
         PageTexts texts;
         Outcome outcome = read({[&](std::uint64_t) { return measure; },
@@ -59,7 +60,7 @@ Task describing_task(const Context& context, const Measure& measure, const Descr
       });
 }
 
-RowPrinter::RowPrinter(const Context& context, std::string_view columns)
+RowPrinter::RowPrinter(const Invocation& context, std::string_view columns)
     : console_(context.console) {
   if (!context.options.json && !columns.empty())
     header_ = fmt::format("{}{}\n", RowKey::csv_header(context), columns);

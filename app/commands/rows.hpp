@@ -3,8 +3,8 @@
 #include <deque>
 #include <mutex>
 
-#include "app/commands/reading.hpp"
-#include "app/run/batch.hpp"
+#include "app/commands/batch.hpp"
+#include "engine/measure/reading.hpp"
 #include "io/report/json.hpp"
 
 // The rows that hist, sum and stats print for each file and each page.
@@ -15,10 +15,10 @@ class RowKey {
  public:
   /// For a total.
   RowKey() = default;
-  RowKey(const Context& context, const Job& job, std::uint64_t page = 0);
+  RowKey(const Invocation& context, const Job& job, std::uint64_t page = 0);
 
   /// Each name, or each cell, is followed by a comma.
-  static std::string csv_header(const Context& context);
+  static std::string csv_header(const Invocation& context);
   [[nodiscard]] std::string csv() const;
   [[nodiscard]] io::JsonObject json() const;
 
@@ -41,14 +41,15 @@ class PageTexts {
 
 using Describe = std::function<std::string(const RowKey&, const Tally&)>;
 
-/// A task that takes one measure. With --per-page, an outcome's record describes each page.
-Task describing_task(const Context& context, const Measure& measure, const Describe& describe);
+/// An operation that takes one measure. With --per-page, an outcome's record describes each page.
+Operation describing_operation(const Invocation& context, const Measure& measure,
+                               const Describe& describe);
 
 /// Standard output, with a header that comes before the first row.
 class RowPrinter {
  public:
   /// `columns` are those after the key's, and are left out of JSON.
-  RowPrinter(const Context& context, std::string_view columns);
+  RowPrinter(const Invocation& context, std::string_view columns);
 
   void print(const std::string& rows);
 

@@ -21,7 +21,7 @@ std::string describe(const Options& options, const RowKey& key, const Tally& tal
   return options.itemises() ? fmt::format("{}{},{}\n", key.csv(), sum.count, text) : text + '\n';
 }
 
-void note_non_finite(const Context& context, const Job& job, const Accumulator& sum) {
+void note_non_finite(const Invocation& context, const Job& job, const Accumulator& sum) {
   const std::int64_t nans = context.options.skip_nan ? 0 : sum.nans;
   if (nans + sum.infinities() == 0 || context.options.require_finite) return;
   context.console.say(Console::Level::note, job.source.name,
@@ -32,20 +32,20 @@ void note_non_finite(const Context& context, const Job& job, const Accumulator& 
 
 }  // namespace
 
-Totals run_sum(const Context& context) {
+Totals run_sum(const Invocation& context) {
   const Options& options = context.options;
   RowPrinter printer(context, options.itemises() ? "count,sum" : "");
   const auto rows = [&](const RowKey& key, const Tally& tally) {
     return describe(options, key, tally);
   };
-  Task task = describing_task(context, {.sums = Reduction::Sums::sum}, rows);
-  task.print = [&](const Job& job, const Outcome& outcome) {
+  const Operation operation = describing_operation(context, {.sums = Reduction::Sums::sum}, rows);
+  const Print print = [&](const Job& job, const Outcome& outcome) {
     if (outcome.status != Outcome::Status::done) return;
     note_non_finite(context, job, outcome.tally.sum);
     if (options.itemises())
       printer.print(options.per_page ? outcome.record : rows({context, job}, outcome.tally));
   };
-  Totals totals = run_batch(context, task);
+  Totals totals = run_batch(context, operation, print);
   if (context.reports() && totals.has_result())
     printer.print(options.itemises() ? "" : rows({}, totals.tally));
   return totals;

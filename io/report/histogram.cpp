@@ -96,7 +96,7 @@ std::vector<Channel> channels_of(Columns columns) {
   for (std::size_t i = 0; i < columns.colours; ++i)
     channels.push_back({i, columns.colours == 1 ? "count" : std::string(1, "rgba"[i])});
   for (std::size_t i = 0; i < columns.bands; ++i)
-    channels.push_back({Columns::kFirstBand + i, fmt::format("c{}", i)});
+    channels.push_back({Origin::kFirstBand + i, fmt::format("c{}", i)});
   return channels;
 }
 

@@ -15,9 +15,6 @@ namespace grayhound::io {
 
 /// Which of a Tally's channels are shown.
 struct Columns {
-  /// Red, green, blue and alpha come first in a Tally, and then other bands.
-  static constexpr std::size_t kFirstBand = 4;
-
   std::size_t colours = 1;  ///< 1 for the only channel; else 0, 3, or 4 with alpha.
   std::size_t bands = 0;
 };

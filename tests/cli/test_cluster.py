@@ -1,13 +1,15 @@
 """grayhound-mpi prints what one process prints."""
 
+import tarfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
 
 from makers import encoded, noise, npy, records, save, write
-from program import BUILD, DEVICE, fault, run, tree
+from program import BUILD, DEVICE, fault, needs_modules, run, tree
 
 MPI_PROGRAM = BUILD / "bin/grayhound-mpi"
 pytestmark = pytest.mark.skipif(
@@ -72,6 +74,21 @@ def test_standard_output_is_that_of_one_process(data, ranks, line):
 def test_a_jpeg_under_a_raw_name_counts_once():
     write("photo.bin", encoded(noise(40, 50), "JPEG"))
     assert across(3, "hist", "photo.bin", "--json").lines[0]["total"] == 2000
+
+
+@needs_modules
+def test_ranks_divide_members_as_they_do_files(data):
+    large = np.random.default_rng(2).normal(size=(900, 1000)).round(1)
+    np.savez("a.npz", large=large, small=np.arange(5))
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("x", data=large, chunks=(70, 300), compression="gzip")
+        file["x"].attrs.update(_FillValue=0.5, scale_factor=2)
+    with tarfile.open("a.tar", "w") as archive:
+        archive.add("in")
+    for inputs in (["a.npz"], ["a.h5"], ["a.tar", "--per-file"]):
+        line = ["stats", *inputs, "--percentiles", "50"]
+        ours, alone = across(3, *line), run(*line)
+        assert ours.data == alone.data and our_lines(ours) == our_lines(alone)
 
 
 def test_ranks_agree_on_the_number_of_bands():

@@ -7,10 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 
-from makers import noise, npy, records, save, write
+from makers import noise, npy, records, safetensors, save, write
 from program import PROGRAM, ROOT, environment, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,6 +33,12 @@ def shell():
     for name in ("field.npy", "runs/a.npy"):
         write(name, npy(np.arange(9.0)))
     write("dump.bin", records(bytes(16), order=">"))
+    write("model.safetensors", safetensors({"a.weight": ("F32", np.ones(4, "f4"))}))
+    with netCDF4.Dataset("run.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", 2)
+        file.createVariable("T", "f4", "time")[:] = [280, 290]
+    Path("shards").mkdir()
+    shutil.make_archive("shards/0000", "tar", "photos")
     path = [PROGRAM.parent, Path(sys.executable).parent, os.environ["PATH"]]
     variables = environment(
         PATH=":".join(map(str, path)), SLURM_ARRAY_TASK_ID=1, SLURM_ARRAY_TASK_COUNT=2
@@ -55,7 +62,7 @@ def test_an_example_of_the_manual(shell, script):
     shell(script.replace("--device gpu", ""))
 
 
-@pytest.mark.parametrize("command", ["gray", "hist", "sum", "info", "devices"])
+@pytest.mark.parametrize("command", ["gray", "hist", "sum", "stats", "info", "devices"])
 def test_the_examples_of_the_help(shell, command):
     examples = re.findall(r"^  (grayhound .*)", run(command, "--help").out, re.M)
     assert examples

@@ -1,7 +1,6 @@
 """safetensors, HDF5, NetCDF and FITS, against the values that their own libraries read back."""
 
 import gzip
-import json
 import math
 import struct
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from makers import TYPES, luma, noise, write
+from makers import TYPES, luma, noise, safetensors, write
 from program import assert_same, gray, needs_modules, refused, run
 
 pytestmark = needs_modules
@@ -35,16 +34,6 @@ def measured(*args):
 
 def page_sums(*args):
     return [row["sum"] for row in run("sum", *args, "--per-page", "--json").lines]
-
-
-def safetensors(tensors):
-    header, data = {"__metadata__": {"format": "pt"}}, b""
-    for name, (kind, values) in tensors.items():
-        offsets = [len(data), len(data) + values.nbytes]
-        header[name] = {"dtype": kind, "shape": values.shape, "data_offsets": offsets}
-        data += values.tobytes()
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
 
 
 def minifloat(bits, exponent_bits):

@@ -1,8 +1,12 @@
 """Write a folder of starting files for each fuzz target, from what the tests make."""
 
+import gzip
 import io
+import lzma
 import sys
+import tarfile
 
+import netCDF4
 import numpy as np
 import tifffile
 from PIL import Image
@@ -17,6 +21,24 @@ def tiff(pixels, **options):
 
 rgb = makers.noise(9, 17)
 each = makers.one_of_each()
+
+
+def containers():
+    tensor = b'{"a":{"dtype":"F8_E4M3","shape":[2,2],"data_offsets":[0,4]}}'
+    files = [len(tensor).to_bytes(8, "little") + tensor + bytes(4)]
+    for kind in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA"):
+        file = netCDF4.Dataset("seed", "w", format=kind, memory=0)
+        file.createDimension("t")
+        file.createDimension("x", 3)
+        for name in "ab":
+            file.createVariable(name, "i2", ("t", "x"), fill_value=7)[:2] = 1
+        file["a"].scale_factor = 2.0
+        files.append(bytes(file.close()))
+    np.savez_compressed(archive := io.BytesIO(), a=rgb)
+    tar = tarfile.TarInfo("a").tobuf() + bytes(1024)
+    return [*files, archive.getvalue(), tar, gzip.compress(tar), lzma.compress(files[0])]
+
+
 seeds = {
     "npy": [
         makers.npy(rgb),
@@ -62,6 +84,7 @@ seeds = {
         makers.bmp(2, 2, 8, 1, bytes(8), bytes([2, 1, 0, 0, 0, 2, 1, 0, 1, 1, 0, 1])),
         makers.bmp(1, 1, 32, 3, bytes(range(12)), bytes(4)),
     ],
+    "containers": containers(),
     "headers": [*each.values(), *makers.one_of_each_by_module().values()],
 }
 for target, files in seeds.items():

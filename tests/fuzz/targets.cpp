@@ -1,11 +1,14 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/containers/container.hpp"
 #include "io/foreign.hpp"
 #include "io/format.hpp"
 #include "io/formats/jpeg/index.hpp"
@@ -14,6 +17,7 @@
 #include "io/image/exif.hpp"
 #include "io/image/picture.hpp"
 #include "io/left_out.hpp"
+#include "io/source.hpp"
 #include "io/text.hpp"
 #include "tests/support/host_queue.hpp"
 
@@ -159,6 +163,28 @@ void fuzz_stb(Bytes data) {
     read_image(*format_of_extension(extension), data);
 }
 
+/// The containers that need no module, and the decompressors.
+void fuzz_containers(Bytes data) {
+  const Descriptor file(::memfd_create("fuzz", MFD_CLOEXEC));
+  write_fully(file.get(), data.data(), data.size());
+  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  const Container* const container = container_of_file(path);
+  if (container == nullptr || container->name == "HDF5" || container->name == "FITS") return;
+  list_members(*container, path, [&](const std::string& name, Member member) {
+    require(!name.starts_with('/'), "a member's name is relative");
+    if (member.kind == Member::Kind::other || member.size > 1 << 20) return;
+    Input input =
+        Source{path + '/' + name, std::make_shared<Member>(std::move(member)), path.size()}.open(
+            {});
+    if (input.array_header() != nullptr) {
+      ArrayReader array(input, {}, true);
+      std::vector<double> values(array.elements().value_or(0));
+      require(array.read(values.data(), values.size()) == values.size(), "an array is whole");
+    }
+    input.finish();
+  });
+}
+
 /// The header parsers of all formats, and what reads text.
 void fuzz_headers(Bytes data) {
   recognise_foreign(data);
@@ -182,6 +208,7 @@ void fuzz(std::string_view target, Bytes data) try {
                                                    {"jpeg", fuzz_jpeg},
                                                    {"tiff", fuzz_tiff},
                                                    {"stb", fuzz_stb},
+                                                   {"containers", fuzz_containers},
                                                    {"headers", fuzz_headers}});
   const auto* const found = std::ranges::find(kTargets, target, &Target::first);
   require(found != kTargets.end(), "the target exists");

@@ -1,4 +1,4 @@
-#include "app/run/control_group.hpp"
+#include "engine/run/control_group.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 
 #include "tests/support/catch.hpp"
 
-namespace grayhound::app {
+namespace grayhound::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -43,4 +43,4 @@ TEST_CASE("the least limit of a control group and its parents counts", "[units]"
 }
 
 }  // namespace
-}  // namespace grayhound::app
+}  // namespace grayhound::engine

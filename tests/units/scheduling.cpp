@@ -1,10 +1,10 @@
-#include "app/cluster/assign.hpp"
-#include "app/run/jpeg_rates.hpp"
-#include "app/run/schedule.hpp"
-#include "app/run/spare_thread.hpp"
+#include "engine/devices/jpeg_rates.hpp"
+#include "engine/plan/assign.hpp"
+#include "engine/run/schedule.hpp"
+#include "engine/run/spare_thread.hpp"
 #include "tests/support/catch.hpp"
 
-namespace grayhound::app {
+namespace grayhound::engine {
 namespace {
 
 constexpr std::uint64_t kGigabyte = 1'000'000'000;
@@ -86,11 +86,11 @@ TEST_CASE("ranks share files by size, and a big array by ranges", "[units]") {
     plan.jobs.push_back(
         {{name}, {}, 0, {io::FileStatus::Kind::file, {}, megabytes * 1'000'000UL}, {}});
   }
-  Options options;
-  options.command = Command::hist;
+  Request request;
+  request.command = Command::hist;
   const auto jobs_of = [&](unsigned rank) {
     std::string text;
-    for (const auto& [job, part] : assign_jobs(options, plan, rank, 2)) {
+    for (const auto& [job, part] : assign_jobs(request, plan, rank, 2)) {
       text += plan.jobs[job].source.name +
               (part.count > 1 ? '/' + std::to_string(part.index) : "") + ' ';
     }
@@ -101,4 +101,4 @@ TEST_CASE("ranks share files by size, and a big array by ranges", "[units]") {
 }
 
 }  // namespace
-}  // namespace grayhound::app
+}  // namespace grayhound::engine

@@ -142,6 +142,7 @@ extern const Format kJpeg{
     .read = [](Input& input, const ReadOptions& options) -> std::unique_ptr<ImageReader> {
       return std::make_unique<JpegReader>(input, options, false);
     },
+    .decodes_on_gpu = true,
     .write = make_writer<JpegWriter>,
     .holds_u8 = true,
     .keeps_dpi = true,

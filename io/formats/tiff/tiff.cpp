@@ -1,4 +1,5 @@
 #include "io/format.hpp"
+#include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/parts.hpp"
 
 namespace grayhound::io {
@@ -30,6 +31,8 @@ extern const Format kTiff{
     .keeps_aspect = true,
     .keeps_exif_and_xmp = true,
     .keeps_profile = true,
+    .keeps_nodata = true,
+    .correct_metadata = tiff::correct_fields,
 };
 
 }  // namespace grayhound::io

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "app/cluster/cluster.hpp"
+#include "app/console.hpp"
+#include "app/options.hpp"
+#include "engine/measure/reading.hpp"
+
+namespace grayhound::app {
+
+/// All that a command runs with.
+struct Invocation {
+  const Options& options;
+  const Plan& plan;
+  Console& console;
+  Accelerator& accelerator;
+  Cluster* cluster;  ///< Null for a single process.
+
+  /// Whether this is the process that prints.
+  [[nodiscard]] bool reports() const { return cluster == nullptr || cluster->rank == 0; }
+};
+
+struct Totals {
+  Tally tally;
+  std::uint64_t done = 0;
+  std::uint64_t skipped = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t not_finite = 0;  ///< Files that --require-finite objects to.
+
+  /// A batch in which nothing worked has no result; one that is merely empty has zero.
+  [[nodiscard]] bool has_result() const { return done > 0 || failed == 0; }
+};
+
+/// Optional. Called in input order, in the process that reports, for failures too.
+using Print = std::function<void(const Job&, const Outcome&)>;
+
+/// Runs an operation on every job of the plan, and reports notes, errors and a summary. Only the
+/// process that reports gets the numbers of files.
+Totals run_batch(const Invocation& context, const Operation& operation, const Print& print);
+
+/// The total of an extra reading of all inputs but pipes. It reports nothing, not even failures.
+Tally read_again(const Invocation& context, const Measure& measure);
+
+}  // namespace grayhound::app

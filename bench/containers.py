@@ -1,0 +1,161 @@
+"""Race containers against their own libraries, and against the same data outside them."""
+
+import json
+import shutil
+import struct
+import subprocess
+import sys
+import tarfile
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import timing
+from datasets import WEB, Datasets
+from timing import Command
+
+TORCH = """import sys, torch, safetensors
+with safetensors.safe_open(sys.argv[1], "pt") as file:
+    print(sum(file.get_tensor(name).sum(dtype=torch.float32).item() for name in file.keys()))"""
+H5PY = """import sys, h5py
+data = h5py.File(sys.argv[1])["x"]
+step = data.chunks[0]
+print(sum(data[i : i + step].sum(dtype="f8") for i in range(0, len(data), step)))"""
+
+
+def checkpoint(data: Datasets, gibibytes: float, tensors: int = 300) -> Path:
+    def make(path: Path) -> None:
+        size = int(gibibytes * 2**30) // tensors // 8 * 8
+        floats = np.random.default_rng(0).normal(0, 0.02, size // 2).astype("f4")
+        header = {
+            f"layer.{i}": {
+                "dtype": "BF16",
+                "shape": [size // 2],
+                "data_offsets": [i * size, (i + 1) * size],
+            }
+            for i in range(tensors)
+        }
+        text = json.dumps(header).encode()
+        text += b" " * (-len(text) % 8)
+        tensor = floats.view("u2")[1::2].tobytes()
+        with path.open("wb") as file:
+            file.writelines([struct.pack("<Q", len(text)), text, *[tensor] * tensors])
+
+    return data.once(f"{gibibytes:g}GiB.safetensors", make)
+
+
+def field() -> bytes:
+    """4 MiB of a smooth field with noise, which deflate shrinks as it does real ones."""
+    waves = 280 + 20 * np.sin(np.arange(1 << 20) / 5000)
+    return bytes((waves + np.random.default_rng(0).normal(size=1 << 20)).round(2).astype("f4"))
+
+
+def chunked(data: Datasets, gibibytes: float) -> Path:
+    def make(path: Path) -> None:
+        with h5py.File(path, "w") as file:
+            shape = (int(gibibytes * 1024), 512, 512)
+            x = file.create_dataset(
+                "x", shape, "f4", chunks=(1, 512, 512), shuffle=True, compression=4
+            )
+            x[:4] = np.frombuffer(field(), "f4").reshape(4, 512, 512)
+            file.flush()
+            for i in range(4, len(x)):
+                x.id.write_direct_chunk((i, 0, 0), x.id.read_direct_chunk((i % 4, 0, 0))[1])
+
+    return data.once(f"{gibibytes:g}GiB.h5", make)
+
+
+def compressed(data: Datasets, tool: str, suffix: str, gibibytes: float) -> Path:
+    def make(path: Path) -> None:
+        stream = subprocess.run([tool], input=field(), stdout=subprocess.PIPE, check=True).stdout
+        with path.open("wb") as file:
+            file.writelines([stream] * int(gibibytes * 256))
+
+    return data.once(f"{gibibytes:g}GiB.f32.{suffix}", make)
+
+
+def shards(data: Datasets, count: int) -> Path:
+    def make(folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        files = sorted(data.images(WEB, count).iterdir())
+        for first in range(0, count, 5000):
+            with tarfile.open(
+                folder / f"{first:06}.tar", "w", format=tarfile.GNU_FORMAT, dereference=True
+            ) as shard:
+                for path in files[first : first + 5000]:
+                    shard.add(path, path.name)
+
+    return data.once(f"{count}-shards", make)
+
+
+def main() -> None:
+    parser = timing.parser(__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="shrinks the inputs")
+    parser.add_argument("--torch", action="store_true", help="add PyTorch with safetensors")
+    args = parser.parse_args()
+    data, program, scale = Datasets(args.work, args.photos), args.program, args.scale
+
+    def tensors() -> dict[str, Command]:
+        path = checkpoint(data, 4 * scale)
+        found: dict[str, Command] = {
+            "grayhound": [program, "sum", path, "--per-file"],
+            "as raw data": [program, "sum", path, "--dtype", "bf16", "-q"],
+        }
+        return found | ({"PyTorch": [sys.executable, "-c", TORCH, path]} if args.torch else {})
+
+    def hdf5() -> dict[str, Command]:
+        path = chunked(data, 2 * scale)
+        return {"grayhound": [program, "sum", path], "h5py": [sys.executable, "-c", H5PY, path]}
+
+    def stream(tool: str, suffix: str) -> dict[str, Command]:
+        path = compressed(data, tool, suffix, scale)
+        return {
+            "grayhound": [program, "sum", path],
+            f"{tool} into a pipe": [
+                "sh",
+                "-c",
+                f"{tool} -dc '{path}' | '{program}' sum - --dtype f32",
+            ],
+        }
+
+    def web() -> dict[str, Command]:
+        count = int(100_000 * scale)
+        return {
+            "grayhound": [program, "hist", shards(data, count), "--containers"],
+            "as a folder": [program, "hist", data.images(WEB, count)],
+        }
+
+    races: dict[str, Callable[[], dict[str, Command]]] = {
+        "safetensors": tensors,
+        "hdf5": hdf5,
+        "gzip": lambda: stream("gzip", "gz"),
+        "shards": web,
+    }
+    if shutil.which("zstd"):
+        races["zstd"] = lambda: stream("zstd", "zst")
+    print(f"{timing.describe_machine(program)}, at scale {scale:g}. Seconds.\n")
+    print("| Container | grayhound | Other | Ratio |\n| --- | ---: | --- | ---: |")
+    for key, make in races.items():
+        if args.only and key not in args.only:
+            continue
+        runs = {name: timing.measure(command, args.seconds) for name, command in make().items()}
+        ours = runs.pop("grayhound")
+        for name, run in runs.items():
+            if (
+                key != "safetensors"
+                and run.stdout != ours.stdout
+                and abs(float(run.stdout) / float(ours.stdout) - 1) > 1e-9
+            ):
+                raise SystemExit(f"{name} printed another result")
+            timing.print_row(
+                key,
+                f"{ours.seconds:.3g}",
+                f"{name} {run.seconds:.3g}",
+                f"{run.seconds / ours.seconds:.2f}×",
+            )
+
+
+if __name__ == "__main__":
+    main()

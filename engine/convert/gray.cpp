@@ -1,0 +1,58 @@
+#include "engine/convert/gray.hpp"
+
+#include "engine/convert/archive_output.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+/// Whether a file is in the way that the request does not let us replace.
+bool is_in_the_way(const Request& request, const Plan& plan, const Job& job) {
+  const bool keeps =
+      request.skip_existing || (plan.into_folder && !plan.into_archive && !request.overwrite);
+  return keeps &&
+         io::status_of(plan.into_archive ? request.output.value_or("") : job.output).kind ==
+             io::FileStatus::Kind::file;
+}
+
+Outcome process(const Request& request, const Plan& plan, Converter& converter, const Job& job,
+                Worker& worker) {
+  if (is_in_the_way(request, plan, job)) {
+    if (!request.skip_existing)
+      throw io::OutputError(job.output,
+                            "exists; --overwrite replaces it, and --skip-existing keeps it");
+    if (!request.dry_run && !plan.into_archive) io::PartFile::remove_stale(job.output);
+    return {.status = Outcome::Status::skipped};
+  }
+  if (job.is_copied) return request.dry_run ? Outcome{} : ArchiveOutput::prepare_copy(job);
+  io::ReadOptions opening = request.read;
+  opening.header_only = request.dry_run;
+  return with_input(job, opening, [&](io::Input& input) {
+    if (request.in_place && input.source().decompresses())
+      throw FileError("--in-place does not change a compressed file; use -o");
+    return request.dry_run ? converter.dry_run(job, input, worker)
+                           : converter.convert(job, input, worker);
+  });
+}
+
+}  // namespace
+
+Operation gray_operation(const Request& request, const Plan& plan, Converter& converter) {
+  Operation operation;
+  operation.uses_kernels = !request.dry_run;
+  operation.process = [&](const Job& job, Worker& worker) {
+    return process(request, plan, converter, job, worker);
+  };
+  // Only libjpeg's verdict may cost a file its original.
+  if (request.in_place || request.lossless) return operation;
+  operation.jpeg = {
+      .request = {request.weights(), request.counts_output ? 1 : 0, converter.encoder_tables()},
+      .reads = [&](const Job& job) { return !is_in_the_way(request, plan, job); },
+      .output = [&](const Job& job,
+                    const io::ImageInfo& info) { return converter.gpu_output(job, info); },
+      .finish = [&](const Job& job, Worker& worker,
+                    const DecodedJpeg& jpeg) { return converter.finish(job, worker, jpeg); },
+  };
+  return operation;
+}
+
+}  // namespace grayhound::engine

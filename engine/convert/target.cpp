@@ -1,0 +1,143 @@
+#include "engine/convert/target.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/convert/nodata.hpp"
+#include "io/array/array_reader.hpp"
+#include "io/colour/notes.hpp"
+#include "io/file/path.hpp"
+#include "io/image/picture.hpp"
+#include "io/image/xmp.hpp"
+#include "io/left_out.hpp"
+#include "io/trailer.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+std::string_view describe(DType type) {
+  return type == DType::u8 ? "8 bits" : type == DType::u16 ? "16 bits" : "float";
+}
+
+/// Empty if the format can do what the options ask.
+std::string objection(const Request& request, const io::Format& format) {
+  if (request.lossless && &format != &io::kJpeg)
+    return fmt::format("--lossless is for JPEG to JPEG, not {}", format.name);
+  if (request.depth && !format.holds(*request.depth)) {
+    return fmt::format("{} cannot hold the --depth of {}", format.name, describe(*request.depth));
+  }
+  if (request.alpha == Alpha::keep && format.alpha == io::AlphaSupport::none) {
+    return fmt::format("--alpha keep needs PNG, TIFF, WebP, AVIF, JPEG XL, npy or raw, not {}",
+                       format.name);
+  }
+  return {};
+}
+
+DType choose_depth(const Request& request, const Job& job, DType source, const io::Format& format) {
+  // A raw file's name is the only record of its type.
+  if (const auto named = format.headerless ? io::dtype_of_extension(job.output) : std::nullopt) {
+    if (!is_sample_type(*named) || request.depth.value_or(*named) != *named) {
+      throw FileError(
+          fmt::format("the name {} promises another type than would be written", job.output));
+    }
+    return *named;
+  }
+  if (request.depth) return *request.depth;
+  if (format.holds(source)) return source;
+  return format.holds_u16 ? DType::u16 : format.holds_u8 ? DType::u8 : DType::f32;
+}
+
+void choose_metadata(const Request& request, const io::Format& source_format,
+                     const io::ImageInfo& stored, const io::Format& format, io::ImageInfo& gray) {
+  io::Metadata& metadata = gray.metadata;
+  if (request.strip) metadata = {.orientation = metadata.orientation};
+  if (&format != &source_format) metadata.pins_orientation = false;
+  if (!request.carries_trailer()) {
+    metadata.mpf.reset();
+    io::xmp::disown_video(metadata.xmp);
+  }
+  // Gain maps and depth maps lie as the stored pixels do.
+  if (metadata.mpf) metadata.pins_orientation = true;
+  if (format.keeps_nodata) gray.nodata = gray_nodata(stored, request.weights(), gray.type);
+  if (format.correct_metadata != nullptr) format.correct_metadata(stored, gray);
+  io::fit_metadata(format, metadata);
+  for (std::string& part : io::left_out_by(format, metadata))
+    gray.lose(io::Loss::metadata, std::move(part));
+}
+
+}  // namespace
+
+const io::Format* requested_format(const Request& request, bool into_folder) {
+  if (request.format) return io::format_of_extension(*request.format);
+  return into_folder || !request.output
+             ? nullptr
+             : io::format_of_extension(io::extension_of(*request.output));
+}
+
+void check_writable(const Request& request, const io::Format& format) {
+  if (const std::string reason = objection(request, format); !reason.empty())
+    throw UsageError(reason);
+}
+
+const io::Format& output_format(const Request& request, const Plan& plan, const Job& job,
+                                const io::Format& input) {
+  if (request.lossless && &input != &io::kJpeg)
+    throw FileError(fmt::format("--lossless needs a JPEG, and this is {}", input.name));
+  if (request.in_place && (input.write == nullptr || input.headerless)) {
+    throw FileError(fmt::format("--in-place cannot write {} files; use -o", input.name));
+  }
+  const io::Format* format = requested_format(request, plan.into_folder);
+  if (format == nullptr) {
+    const bool renamed = plan.into_folder && io::extension_of(job.output) != job.source.extension();
+    format = renamed ? io::format_of_extension(io::extension_of(job.output)) : &input;
+    if (format == nullptr || format->write == nullptr) format = &io::default_format();
+  }
+  if (const std::string reason = objection(request, *format); !reason.empty())
+    throw FileError(reason);
+  return *format;
+}
+
+GraySpec gray_spec_for(const Request& request, const io::ImageInfo& picture, Alpha alpha) {
+  return {.type = picture.type,
+          .channels = picture.channels,
+          .bgr = picture.bgr,
+          .weights = request.weights(),
+          .alpha = alpha};
+}
+
+Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
+                     const io::ImageInfo& stored, const io::Format& format) {
+  io::require_picture(stored);
+  io::ImageInfo image = io::picture_of(stored);
+  const bool keeps_alpha = format.alpha == io::AlphaSupport::by_default;
+  const GraySpec spec = gray_spec_for(
+      request, image, request.alpha.value_or(keeps_alpha ? Alpha::keep : Alpha::white));
+  if (image.has_alpha() && !request.alpha && !keeps_alpha) {
+    image.lose(io::Loss::samples,
+               fmt::format("alpha is flattened onto white for {}; --alpha chooses", format.name));
+  }
+  image.channels = spec.out_channels();
+
+  image.type = choose_depth(request, job, spec.type, format);
+  if (image.type != spec.type && (!request.depth || (request.in_place && image.type < spec.type))) {
+    image.lose(io::Loss::depth, fmt::format("depth is scaled from {} to {}", describe(spec.type),
+                                            describe(image.type)));
+  }
+
+  if (!format.array) {
+    if (stored.frames == 0 || stored.pixels() == 0)
+      throw FileError(fmt::format("an empty array cannot be written as {}", format.name));
+    if (stored.frames > 1) image.lose(io::Loss::samples, std::string(io::kUnreadPages));
+    image.frames = 1;
+    image.stack = false;
+  }
+  if (stored.pages > 1 && !(format.keeps_pages && source_format.keeps_pages))
+    image.lose(io::Loss::samples, std::string(io::kUnreadPages));
+  if (!stored.trailer.empty() && !request.carries_trailer())
+    image.lose(io::Loss::content, std::string(io::kTrailerLoss));
+  io::note_colour(stored, request.read.to_srgb, format, image);
+  io::note_kept_bits(stored, format, image);
+  choose_metadata(request, source_format, stored, format, image);
+  return {spec, std::move(image)};
+}
+
+}  // namespace grayhound::engine

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/plan/plan.hpp"
+
+// What gray makes of an image: the format, the depth, and the fate of alpha and extra pages.
+namespace grayhound::engine {
+
+/// The format that the options give every output, or null if each file keeps its own.
+const io::Format* requested_format(const Request& request, bool into_folder);
+
+/// Throws UsageError if the options ask for what the format cannot do.
+void check_writable(const Request& request, const io::Format& format);
+
+/// The format of one job's output, once its input's is known. Throws FileError if there is none.
+const io::Format& output_format(const Request& request, const Plan& plan, const Job& job,
+                                const io::Format& input);
+
+struct Target {
+  GraySpec spec;  ///< For the picture that the stored samples make.
+  /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
+  io::ImageInfo image;
+};
+
+/// Throws FileError if the image cannot be made gray, or not in this format.
+Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
+                     const io::ImageInfo& stored, const io::Format& format);
+
+GraySpec gray_spec_for(const Request& request, const io::ImageInfo& picture, Alpha alpha);
+
+}  // namespace grayhound::engine

@@ -1,0 +1,71 @@
+#include "engine/devices/accelerator.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/run/spare_thread.hpp"
+#include "gpu/gpu.hpp"
+
+namespace grayhound::engine {
+
+void Accelerator::configure(const Setup& setup) {
+  setup_ = setup;
+  backends_.resize(setup.workers);
+}
+
+bool Accelerator::start_next() {
+  const std::unique_lock lock(starter_mutex_, std::try_to_lock);
+  if (!lock || starting_ || started_ == devices_) return false;
+  starting_ = true;
+  const int nth = started_++;
+  if (setup_.required) {
+    bring_up(nth);
+    starting_ = false;
+    return true;
+  }
+  const auto fail = [this, nth](const char* reason) {
+    if (nth + 1 == devices_ && !batches_.has_batches()) return give_up(DeviceError(reason));
+    explain(fmt::format("gpu:{} is not used: {}", nth, reason));
+  };
+  starter_ = spare_thread([this, nth, fail] {
+    try {
+      bring_up(nth);
+    } catch (const std::exception& error) {
+      fail(error.what());
+    }
+    starting_ = false;
+  });
+  if (!starter_.joinable()) {
+    fail("cannot start a thread");
+    starting_ = false;
+  }
+  return true;
+}
+
+void Accelerator::bring_up(int nth) {
+  int device = setup_.device.value_or(nth);
+  if (setup_.local_rank && !setup_.device) {
+    device = static_cast<int>(*setup_.local_rank % gpu::count_devices());
+  } else if (!setup_.required && setup_.jpeg) {
+    devices_ = gpu::count_devices();
+  }
+  const std::string name = gpu::start(device);
+  if (setup_.jpeg)
+    batches_.add(device, gpu::make_jpeg_batches(device, *setup_.jpeg, setup_.batches));
+  explain(fmt::format("gpu:{} is ready: {}", device, name));
+  if (ready_) return;
+  first_device_ = device;
+  ready_ = true;
+}
+
+Backend* Accelerator::backend(unsigned worker) {
+  if (!setup_.for_kernels || !ready_ || given_up_) return nullptr;
+  if (!backends_[worker]) backends_[worker] = gpu::make_backend(first_device_);
+  return backends_[worker].get();
+}
+
+void Accelerator::give_up(const DeviceError& error) {
+  if (setup_.required || given_up_.exchange(true)) return;
+  explain(fmt::format("going on with the CPU alone: {}", error.what()));
+}
+
+}  // namespace grayhound::engine

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "core/backend.hpp"
+#include "engine/devices/batch_pool.hpp"
+
+namespace grayhound::engine {
+
+/// The GPUs as the workers see them: absent, starting, ready, or given up.
+class Accelerator {
+ public:
+  struct Setup {
+    /// The user asked for the GPU: start_next() waits for it, and a failure ends the run.
+    bool required = false;
+    std::optional<int> device;
+    /// Picks one device where the user has not, since other processes want the rest.
+    std::optional<unsigned> local_rank;
+    bool for_kernels = false;
+    std::optional<JpegRequest> jpeg;
+    BatchLimits batches{};
+    unsigned workers = 1;
+  };
+
+  /// Hears which device works, and why. Any thread may call it.
+  using Log = std::function<void(const std::string&)>;
+
+  explicit Accelerator(Log log) : log_(std::move(log)) {}
+
+  void explain(const std::string& text) const { log_(text); }
+
+  /// Call before any other thread runs.
+  void configure(const Setup& setup);
+  /// Starts one more GPU, unless one is starting or none is left. Returns whether it did. The first
+  /// serves all work, and the others decode JPEG.
+  bool start_next();
+
+  [[nodiscard]] const Setup& setup() const { return setup_; }
+  [[nodiscard]] bool started() const { return started_ > 0; }
+  [[nodiscard]] bool starting() const { return starting_; }
+  BatchPool& batches() { return batches_; }
+
+  /// Null where that worker is to use the CPU. For that worker's thread alone.
+  Backend* backend(unsigned worker);
+
+  /// Unless the GPU is required, the kernels run on the CPU from now on.
+  void give_up(const DeviceError& error);
+
+ private:
+  void bring_up(int nth);
+
+  Log log_;
+  Setup setup_;
+  int first_device_ = 0;
+  std::atomic<int> devices_ = 1;  ///< That may be used. Known once the first start has begun.
+  std::atomic<int> started_ = 0;
+  std::atomic<bool> starting_ = false;
+  std::atomic<bool> ready_ = false;
+  std::atomic<bool> given_up_ = false;
+  std::vector<std::unique_ptr<Backend>> backends_;
+  BatchPool batches_;
+  std::mutex starter_mutex_;
+  std::jthread starter_;
+};
+
+}  // namespace grayhound::engine

@@ -1,0 +1,31 @@
+#include "engine/measure/binnings.hpp"
+
+namespace grayhound::engine {
+
+const Binning& Binnings::of(DType type) {
+  const std::scoped_lock lock(mutex_);
+  std::optional<Binning>& binning = by_type_.at(static_cast<std::size_t>(type));
+  if (binning) return *binning;
+  std::optional<Range> range = request_.range;
+  if (range) {
+    // An element that was stored as 0.7 then lies within a range that begins at 0.7.
+    const Range rounded{round_to_precision(type, range->low),
+                        round_to_precision(type, range->high)};
+    if (rounded.low < rounded.high) range = rounded;
+  }
+  return binning.emplace(type, request_.bins, found_ ? found_ : range);
+}
+
+const Binning* Binnings::common_to(const Origin& origin) {
+  const Binning* common = nullptr;
+  for (std::size_t i = 0; i < kDTypes; ++i) {
+    if (!origin.has(static_cast<DType>(i))) continue;
+    const Binning& own = of(static_cast<DType>(i));
+    if (common != nullptr && common->range() != own.range())
+      return request_.range ? &of(DType::f64) : nullptr;
+    common = &own;
+  }
+  return common != nullptr ? common : &of(request_.takes_own_values() ? DType::f64 : DType::u8);
+}
+
+}  // namespace grayhound::engine

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/selection.hpp"
+#include "engine/measure/binnings.hpp"
+#include "engine/measure/value_map.hpp"
+
+namespace grayhound::engine {
+
+/// What to make of values, whatever their type is. At most one of the last three is set.
+struct Measure {
+  Reduction::Sums sums = Reduction::Sums::none;
+  Binnings* binnings = nullptr;
+  /// The first reading for percentiles.
+  bool leading_digits = false;
+  /// A later one.
+  const Selection* selection = nullptr;
+};
+
+/// Takes a Measure of one input's stored items. Thread-safe.
+class Measurer {
+ public:
+  Measurer(const ValueMap& map, const Measure& measure);
+
+  /// Adds to what the backend will give when it is collected.
+  void add(Values items, Worker& worker, Backend& backend) const;
+  /// Turns all that was collected into a result.
+  [[nodiscard]] Tally finish(Tally collected) const;
+
+  /// The result of each row, by one launch where the rows stay of equal length.
+  std::vector<Tally> of_rows(const std::byte* data, Rows rows, std::size_t item_bytes,
+                             Worker& worker, Backend& backend) const;
+  /// The result of an 8-bit picture whose levels have been counted, channel by channel.
+  [[nodiscard]] Tally of_levels(std::span<const std::uint32_t> counts) const;
+  /// The size of one result.
+  [[nodiscard]] std::size_t result_bytes() const;
+
+ private:
+  [[nodiscard]] Tally arranged(const Tally& own) const;
+
+  const ValueMap& map_;
+  FillValues fills_;  ///< Those that the kernels do not leave out.
+  Reduction reduction_;
+  /// For each of the reduction's channels, the map's channel that feeds it, or -1.
+  std::vector<int> sources_;
+  bool needs_arranging_ = false;
+  /// Each channel goes to the backend alone.
+  bool by_channel_ = false;
+};
+
+}  // namespace grayhound::engine

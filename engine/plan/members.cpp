@@ -1,0 +1,186 @@
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/plan/steps.hpp"
+#include "io/file/path.hpp"
+#include "io/text.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+using Kind = io::Member::Kind;
+using Holds = io::Container::Holds;
+
+std::string inner_path(const Job& member) {
+  return member.source.name.substr(member.source.container_length + 1);
+}
+
+/// As in a folder. Such names are mostly what macOS adds beside each file.
+bool is_hidden(const Job& member) {
+  return member.source.member->kind == Kind::file &&
+         std::ranges::any_of(io::split(inner_path(member), '/'), [](const std::string& part) {
+           return part.starts_with('.') && part != "..";
+         });
+}
+
+std::string ambiguity(const std::string& path, std::span<const Job> members) {
+  constexpr std::size_t kMostListed = 20;
+  std::vector<std::string> names;
+  for (const Job& member : members.first(std::min(members.size(), kMostListed)))
+    names.push_back(inner_path(member));
+  return fmt::format(
+      "holds {} data members ({}{}); name one, as in {}/{}, or give --select or --per-file",
+      members.size(), io::joined(names, ", "), members.size() > kMostListed ? ", ..." : "", path,
+      names.front());
+}
+
+}  // namespace
+
+void MemberFinder::add_error(const std::string& name, std::string cause) {
+  plan_.jobs.push_back({.source = {name}, .error = std::move(cause)});
+  // No output may replace a damaged input either.
+  plan_.jobs.back().status.id = io::status_of(last_.path).id;
+}
+
+bool MemberFinder::list(const std::string& path) {
+  if (path == last_.path) return last_.container != nullptr;
+  last_ = {.path = path};
+  const io::FileStatus status = io::status_of(path);
+  try {
+    last_.container = io::container_of_file(path);
+    if (last_.container == nullptr) return false;
+    plan_.has_containers = true;
+    if (request_.in_place) throw FileError("--in-place does not change a container; use -o");
+    io::list_members(*last_.container, path, [&](const std::string& name, io::Member member) {
+      Job job{.status = {status.kind, status.id, member.size,
+                         member.modified.value_or(status.modified)}};
+      job.source = {path + '/' + name, std::make_shared<io::Member>(std::move(member)),
+                    path.size()};
+      last_.members.push_back(std::move(job));
+    });
+  } catch (const FileError& error) {
+    last_.error = error.what();
+  }
+  std::vector<Job>& members = last_.members;
+  const auto name_at = [&](std::size_t i) -> const std::string& { return members[i].source.name; };
+  last_.by_name.resize(members.size());
+  std::iota(last_.by_name.begin(), last_.by_name.end(), 0);
+  std::ranges::stable_sort(last_.by_name, {}, name_at);
+  // As when an archive is unpacked, the last of a name replaces the others.
+  for (std::size_t i = 1; i < members.size(); ++i) {
+    if (name_at(last_.by_name[i - 1]) == name_at(last_.by_name[i]))
+      members[last_.by_name[i - 1]].source.member =
+          std::make_shared<io::Member>(io::Member{.kind = Kind::other});
+  }
+  return last_.container != nullptr;
+}
+
+bool MemberFinder::is_selected(const Job& member) const {
+  return request_.selections.empty() ||
+         std::ranges::any_of(request_.selections,
+                             [name = inner_path(member)](const std::string& glob) {
+                               return glob == name || ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+                             });
+}
+
+bool MemberFinder::is_data(const Job& member) const {
+  const Kind kind = member.source.member->kind;
+  if (kind == Kind::coordinate && request_.command != Command::info)
+    return std::ranges::count(request_.selections, inner_path(member)) > 0;
+  if (kind == Kind::file && (io::compression_of_name(member.source.name) || is_hidden(member)))
+    return false;
+  return kind != Kind::other && is_wanted(request_, member.source);
+}
+
+void MemberFinder::add_members(std::vector<Job> members, const std::string& root,
+                               std::size_t mirrored_from, bool is_named) {
+  std::erase_if(members, [&](const Job& member) { return !is_selected(member); });
+  const bool none_selected = members.empty() && !request_.selections.empty();
+  for (Job& member : members) member.is_copied = !is_data(member);
+  // An .npz file is as much an array to hist as a .npy file is.
+  if (request_.command == Command::hist && std::ranges::all_of(members, &Job::is_copied)) {
+    for (Job& member : members) {
+      const io::Format* const format = presumed_format(request_, member);
+      member.is_copied = member.source.member->kind != Kind::file || format == nullptr ||
+                         !format->array || is_hidden(member) ||
+                         io::compression_of_name(member.source.name);
+    }
+  }
+
+  const bool copies = output_archive(request_) != nullptr;
+  const std::size_t first = plan_.jobs.size();
+  for (Job& member : members) {
+    member.mirrored_from = mirrored_from;
+    const Kind kind = member.source.member->kind;
+    if (!member.is_copied || (copies && kind == Kind::file)) {
+      plan_.jobs.push_back(std::move(member));
+    } else if (kind != Kind::coordinate && !is_hidden(member)) {
+      plan_.passed_over.push_back(std::move(member.source.name));
+    }
+  }
+  const std::size_t added = plan_.jobs.size() - first;
+  const bool has_variables = last_.container->holds == Holds::variables;
+  plan_.batch = plan_.batch || !has_variables || added > 1;
+  if (added > 1 && has_variables && root == last_.path && request_.measures() &&
+      !request_.itemises() && request_.selections.empty()) {
+    std::string cause = ambiguity(root, std::span(plan_.jobs).subspan(first));
+    plan_.jobs.resize(first);
+    add_error(root, std::move(cause));
+  }
+  if (!last_.error.empty()) return add_error(last_.path, last_.error);
+  if (added == 0 && is_named && request_.inputs.size() == 1 && !request_.files_from)
+    add_error(root, none_selected ? "no member matches --select; info lists them"
+                                  : holds_nothing(request_, {}));
+}
+
+bool MemberFinder::add_container(const Job& file, bool is_named) {
+  const std::string& path = file.source.name;
+  if (!list(path)) return false;
+  add_members(std::move(last_.members), path, is_named ? path.size() + 1 : file.mirrored_from,
+              is_named);
+  last_ = {};
+  return true;
+}
+
+bool MemberFinder::add_path(const std::string& path) {
+  std::size_t end = path.find('/', 1);
+  while (end != std::string::npos &&
+         io::status_of(path.substr(0, end)).kind == io::FileStatus::Kind::folder)
+    end = path.find('/', end + 1);
+  if (end == std::string::npos ||
+      io::status_of(path.substr(0, end)).kind != io::FileStatus::Kind::file ||
+      !list(path.substr(0, end))) {
+    return false;
+  }
+  // Names in HDF5 are often written from its root, which doubles the slash.
+  std::string name = last_.path;
+  for (const std::string& part : io::split(path.substr(end), '/'))
+    name += part.empty() || part == "." ? "" : '/' + part;
+  const auto name_at = [&](std::size_t i) -> const std::string& {
+    return last_.members[i].source.name;
+  };
+  if (const auto same = std::ranges::equal_range(last_.by_name, name, {}, name_at); !same.empty()) {
+    Job job = last_.members[same.back()];
+    job.mirrored_from = name.size() - io::file_name_of(name).size();
+    if (job.source.member->kind == Kind::other)
+      job.error = "it is a link, or holds neither a file nor numbers";
+    plan_.jobs.push_back(std::move(job));
+    return true;
+  }
+  std::vector<Job> group;
+  std::ranges::copy_if(
+      last_.members, std::back_inserter(group),
+      [prefix = name + '/'](const Job& member) { return member.source.name.starts_with(prefix); });
+  if (group.empty()) {
+    add_error(path, last_.error.empty() ? "its container has no such member; info lists them"
+                                        : last_.error);
+  } else {
+    add_members(std::move(group), name, name.size() + 1, true);
+  }
+  return true;
+}
+
+}  // namespace grayhound::engine

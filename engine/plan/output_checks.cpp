@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "engine/plan/steps.hpp"
+#include "io/file/path.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+using Kind = io::FileStatus::Kind;
+
+/// Gives every spelling of a path the same name, whether or not the file exists.
+class PathResolver {
+ public:
+  std::string resolve(const std::string& path) {
+    const std::string target = io::follow_links(path);
+    const auto [folder, is_new] = folders_.try_emplace(io::folder_of(target));
+    if (is_new) {
+      std::error_code ignored;
+      folder->second = std::filesystem::weakly_canonical(
+          std::filesystem::absolute(folder->first, ignored), ignored);
+      if (folder->second.empty()) folder->second = folder->first;
+    }
+    return io::join_path(folder->second, io::file_name_of(target));
+  }
+
+ private:
+  std::unordered_map<std::string, std::string> folders_;
+};
+
+class OutputChecker {
+ public:
+  OutputChecker(const Request& request, const Plan& plan) {
+    for (const Job& job : plan.jobs) inputs_.emplace(job.status.id, &job.source.name);
+    if (request.files_from)
+      inputs_.emplace(io::status_of(*request.files_from).id, &*request.files_from);
+  }
+
+  /// `source` says what would write to `path`, and must outlive the checker.
+  void claim(const std::string& path, std::string_view source, bool may_be_input) {
+    const auto fd = io::inherited_descriptor(path);
+    const std::string resolved = fd ? path : resolver_.resolve(path);
+    const io::FileStatus status = fd ? io::status_of(*fd) : io::status_of(resolved);
+    if (status.kind == Kind::other) return;
+    if (const auto input = inputs_.find(status.id);
+        !may_be_input && status.kind == Kind::file && input != inputs_.end()) {
+      throw UsageError(fmt::format(
+          "{}: the output would replace the input {}; choose another, or use --in-place with gray",
+          path, *input->second));
+    }
+    if (const auto [first, is_new] = claimed_.try_emplace(resolved, source); !is_new) {
+      throw UsageError(fmt::format("{}: both {} and {} would be written to it; nothing was written",
+                                   path, first->second, source));
+    }
+    folders_.insert(io::folder_of(resolved));
+  }
+
+  /// Call last.
+  void check_folders() const {
+    for (std::string folder : folders_) {
+      for (; folder.size() > 1; folder = io::folder_of(folder)) {
+        if (const auto file = claimed_.find(folder); file != claimed_.end()) {
+          throw UsageError(
+              fmt::format("{}: both {} and a folder would be written to it; nothing was written",
+                          folder, file->second));
+        }
+      }
+    }
+  }
+
+ private:
+  std::map<io::FileId, const std::string*> inputs_;
+  std::unordered_map<std::string, std::string_view> claimed_;
+  std::set<std::string> folders_;
+  PathResolver resolver_;
+};
+
+}  // namespace
+
+void check_outputs(const Request& request, const Plan& plan) {
+  if (!request.output && !request.in_place && request.reserved_outputs.empty()) return;
+  OutputChecker checker(request, plan);
+  for (const Job& job : plan.jobs) {
+    if (!job.output.empty()) checker.claim(job.output, job.source.name, request.in_place);
+  }
+  if (plan.into_archive && request.output) checker.claim(*request.output, "-o", false);
+  for (const auto& [path, purpose] : request.reserved_outputs) checker.claim(path, purpose, false);
+  // An archive is both a file and the folder of its members.
+  if (!plan.into_archive) checker.check_folders();
+}
+
+}  // namespace grayhound::engine

@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include "engine/convert/target.hpp"
+#include "engine/plan/steps.hpp"
+#include "io/file/path.hpp"
+#include "io/text.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+using Kind = io::FileStatus::Kind;
+
+/// The name in a folder of outputs: the input's own, with another extension if its format changes.
+std::string mirrored_name(const Request& request, const Job& job) {
+  std::string name = job.source.name.substr(job.mirrored_from);
+  if (job.is_copied) return name;
+  if (job.source.member && job.source.member->array)
+    return name + '.' + request.format.value_or("npy");
+  if (!request.read.raw) name = io::inner_name(name);
+  const std::string extension = io::extension_of(name);
+  const io::Format* const named = io::format_of_extension(extension);
+  if (!request.format && (named == nullptr || named->write != nullptr)) return name;
+  if (named != nullptr) name.resize(name.size() - extension.size() - 1);
+  return name + '.' + request.format.value_or("png");
+}
+
+void check_single_output(const Request& request, const std::string& output) {
+  const std::string extension = io::extension_of(output);
+  const io::Format* const named = io::format_of_extension(extension);
+  if (request.format && named != nullptr && named != io::format_of_extension(*request.format)) {
+    throw UsageError(
+        fmt::format("{}: its extension contradicts --format {}", output, *request.format));
+  }
+  const bool is_device =
+      io::inherited_descriptor(output) || io::status_of(output).kind == Kind::other;
+  if (!request.format && (named != nullptr ? named->write == nullptr : !is_device)) {
+    throw UsageError(
+        fmt::format("{}: no format that can be written has this extension; "
+                    "use another or --format, or end a folder's name with /",
+                    output));
+  }
+}
+
+}  // namespace
+
+const io::Container* output_archive(const Request& request) {
+  if (request.command != Command::gray || !request.output ||
+      io::status_of(*request.output).kind == Kind::folder)
+    return nullptr;
+  const io::Container* const named = io::container_of_name(*request.output);
+  return named != nullptr && named->write != nullptr ? named : nullptr;
+}
+
+void name_outputs(const Request& request, Plan& plan) {
+  const std::string output = request.output.value_or("");
+  const Kind kind = io::status_of(output).kind;
+  // Without a container among the inputs, such a name is a folder's.
+  plan.into_archive = plan.has_containers && output_archive(request) != nullptr;
+  if (plan.into_archive && io::compression_of_name(output))
+    throw UsageError(fmt::format(
+        "{}: an archive is written without compression; end its name with .tar or .zip", output));
+  plan.into_folder =
+      !request.in_place && output != "/dev/null" &&
+      (plan.into_archive || plan.batch || kind == Kind::folder || output.ends_with('/'));
+  if (plan.into_folder && !plan.into_archive && kind != Kind::folder) {
+    const bool named_as_file =
+        output == "-" ||
+        (kind == Kind::missing && io::format_of_extension(io::extension_of(output)) != nullptr);
+    if (kind != Kind::missing || named_as_file) {
+      throw UsageError(fmt::format(
+          "{}: a folder or several inputs need a folder as output; end its name with /", output));
+    }
+  }
+  if (!plan.into_folder && !request.in_place) check_single_output(request, output);
+  if (const io::Format* const format = requested_format(request, plan.into_folder))
+    check_writable(request, *format);
+
+  for (Job& job : plan.jobs) {
+    if (job.source.member && plan.into_folder &&
+        std::ranges::count(io::split(job.source.name.substr(job.mirrored_from), '/'), "..") > 0)
+      job.error = "its name leads out of the output folder";
+    if (!job.error.empty()) continue;
+    if (job.status.kind == Kind::other &&
+        (request.in_place || (plan.into_folder && job.source.name == "-"))) {
+      throw UsageError(fmt::format("{}: a pipe needs -o FILE", job.source.name));
+    }
+    job.output = request.in_place   ? job.source.name
+                 : plan.into_folder ? io::join_path(output, mirrored_name(request, job))
+                                    : output;
+  }
+}
+
+}  // namespace grayhound::engine

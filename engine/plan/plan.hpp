@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/request.hpp"
+#include "io/file/status.hpp"
+#include "io/source.hpp"
+
+namespace grayhound::engine {
+
+/// One input, and for gray, where it goes.
+struct Job {
+  io::Source source;
+  std::string output;
+  /// Where the part of its name begins that a folder of outputs mirrors.
+  std::size_t mirrored_from = 0;
+  /// A member has its own size and time, and its container's identity.
+  io::FileStatus status;
+  /// Known to fail, for this reason.
+  std::string error;
+  /// For an archive as output: it is no picture, and goes in as it is.
+  bool is_copied = false;
+
+  /// Whether it can be opened again, or by another process, and still give the same bytes.
+  [[nodiscard]] bool is_plain_file() const {
+    return status.kind == io::FileStatus::Kind::file && error.empty();
+  }
+};
+
+struct Plan {
+  std::vector<Job> jobs;
+  /// Files in folders that are not of the command's kind, and links that are not followed.
+  std::vector<std::string> passed_over;
+  /// There was a folder, a list or several inputs, whatever number of jobs came of it.
+  bool batch = false;
+  /// gray writes into a folder, where a file that exists is not replaced unasked.
+  bool into_folder = false;
+  /// That folder is a new archive.
+  bool into_archive = false;
+  bool has_containers = false;
+  /// Among `passed_over`.
+  std::uint64_t unopened_containers = 0;
+};
+
+/// One process's part of a job that several share.
+struct Part {
+  std::uint64_t index = 0;
+  std::uint64_t count = 1;
+};
+
+/// A job of the plan, by its place, and how much of it is this process's.
+struct Assignment {
+  std::size_t job;
+  Part part;
+};
+
+/// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError
+/// for outputs that collide or would replace an input, and FileError for a list it cannot read.
+Plan make_plan(const Request& request);
+
+/// The format that a job's name and the options suggest, without opening it. May be null.
+const io::Format* presumed_format(const Request& request, const Job& job);
+
+}  // namespace grayhound::engine

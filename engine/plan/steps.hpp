@@ -1,0 +1,58 @@
+#pragma once
+
+#include "engine/plan/plan.hpp"
+#include "io/containers/container.hpp"
+
+// The steps of make_plan().
+namespace grayhound::engine {
+
+/// Expands folders and lists into jobs, in order.
+Plan find_inputs(const Request& request);
+
+/// Whether a command takes what it has found in a folder or an archive.
+bool is_wanted(const Request& request, const io::Source& source);
+
+/// What to add to "holds no images" or its like.
+std::string holds_nothing(const Request& request, std::span<const std::string> passed_over);
+
+/// The kind of archive that gray's output is named as, or null.
+const io::Container* output_archive(const Request& request);
+
+/// Makes jobs of the members of containers.
+class MemberFinder {
+ public:
+  MemberFinder(const Request& request, Plan& plan) : request_(request), plan_(plan) {}
+
+  /// If the job's file is a container, adds its members and returns true.
+  bool add_container(const Job& file, bool is_named);
+  /// The same for a path that leads into a container.
+  bool add_path(const std::string& path);
+
+ private:
+  struct Listing {
+    const io::Container* container = nullptr;
+    std::string path;
+    std::vector<Job> members;
+    std::vector<std::size_t> by_name;
+    std::string error;  ///< Of the damage that ended it.
+  };
+
+  bool list(const std::string& path);
+  void add_members(std::vector<Job> members, const std::string& root, std::size_t mirrored_from,
+                   bool is_named);
+  [[nodiscard]] bool is_selected(const Job& member) const;
+  [[nodiscard]] bool is_data(const Job& member) const;
+  void add_error(const std::string& name, std::string cause);
+
+  const Request& request_;
+  Plan& plan_;
+  Listing last_;  ///< A list of inputs often names many members of one container.
+};
+
+/// For gray.
+void name_outputs(const Request& request, Plan& plan);
+
+/// Throws UsageError if two outputs are one file, or an output is an input.
+void check_outputs(const Request& request, const Plan& plan);
+
+}  // namespace grayhound::engine

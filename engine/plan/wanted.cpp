@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include "engine/plan/steps.hpp"
+#include "io/array/npy_header.hpp"
+#include "io/foreign.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+bool has_colour_shape(const io::Shape& shape) {
+  return (shape.size() == 3 || shape.size() == 4) && (shape.back() == 3 || shape.back() == 4);
+}
+
+/// Whether neither the name nor the content says what a file is.
+bool may_be_raw(const io::Source& source, const io::ReadOptions& read) {
+  const io::Format* const named = io::format_of_extension(source.extension());
+  return (named == nullptr || named->array) &&
+         !io::recognise_foreign(source.open(read).peek(io::kHeadBytes), source.extension());
+}
+
+std::string_view remedy_for(std::span<const std::string> passed_over) {
+  const auto is_raw = [](const std::string& path) {
+    try {
+      return io::status_of(path).kind == io::FileStatus::Kind::file &&
+             may_be_raw({path}, {.raw = true});
+    } catch (const FileError&) {
+      return false;
+    }
+  };
+  const auto is_container = [](const std::string& path) {
+    return (io::container_of_name(path) != nullptr || io::compression_of_name(path)) &&
+           io::status_of(path).kind == io::FileStatus::Kind::file;
+  };
+  if (std::ranges::any_of(passed_over, is_container))
+    return "; --containers opens the containers in it";
+  if (std::ranges::any_of(passed_over, is_raw))
+    return "; name files directly, or give --dtype for raw arrays";
+  return passed_over.empty() ? "" : "; name a file directly to learn why it is passed over";
+}
+
+}  // namespace
+
+bool is_wanted(const Request& request, const io::Source& source) try {
+  const io::ReadOptions& read = request.read;
+  if (source.member && source.member->array) {
+    if (request.command != Command::gray || read.layout || read.pixel) return true;
+    // A matrix is a picture in a science file, but not in a checkpoint.
+    const io::Shape& shape = source.member->array->header.shape;
+    const auto holds = io::all_containers()[source.member->container]->holds;
+    return has_colour_shape(shape) ||
+           (shape.size() == 2 && holds == io::Container::Holds::variables);
+  }
+  // Only odd names cost a look inside.
+  const std::string extension = source.extension();
+  const io::Format* format = io::format_of_extension(extension);
+  const bool is_packed = io::compression_of_name(source.name).has_value();
+  if (format == nullptr) {
+    // Under a foreign extension, a short signature is chance, or a format built on ours.
+    format = io::format_of_content(source.open({.raw = !is_packed}).peek(io::kHeadBytes), extension,
+                                   extension.empty() ? io::Match::likely : io::Match::certain);
+  }
+  // A folder's notes and logs are no data, even under --dtype, which is how other names get in.
+  if (format == nullptr) return read.says_raw() && may_be_raw(source, read);
+  if (request.command == Command::info) return true;
+  if (request.command == Command::sum) return format->array;
+  if (!format->array) return !read.says_raw();
+  if (request.command == Command::stats && !request.arrays_are_images()) return true;
+  const bool about_arrays = read.says_raw() || read.layout || read.pixel;
+  if (about_arrays || request.command == Command::hist || format->headerless) return about_arrays;
+  io::Input input = source.open({});
+  return has_colour_shape(io::read_npy_header(input, DType::bf16).shape);
+} catch (const FileError&) {
+  // It cannot be told, so let it fail in the open.
+  return true;
+}
+
+std::string holds_nothing(const Request& request, std::span<const std::string> passed_over) {
+  const char* const kinds = request.command == Command::sum     ? "arrays"
+                            : request.command == Command::stats ? "images or arrays"
+                                                                : "images";
+  return fmt::format("holds no {}{}", kinds, remedy_for(passed_over));
+}
+
+}  // namespace grayhound::engine

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/binning.hpp"
+#include "core/luma.hpp"
+#include "io/format.hpp"
+
+namespace grayhound::engine {
+
+enum class Command : std::uint8_t { gray, hist, sum, stats, info, devices };
+
+struct DeviceChoice {
+  enum class Kind : std::uint8_t { automatic, cpu, gpu };
+  Kind kind = Kind::automatic;
+  std::optional<int> index;
+};
+
+struct Shard {
+  std::uint64_t index = 0;
+  std::uint64_t count = 1;
+};
+
+/// What the engine is asked to do. The manual's page of commands explains each member.
+struct Request {
+  Command command = Command::devices;
+  std::vector<std::string> inputs;
+  std::optional<std::string> files_from;
+  bool nul_separated = false;
+  Shard shard;
+  bool containers = false;
+  std::vector<std::string> selections;
+  io::ReadOptions read;
+
+  std::optional<DeviceChoice> device;
+  std::optional<unsigned> threads;
+  std::optional<std::uint64_t> memory;
+  bool per_file = false;
+  bool per_page = false;
+  std::optional<std::string> output;
+  /// Files that the caller will write, each with what to call it. The plan keeps them from
+  /// replacing an input or an output.
+  std::vector<std::pair<std::string, std::string>> reserved_outputs;
+
+  std::optional<Weights> luma;
+  std::optional<Weights> custom_weights;
+  std::optional<Alpha> alpha;
+  std::optional<DType> depth;
+  std::optional<std::string> format;  ///< An extension.
+  io::WriteOptions write;
+  bool counts_output = false;  ///< Also make the histogram of the gray pixels.
+  bool lossless = false;
+  bool strip = false;
+  bool overwrite = false;
+  bool in_place = false;
+  bool allow_loss = false;
+  bool preserve_times = false;
+  bool skip_existing = false;
+  bool dry_run = false;
+
+  bool channels = false;
+  std::uint32_t bins = 256;
+  std::optional<Range> range;
+  bool auto_range = false;
+  bool all_pages = false;
+
+  std::vector<std::string> skip_values;
+  std::vector<double> percentiles;
+
+  [[nodiscard]] Weights weights() const {
+    return custom_weights.value_or(luma.value_or(Weights::bt601()));
+  }
+
+  /// Whether the video or the gain map after a JPEG's end stays with it. It needs its metadata.
+  [[nodiscard]] bool carries_trailer() const { return in_place && !strip; }
+
+  [[nodiscard]] bool adds_values() const {
+    return command == Command::sum || command == Command::stats;
+  }
+  [[nodiscard]] bool measures() const { return adds_values() || command == Command::hist; }
+  /// Whether files or pages get results of their own, in place of the total.
+  [[nodiscard]] bool itemises() const { return per_file || per_page; }
+  /// Whether the results of an input cannot be merged from those of its parts.
+  [[nodiscard]] bool keeps_inputs_whole() const {
+    return per_page || (per_file && !percentiles.empty());
+  }
+  [[nodiscard]] bool takes_all_pages() const { return adds_values() || all_pages || per_page; }
+  /// Whether an image's values are its stored samples. Otherwise they may be a picture's levels.
+  [[nodiscard]] bool takes_own_values() const { return adds_values() || range || auto_range; }
+
+  /// Whether arrays are pictures, and not just elements.
+  [[nodiscard]] bool arrays_are_images() const {
+    return read.size || read.layout || read.pixel || luma || custom_weights || channels;
+  }
+};
+
+}  // namespace grayhound::engine

@@ -1,0 +1,113 @@
+#include "engine/run/chunks.hpp"
+
+#include <algorithm>
+
+#include "engine/run/chunk_reader.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+// Less than this is done before a sleeping thread could help.
+constexpr std::uint64_t kBytesPerHelper = std::uint64_t{1} << 20U;
+// With reads in order, one thread reads, one computes and one writes.
+constexpr unsigned kMostHelpersInOrder = 2;
+
+class Run {
+ public:
+  Run(Worker& owner, const Chunks& chunks)
+      : owner_(owner),
+        chunks_(chunks),
+        pool_(owner.resources.pool),
+        reader_(chunks, owner.part, pool_.size()),
+        written_(reader_.first()) {}
+
+  Tally finish() {
+    const std::uint64_t useful =
+        reader_.size() / divide_up<std::uint64_t>(kBytesPerHelper, chunks_.item_bytes);
+    const auto helpers = static_cast<unsigned>(
+        std::min<std::uint64_t>(useful, chunks_.read_at ? pool_.size() : kMostHelpersInOrder));
+    pool_.share(owner_.number, helpers,
+                [this](unsigned number) { work(*owner_.resources.workers[number]); });
+    if (failure_) std::rethrow_exception(failure_);
+    return std::move(total_);
+  }
+
+ private:
+  void work(Worker& worker) {
+    guarded([&] {
+      while (step(worker)) {
+      }
+    });
+    // Also after a failure, so that the worker's next job starts from nothing.
+    guarded([&] {
+      const Tally tally = worker.collect();
+      const std::scoped_lock lock(writing_);
+      total_ += tally;
+    });
+  }
+
+  void guarded(const auto& action) {
+    try {
+      try {
+        action();
+      } catch (const DeviceError& error) {
+        owner_.resources.accelerator.give_up(error);
+        throw;
+      }
+    } catch (...) {
+      reader_.stop();
+      const std::scoped_lock lock(writing_);
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+      turn_.notify_all();
+    }
+  }
+
+  bool step(Worker& worker) {
+    Backend& backend = worker.backend();
+    const Chunk chunk = reader_.take(backend);
+    if (chunk.count == 0) return false;
+    const std::byte* const result = chunks_.compute(worker, backend, chunk);
+    reader_.release(chunk, backend);
+    if (chunks_.write) write_in_turn(chunk, result);
+    report_progress(chunk.count);
+    return true;
+  }
+
+  void write_in_turn(const Chunk& chunk, const std::byte* result) {
+    std::unique_lock lock(writing_);
+    turn_.wait(lock, [&] { return failed_ || written_ == chunk.first; });
+    if (failed_) return;
+    chunks_.write(result, chunk.count);
+    written_ += chunk.count;
+    turn_.notify_all();
+  }
+
+  void report_progress(std::size_t count) {
+    const std::uint64_t size = owner_.job_bytes;
+    std::uint64_t bytes = count * chunks_.item_bytes;
+    if (size > 0 && chunks_.items)
+      bytes = static_cast<std::uint64_t>(__uint128_t{size} * count / *chunks_.items);
+    // The first of several pages has claimed the whole file.
+    if (owner_.reported_bytes.fetch_add(bytes) + bytes > size && size > 0)
+      return void(owner_.reported_bytes -= bytes);
+    owner_.resources.progress.bytes += bytes;
+  }
+
+  Worker& owner_;
+  const Chunks& chunks_;
+  ThreadPool& pool_;
+  ChunkReader reader_;
+
+  std::mutex writing_;
+  std::condition_variable turn_;
+  std::uint64_t written_;
+  Tally total_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+Tally run_chunks(Worker& owner, const Chunks& chunks) { return Run(owner, chunks).finish(); }
+
+}  // namespace grayhound::engine

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "engine/run/worker.hpp"
+#include "io/array/array_reader.hpp"
+#include "io/image/image.hpp"
+
+namespace grayhound::engine {
+
+struct Chunk {
+  std::uint64_t first = 0;  ///< The place of its first item in the input.
+  std::size_t count = 0;
+  const std::byte* data = nullptr;
+};
+
+/// A run of items, elements or pixels, to be read, computed on and perhaps written in chunks.
+struct Chunks {
+  std::size_t item_bytes = 1;
+  std::uint64_t first = 0;             ///< Where `read` has got to, if that is the only way in.
+  std::optional<std::uint64_t> items;  ///< If unknown, a short read is the end.
+  std::uint64_t granule = 1;           ///< Every chunk is a multiple of this many items.
+
+  /// Optional, with read_at. The start of the block around an item. No block exceeds a granule.
+  std::function<std::uint64_t(std::uint64_t item)> block_start;
+
+  // The three ways in, from the slowest. The last two are optional.
+  std::function<std::size_t(std::byte* to, std::size_t count)> read;
+  std::function<void(std::uint64_t first, std::byte* to, std::size_t count)> read_at;
+  const io::Mapping* mapping = nullptr;
+  io::Bytes mapped;
+
+  /// Returns what is to be written.
+  std::function<const std::byte*(Worker&, Backend&, const Chunk&)> compute;
+  /// Optional. Called in order, by one thread at a time.
+  std::function<void(const std::byte* data, std::size_t count)> write;
+};
+
+Chunks chunks_of(io::ArrayReader& array, io::Input& input);
+
+/// The first `frames` of an image, or all that its pipe brings. `whole_rows` is for a writer.
+Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bool whole_rows);
+
+/// Does the owner's part of the run, with any workers that are idle, and returns all they counted.
+/// While one reads, others compute and write, so even a single stream keeps several cores busy.
+Tally run_chunks(Worker& owner, const Chunks& chunks);
+
+}  // namespace grayhound::engine

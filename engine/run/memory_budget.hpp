@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+
+namespace grayhound::engine {
+
+/// Limits the memory that images hold at once. First come, first served, so that small images
+/// cannot starve a large one; one larger than the whole budget runs alone.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(std::uint64_t bytes) : total_(bytes), free_(bytes) {}
+
+  [[nodiscard]] std::uint64_t total() const { return total_; }
+
+  class Lease {
+   public:
+    explicit Lease(MemoryBudget& budget) : budget_(budget) {}
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() { budget_.give_back(bytes_); }
+
+    /// Waits until `bytes` are free. It first lets go of what it had, or two leases could deadlock.
+    void resize(std::uint64_t bytes) {
+      budget_.give_back(bytes_);
+      bytes_ = std::min(bytes, budget_.total_);
+      budget_.take(bytes_);
+    }
+
+   private:
+    MemoryBudget& budget_;
+    std::uint64_t bytes_ = 0;
+  };
+
+ private:
+  void take(std::uint64_t bytes) {
+    if (bytes == 0) return;
+    std::unique_lock lock(mutex_);
+    const std::uint64_t ticket = next_ticket_++;
+    changed_.wait(lock, [&] { return ticket == serving_ && bytes <= free_; });
+    free_ -= bytes;
+    ++serving_;
+    changed_.notify_all();
+  }
+
+  void give_back(std::uint64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    free_ += bytes;
+    changed_.notify_all();
+  }
+
+  std::uint64_t total_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::uint64_t free_;
+  std::uint64_t next_ticket_ = 0;
+  std::uint64_t serving_ = 0;
+};
+
+}  // namespace grayhound::engine

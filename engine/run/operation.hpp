@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/jpeg/batch.hpp"
+#include "engine/plan/plan.hpp"
+#include "engine/run/outcome.hpp"
+#include "engine/run/worker.hpp"
+#include "io/image/image.hpp"
+
+namespace grayhound::engine {
+
+/// A file that the GPU has decoded.
+struct DecodedJpeg {
+  const io::ImageInfo& info;
+  JpegOutput kind;  ///< Of the result's output.
+  JpegResult result;
+};
+
+/// What a command does with a JPEG on the GPU.
+struct JpegOperation {
+  JpegRequest request;
+  /// Optional. Whether the job would read its input at all.
+  std::function<bool(const Job&)> reads;
+  /// What the GPU is to make of the picture. With nothing, the job goes to Operation::process.
+  std::function<std::optional<JpegOutput>(const Job&, const io::ImageInfo&)> output;
+  std::function<Outcome(const Job&, Worker&, const DecodedJpeg&)> finish;
+};
+
+/// What a command does with each job.
+struct Operation {
+  /// On any thread. May throw whatever attempt() catches.
+  std::function<Outcome(const Job&, Worker&)> process;
+  std::optional<JpegOperation> jpeg;
+  bool uses_kernels = true;
+};
+
+/// Runs `use` on a job's input. If the file changed under it, that is the error, whatever `use`
+/// said. Unless only a part was to be read, the input's checksum must hold too.
+Outcome with_input(const Job& job, const io::ReadOptions& read,
+                   const std::function<Outcome(io::Input&)>& use);
+
+}  // namespace grayhound::engine

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "core/buffer.hpp"
+#include "cpu/backend.hpp"
+#include "engine/devices/accelerator.hpp"
+#include "engine/plan/plan.hpp"
+#include "engine/run/context.hpp"
+#include "engine/run/memory_budget.hpp"
+#include "engine/run/thread_pool.hpp"
+
+namespace grayhound::engine {
+
+class Worker;
+
+/// What all workers share.
+struct Resources {
+  ThreadPool pool;
+  MemoryBudget budget;
+  Accelerator& accelerator;
+  Progress& progress;
+  std::vector<std::unique_ptr<Worker>> workers;
+};
+
+/// What one thread keeps from job to job.
+class Worker {
+ public:
+  Worker(Resources& shared, unsigned index) : resources(shared), number(index) {}
+
+  /// May change from the CPU to the GPU between chunks.
+  Backend& backend() {
+    Backend* const gpu = resources.accelerator.backend(number);
+    if (gpu != nullptr) used_gpu_ = gpu;
+    return gpu != nullptr ? *gpu : *cpu_;
+  }
+
+  Backend& cpu() { return *cpu_; }
+
+  /// All that this worker has counted and summed since the last call.
+  Tally collect() {
+    Tally tally = cpu_->collect();
+    if (Backend* const gpu = std::exchange(used_gpu_, nullptr)) tally += gpu->collect();
+    return tally;
+  }
+
+  Resources& resources;
+  const unsigned number;
+  // A chunk can pass through all three.
+  Buffer picture;
+  Buffer kept;
+  Buffer scratch;
+
+  // Of the job that this worker owns.
+  Part part;
+  std::uint64_t job_bytes = 0;
+  std::atomic<std::uint64_t> reported_bytes = 0;
+
+ private:
+  std::unique_ptr<Backend> cpu_ = cpu::make_backend();
+  Backend* used_gpu_ = nullptr;
+};
+
+}  // namespace grayhound::engine
