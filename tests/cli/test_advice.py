@@ -1,6 +1,5 @@
 """What is plainly not raw data gets its own remedy, or a warning."""
 
-import gzip
 import io
 import tarfile
 
@@ -32,9 +31,6 @@ FOREIGN = {
     "a.xcf": (b"gimp xcf v011" + bytes(20), "convert it"),
     "a.pdf": (b"%PDF-1.7" + bytes(24), "render its pages"),
     "a.mp4": (b"\0\0\0\x18ftypmp42" + bytes(20), "ffmpeg"),
-    "a.tar": (tar_of(EACH["a.png"]), "unpack it"),
-    "old.tar": (without_signature(tar_of(EACH["a.png"])), "unpack it"),
-    "a.gz": (gzip.compress(bytes(99)), "decompress it"),
 }
 
 
@@ -51,6 +47,15 @@ def test_a_foreign_file_gets_its_own_remedy(name):
     assert remedy in run("hist", "-", stdin=data).err
     assert remedy in run("hist", write("a.bin", data)).err
     assert run("hist", "-", "--raw", stdin=data).err == ""
+
+
+@pytest.mark.parametrize("edit", [bytes, without_signature])
+def test_a_tar_is_opened_only_as_a_file_of_its_own(edit):
+    data, remedy = edit(tar_of(EACH["a.png"])), "as a file of its own"
+    assert run("hist", write("shard", data)).out == run("hist", "-", stdin=EACH["a.png"]).out
+    assert "--dtype" not in refused("sum", "-", stdin=data, saying=remedy).err
+    assert remedy in run("hist", "-", stdin=data).err
+    assert remedy in run("hist", write("a.bin", data)).err
 
 
 def test_unknown_binary_data_is_still_offered_as_raw():

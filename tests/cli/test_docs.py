@@ -28,7 +28,7 @@ EXAMPLES = [
 def shell():
     """Runs a script among the files that the examples name."""
     shutil.copytree(ROOT / "samples", "samples")
-    for name in ("photo.jpg", "photos/a.jpg", "photos/b.jpg", "scans/a.tif"):
+    for name in ("photo.jpg", "photos/a.jpg", "photos/b.jpg", "stack.tif", "scans/a.tif"):
         save(name, noise(200, 200))
     for name in ("field.npy", "runs/a.npy"):
         write(name, npy(np.arange(9.0)))
