@@ -30,7 +30,7 @@ Status check(Status status) {
     return herr_t{0};
   };
   static_cast<void>(H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep, cause.data()));
-  throw std::runtime_error(std::string("not a valid HDF5 file: ") + cause.data());
+  throw std::runtime_error(std::string("libhdf5 cannot read it: ") + cause.data());
 }
 
 class Id {
@@ -84,17 +84,38 @@ class Lister {
     const auto visit = [](hid_t, const char* name, const H5L_info_t* link,
                           void* context) -> herr_t {
       auto& self = *static_cast<Lister*>(context);
-      return shielded(&self.host_, [&] { self.take(name, link->type == H5L_TYPE_HARD); }) ? 0 : 1;
+      return shielded(&self.host_, [&] { self.take(name, link->type == H5L_TYPE_HARD); }) &&
+                     self.sent_
+                 ? 0
+                 : 1;
     };
     return check(H5Lvisit(file_.id, H5_INDEX_NAME, H5_ITER_INC, visit, this)) == 0;
   }
 
  private:
-  void send(const StoreArray& array) const {
-    if (!visitor_.array(host_.context, &array)) throw std::runtime_error("cannot list");
+  struct Attribute {
+    const char* name;
+    std::string text;
+    std::vector<long double> numbers;
+  };
+
+  void send(const StoreArray& array, const std::vector<Attribute>& attributes = {}) {
+    sent_ = visitor_.array(host_.context, &array);
+    for (const auto& [name, text, numbers] : attributes)
+      sent_ = sent_ &&
+              visitor_.attribute(host_.context, name, text.c_str(), numbers.data(), numbers.size());
   }
 
+  /// One object that is damaged, or too new for the library, does not hide the others.
   void take(const char* path, bool is_hard) {
+    try {
+      describe(path, is_hard);
+    } catch (const std::runtime_error& error) {
+      send({.name = path, .key = path, .is_numeric = true, .problem = error.what()});
+    }
+  }
+
+  void describe(const char* path, bool is_hard) {
     // NetCDF renames a variable that has a dimension's name but is not its coordinate.
     constexpr std::string_view kRenamed = "_nc4_non_coord_";
     std::string name = path;
@@ -136,12 +157,14 @@ class Lister {
     array.shape = extents.data();
     if (layout == H5D_CHUNKED) array.chunk = steps.data();
     if (!problem.empty()) array.problem = problem.c_str();
-    send(array);
+    std::vector<Attribute> attributes;
     for (const char* const attribute :
          {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "CLASS", "NAME",
           "coordinates", "bounds", "climatology", "grid_mapping"}) {
-      if (check(H5Aexists(object, attribute)) > 0) take_attribute(object, attribute);
+      if (check(H5Aexists(object, attribute)) > 0)
+        attributes.push_back(attribute_of(object, attribute));
     }
+    send(array, attributes);
   }
 
   static void take_filters(hid_t properties, StoreArray& array, std::string& problem) {
@@ -164,7 +187,7 @@ class Lister {
     }
   }
 
-  void take_attribute(hid_t object, const char* name) const {
+  static Attribute attribute_of(hid_t object, const char* name) {
     constexpr hssize_t kMostNumbers = 1024;
     const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
     const Id type(H5Aget_type(attribute)), space(H5Aget_space(attribute));
@@ -184,13 +207,13 @@ class Lister {
       numbers.resize(count);
       check(H5Aread(attribute, H5T_NATIVE_LDOUBLE, numbers.data()));
     }
-    if (!visitor_.attribute(host_.context, name, text.c_str(), numbers.data(), numbers.size()))
-      throw std::runtime_error("cannot list");
+    return {name, std::move(text), std::move(numbers)};
   }
 
   File& file_;
   const StoreVisitor& visitor_;
   const Host& host_;
+  bool sent_ = true;
 };
 
 Extents extents_of(const std::uint64_t* numbers, int rank) {
