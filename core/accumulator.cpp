@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <optional>
 #include <utility>
 
 namespace grayhound {
@@ -26,14 +25,7 @@ class Magnitude {
   /// `more` says that the true value lies a little above the digits.
   template <class Float>
   [[nodiscard]] Float round(bool more) const {
-    using Limits = std::numeric_limits<Float>;
-    const int last =
-        std::max(width_of_limbs(digits_), Limits::min_exponent + Accumulator::kUnitBit) -
-        Limits::digits;
-    const LimbBits halves = bits_of_limbs(digits_, last - 1);
-    std::uint64_t mantissa = halves.bits / 2;
-    if (halves.bits % 2 == 1 && (more || halves.more || mantissa % 2 == 1)) ++mantissa;
-    const Float result = std::ldexp(static_cast<Float>(mantissa), last - Accumulator::kUnitBit);
+    const auto result = round_limbs<Float>(digits_, Accumulator::kUnitBit, more);
     return negative_ ? -result : result;
   }
 
@@ -63,16 +55,6 @@ class Magnitude {
   bool negative_;
 };
 
-template <class Float>
-std::optional<Float> non_finite(const Accumulator& sum) {
-  using Limits = std::numeric_limits<Float>;
-  const bool up = sum.positive_infinities > 0;
-  const bool down = sum.negative_infinities > 0;
-  if (sum.nans > 0 || (up && down)) return Limits::quiet_NaN();
-  if (up || down) return up ? Limits::infinity() : -Limits::infinity();
-  return std::nullopt;
-}
-
 }  // namespace
 
 void Accumulator::add(std::int64_t value, int exponent) {
@@ -95,26 +77,24 @@ Accumulator& Accumulator::operator+=(const Accumulator& other) {
 }
 
 double Accumulator::to_double() const {
-  return non_finite<double>(*this).value_or(Magnitude(*this).round<double>(false));
+  return is_finite() ? Magnitude(*this).round<double>(false) : non_finite<double>();
 }
 
 float Accumulator::to_float() const {
-  return non_finite<float>(*this).value_or(Magnitude(*this).round<float>(false));
+  return is_finite() ? Magnitude(*this).round<float>(false) : non_finite<float>();
 }
 
 double Accumulator::mean() const {
   if (count == 0) return std::numeric_limits<double>::quiet_NaN();
   Magnitude quotient(*this);
   const bool inexact = quotient.divide(static_cast<std::uint64_t>(count), 0) != 0;
-  return non_finite<double>(*this).value_or(quotient.round<double>(inexact));
+  return is_finite() ? quotient.round<double>(inexact) : non_finite<double>();
 }
 
 std::string Accumulator::to_decimal() const {
-  if (const auto special = non_finite<double>(*this)) {
-    if (std::isnan(*special)) return "nan";
-    return *special > 0 ? "inf" : "-inf";
-  }
-  return Magnitude(*this).take_decimal();
+  if (is_finite()) return Magnitude(*this).take_decimal();
+  const auto special = non_finite<double>();
+  return std::isnan(special) ? "nan" : special > 0 ? "inf" : "-inf";
 }
 
 }  // namespace grayhound

@@ -31,6 +31,17 @@ struct Accumulator {
   [[nodiscard]] std::int64_t infinities() const {
     return positive_infinities + negative_infinities;
   }
+  [[nodiscard]] GRAYHOUND_SHARED bool is_finite() const {
+    return nans + positive_infinities + negative_infinities == 0;
+  }
+  /// The value of a sum that is not finite.
+  template <class Float>
+  [[nodiscard]] GRAYHOUND_SHARED Float non_finite() const {
+    using Limits = std::numeric_limits<Float>;
+    if (nans > 0 || (positive_infinities > 0 && negative_infinities > 0))
+      return Limits::quiet_NaN();
+    return positive_infinities > 0 ? Limits::infinity() : -Limits::infinity();
+  }
   /// Rounded once, to nearest with ties to even. Non-finite elements count as in IEEE 754.
   [[nodiscard]] double to_double() const;
   [[nodiscard]] float to_float() const;

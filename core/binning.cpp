@@ -41,6 +41,11 @@ Range Range::spanning(Number least, Number greatest) {
   return range;
 }
 
+Range Range::rounded_to(DType type) const {
+  const Range rounded{round_to_precision(type, low), round_to_precision(type, high)};
+  return rounded.low < rounded.high ? rounded : *this;
+}
+
 BinRule Binning::rule() const {
   const auto bins = static_cast<std::uint32_t>(edges_.size());
   return {range_, bins / (range_.high - range_.low), bins, edges_.data()};

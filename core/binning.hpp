@@ -16,6 +16,9 @@ struct Range {
 
   /// The least that holds both. As in NumPy, it is 1 wide for equal ones, and 0 to 1 for none.
   static Range spanning(Number least, Number greatest);
+  /// With the digits of a float type, so that an element that was stored as 0.7 lies within a range
+  /// that begins at 0.7. Unchanged if the two ends would meet.
+  [[nodiscard]] Range rounded_to(DType type) const;
 };
 
 /// A histogram has a slot for each bin, and then these.

@@ -7,10 +7,9 @@
 #include <type_traits>
 
 #include "core/portable.hpp"
+#include "grayhound/types.hpp"
 
 namespace grayhound {
-
-enum class DType : std::uint8_t { u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
 
 inline constexpr std::size_t kDTypes = static_cast<std::size_t>(DType::f64) + 1;
 

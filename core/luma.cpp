@@ -17,6 +17,14 @@ Weights Weights::bt709() { return custom(0.2126, 0.7152, 0.0722); }
 
 Weights Weights::linear() { return {Formula::linear, {}, {}}; }
 
+std::optional<Weights> Weights::named(std::string_view name) {
+  if (name == "bt601") return bt601();
+  if (name == "pillow") return pillow();
+  if (name == "bt709") return bt709();
+  if (name == "linear") return linear();
+  return std::nullopt;
+}
+
 Weights Weights::custom(double red, double green, double blue) {
   const std::array given{red, green, blue};
   Weights weights{};

@@ -26,6 +26,8 @@ struct Weights {
   static Weights pillow();
   static Weights bt709();
   static Weights linear();
+  /// One of the four above, or nothing.
+  static std::optional<Weights> named(std::string_view name);
   /// Each at most kLargest in magnitude.
   static Weights custom(double red, double green, double blue);
 };
@@ -48,6 +50,10 @@ struct GraySpec {
     return weights.formula == Formula::linear && type != DType::f32;
   }
 };
+
+/// The type of a picture whose file or array has elements of the type T.
+template <class T>
+using SampleOf = std::conditional_t<std::is_integral_v<T>, T, float>;
 
 /// The sample value of white.
 template <class T>

@@ -23,6 +23,8 @@ struct Reduction {
   /// The values are counted by one of these two, or by neither.
   const Binning* binning = nullptr;
   std::optional<DigitRule> digits;
+  /// For the CPU: the binning's slots go to Tally::listed, and not to its counts.
+  bool lists = false;
 
   /// Counts for each channel.
   [[nodiscard]] std::size_t slots() const {
@@ -40,6 +42,8 @@ struct Rows {
 
   std::size_t count;
   std::size_t pixels;  ///< In each.
+  /// For the GPU's launchers. Rows that lie a multiple of this many apart share their result.
+  unsigned period = kMost;
 };
 
 }  // namespace grayhound

@@ -39,10 +39,18 @@ struct Origin {
   }
 };
 
+struct SlotCount {
+  std::uint32_t slot;
+  std::uint32_t count;
+};
+
 /// The result of any part of a job. Parts merge without rounding, so their order is free.
 struct Tally {
   /// The slots of a Binning or a DigitRule, for one channel after another.
   std::vector<std::uint64_t> counts;
+  /// Further counts, slot by slot. A few values so cost no table of all the bins.
+  std::vector<SlotCount> listed;
+  std::size_t listed_slots = 0;  ///< The size of that table.
   Accumulator sum;
   std::vector<Moments> moments;  ///< For each channel.
   Origin origin;
@@ -58,7 +66,26 @@ struct Tally {
     return moments.data();
   }
 
+  /// The total of the counts in the first `slots` slots.
+  [[nodiscard]] std::uint64_t counted(std::size_t slots = ~std::size_t{0}) const {
+    std::uint64_t total = 0;
+    for (std::size_t i = 0; i < std::min(slots, counts.size()); ++i) total += counts[i];
+    for (const SlotCount& entry : listed) total += entry.slot < slots ? entry.count : 0;
+    return total;
+  }
+
+  /// Moves what is listed into `counts`.
+  void count_listed() {
+    std::uint64_t* const table = reserve_counts(listed_slots);
+    for (const auto& [slot, count] : listed) table[slot] += count;
+    listed.clear();
+  }
+
   Tally& operator+=(const Tally& other) {
+    listed.insert(listed.end(), other.listed.begin(), other.listed.end());
+    listed_slots = std::max(listed_slots, other.listed_slots);
+    // By now the table is the smaller of the two.
+    if (listed.size() > listed_slots) count_listed();
     std::uint64_t* mine = reserve_counts(other.counts.size());
     for (std::size_t i = 0; i < other.counts.size(); ++i) mine[i] += other.counts[i];
     sum += other.sum;

@@ -1,5 +1,8 @@
 # Only Highway's headers: see dispatch.hpp.
-find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
+find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h)
+if(NOT GRAYHOUND_HIGHWAY_INCLUDE)
+  message(FATAL_ERROR "grayhound needs Highway's headers: install libhwy-dev or highway-devel")
+endif()
 
 add_library(grayhound_cpu OBJECT backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
   moments.cpp reduce.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp)

@@ -161,6 +161,33 @@ void gray_on_target(const GraySpec& spec, const void* in, void* out, std::size_t
   visit_gray_case(spec, [&](auto which) { gray_case(which, spec, in, out, pixels); });
 }
 
+template <class T, Formula F>
+void gray_planes_case(const GraySpec spec, const T* first, std::ptrdiff_t plane, T* out,
+                      std::size_t pixels) {
+  const T* const red = spec.bgr ? first + 2 * plane : first;
+  const T* const green = first + plane;
+  const T* const blue = spec.bgr ? first : first + 2 * plane;
+  std::size_t i = 0;
+  if constexpr (F == Formula::convex && Vectors<T>::kExists) {
+    const hn::ScalableTag<T> tag;
+    for (; i + hn::Lanes(tag) <= pixels; i += hn::Lanes(tag)) {
+      hn::StoreU(Vectors<T>::luma(hn::LoadU(tag, red + i), hn::LoadU(tag, green + i),
+                                  hn::LoadU(tag, blue + i), spec.weights),
+                 tag, out + i);
+    }
+  }
+  const std::uint32_t* table = spec.needs_table() ? srgb::table(spec.type).data() : nullptr;
+  for (; i < pixels; ++i) out[i] = luma<F>(red[i], green[i], blue[i], spec.weights, table);
+}
+
+void gray_planes_on_target(const GraySpec& spec, const void* in, std::ptrdiff_t plane_bytes,
+                           void* out, std::size_t pixels) {
+  visit_gray_case(spec, [&]<class T, Formula F, int In, int Out>(GrayCase<T, F, In, Out>) {
+    gray_planes_case<T, F>(spec, static_cast<const T*>(in), plane_bytes / std::ptrdiff_t{sizeof(T)},
+                           static_cast<T*>(out), pixels);
+  });
+}
+
 }  // namespace
 }  // namespace grayhound::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -170,6 +197,11 @@ namespace grayhound::cpu {
 
 void gray(const GraySpec& spec, const void* in, void* out, std::size_t pixels) {
   GRAYHOUND_DISPATCH(gray_on_target)(spec, in, out, pixels);
+}
+
+void gray_planes(const GraySpec& spec, const void* in, std::ptrdiff_t plane_bytes, void* out,
+                 std::size_t pixels) {
+  GRAYHOUND_DISPATCH(gray_planes_on_target)(spec, in, plane_bytes, out, pixels);
 }
 
 }  // namespace grayhound::cpu

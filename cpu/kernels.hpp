@@ -11,6 +11,10 @@ namespace grayhound::cpu {
 
 void gray(const GraySpec& spec, const void* in, void* out, std::size_t pixels);
 
+/// For pixels whose channels lie `plane_bytes` apart. Any alpha is ignored.
+void gray_planes(const GraySpec& spec, const void* in, std::ptrdiff_t plane_bytes, void* out,
+                 std::size_t pixels);
+
 /// Copies one channel of interleaved pixels.
 void gather(DType type, const void* data, std::size_t pixels, int channels, int channel, void* to);
 

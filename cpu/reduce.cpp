@@ -19,6 +19,20 @@ void add_channel_moments(const SumSpec& spec, int channels, const void* data, st
   }
 }
 
+/// `first` is the place of the first channel's slots.
+void list_slots(const Binning& binning, int channels, const void* data, std::size_t pixels,
+                std::size_t first, std::vector<SlotCount>& listed) {
+  visit_dtype(binning.type(), [&, rule = binning.rule()]<class T>(T) {
+    const T* next = static_cast<const T*>(data);
+    for (std::size_t i = 0; i < pixels; ++i) {
+      for (int channel = 0; channel < channels; ++channel) {
+        const std::size_t slot = first + channel * binning.slots() + slot_of(*next++, rule);
+        listed.push_back({static_cast<std::uint32_t>(slot), 1});
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void gather(DType type, const void* data, std::size_t pixels, int channels, int channel, void* to) {
@@ -34,8 +48,10 @@ void reduce(const Reduction& reduction, const void* data, std::size_t pixels,
   const SumSpec& spec = reduction.spec;
   const int channels = channel ? 1 : reduction.channels;
   const std::size_t first = channel.value_or(0);
-  std::uint64_t* const counts =
-      total.reserve_counts(reduction.slots() * reduction.channels) + first * reduction.slots();
+  std::uint64_t* const counts = reduction.lists
+                                    ? nullptr
+                                    : total.reserve_counts(reduction.slots() * reduction.channels) +
+                                          first * reduction.slots();
   Moments* const moments =
       reduction.sums == Sums::moments ? total.reserve_moments(reduction.channels) + first : nullptr;
   std::optional<DigitRule> digits = reduction.digits;
@@ -54,7 +70,13 @@ void reduce(const Reduction& reduction, const void* data, std::size_t pixels,
     }
     if (moments != nullptr) add_channel_moments(spec, channels, values, size, moments);
     if (reduction.sums == Sums::sum) sum(spec, values, size, total.sum);
-    if (reduction.binning != nullptr) count(*reduction.binning, channels, values, size, counts);
+    if (reduction.lists) {
+      list_slots(*reduction.binning, channels, values, size, first * reduction.slots(),
+                 total.listed);
+      total.listed_slots = reduction.slots() * reduction.channels;
+    } else if (reduction.binning != nullptr) {
+      count(*reduction.binning, channels, values, size, counts);
+    }
     if (digits) count_digits(spec.type, *digits, channels, values, size, counts);
   }
 }

@@ -3,17 +3,20 @@ add_library(grayhound_jpeg_batch STATIC EXCLUDE_FROM_ALL jpeg/batch.cpp jpeg/lay
 grayhound_configure(grayhound_jpeg_batch)
 target_link_libraries(grayhound_jpeg_batch PUBLIC grayhound_library)
 
+# What the library holds.
+add_library(grayhound_kernels OBJECT binning_table.cpp float_bins.cpp row_batches.cpp)
+grayhound_configure(grayhound_kernels)
+
 if(NOT GRAYHOUND_HAVE_CUDA)
+  target_sources(grayhound_kernels PRIVATE array_absent.cpp)
   add_library(grayhound_gpu STATIC EXCLUDE_FROM_ALL absent.cpp)
   grayhound_configure(grayhound_gpu)
   target_link_libraries(grayhound_gpu PUBLIC grayhound_library)
   return()
 endif()
 
-# What the library holds.
-add_library(grayhound_kernels OBJECT
-  gray.cu histogram.cu sum.cu cuda_api.cpp float_bins.cpp reducer.cpp runtime.cpp)
-grayhound_configure(grayhound_kernels)
+target_sources(grayhound_kernels PRIVATE
+  array_steps.cu gray.cu histogram.cu sum.cu array_device.cpp cuda_api.cpp reducer.cpp runtime.cpp)
 target_link_libraries(grayhound_kernels PRIVATE CUDA::cudart_static)
 
 # What only the program needs.

@@ -1,6 +1,3 @@
-#include <bit>
-#include <string>
-
 #include "core/api.hpp"
 #include "core/error.hpp"
 #include "gpu/kernels.hpp"
@@ -10,22 +7,9 @@
 namespace grayhound::cuda {
 namespace {
 
-/// A kernel that touched a bad pointer would take the caller's whole CUDA context down.
 template <class T>
-void require_usable(const T* pointer, const std::string& name) {
-  if (pointer == nullptr) throw UsageError("grayhound: " + name + " is null");
-  if (std::bit_cast<std::uintptr_t>(pointer) % alignof(T) != 0) {
-    throw UsageError("grayhound: " + name + " is not aligned to its type");
-  }
-  cudaPointerAttributes attributes{};
-  gpu::check(cudaPointerGetAttributes(&attributes, pointer), "examine a pointer");
-  if (attributes.type == cudaMemoryTypeUnregistered) {
-    throw UsageError("grayhound: " + name + " is not device, managed or pinned memory");
-  }
-  if (attributes.type == cudaMemoryTypeDevice && attributes.devicePointer == nullptr &&
-      attributes.device != gpu::current_device()) {
-    throw UsageError("grayhound: " + name + " is on another GPU");
-  }
+void require_usable(const T* pointer, const char* name) {
+  gpu::require_usable(pointer, alignof(T), name);
 }
 
 template <class T>
@@ -87,15 +71,15 @@ void histogram(const std::uint8_t* bytes, std::size_t size, Histogram* result, W
 void sum(const float* values, std::size_t size, ExactSum* result, Workspace& workspace,
          cudaStream_t stream) {
   gpu::Gate* const gate = WorkspaceAccess::gate(values, size, result, workspace);
-  gpu::launch_sum({.type = DType::f32}, values, {1, size}, reinterpret_cast<Accumulator*>(result),
-                  gate, stream);
+  gpu::launch_sum({.type = DType::f32}, values, {1, size}, 1,
+                  reinterpret_cast<Accumulator*>(result), gate, stream);
 }
 
 void sum(const double* values, std::size_t size, ExactSum* result, Workspace& workspace,
          cudaStream_t stream) {
   gpu::Gate* const gate = WorkspaceAccess::gate(values, size, result, workspace);
-  gpu::launch_sum({.type = DType::f64}, values, {1, size}, reinterpret_cast<Accumulator*>(result),
-                  gate, stream);
+  gpu::launch_sum({.type = DType::f64}, values, {1, size}, 1,
+                  reinterpret_cast<Accumulator*>(result), gate, stream);
 }
 
 }  // namespace grayhound::cuda

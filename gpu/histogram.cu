@@ -125,12 +125,12 @@ enum class Known : std::uint8_t {
 template <class T, class Sorter, Known What>
 __global__ void __launch_bounds__(kScanThreads)
     count(const T* data, std::size_t pixels, GrayRule gray, Sorter sorter, Table table,
-          Word* counts, Gate* gate) {
+          unsigned period, Word* counts, Gate* gate) {
   extern __shared__ uint4 memory[];
   constexpr int kSize = Vector<T>::kSize;
   if constexpr (What == Known::all) table = {256, table.slots, 1, 32, 1, 256};
   const std::size_t size = pixels * table.channels;
-  counts += std::size_t{blockIdx.y} * table.channels * table.slots;
+  counts += std::size_t{blockIdx.y % period} * table.channels * table.slots;
   const unsigned first_cell = What == Known::nothing ? blockIdx.z * table.part_cells : 0;
   const unsigned cell_bytes = table.columns * sizeof(unsigned);
   const auto start_of = [&](unsigned channel) {
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(kScanThreads)
 
   // The period gives each place in a thread's vectors the same channel throughout.
   unsigned channels[kSize], starts[kSize];
-  scan(
+  scan<Steps::one>(
       Items<T>{data + blockIdx.y * size, size, 1, table.channels},
       [&](std::size_t first) {
         unsigned channel = static_cast<unsigned>(first) % table.channels;
@@ -190,8 +190,9 @@ __global__ void __launch_bounds__(kScanThreads)
     for (unsigned j = 0; j < table.columns; ++j) total += row[(i + j) & (table.columns - 1)];
     if (total == 0) continue;
     const unsigned cell = first_cell + i;
-    atomicAdd(counts + cell / table.cells * table.slots + sorter.slot_of_cell(cell % table.cells),
-              Word{total});
+    const unsigned slot = sorter.slot_of_cell(cell % table.cells);
+    if (slot < table.slots)
+      atomicAdd(counts + cell / table.cells * table.slots + slot, Word{total});
   }
 }
 
@@ -214,14 +215,14 @@ void launch_count(const Sorter& sorter, const Table& table, const Job& job) {
                divide_up<unsigned>(table.channels, kScanThreads));
   launch(kernel,
          {dim3(blocks, job.rows.count, table.parts), kScanThreads, job.stream, shared_bytes},
-         static_cast<const T*>(job.data), job.rows.pixels, job.gray, sorter, table,
+         static_cast<const T*>(job.data), job.rows.pixels, job.gray, sorter, table, job.rows.period,
          reinterpret_cast<Word*>(job.counts), job.gate);
 }
 
 Table table_for(const DeviceBinning& binning, int channels) {
-  const unsigned slots = binning.rule.bins + kOutsideSlots;
-  const bool by_pattern = binning.slot_by_pattern != nullptr;
-  return make_table(by_pattern ? 1U << 8 * size_of(binning.type) : slots, slots, channels);
+  const unsigned cells =
+      binning.by_pattern ? 1U << 8 * size_of(binning.type) : binning.rule.bins + kOutsideSlots;
+  return make_table(cells, binning.slots, channels);
 }
 
 }  // namespace
@@ -236,7 +237,7 @@ void launch_histogram(const DeviceBinning& binning, const void* data, Rows rows,
                       std::uint64_t* counts, cudaStream_t stream) {
   const Job job{data, rows, counts, nullptr, stream};
   const Table table = table_for(binning, channels);
-  if (binning.slot_by_pattern != nullptr) {
+  if (binning.by_pattern) {
     const ByPattern sorter{binning.slot_by_pattern};
     if (size_of(binning.type) == 2) return launch_count<std::uint16_t>(sorter, table, job);
     if (channels == 1) return launch_count<std::uint8_t, Known::all>(sorter, table, job);
@@ -259,7 +260,7 @@ bool counts_gray(const DeviceBinning& binning, const GraySpec& spec) {
   return spec.channels >= 3 && spec.alpha == Alpha::drop &&
          (spec.type == DType::f32 ? spec.weights.formula != Formula::linear
                                   : spec.weights.formula == Formula::convex) &&
-         (binning.slot_by_pattern != nullptr || binning.floats);
+         (binning.by_pattern || binning.floats);
 }
 
 void launch_gray_histogram(const DeviceBinning& binning, const GraySpec& spec, const void* data,
@@ -272,7 +273,7 @@ void launch_gray_histogram(const DeviceBinning& binning, const GraySpec& spec, c
                          : launch_count<Colour<T, 4>>(sorter, table, job);
     };
     if constexpr (sizeof(T) <= 2) {
-      if (binning.slot_by_pattern != nullptr) count_by(ByPattern{binning.slot_by_pattern});
+      if (binning.by_pattern) count_by(ByPattern{binning.slot_by_pattern});
     }
     if constexpr (sizeof(T) >= 2) {
       if (binning.floats) count_by(ByFloatBin{*binning.floats, binning.rule.bins});

@@ -5,9 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/layout.hpp"
 #include "core/moments.hpp"
 #include "core/reduction.hpp"
-#include "gpu/float_bins.hpp"
+#include "gpu/binning_table.hpp"
 
 // Launchers. Every pointer is a device pointer, aligned to its element. None allocates or waits.
 // Reductions add to their results, which lie row after row and, in a row, channel after channel.
@@ -25,13 +26,9 @@ struct Gate {
 void launch_gray(const GraySpec& spec, const std::uint32_t* table, const void* in, void* out,
                  std::size_t pixels, cudaStream_t stream);
 
-/// A Binning with the one table that its kernel reads on the device.
-struct DeviceBinning {
-  DType type;
-  BinRule rule;
-  std::optional<FloatBinRule> floats;    ///< Takes the place of the rule's edges.
-  const std::uint32_t* slot_by_pattern;  ///< The same, for types of one or two bytes.
-};
+/// For three planes that are contiguous, and for any other strides. Any alpha is ignored.
+void launch_strided_gray(const GraySpec& spec, const std::uint32_t* table, const ImageLayout& image,
+                         void* out, cudaStream_t stream);
 
 /// Has 256 counts.
 void launch_byte_histogram(const std::uint8_t* data, std::size_t size, std::uint64_t* counts,
@@ -49,8 +46,8 @@ void launch_gray_histogram(const DeviceBinning& binning, const GraySpec& spec, c
 void launch_digit_histogram(DType type, const DigitRule& rule, const void* data, Rows rows,
                             int channels, std::uint64_t* counts, cudaStream_t stream);
 
-void launch_sum(const SumSpec& spec, const void* data, Rows rows, Accumulator* results, Gate* gate,
-                cudaStream_t stream);
+void launch_sum(const SumSpec& spec, const void* data, Rows rows, int channels,
+                Accumulator* results, Gate* gate, cudaStream_t stream);
 
 /// Moments in a form that is all zeros when empty.
 struct DeviceMoments {
@@ -58,6 +55,9 @@ struct DeviceMoments {
   SquareSum squares;
   /// Keys of widened elements: the complement of the least, and the greatest.
   std::uint64_t extremes[2];
+
+  /// For a copy in host memory.
+  [[nodiscard]] Moments of_type(DType type) const;
 };
 
 void launch_moments(const SumSpec& spec, const void* data, Rows rows, int channels,

@@ -5,18 +5,17 @@ namespace {
 
 using Sums = Reduction::Sums;
 
-Moments on_host(const DeviceMoments& moments, DType type) {
+}  // namespace
+
+Moments DeviceMoments::of_type(DType type) const {
   Moments result;
-  result += {moments.sum, moments.squares};
+  result += {sum, squares};
   if (result.finite_count() == 0) return result;
   visit_dtype(type, [&]<class T>(T) {
-    result.include(value_of_key<Widened<T>>(~moments.extremes[0]),
-                   value_of_key<Widened<T>>(moments.extremes[1]));
+    result.include(value_of_key<Widened<T>>(~extremes[0]), value_of_key<Widened<T>>(extremes[1]));
   });
   return result;
 }
-
-}  // namespace
 
 template <class T>
 const T* Reducer::upload(std::span<const T> table, DeviceBuffer& to) {
@@ -30,24 +29,13 @@ const T* Reducer::upload(std::span<const T> table, DeviceBuffer& to) {
 void Reducer::start(const Reduction& reduction, std::size_t rows) {
   reduction_ = reduction;
   rows_ = rows;
-  if (const Binning* const binning = reduction.binning) {
-    binning_ = {binning->type(), binning->rule()};
-    // With many bins, a cell for each bit pattern takes no more room, and needs no arithmetic.
-    const std::vector<std::uint32_t>& patterns = binning->slot_by_pattern();
-    const bool many_bins =
-        !patterns.empty() && patterns.size() <= std::max<std::size_t>(2 * binning->slots(), 256);
-    if (auto floats = many_bins ? std::nullopt : float_bins_for(*binning)) {
-      floats->rule.thresholds = upload<float>(floats->thresholds, quick_table_);
-      binning_.floats = floats->rule;
-    } else if (!patterns.empty()) {
-      binning_.slot_by_pattern = upload<std::uint32_t>(patterns, quick_table_);
-    } else {
-      binning_.rule.edges = upload<double>({binning_.rule.edges, binning_.rule.bins}, exact_table_);
-    }
+  if (reduction.binning != nullptr) {
+    const BinningTable table(*reduction.binning);
+    binning_ = table.on_device(upload(table.bytes(), table_));
   }
   if (auto& digits = reduction_.digits) {
     const std::size_t count = std::size_t{digits->prefix_count} * reduction.channels;
-    digits->prefixes = upload<std::uint64_t>({digits->prefixes, count}, exact_table_);
+    digits->prefixes = upload<std::uint64_t>({digits->prefixes, count}, table_);
   }
   if (reduction.gray && reduction.gray->needs_table())
     light_ = upload<std::uint32_t>(srgb::table(reduction.gray->type), light_table_);
@@ -92,7 +80,7 @@ void Reducer::add(const void* data, std::size_t pixels, std::optional<int> chann
     launch_digit_histogram(spec.type, *digits, data, rows, channels, counts, stream_);
   }
   if (reduction_.sums == Sums::sum)
-    launch_sum(spec, data, rows, static_cast<Accumulator*>(sums), nullptr, stream_);
+    launch_sum(spec, data, rows, 1, static_cast<Accumulator*>(sums), nullptr, stream_);
   if (reduction_.sums == Sums::moments)
     launch_moments(spec, data, rows, channels, static_cast<DeviceMoments*>(sums) + first, stream_);
 }
@@ -114,7 +102,7 @@ std::vector<Tally> Reducer::take() const {
     if (reduction_.sums == Sums::sum) tally.sum += static_cast<const Accumulator*>(sums)[row];
     for (int i = 0; i < reduction_.channels && reduction_.sums == Sums::moments; ++i) {
       tally.moments.push_back(
-          on_host(static_cast<const DeviceMoments*>(sums)[place++], reduction_.spec.type));
+          static_cast<const DeviceMoments*>(sums)[place++].of_type(reduction_.spec.type));
     }
   }
   return tallies;

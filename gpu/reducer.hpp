@@ -38,7 +38,7 @@ class Reducer {
   std::size_t rows_ = 0;
   DeviceBinning binning_{};
   const std::uint32_t* light_ = nullptr;
-  DeviceBuffer exact_table_, quick_table_, light_table_, gray_, results_;
+  DeviceBuffer table_, light_table_, gray_, results_;
   PinnedBuffer downloaded_;
 };
 

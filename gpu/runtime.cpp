@@ -17,6 +17,22 @@ void check(cudaError_t status, const char* action) {
   throw DeviceError(std::string("cannot ") + action + ": " + cudaGetErrorString(status));
 }
 
+void require_usable(const void* pointer, std::size_t alignment, const char* name) {
+  const auto refuse = [&](const char* cause) {
+    throw UsageError(std::string("grayhound: ") + name + cause);
+  };
+  if (pointer == nullptr) refuse(" is null");
+  if (std::bit_cast<std::uintptr_t>(pointer) % alignment != 0)
+    refuse(" is not aligned to its type");
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "examine a pointer");
+  if (attributes.type == cudaMemoryTypeUnregistered)
+    refuse(" is not device, managed or pinned memory");
+  if (attributes.type == cudaMemoryTypeDevice && attributes.devicePointer == nullptr &&
+      attributes.device != current_device())
+    refuse(" is on another GPU");
+}
+
 void* DeviceAllocator::allocate(std::size_t bytes) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, bytes), "allocate GPU memory");

@@ -13,6 +13,10 @@ namespace grayhound::gpu {
 /// Throws DeviceError, with `action` and CUDA's reason, unless `status` is success.
 void check(cudaError_t status, const char* action);
 
+/// Throws UsageError, with `name`, for a pointer that the current device could not use. A kernel
+/// that touched it would take the caller's whole CUDA context down.
+void require_usable(const void* pointer, std::size_t alignment, const char* name);
+
 struct DeviceAllocator {
   static void* allocate(std::size_t bytes);
   static void release(void* memory) { static_cast<void>(cudaFree(memory)); }

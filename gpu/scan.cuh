@@ -40,16 +40,19 @@ template <class T>
 struct Items {
   const T* data;
   std::size_t size;
-  /// The distance between items. Only neighbours are read as vectors.
+  /// The distance between items.
   unsigned step = 1;
   /// A thread's vectors lie a multiple of this many vectors apart. At most the grid's threads.
   unsigned period = 1;
 };
 
+/// Whether a kernel has the code for items that are not neighbours.
+enum class Steps : std::uint8_t { one, any };
+
 /// Shares items among the blocks along x. Each thread calls `prepare(index of its first vector's
 /// first item)` once, with its first loads under way. It then calls `on_vector` for its aligned
 /// vectors, and `on_item(item, index)` for the rest.
-template <class T>
+template <Steps Kind, class T>
 __device__ void scan(Items<T> items, auto prepare, auto on_vector, auto on_item) {
   constexpr int kSize = Vector<T>::kSize;
   // Vectors in flight for each thread: 32 bytes are slower on large inputs, and 64 on small ones.
@@ -88,8 +91,19 @@ __device__ void scan(Items<T> items, auto prepare, auto on_vector, auto on_item)
       if (next + i * stride < vectors) on_vector(current[i]);
     }
   }
+  std::size_t i = thread;
+  if constexpr (Kind == Steps::any) {
+    // Items that lie apart make up vectors too, so that several loads are in flight.
 #pragma unroll 1
-  for (std::size_t i = thread; i < items.size - vectors * kSize; i += threads) {
+    for (; items.step != 1 && i + std::size_t{threads} * (kSize - 1) < items.size;) {
+      Array<T, kSize> gathered;
+#pragma unroll
+      for (int j = 0; j < kSize; ++j, i += threads) gathered.at[j] = items.data[i * items.step];
+      on_vector(bits_as<Vector<T>>(gathered));
+    }
+  }
+#pragma unroll 1
+  for (; i < items.size - vectors * kSize; i += threads) {
     const std::size_t index = i < head ? i : i + vectors * kSize;
     on_item(items.data[index * items.step], index);
   }

@@ -123,15 +123,15 @@ __device__ __noinline__ Screened<T> screen(Vector<T> vector, bool skips, Widened
 /// The grid's y is the row, and its z the channel. Result is Accumulator or DeviceMoments.
 template <class T, class Result>
 __global__ void __launch_bounds__(kScanThreads)
-    add_up(const T* data, std::size_t pixels, bool skips, Widened<T> skipped, Result* results,
-           Gate* gate) {
+    add_up(const T* data, std::size_t pixels, bool skips, Widened<T> skipped, unsigned period,
+           Result* results, Gate* gate) {
   using Value = Widened<T>;
   constexpr int kSize = Vector<T>::kSize;
   constexpr bool kMoments = std::is_same_v<Result, DeviceMoments>;
   __shared__ typename Adder<T, kMoments>::Tables tables;
   __shared__ Counters counters;
   __shared__ Word extreme_keys[2];
-  Result& result = results[std::size_t{blockIdx.y} * gridDim.z + blockIdx.z];
+  Result& result = results[std::size_t{blockIdx.y % period} * gridDim.z + blockIdx.z];
   Adder<T, kMoments> adder;
   Extremes<Value> extremes;
 
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(kScanThreads)
     adder.add(first_values<N>(vector).at, tables);
   };
 
-  scan(
+  scan<Steps::any>(
       Items<T>{data + blockIdx.y * pixels * gridDim.z + blockIdx.z, pixels, gridDim.z},
       [&](std::size_t) {
         tables.sum.clear();
@@ -199,15 +199,16 @@ void launch_add_up(const SumSpec& spec, const void* data, Rows rows, int channel
     const auto skipped = std::is_integral_v<T> ? static_cast<Widened<T>>(spec.skipped_integer)
                                                : static_cast<Widened<T>>(spec.skipped_float);
     launch(kernel, {dim3(blocks, rows.count, channels), kScanThreads, stream},
-           static_cast<const T*>(data), rows.pixels, spec.skips, skipped, results, gate);
+           static_cast<const T*>(data), rows.pixels, spec.skips, skipped, rows.period, results,
+           gate);
   });
 }
 
 }  // namespace
 
-void launch_sum(const SumSpec& spec, const void* data, Rows rows, Accumulator* results, Gate* gate,
-                cudaStream_t stream) {
-  launch_add_up(spec, data, rows, 1, results, gate, stream);
+void launch_sum(const SumSpec& spec, const void* data, Rows rows, int channels,
+                Accumulator* results, Gate* gate, cudaStream_t stream) {
+  launch_add_up(spec, data, rows, channels, results, gate, stream);
 }
 
 void launch_moments(const SumSpec& spec, const void* data, Rows rows, int channels,

@@ -85,7 +85,7 @@ void race_one(std::size_t size, bool wide) {
 
   race(std::to_string(size) + " floats, " + (wide ? "wide" : "narrow"),
        {{"grayhound (exact)",
-         [&] { gpu::launch_sum({}, data, {1, size}, exact, gate.data<gpu::Gate>(), nullptr); },
+         [&] { gpu::launch_sum({}, data, {1, size}, 1, exact, gate.data<gpu::Gate>(), nullptr); },
          [&] { return download(exact, 1)[0].to_decimal() == expected.to_decimal(); }},
         {"Plain read", [&] { plain_read(data, size * sizeof(float)); }, {}},
         {"CUB (inexact)", cub, is_close},

@@ -1,4 +1,4 @@
-// The types that <grayhound/host.hpp> and <grayhound/cuda.hpp> share.
+// The types that the other headers share.
 #pragma once
 
 #include <array>
@@ -6,6 +6,9 @@
 #include <string>
 
 namespace grayhound {
+
+/// The type of an array's elements, which are in the machine's byte order.
+enum class DType : std::uint8_t { u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
 
 /// The order of a pixel's samples. Alpha is ignored.
 enum class Pixel : std::uint8_t { rgb, bgr, rgba, bgra };

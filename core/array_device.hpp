@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "core/layout.hpp"
+#include "core/moments.hpp"
+#include "core/reduction.hpp"
+
+namespace grayhound {
+
+/// The kernels on arrays that lie in one device's memory, for one call. Arguments have been
+/// checked. There is at least one result. Outputs are contiguous and in the device's memory.
+class ArrayDevice {
+ public:
+  /// Gets each result once, on any thread and in any order.
+  using TakeMoments = std::function<void(std::size_t result, const Moments&)>;
+
+  ArrayDevice() = default;
+  ArrayDevice(const ArrayDevice&) = delete;
+  ArrayDevice& operator=(const ArrayDevice&) = delete;
+  virtual ~ArrayDevice() = default;
+
+  /// The spec has the type of the output.
+  virtual void gray(const GraySpec& spec, const ImageLayout& image, void* out) = 0;
+  /// Writes the counts of the bins alone.
+  virtual void histogram(const ReductionLayout& layout, const Binning& binning,
+                         std::uint64_t* out) = 0;
+  /// Writes sum_result() of each sum.
+  virtual void sum(const ReductionLayout& layout, std::int64_t* out) = 0;
+
+  // These two give their results to the host, and so wait for the device.
+
+  /// With Sums::sum, only the moments' sums are sure to be filled in.
+  virtual void moments(const ReductionLayout& layout, Reduction::Sums sums,
+                       const TakeMoments& take) = 0;
+  /// For a layout of one result.
+  virtual std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
+                                                  const DigitRule& rule) = 0;
+};
+
+}  // namespace grayhound

@@ -1,0 +1,158 @@
+#include "core/api.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <string>
+
+#include "core/error.hpp"
+#include "core/selection.hpp"
+#include "engine/arrays/host_device.hpp"
+#include "engine/arrays/views.hpp"
+#include "gpu/array_device.hpp"
+
+namespace grayhound {
+namespace {
+
+using engine::Shape;
+
+std::unique_ptr<ArrayDevice> device_of(const ArrayView& view, const Execution& execution) {
+  return view.gpu ? gpu::make_array_device(*view.gpu, execution)
+                  : engine::make_host_device(execution.threads);
+}
+
+/// A loop asks for the same bins again and again, and 16-bit ones take long to make.
+const Binning& binning_for(DType type, std::uint32_t bins, Range range) {
+  thread_local std::optional<Binning> last;
+  if (last && last->type() == type && last->rule().bins == bins && last->range() == range)
+    return *last;
+  return last.emplace(type, bins, range);
+}
+
+Stats stats_of(const Moments& moments) {
+  constexpr Number kNan = std::numeric_limits<Number>::quiet_NaN();
+  const Accumulator sum = moments.finite_sum();
+  return {.count = static_cast<std::uint64_t>(sum.count),
+          .nan = static_cast<std::uint64_t>(moments.sum.nans),
+          .inf = static_cast<std::uint64_t>(moments.sum.infinities()),
+          .min = sum.count > 0 ? moments.least : kNan,
+          .max = sum.count > 0 ? moments.greatest : kNan,
+          .sum = std::bit_cast<ExactSum>(sum),
+          .mean = sum.mean(),
+          .std = moments.deviation()};
+}
+
+/// `count` is the number of finite values in a layout of one result.
+std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout& layout,
+                                     std::span<const double> percents, std::uint64_t count) {
+  std::vector<Number> found(percents.size(), std::numeric_limits<Number>::quiet_NaN());
+  if (count == 0) return found;
+  Tally first;
+  first.origin.add(layout.type);
+  first.reserve_moments(1)->sum.count = static_cast<std::int64_t>(count);
+  Selection selection(percents, first);
+  while (!selection.done()) {
+    if (!selection.narrow(device.count_digits(layout, selection.rule())))
+      throw std::runtime_error("grayhound: the array changed while it was being read");
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) found[i] = selection.percentile(0, i);
+  return found;
+}
+
+}  // namespace
+
+void gray(const ArrayView& image, const MutableArrayView& out, const GrayOptions& options,
+          const Execution& execution) {
+  const DefaultFloatMode mode;
+  const std::optional<Weights> weights = Weights::named(options.luma);
+  if (!weights) {
+    throw UsageError("grayhound: luma must be bt601, pillow, bt709 or linear, not '" +
+                     std::string(options.luma) + "'");
+  }
+  GraySpec spec{.type = is_float(image.type) ? DType::f32 : image.type,
+                .bgr = options.bgr,
+                .weights = *weights};
+  Shape shape;
+  ImageLayout layout = engine::image_layout(image, options.channel_axis, shape, spec.channels);
+  if (!is_sample_type(spec.type))
+    throw UsageError("grayhound: pixels must be u8, u16 or floats, not " +
+                     std::string(name_of(image.type)));
+  engine::require_output(out, spec.type, shape, image);
+  if (layout.pixels.size() == 0) return;
+  // Channels that a view has reversed, to swap BGR and RGB, are read in their stored order.
+  if (layout.channel_stride < 0 && spec.channels == 3) {
+    layout.data += 2 * layout.channel_stride;
+    layout.channel_stride = -layout.channel_stride;
+    spec.bgr = !spec.bgr;
+  }
+  device_of(image, execution)->gray(spec, layout, out.data);
+}
+
+void histogram(const ArrayView& values, const MutableArrayView& out,
+               std::optional<std::pair<double, double>> range, const Axes& axes,
+               const Execution& execution) {
+  const DefaultFloatMode mode;
+  Shape shape;
+  const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
+  const std::int64_t bins = shape.emplace_back(out.shape.empty() ? 0 : out.shape.back());
+  if (bins < 1 || bins > Binning::kMostBins)
+    throw UsageError("grayhound: there must be from 1 to 1048576 bins");
+  Range limits = Binning::default_range(values.type);
+  if (range) {
+    if (!std::isfinite(range->first) || !std::isfinite(range->second) ||
+        range->first >= range->second)
+      throw UsageError("grayhound: the range must be two finite numbers, the lower one first");
+    limits = Range{range->first, range->second}.rounded_to(values.type);
+  }
+  engine::require_output(out, DType::i64, shape, values);
+  if (layout.results() == 0) return;
+  device_of(values, execution)
+      ->histogram(layout, binning_for(values.type, static_cast<std::uint32_t>(bins), limits),
+                  static_cast<std::uint64_t*>(out.data));
+}
+
+void sum(const ArrayView& values, const MutableArrayView& out, const Axes& axes,
+         const Execution& execution) {
+  const DefaultFloatMode mode;
+  Shape shape;
+  const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
+  engine::require_output(out, is_float(values.type) ? DType::f64 : DType::i64, shape, values);
+  if (layout.results() > 0)
+    device_of(values, execution)->sum(layout, static_cast<std::int64_t*>(out.data));
+}
+
+std::vector<ExactSum> exact_sum(const ArrayView& values, const Axes& axes,
+                                const Execution& execution) {
+  const DefaultFloatMode mode;
+  Shape shape;
+  const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
+  std::vector<ExactSum> sums(layout.results());
+  if (sums.empty()) return sums;
+  device_of(values, execution)
+      ->moments(layout, Reduction::Sums::sum, [&](std::size_t result, const Moments& moments) {
+        sums[result] = std::bit_cast<ExactSum>(moments.sum);
+      });
+  return sums;
+}
+
+std::vector<Stats> stats(const ArrayView& values, std::span<const double> percentiles,
+                         const Axes& axes, const Execution& execution) {
+  const DefaultFloatMode mode;
+  if (!std::ranges::all_of(percentiles,
+                           [](double percent) { return percent >= 0 && percent <= 100; }))
+    throw UsageError("grayhound: percentiles must lie from 0 to 100");
+  Shape shape;
+  const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
+  std::vector<Stats> results(layout.results());
+  if (results.empty()) return results;
+  const auto device = device_of(values, execution);
+  device->moments(
+      layout, Reduction::Sums::moments,
+      [&](std::size_t result, const Moments& moments) { results[result] = stats_of(moments); });
+  for (std::size_t i = 0; i < results.size() && !percentiles.empty(); ++i)
+    results[i].percentiles =
+        find_percentiles(*device, layout.part(i), percentiles, results[i].count);
+  return results;
+}
+
+}  // namespace grayhound

@@ -1,0 +1,230 @@
+#include "engine/arrays/host_device.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "core/buffer.hpp"
+#include "core/sum_result.hpp"
+#include "cpu/kernels.hpp"
+#include "engine/run/machine.hpp"
+#include "engine/run/parallel_for.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+using Sums = Reduction::Sums;
+
+// Less than this is done before another thread has started.
+constexpr std::size_t kBytesPerThread = std::size_t{1} << 20U;
+// A result takes about as long as reading this much.
+constexpr std::size_t kBytesPerResult = 8192;
+// Several tasks for each thread even out the threads' speeds.
+constexpr std::size_t kTasksPerThread = 4;
+// A copy of this size stays in a core's cache.
+constexpr std::size_t kGatherBytes = std::size_t{64} << 10U;
+// Shorter runs are gathered, since each call of a kernel has a fixed cost.
+constexpr std::size_t kLeastRunBytes = 4096;
+// Up to here, a sum is sooner done without the vector kernels.
+constexpr std::size_t kMostShortPixels = 512;
+
+/// Where part `index` of `parts` equal ones starts.
+std::size_t start_of(std::size_t size, std::size_t index, std::size_t parts) {
+  return static_cast<std::size_t>(__uint128_t{size} * index / parts);
+}
+
+/// Calls `visit(offset, index, count)` for the elements from `first` to `end`, a run of the
+/// innermost axis at a time.
+void for_each_run(const IndexSpace& space, std::size_t first, std::size_t end, const auto& visit) {
+  const std::size_t length = space.inner().size;
+  while (first < end) {
+    const std::size_t count = std::min(end - first, length - first % length);
+    visit(space.offset_of(first), first, count);
+    first += count;
+  }
+}
+
+/// Interleaves `channels` samples of some pixels, as the type Out. No alignment is needed.
+template <class T, class Out>
+void gather(const std::byte* data, const IndexSpace& pixels, int channels,
+            std::ptrdiff_t channel_stride, std::size_t first, std::size_t end, Out* to) {
+  const std::ptrdiff_t step = pixels.inner().stride;
+  for_each_run(
+      pixels, first, end, [=](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
+        for (int channel = 0; channel < channels; ++channel) {
+          const std::byte* const from = data + offset + channel * channel_stride;
+          Out* const out = to + (index - first) * channels + channel;
+          for (std::size_t i = 0; i < count; ++i) {
+            T element;
+            std::memcpy(&element, from + static_cast<std::ptrdiff_t>(i) * step, sizeof element);
+            out[i * channels] = static_cast<Out>(widen(element));
+          }
+        }
+      });
+}
+
+void gray_part(GraySpec spec, const ImageLayout& image, std::size_t first, std::size_t end,
+               std::byte* out) {
+  const std::size_t bytes = size_of(spec.type);
+  const bool planar = image.is_planar();
+  if ((planar || image.is_interleaved(spec.channels)) && image.pixels.inner().size >= 64) {
+    return for_each_run(
+        image.pixels, first, end, [&](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
+          const std::byte* const in = image.data + offset;
+          if (planar)
+            return cpu::gray_planes(spec, in, image.channel_stride, out + index * bytes, count);
+          cpu::gray(spec, in, out + index * bytes, count);
+        });
+  }
+  spec.channels = 3;
+  Buffer copy;
+  for (const std::size_t most = kGatherBytes / spec.in_pixel_bytes(); first < end; first += most) {
+    const std::size_t count = std::min(most, end - first);
+    visit_dtype(image.type, [&]<class T>(T) {
+      gather<T>(image.data, image.pixels, 3, image.channel_stride, first, first + count,
+                copy.reserve<SampleOf<T>>(kGatherBytes));
+    });
+    cpu::gray(spec, copy.data(), out + first * bytes, count);
+  }
+}
+
+/// Of the pixels from `first` to `end` of one row.
+Tally reduce_part(const ReductionLayout& layout, const Reduction& reduction, std::size_t row,
+                  std::size_t first, std::size_t end) {
+  Tally tally;
+  tally.reserve_counts(reduction.slots() * reduction.channels);
+  if (reduction.sums == Sums::moments) tally.reserve_moments(reduction.channels);
+  if (first == end) return tally;
+  const std::byte* const data = layout.data + layout.rows.offset_of(row);
+  const std::size_t bytes = layout.pixel_bytes();
+  const IndexSpace::Axis run = layout.pixels.inner();
+  if (run.stride == static_cast<std::ptrdiff_t>(bytes) && layout.is_aligned() &&
+      (layout.pixels.rank == 1 || run.size * bytes >= kLeastRunBytes)) {
+    for_each_run(layout.pixels, first, end,
+                 [&](std::ptrdiff_t offset, std::size_t, std::size_t count) {
+                   cpu::reduce(reduction, data + offset, count, {}, tally);
+                 });
+    return tally;
+  }
+  Buffer copy;
+  for (const std::size_t most = kGatherBytes / bytes; first < end; first += most) {
+    const std::size_t count = std::min(most, end - first);
+    visit_dtype(layout.type, [&]<class T>(T) {
+      gather<KeyOf<T>>(data, layout.pixels, layout.channels, sizeof(T), first, first + count,
+                       copy.reserve<KeyOf<T>>(count * bytes));
+    });
+    cpu::reduce(reduction, copy.data(), count, {}, tally);
+  }
+  return tally;
+}
+
+class HostArrays final : public ArrayDevice {
+ public:
+  explicit HostArrays(unsigned threads) : most_threads_(threads) {}
+
+  void gray(const GraySpec& spec, const ImageLayout& image, void* out) override {
+    share(image.pixels.size(), spec.in_pixel_bytes(), [&](std::size_t first, std::size_t end) {
+      gray_part(spec, image, first, end, static_cast<std::byte*>(out));
+    });
+  }
+
+  void histogram(const ReductionLayout& layout, const Binning& binning,
+                 std::uint64_t* out) override {
+    const std::size_t bins = binning.rule().bins;
+    reduce(layout, {.binning = &binning}, [&](std::size_t result, const Tally& tally, int channel) {
+      std::copy_n(tally.counts.data() + channel * binning.slots(), bins, out + result * bins);
+    });
+  }
+
+  void sum(const ReductionLayout& layout, std::int64_t* out) override {
+    if (const std::size_t pixels = layout.pixels.size();
+        pixels <= kMostShortPixels && layout.is_aligned()) {
+      // Adding an element alone takes about as long as reading 32 bytes.
+      return share(layout.results(), 32 * (pixels + 16), [&](std::size_t first, std::size_t end) {
+        visit_dtype(layout.type, [&]<class T>(T) {
+          for (std::size_t i = first; i < end; ++i) out[i] = short_sum_result<T>(layout, i, pixels);
+        });
+      });
+    }
+    moments(layout, Sums::sum, [&](std::size_t result, const Moments& moments) {
+      out[result] =
+          visit_dtype(layout.type, [&]<class T>(T) { return sum_result<T>(moments.sum); });
+    });
+  }
+
+  void moments(const ReductionLayout& layout, Sums sums, const TakeMoments& take) override {
+    // A plain sum takes only one channel.
+    if (layout.channels > 1) sums = Sums::moments;
+    reduce(layout, {.sums = sums}, [&](std::size_t result, const Tally& tally, int channel) {
+      Moments carried;
+      take(result, carried += sums == Sums::sum ? Moments{tally.sum} : tally.moments[channel]);
+    });
+  }
+
+  std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
+                                          const DigitRule& rule) override {
+    std::vector<std::uint64_t> counts;
+    reduce(layout, {.digits = rule},
+           [&](std::size_t, const Tally& tally, int) { counts = tally.counts; });
+    return counts;
+  }
+
+ private:
+  [[nodiscard]] unsigned threads_for(std::size_t bytes) const {
+    if (bytes < 2 * kBytesPerThread) return 1;
+    return static_cast<unsigned>(std::min<std::size_t>(
+        bytes / kBytesPerThread, most_threads_ > 0 ? most_threads_ : usable_cores(1)));
+  }
+
+  /// Calls `work(first, end)` for parts of `items`, each of which costs as much as `item_bytes`.
+  void share(std::size_t items, std::size_t item_bytes, const auto& work) const {
+    const unsigned threads = threads_for(items * item_bytes);
+    const std::size_t parts = threads == 1 ? 1 : threads * kTasksPerThread;
+    parallel_for(threads, parts, [&](std::size_t part) {
+      work(start_of(items, part, parts), start_of(items, part + 1, parts));
+    });
+  }
+
+  /// Calls `take(result, tally, channel)` for each result.
+  void reduce(const ReductionLayout& layout, Reduction reduction, const auto& take) const {
+    reduction.spec.type = layout.type;
+    reduction.channels = layout.channels;
+    const std::size_t rows = layout.rows.size(), pixels = layout.pixels.size();
+    const std::size_t row_bytes = pixels * layout.pixel_bytes();
+    const unsigned threads = threads_for(rows * (row_bytes + kBytesPerResult));
+    const std::size_t tasks = threads == 1 ? 1 : threads * kTasksPerThread;
+    const auto finish = [&](std::size_t row, const Tally& tally) {
+      for (int channel = 0; channel < layout.channels; ++channel)
+        take(row * layout.channels + channel, tally, channel);
+    };
+    if (rows >= tasks) {
+      return share(rows, row_bytes + kBytesPerResult, [&](std::size_t first, std::size_t end) {
+        for (std::size_t row = first; row < end; ++row)
+          finish(row, reduce_part(layout, reduction, row, 0, pixels));
+      });
+    }
+    // Each part fills a table of its own, which should not be larger than the part.
+    const std::size_t parts =
+        std::clamp<std::size_t>(pixels / (reduction.slots() + 1), 1, divide_up(tasks, rows));
+    std::vector<Tally> totals(rows);
+    std::mutex mutex;
+    parallel_for(threads, rows * parts, [&](std::size_t task) {
+      const std::size_t row = task / parts, part = task % parts;
+      const Tally tally = reduce_part(layout, reduction, row, start_of(pixels, part, parts),
+                                      start_of(pixels, part + 1, parts));
+      const std::scoped_lock lock(mutex);
+      totals[row] += tally;
+    });
+    for (std::size_t row = 0; row < rows; ++row) finish(row, totals[row]);
+  }
+
+  unsigned most_threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArrayDevice> make_host_device(unsigned threads) {
+  return std::make_unique<HostArrays>(threads);
+}
+
+}  // namespace grayhound::engine

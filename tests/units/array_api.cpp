@@ -1,0 +1,89 @@
+#include <numeric>
+
+#include "engine/arrays/views.hpp"
+#include "gpu/row_batches.hpp"
+#include "grayhound/array.hpp"
+#include "tests/support/catch.hpp"
+
+// The Python package's tests cover the results in breadth. These cover what only C++ can ask.
+namespace grayhound {
+namespace {
+
+TEST_CASE("arrays give the same sums on any number of threads", "[units]") {
+  std::vector<std::int32_t> values(3'000'000);
+  std::iota(values.begin(), values.end(), -1000);
+  const ArrayView pixels{values.data(), DType::i32, {1'000'000, 3}};
+  for (const unsigned threads : {1U, 2U, 7U}) {
+    std::vector<std::int64_t> totals(3);
+    sum(pixels, {totals.data(), DType::i64, {3}}, std::vector{0}, {.threads = threads});
+    CHECK(totals ==
+          std::vector<std::int64_t>{1'498'998'500'000, 1'498'999'500'000, 1'499'000'500'000});
+    const std::vector<Stats> all = stats(pixels, std::vector{50.0}, {}, {.threads = threads});
+    CHECK(all.at(0).sum.to_string() == "4496998500000");
+    CHECK(all[0].percentiles == std::vector{1'498'999.5L});
+  }
+}
+
+TEST_CASE("an array's strides need no alignment", "[units]") {
+  std::vector<std::uint8_t> records(1 + 3 * 6, 1);
+  const ArrayView field{records.data() + 1, DType::u16, {2, 3}, {9, 3}};
+  std::vector<std::uint16_t> levels(2);
+  gray(field, {levels.data(), DType::u16, {2}});
+  CHECK(levels == std::vector<std::uint16_t>{257, 257});
+  std::vector<std::int64_t> counts(4);
+  histogram(field, {counts.data(), DType::i64, {2, 2}}, std::pair(0, 514), std::vector{-1});
+  CHECK(counts == std::vector<std::int64_t>{0, 3, 0, 3});
+}
+
+TEST_CASE("an integer total that does not fit is marked", "[units]") {
+  const std::uint64_t large = ~std::uint64_t{0};
+  const ArrayView repeated{&large, DType::u64, {2}, {0}};
+  std::int64_t total = 0;
+  sum(repeated, {&total, DType::i64, {}});
+  CHECK(total == kSumOverflow);
+  CHECK(exact_sum(repeated).at(0).to_string() == "36893488147419103230");
+}
+
+TEST_CASE("malformed views are refused", "[units]") {
+  const float value = 0;
+  for (const ArrayView& view :
+       {ArrayView{nullptr, DType::f32, {1}}, ArrayView{&value, DType::f32, {-1}},
+        ArrayView{&value, DType::f32, {1, 1}, {4}},
+        ArrayView{&value, DType::f32, {1LL << 40, 1LL << 40}},
+        ArrayView{&value, static_cast<DType>(99), {1}}})
+    CHECK_THROWS_AS(exact_sum(view), std::invalid_argument);
+  CHECK_THROWS_AS(exact_sum({&value, DType::f32, {1}}, std::vector{0, -1}), std::invalid_argument);
+}
+
+TEST_CASE("the GPU reads trailing axes and channels in place, each element once", "[units]") {
+  struct Case {
+    engine::Shape shape;
+    std::vector<int> axes;
+    /// Element i belongs to result i / run % results, for one of a pixel's `channels`.
+    std::size_t run, channels;
+  };
+  for (const auto& [shape, axes, run, channels] :
+       {Case{{70'000, 5}, {1}, 5, 1}, Case{{22'000, 3, 1024}, {0, 2}, 1024, 1},
+        Case{{9, 20, 30, 3}, {1, 2}, 1800, 3}, Case{{9, 20, 30, 3}, {0, 1, 2}, 16'200, 3}}) {
+    engine::Shape kept;
+    const std::uint8_t unread = 0;
+    const ReductionLayout layout =
+        engine::reduction_layout({&unread, DType::u8, shape}, axes, kept);
+    const gpu::RowBatches batches(layout);
+    REQUIRE(batches.gather_bytes() == 0);
+    REQUIRE(layout.pixel_bytes() == channels);
+    std::size_t next = 0, misplaced = 0;
+    for (const gpu::RowBatch& batch : batches.all()) {
+      for (const auto& [offset, rows] : batches.runs_of(batch)) {
+        REQUIRE((offset == next && rows.count <= Rows::kMost && rows.pixels * channels == run));
+        for (std::size_t row = 0; row < rows.count; ++row, next += run)
+          misplaced += batch.first + row % rows.period != next / run % layout.rows.size() ? 1 : 0;
+      }
+    }
+    CHECK(misplaced == 0);
+    CHECK(next == layout.results() * layout.pixels.size());
+  }
+}
+
+}  // namespace
+}  // namespace grayhound
