@@ -27,14 +27,14 @@ need_build_tools() {
     libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev \
     libde265-dev libavif-dev libjxl-dev liblcms2-dev \
     libarchive-dev libminizip-dev libzstd-dev liblzma-dev libbz2-dev nlohmann-json3-dev \
-    libhdf5-dev libcfitsio-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
+    libhdf5-dev libcfitsio-dev libjbig-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
 }
 
 need_test_tools() {
   need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
     python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq \
     libheif-examples libavif-bin libjxl-tools libgs-common \
-    python3-h5py python3-netcdf4 python3-astropy zstd
+    python3-h5py python3-netcdf4 python3-astropy zstd time
 }
 
 # The checkers, and the current releases of the benchmark's peers.
@@ -44,6 +44,15 @@ need_python_tools() {
   /usr/bin/python3 -m venv "$deps/python"
   "$deps/python/bin/pip" install --quiet -r "$root/scripts/requirements.txt"
   cp "$root/scripts/requirements.txt" "$deps/python/"
+} >&2
+
+# An environment that builds the wheel, and tests it with Debian's NumPy and pytest.
+need_wheel_tools() {
+  need_packages python3-dev python3-venv
+  cmp -s "$root/scripts/wheel-requirements.txt" "$deps/wheel/requirements.txt" && return
+  /usr/bin/python3 -m venv --system-site-packages "$deps/wheel"
+  "$deps/wheel/bin/pip" install --quiet -r "$root/scripts/wheel-requirements.txt"
+  cp "$root/scripts/wheel-requirements.txt" "$deps/wheel/requirements.txt"
 } >&2
 
 need_lint_tools() {
@@ -60,7 +69,8 @@ fetch_nvidia() {
   rm -rf "$folder.part"
   /usr/bin/python3 -m pip install --quiet --no-deps --no-compile --only-binary :all: \
     --target "$folder.part" "$@" || return
-  mv "$folder.part"/nvidia/*/ "$folder" && rm -rf "$folder.part"
+  # The wheels' own folders hold their licences.
+  mv "$folder.part"/nvidia/*/ "$folder" && mv "$folder.part" "$folder/dist-info"
 }
 
 # The driver's major version, or nothing.

@@ -13,7 +13,7 @@ files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 
 # Includes run one way: app to engine, that to io, cpu and gpu, and those to core.
 for layer in core cpu gpu io; do
-  if grep -rnE '#include "(app|engine|cpu|gpu|io)/' "$layer" | grep -v "#include \"$layer/"; then
+  if grep -rnE '#include "(app|python|engine|cpu|gpu|io)/' "$layer" | grep -v "#include \"$layer/"; then
     echo "lint: $layer may include only itself and core" >&2
     exit 1
   fi

@@ -54,6 +54,16 @@ endforeach()
 grayhound_test(cli.stand-in stand-in ${pytest} -m device tests/cli)
 grayhound_test(cli.gpu gpu ${pytest} -m device tests/cli)
 
+# The package as pip has installed it, which ./dev test sees to.
+set(GRAYHOUND_PACKAGE_PYTHON ${PROJECT_SOURCE_DIR}/.deps/wheel/bin/python CACHE FILEPATH
+  "The interpreter that has the Python package")
+if(NOT GRAYHOUND_SANITIZE)
+  foreach(device cpu gpu)
+    grayhound_test(python.${device} ${device} sh -c "[ -x \"$0\" ] || exit 77 && exec \"$0\" \"$@\""
+      ${GRAYHOUND_PACKAGE_PYTHON} -B -m pytest -q -ra -p no:cacheprovider tests/python)
+  endforeach()
+endif()
+
 if(GRAYHOUND_SANITIZE MATCHES "fuzzer")
   grayhound_executable(grayhound-fuzz fuzz/main.cpp fuzz/targets.cpp)
   target_link_libraries(grayhound-fuzz PRIVATE grayhound_io grayhound_host_queue)

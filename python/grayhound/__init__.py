@@ -1,0 +1,105 @@
+"""Grayscale, histograms, exact sums and statistics of NumPy, PyTorch, CuPy and JAX arrays.
+
+The work runs where the data is, on the CPU or on a CUDA GPU, and gives the same bits as the
+grayhound command. gray, histogram and sum return an array of the same library on the same device.
+On a GPU they queue on the caller's current stream, and do not wait for it.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from grayhound import _arguments, _calls, _core
+from grayhound._arguments import Axis as _Axis
+from grayhound._exact_sum import ExactSum
+from grayhound._libraries import kind_of as _kind_of
+from grayhound._stats import Stats
+from grayhound._stats import make_stats as _make_stats
+
+__all__ = ["ExactSum", "Stats", "exact_sum", "gray", "histogram", "stats", "sum"]
+__version__: str = _core.VERSION
+
+
+def _needs_operator(x: Any) -> bool:
+    """Whether PyTorch must see the call, to compile it or to give it a gradient."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(x, torch.Tensor):
+        return False
+    return bool(torch.compiler.is_compiling() or (x.requires_grad and torch.is_grad_enabled()))
+
+
+def gray(
+    image: Any, luma: str = "bt601", channel_axis: int = -1, order: str = "rgb", out: Any = None
+) -> Any:
+    """Converts an image, or a batch of them, to gray. The result has no channel axis.
+
+    Args:
+        image: uint8, uint16 or floats. Integers keep their type, and floats give float32.
+        luma: "bt601" (as OpenCV), "pillow", "bt709" or "linear".
+        channel_axis: The axis with the 3 colours. A fourth channel is alpha, and is ignored.
+        order: "rgb" or "bgr".
+        out: A contiguous array of the same library, to write to and return.
+    """
+    if out is None and _needs_operator(image):
+        from grayhound import torch as operators
+
+        return operators.gray(image, luma, channel_axis, order)
+    return _calls.gray(image, luma, channel_axis, order, out)
+
+
+def histogram(
+    x: Any, bins: int = 256, range: Sequence[float] | None = None, axis: _Axis = None
+) -> Any:
+    """Counts values in equal bins. The result is int64, and its last axis has the bins.
+
+    Args:
+        x: An array of any real type.
+        bins: From 1 to 1,048,576.
+        range: (low, high), both included. The default is the whole range of an integer type, and 0
+            to 1 for floats. Values outside the range, and NaN, are not counted.
+        axis: The axes to reduce, as in NumPy. The default is all of them.
+    """
+    if _needs_operator(x):
+        from grayhound import torch as operators
+
+        return operators.histogram(x, bins, range, axis)
+    return _calls.histogram(x, bins, range, axis)
+
+
+def sum(x: Any, axis: _Axis = None) -> Any:
+    """Adds exactly. Floats give float64, rounded once, and integers give int64.
+
+    An integer total that int64 cannot hold raises OverflowError. To find that out, a sum of 64-bit
+    integers waits for the GPU. In a CUDA graph it cannot, and gives -2**63 for such a total.
+
+    Args:
+        x: An array of any real type.
+        axis: The axes to reduce, as in NumPy. The default is all of them.
+    """
+    if _needs_operator(x):
+        from grayhound import torch as operators
+
+        return operators.sum(x, axis)
+    return _calls.sum(x, axis)
+
+
+def exact_sum(x: Any) -> ExactSum:
+    """Adds all elements with no rounding at all. It waits for the GPU."""
+    library = _kind_of(x)(x)
+    return ExactSum(*_core.exact_sum(library, library.view))
+
+
+def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stats:
+    """Gives the counts, the extremes, and the exact sum, mean and deviation. It waits for the GPU.
+
+    Args:
+        x: An array of any real type.
+        percentiles: Numbers from 0 to 100. They are exact, and interpolated as by NumPy's default.
+        axis: The axes to reduce, as in NumPy. The default is all of them.
+    """
+    if isinstance(percentiles, str) or not isinstance(percentiles, Iterable):
+        raise TypeError("grayhound: percentiles must be a sequence of numbers, such as [50]")
+    library = _kind_of(x)(x)
+    axes, shape = _arguments.split_axes(library.view.shape, axis)
+    percents = [float(percent) for percent in percentiles]
+    return _make_stats(library, _core.stats(library, library.view, axes, percents), shape, percents)

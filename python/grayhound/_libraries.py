@@ -1,0 +1,217 @@
+"""How each array library exports its arrays, allocates results and names its stream.
+
+No library is imported here: whoever passes one of its arrays has imported it already.
+"""
+
+import math
+import struct
+import sys
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from grayhound._core import View
+
+
+class Library:
+    """The library of one array, for one call. This class serves plain buffers, such as bytes."""
+
+    # Whether a call must wait for the GPU, because the library has no stream to share.
+    waits = False
+
+    _FORMATS: ClassVar = {
+        "uint8": "B",
+        "uint16": "H",
+        "int64": "q",
+        "uint64": "Q",
+        "float32": "f",
+        "float64": "d",
+    }
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.view = self.view_of(array)
+
+    def view_of(self, array: Any) -> View:
+        return View(array)
+
+    def view_of_out(self, out: Any) -> View:
+        """For an array that the caller gave us to write to."""
+        if memoryview(out).readonly:
+            raise ValueError("grayhound: out is read-only; pass a writable array")
+        return View(out)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        """Gives a contiguous array on the same device."""
+        if self.view.gpu is not None:
+            raise TypeError(
+                "grayhound: cannot allocate GPU memory through this array's library; pass it "
+                "through from_dlpack() of PyTorch or CuPy first"
+            )
+        code = self._FORMATS[dtype]
+        memory: Any = memoryview(bytearray(math.prod(shape) * struct.calcsize(code)))
+        return memory.cast(code, shape) if memory else memory.cast(code)
+
+    def finished(self, result: Any) -> Any:
+        """Turns an array from empty() into what the caller gets."""
+        return result if result.ndim > 0 else result[()]
+
+    def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
+        result = self.empty(shape, dtype)
+        flat = result.cast("B").cast(result.format)
+        for index, value in enumerate(values):
+            flat[index] = value
+        return result
+
+    def stream(self) -> int:
+        return 0
+
+    def scratch(self, size: int) -> object:
+        """Gives bytes on the GPU, in a form that View takes."""
+        return self.empty([size], "uint8")
+
+
+class NumPy(Library):
+    def view_of(self, array: Any) -> View:
+        numpy = sys.modules["numpy"]
+        if type(array) is not numpy.ndarray:
+            masked = sys.modules.get("numpy.ma")
+            if masked and isinstance(array, masked.MaskedArray):
+                raise TypeError("grayhound: a mask would be ignored; pass compressed() or filled()")
+            array = numpy.asarray(array)
+        # DLPack cannot describe these two.
+        if not (array.dtype.isnative and array.flags.aligned):
+            array = array.astype(array.dtype.newbyteorder("="))
+        return View(array)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return sys.modules["numpy"].empty(shape, dtype)
+
+    def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
+        return sys.modules["numpy"].array(values, dtype).reshape(shape)
+
+
+class DeviceLibrary(Library):
+    """A result without axes stays an array, since a number would have to wait for the GPU."""
+
+    def finished(self, result: Any) -> Any:
+        return result
+
+
+class Torch(DeviceLibrary):
+    def view_of(self, array: Any) -> View:
+        torch = sys.modules["torch"]
+        if array.requires_grad and torch.is_grad_enabled():
+            raise ValueError("grayhound: this call has no gradient; pass tensor.detach()")
+        if not (array.is_cuda or array.is_cpu):
+            raise ValueError(
+                "grayhound: the tensor must be on the CPU or a CUDA GPU; move it there"
+            )
+        try:
+            return View(
+                torch.utils.dlpack.to_dlpack(array.resolve_neg() if array.is_neg() else array)
+            )
+        except (BufferError, RuntimeError) as error:
+            raise TypeError(
+                "grayhound: pass a plain, dense tensor that has its own memory"
+            ) from error
+
+    def view_of_out(self, out: Any) -> View:
+        view = self.view_of(out)
+        # Autograd then notices if a backward pass needs the old values.
+        sys.modules["torch"].autograd.graph.increment_version(out)
+        return view
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        torch = sys.modules["torch"]
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=self.array.device)
+
+    def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
+        torch = sys.modules["torch"]
+        flat = torch.tensor(values, dtype=getattr(torch, dtype), device=self.array.device)
+        return flat.reshape(shape)
+
+    def stream(self) -> int:
+        # Triton asks this way too. torch.cuda.current_stream() takes as long as a small kernel.
+        stream: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(self.view.gpu)
+        return stream
+
+    def scratch(self, size: int) -> object:
+        return sys.modules["torch"].utils.dlpack.to_dlpack(self.empty([size], "uint8"))
+
+
+class CuPy(DeviceLibrary):
+    # A graph goes on writing to its scratch memory, and CuPy's pool would hand that out again.
+    _captured: ClassVar[list[object]] = []
+
+    def view_of(self, array: Any) -> View:
+        # -1 asks for no ordering, since we queue on the array's current stream ourselves.
+        return View(array.__dlpack__(stream=-1))
+
+    def view_of_out(self, out: Any) -> View:
+        return self.view_of(out)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        with self.array.device:
+            return sys.modules["cupy"].empty(shape, dtype)
+
+    def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
+        with self.array.device:
+            return sys.modules["cupy"].array(values, dtype).reshape(shape)
+
+    def _current_stream(self) -> Any:
+        return sys.modules["cupy"].cuda.get_current_stream(self.array.device.id)
+
+    def stream(self) -> int:
+        return int(self._current_stream().ptr)
+
+    def scratch(self, size: int) -> object:
+        memory = self.empty([size], "uint8")
+        if self._current_stream().is_capturing():
+            self._captured.append(memory)
+        return memory.__dlpack__(stream=-1)
+
+
+class Jax(DeviceLibrary):
+    waits = True
+
+    def view_of(self, array: Any) -> View:
+        if isinstance(array, sys.modules["jax"].core.Tracer):
+            raise TypeError("grayhound: a traced JAX array has no data; use jax.pure_callback")
+        if len(array.devices()) > 1:
+            raise ValueError("grayhound: the array spans several devices; pass each of its shards")
+        return View(array.block_until_ready().__dlpack__())
+
+    def view_of_out(self, out: Any) -> View:
+        raise TypeError("grayhound: JAX arrays cannot be changed; leave out `out`")
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        jax = sys.modules["jax"]
+        (device,) = self.array.devices()
+        # We write to this array, so it must be a copy that shares its memory with no constant.
+        with jax.enable_x64(True), jax.default_device(device):
+            return jax.numpy.copy(jax.numpy.zeros(shape, dtype))
+
+    def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
+        jax = sys.modules["jax"]
+        (device,) = self.array.devices()
+        with jax.enable_x64(True):
+            return jax.device_put(sys.modules["numpy"].array(values, dtype).reshape(shape), device)
+
+    def scratch(self, size: int) -> object:
+        return self.empty([size], "uint8").block_until_ready().__dlpack__()
+
+
+_KINDS = (
+    ("numpy", "ndarray", NumPy),
+    ("torch", "Tensor", Torch),
+    ("cupy", "ndarray", CuPy),
+    ("jax", "Array", Jax),
+    ("numpy", "generic", NumPy),
+)
+
+
+def kind_of(array: object) -> type[Library]:
+    for module, name, kind in _KINDS:
+        if isinstance(array, getattr(sys.modules.get(module), name, ())):
+            return kind
+    return Library

@@ -1,0 +1,25 @@
+"""The Python examples of the manual run as they are written."""
+
+import re
+
+import pytest
+
+from libraries import ON_GPU, need
+from oracles import ROOT
+
+EXAMPLES = [
+    pytest.param(block, id=f"{page.stem}-{number}")
+    for page in (ROOT / "README.md", ROOT / "docs/python.md")
+    for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
+]
+
+
+@pytest.mark.parametrize("script", EXAMPLES)
+def test_an_example(script, capsys):
+    if "cuda" in script and not ON_GPU:
+        pytest.skip("needs a GPU")
+    if "import torch" in script:
+        need("torch")
+    exec(script, {})
+    # A comment after print() is what it prints.
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)", script, re.M)
