@@ -41,7 +41,7 @@ void Console::print(io::Output& output, std::string_view text) {
   const std::scoped_lock lock(mutex_);
   static const bool shares_terminal = ::isatty(STDOUT_FILENO) == 1;
   if (shares_terminal) clear_status();
-  output.write(text);
+  output.write(output.is_terminal() && !relayed_ ? io::for_terminal(text) : text);
   output.flush();
   if (shares_terminal) write_error(status_);
 }

@@ -14,6 +14,8 @@ class Console {
   enum class Level : std::uint8_t { error, note, detail };
 
   void set_most(Level level) { most_ = level; }
+  /// A launcher such as mpirun shows us a terminal, wherever it sends the results in the end.
+  void set_relayed() { relayed_ = true; }
   [[nodiscard]] bool shows(Level level) const { return level <= most_; }
 
   /// Prints "grayhound: text".
@@ -29,6 +31,7 @@ class Console {
   void clear_status();
 
   Level most_ = Level::note;
+  bool relayed_ = false;
   std::mutex mutex_;
   std::string status_;
 };

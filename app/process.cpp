@@ -22,6 +22,13 @@ void prepare_cuda(const engine::Request& request, const engine::Plan& plan) {
   static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_batches ? "8" : "1", 0));
 }
 
+void prepare_allocator(const engine::Request& request) {
+  if (!request.memory || *request.memory >= std::uint64_t{1} << 30U) return;
+  // A refusal costs only memory.
+  static_cast<void>(::mallopt(M_MMAP_THRESHOLD, 512 << 10));
+  static_cast<void>(::mallopt(M_TRIM_THRESHOLD, 1 << 20));
+}
+
 void prepare_process() {
   // Were a standard stream closed, the next file opened would take its place and our messages.
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {

@@ -66,6 +66,7 @@ ExitCode run_command(const Invocation& context) {
   context.console.set_most(options.quiet     ? Level::error
                            : options.verbose ? Level::detail
                                              : Level::note);
+  prepare_allocator(options);
   prepare_cuda(options, context.plan);
   const auto command = options.command == Command::gray    ? run_gray
                        : options.command == Command::hist  ? run_hist
@@ -87,6 +88,7 @@ int run_program(std::span<char* const> arguments,
   const ExitCode code = reporting_failure(console, [&] {
     prepare_process();
     if (join) cluster = join();
+    if (cluster) console.set_relayed();
     Options options;
     std::optional<Plan> plan;
     ExitCode result = kDone;

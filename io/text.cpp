@@ -36,6 +36,15 @@ bool is_control(char32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0xfffe || code == 0xffff;
 }
 
+/// The form on a terminal of a character that would hide or reorder its neighbours, or nothing.
+std::string unmasked(char32_t code) {
+  if (code == '\r') return "\\r";
+  const bool is_bidirectional = code == 0x61c || code == 0x200e || code == 0x200f ||
+                                (code >= 0x202a && code <= 0x202e) ||
+                                (code >= 0x2066 && code <= 0x2069);
+  return is_bidirectional ? fmt::format("\\u{:04x}", static_cast<std::uint32_t>(code)) : "";
+}
+
 /// `replace` gives the text for a character, or nothing to leave it to the default.
 std::string escape(std::string_view text, std::string_view backslash, const auto& replace) {
   std::string result;
@@ -84,7 +93,17 @@ std::string shortest_of(Float value) {
 }  // namespace
 
 std::string printable(std::string_view text) {
-  return escape(text, "\\", [](char32_t code) { return code == '\n' ? "\\n" : ""; });
+  return escape(text, "\\", [](char32_t code) { return code == '\n' ? "\\n" : unmasked(code); });
+}
+
+std::string for_terminal(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const std::string escaped = unmasked(take_character(text));
+    result += escaped.empty() ? before.substr(0, before.size() - text.size()) : escaped;
+  }
+  return result;
 }
 
 std::string csv_name(std::string_view name) {

@@ -12,6 +12,10 @@ namespace grayhound::io {
 
 /// One line that cannot steer a terminal.
 std::string printable(std::string_view text);
+
+/// Escapes what a finished CSV or JSON text keeps for programs, and what would mislead a reader:
+/// carriage returns and bidirectional controls.
+std::string for_terminal(std::string_view text);
 /// A file name as an RFC 4180 field that a spreadsheet will not take for a formula.
 std::string csv_name(std::string_view name);
 /// With its quotes.

@@ -26,6 +26,15 @@ bool begins_image(Bytes bytes) {
 
 bool is_padding(Bytes bytes) { return padding_at_start(bytes) == bytes.size(); }
 
+ByteVector data_between(const FileView& file, std::uint64_t begin, std::uint64_t end) {
+  constexpr std::uint64_t kStep = std::uint64_t{1} << 20U;
+  for (ByteVector room; begin < end; begin += kStep) {
+    const Bytes part = file.look(begin, std::min(end - begin, kStep + kHeadBytes), room);
+    if (padding_at_start(part) < std::min(kStep, part.size())) return {part.begin(), part.end()};
+  }
+  return {};
+}
+
 ByteVector trailer_at(Input& input, std::uint64_t offset) {
   const auto size = input.size();
   if (!size) {

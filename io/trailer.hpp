@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/file/file_view.hpp"
 #include "io/image/image.hpp"
 
 namespace grayhound::io {
@@ -11,6 +12,9 @@ bool is_padding(Bytes bytes);
 
 /// Records the loss of what follows the end of an image: a further image, or anything but padding.
 void lose_trailer(Bytes trailer, ImageInfo& info);
+
+/// The bytes from `begin` to `end`, or as many of them as tell what they are. Empty for padding.
+ByteVector data_between(const FileView& file, std::uint64_t begin, std::uint64_t end);
 
 /// As much of what follows `offset` as tells what it is, without reading a large file whole. Empty
 /// for padding. A pipe must stand at `offset`, and only its next bytes are looked at.

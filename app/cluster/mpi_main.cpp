@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "app/program.hpp"
+#include "core/error.hpp"
 
 // grayhound-mpi. This is the only file that knows MPI.
 namespace grayhound::app {
@@ -45,6 +46,17 @@ unsigned ask(int (*question)(MPI_Comm, int*), MPI_Comm group) {
   return static_cast<unsigned>(answer);
 }
 
+/// If srun and MPI do not understand each other, each task is a job of one rank, and would do all
+/// the work. mpirun also starts its daemons with srun, and then gives the size itself.
+void require_one_job(unsigned size) {
+  const char* const tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  if (size > 1 || tasks == nullptr || std::string_view(tasks) == "1" ||
+      std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr)
+    return;
+  throw UsageError(std::string("Slurm started ") + tasks +
+                   " tasks, but MPI sees only one rank; use srun --mpi=pmix, or mpirun");
+}
+
 class MpiCluster final : public Cluster {
  public:
   MpiCluster() {
@@ -56,6 +68,7 @@ class MpiCluster final : public Cluster {
     check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     rank = ask(MPI_Comm_rank, MPI_COMM_WORLD);
     size = ask(MPI_Comm_size, MPI_COMM_WORLD);
+    require_one_job(size);
     MPI_Comm machine = MPI_COMM_NULL;
     check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
     local_rank = ask(MPI_Comm_rank, machine);

@@ -41,6 +41,7 @@ void RankResults::reduce_total() {
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     if (failures[i] == 0) total_ += parts_[i].tally;
   }
+  total_.count_listed();
   // An image can have any number of bands, so the ranks must agree on the size first.
   std::vector<std::int64_t> sizes(cluster_.size);
   sizes[cluster_.rank] = static_cast<std::int64_t>(total_.counts.size());

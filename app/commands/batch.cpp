@@ -127,6 +127,7 @@ Tally run_everywhere(const Invocation& context, const Operation& operation, bool
     Tally total;
     dispatch_jobs(run, operation, jobs, bar.progress(), [&](std::size_t job, Outcome&& outcome) {
       total += outcome.tally;
+      total.count_listed();
       deliver(job, std::move(outcome));
     });
     return total;

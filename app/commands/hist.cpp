@@ -25,7 +25,7 @@ Totals run_hist(const Invocation& context) {
   // The counts do not tell infinities from other values outside the range.
   const auto sums = options.require_finite ? Reduction::Sums::moments : Reduction::Sums::none;
   Operation operation = describing_operation(
-      context, {sums, &binnings},
+      context, {.sums = sums, .binnings = &binnings, .may_list = !options.itemises()},
       [&](const RowKey& key, const Tally& tally) { return table.rows(key, tally); });
   if (options.auto_range) {
     operation.process = [count = operation.process](const Job& job, Worker& worker) {

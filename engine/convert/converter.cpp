@@ -60,7 +60,7 @@ io::OutputOptions Converter::output_options(const Job& job, Outcome& outcome, bo
   return {.streams = streams,
           .in_place = request_.in_place,
           .make_folders = plan_.into_folder,
-          .replaces = !plan_.into_folder || request_.overwrite,
+          .replaces = !request_.skip_existing && (!plan_.into_folder || request_.overwrite),
           .modified = has_time ? std::optional(job.status.modified) : std::nullopt,
           .memory = plan_.into_archive ? &outcome.member : nullptr};
 }
@@ -136,7 +136,7 @@ Outcome Converter::leave_alone(const Job& job, io::Input& input, const io::Forma
   Outcome outcome;
   if (!request_.counts_output) outcome.status = Outcome::Status::skipped;
   do {
-    memory.resize(reader->info().held_bytes);
+    memory.resize(reader->info().held_bytes + working_bytes(reader->info(), false, 0));
     reader->start();
     const Target target = choose_target(request_, job, format, reader->info(), format);
     if (outcome.image.format.empty()) outcome.image = summary_of(format, target.image);
@@ -187,7 +187,8 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   };
   std::uint64_t pixels = 0;
   do {
-    memory.resize(source.held_bytes + held_while_writing(source, format));
+    memory.resize(source.held_bytes + held_while_writing(source, format) +
+                  working_bytes(source, !format.streams, 0));
     reader->start();
     const Target target = current_target();
     note_losses(request_, target, outcome);

@@ -34,13 +34,22 @@ Outcome process(const Request& request, const Plan& plan, Converter& converter, 
   });
 }
 
+/// With --skip-existing, an output that another process has taken on is as good as there.
+Outcome skipping_contested(const Request& request, const auto& work) try {
+  return work();
+} catch (const io::ContestedOutput&) {
+  if (!request.skip_existing) throw;
+  return {.status = Outcome::Status::skipped};
+}
+
 }  // namespace
 
 Operation gray_operation(const Request& request, const Plan& plan, Converter& converter) {
   Operation operation;
   operation.uses_kernels = !request.dry_run;
   operation.process = [&](const Job& job, Worker& worker) {
-    return process(request, plan, converter, job, worker);
+    return skipping_contested(request,
+                              [&] { return process(request, plan, converter, job, worker); });
   };
   // Only libjpeg's verdict may cost a file its original.
   if (request.in_place || request.lossless) return operation;
@@ -49,8 +58,10 @@ Operation gray_operation(const Request& request, const Plan& plan, Converter& co
       .reads = [&](const Job& job) { return !is_in_the_way(request, plan, job); },
       .output = [&](const Job& job,
                     const io::ImageInfo& info) { return converter.gpu_output(job, info); },
-      .finish = [&](const Job& job, Worker& worker,
-                    const DecodedJpeg& jpeg) { return converter.finish(job, worker, jpeg); },
+      .finish =
+          [&](const Job& job, Worker& worker, const DecodedJpeg& jpeg) {
+            return skipping_contested(request, [&] { return converter.finish(job, worker, jpeg); });
+          },
   };
   return operation;
 }

@@ -7,12 +7,7 @@ const Binning& Binnings::of(DType type) {
   std::optional<Binning>& binning = by_type_.at(static_cast<std::size_t>(type));
   if (binning) return *binning;
   std::optional<Range> range = request_.range;
-  if (range) {
-    // An element that was stored as 0.7 then lies within a range that begins at 0.7.
-    const Range rounded{round_to_precision(type, range->low),
-                        round_to_precision(type, range->high)};
-    if (rounded.low < rounded.high) range = rounded;
-  }
+  if (range) range = range->rounded_to(type);
   return binning.emplace(type, request_.bins, found_ ? found_ : range);
 }
 

@@ -11,6 +11,9 @@ namespace {
 
 using Sums = Reduction::Sums;
 
+// A table of this size costs less than opening a file does.
+constexpr std::size_t kMostTabledSlots = 2048;
+
 std::uint32_t slot_of_opaque(const Binning& binning) {
   return visit_dtype(binning.type(), [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>)
@@ -21,7 +24,8 @@ std::uint32_t slot_of_opaque(const Binning& binning) {
 
 }  // namespace
 
-Measurer::Measurer(const ValueMap& map, const Measure& measure)
+Measurer::Measurer(const ValueMap& map, const Measure& measure,
+                   std::optional<std::uint64_t> entries)
     : map_(map), fills_(map.fills()), sources_(map.sources()) {
   reduction_.spec.type = map.type();
   reduction_.sums = measure.sums;
@@ -43,9 +47,14 @@ Measurer::Measurer(const ValueMap& map, const Measure& measure)
   if (reduction_.slots() == 0) reduction_.spec = fills_.take_one();
   if (fills_.empty()) reduction_.gray = map.gray();
   by_channel_ = by_channel_ || (map.channels() > 1 && !fills_.empty());
+  const std::size_t slots = reduction_.slots();
+  reduction_.lists = measure.may_list && slots > kMostTabledSlots && entries &&
+                     *entries < slots / 2 &&
+                     slots * map.sources().size() <= std::numeric_limits<std::uint32_t>::max();
 }
 
-void Measurer::add(Values items, Worker& worker, Backend& backend) const {
+void Measurer::add(Values items, Worker& worker, Backend& offered) const {
+  Backend& backend = reduction_.lists ? worker.cpu() : offered;
   if (reduction_.sums == Sums::none && reduction_.slots() == 0) return;
   Values values = map_.unpack(items, worker);
   if (values.count == 0) return;
@@ -66,13 +75,19 @@ void Measurer::add(Values items, Worker& worker, Backend& backend) const {
 }
 
 Tally Measurer::finish(Tally collected) const {
-  collected.reserve_counts(reduction_.slots() * reduction_.channels);
+  const std::size_t all_slots = reduction_.slots() * reduction_.channels;
+  if (reduction_.lists) {
+    collected.listed_slots = all_slots;
+  } else {
+    collected.reserve_counts(all_slots);
+  }
   if (reduction_.sums == Sums::moments) collected.reserve_moments(reduction_.channels);
   if (map_.nan_is_fill()) {
     Accumulator& sum = collected.moments.empty() ? collected.sum : collected.moments[0].sum;
     sum.count -= std::exchange(sum.nans, 0);
-    if (reduction_.binning != nullptr)
-      collected.counts[reduction_.slots() - kOutsideSlots + kNan] = 0;
+    const std::size_t nan_slot = reduction_.slots() - kOutsideSlots + kNan;
+    std::erase_if(collected.listed, [&](SlotCount entry) { return entry.slot == nan_slot; });
+    if (reduction_.binning != nullptr && !reduction_.lists) collected.counts[nan_slot] = 0;
   }
   if (needs_arranging_) collected = arranged(collected);
   collected.origin = map_.origin();
@@ -84,19 +99,31 @@ Tally Measurer::arranged(const Tally& own) const {
   const std::size_t slots = reduction_.slots();
   const std::vector<int> sources = map_.sources();
   Tally result;
-  std::uint64_t* const counts = result.reserve_counts(slots * sources.size());
+  result.listed_slots = slots * sources.size();
+  if (!reduction_.lists) result.reserve_counts(std::exchange(result.listed_slots, 0));
   if (!own.moments.empty()) result.reserve_moments(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (sources[i] < 0) continue;
-    std::copy_n(own.counts.data() + sources[i] * slots, slots, counts + i * slots);
+    const std::size_t first = sources[i] * slots;
+    if (!reduction_.lists)
+      std::copy_n(own.counts.data() + first, slots, result.counts.data() + i * slots);
+    for (const auto& [slot, count] : own.listed) {
+      if (slot - first < slots) add_count(result, i * slots + slot - first, count);
+    }
     if (!own.moments.empty()) result.moments[i] = own.moments[sources[i]];
   }
   // In a histogram beside images that have alpha, this one is opaque.
-  if (reduction_.binning != nullptr && map_.origin().colours == kAlpha) {
-    counts[kAlpha * slots + slot_of_opaque(*reduction_.binning)] =
-        std::accumulate(own.counts.data(), own.counts.data() + slots, std::uint64_t{0});
-  }
+  if (reduction_.binning != nullptr && map_.origin().colours == kAlpha)
+    add_count(result, kAlpha * slots + slot_of_opaque(*reduction_.binning), own.counted(slots));
   return result;
+}
+
+void Measurer::add_count(Tally& tally, std::size_t slot, std::uint64_t count) const {
+  if (!reduction_.lists) {
+    tally.counts[slot] += count;
+  } else if (count > 0) {
+    tally.listed.push_back({static_cast<std::uint32_t>(slot), static_cast<std::uint32_t>(count)});
+  }
 }
 
 std::vector<Tally> Measurer::of_rows(const std::byte* data, Rows rows, std::size_t item_bytes,
@@ -117,9 +144,9 @@ std::vector<Tally> Measurer::of_rows(const std::byte* data, Rows rows, std::size
 
 Tally Measurer::of_levels(std::span<const std::uint32_t> counts) const {
   Tally tally;
-  std::uint64_t* slots = tally.reserve_counts(reduction_.slots() * reduction_.channels);
+  if (!reduction_.lists) tally.reserve_counts(reduction_.slots() * reduction_.channels);
   if (reduction_.sums != Sums::none) tally.reserve_moments(reduction_.channels);
-  for (int channel = 0; channel < reduction_.channels; ++channel, slots += reduction_.slots()) {
+  for (int channel = 0; channel < reduction_.channels; ++channel) {
     for (int level = 0; level < 256 && sources_[channel] >= 0; ++level) {
       const std::uint32_t count = counts[sources_[channel] * 256 + level];
       const std::uint32_t slot =
@@ -127,7 +154,7 @@ Tally Measurer::of_levels(std::span<const std::uint32_t> counts) const {
           : reduction_.digits
               ? slot_of(static_cast<std::uint8_t>(level), channel, *reduction_.digits)
               : kNoSlot;
-      if (slot != kNoSlot) slots[slot] += count;
+      if (slot != kNoSlot) add_count(tally, channel * reduction_.slots() + slot, count);
       if (reduction_.sums != Sums::none) tally.moments[channel].add(level, count);
     }
   }

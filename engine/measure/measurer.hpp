@@ -6,7 +6,7 @@
 
 namespace grayhound::engine {
 
-/// What to make of values, whatever their type is. At most one of the last three is set.
+/// What to make of values, whatever their type is. At most one of the three ways to count is set.
 struct Measure {
   Reduction::Sums sums = Reduction::Sums::none;
   Binnings* binnings = nullptr;
@@ -14,15 +14,18 @@ struct Measure {
   bool leading_digits = false;
   /// A later one.
   const Selection* selection = nullptr;
+  /// Only the total of all inputs is wanted, so a small one's counts may be in Tally::listed.
+  bool may_list = false;
 };
 
 /// Takes a Measure of one input's stored items. Thread-safe.
 class Measurer {
  public:
-  Measurer(const ValueMap& map, const Measure& measure);
+  /// `entries` is the number of items, or of levels, that will be counted, if that is known.
+  Measurer(const ValueMap& map, const Measure& measure, std::optional<std::uint64_t> entries = {});
 
   /// Adds to what the backend will give when it is collected.
-  void add(Values items, Worker& worker, Backend& backend) const;
+  void add(Values items, Worker& worker, Backend& offered) const;
   /// Turns all that was collected into a result.
   [[nodiscard]] Tally finish(Tally collected) const;
 
@@ -31,11 +34,12 @@ class Measurer {
                              Worker& worker, Backend& backend) const;
   /// The result of an 8-bit picture whose levels have been counted, channel by channel.
   [[nodiscard]] Tally of_levels(std::span<const std::uint32_t> counts) const;
-  /// The size of one result.
+  /// The size of one result. A list is taken only where it is smaller than a table.
   [[nodiscard]] std::size_t result_bytes() const;
 
  private:
   [[nodiscard]] Tally arranged(const Tally& own) const;
+  void add_count(Tally& tally, std::size_t slot, std::uint64_t count) const;
 
   const ValueMap& map_;
   FillValues fills_;  ///< Those that the kernels do not leave out.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <numeric>
 
 #include "engine/measure/raw_data.hpp"
 #include "engine/run/chunks.hpp"
@@ -34,19 +33,23 @@ class Reader {
   }
 
  private:
+  [[nodiscard]] std::uint64_t result_bytes(const ValueMap& map) const {
+    return Measurer(map, visitor_.measure(next_page_)).result_bytes();
+  }
+
   void read_array(io::Input& input, const io::Format& format) {
     if (format.headerless) outcome_.notes = vet_raw_data(request_, input);
     io::ArrayReader array(input, request_.read, !format.headerless);
     const std::optional<std::uint64_t> page_items =
         by_page_ ? array.go_by_first_axis() : std::nullopt;
-    read_run(chunks_of(array, input), ValueMap(request_, array.header()), page_items);
+    const ValueMap map(request_, array.header());
+    MemoryBudget::Lease memory(worker_.resources.budget);
+    memory.resize(working_bytes(result_bytes(map)));
+    read_run(chunks_of(array, input), map, page_items);
     if (array.header().fills.empty()) return;
     const Tally& tally = outcome_.tally;
     const std::uint64_t taken =
-        !tally.moments.empty()
-            ? tally.moments[0].sum.count
-            : std::accumulate(tally.counts.begin(), tally.counts.end(), std::uint64_t{0}) +
-                  tally.sum.count;
+        !tally.moments.empty() ? tally.moments[0].sum.count : tally.counted() + tally.sum.count;
     outcome_.left_out = items_ - taken;
   }
 
@@ -58,7 +61,8 @@ class Reader {
     if (!(format.array && info.random_access) && std::exchange(worker_.part, {}).index > 0) return;
     std::uint64_t pages = 0;
     do {
-      memory.resize(info.held_bytes);
+      memory.resize(info.held_bytes +
+                    working_bytes(info, false, result_bytes(ValueMap(request_, info))));
       reader->start();
       const ValueMap map(request_, info);
       const bool has_frames = by_page_ && info.frames != 1;
@@ -99,7 +103,8 @@ class Reader {
     if (measure.leading_digits && !job_.is_plain_file() &&
         Selection::leading_digits(map.type()).shift > 0)
       throw cannot_read_again("--percentiles");
-    const Measurer measurer(map, measure);
+    const Measurer measurer(map, measure, chunks.items);
+    chunks.result_bytes = measurer.result_bytes();
     const std::uint64_t before = items_;
     chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
       measurer.add({chunk.data, chunk.count}, own, backend);
@@ -166,7 +171,7 @@ class Reader {
 Outcome read_levels(const Request& request, const DecodedJpeg& jpeg, const PageVisitor& visitor) {
   const ValueMap map(request, jpeg.info);
   Outcome outcome;
-  outcome.tally = Measurer(map, visitor.measure(0)).of_levels(jpeg.result.counts);
+  outcome.tally = Measurer(map, visitor.measure(0), 256).of_levels(jpeg.result.counts);
   outcome.notes = map.notes(jpeg.info);
   if (visitor.take) visitor.take(0, outcome.tally, {});
   return outcome;
@@ -177,6 +182,7 @@ Outcome read_levels(const Request& request, const DecodedJpeg& jpeg, const PageV
 Operation reading_operation(const Request& request,
                             const std::function<Outcome(const Job&, const Reading&)>& process) {
   Operation operation;
+  operation.outcome_bytes = request.bins * sizeof(std::uint64_t) * (request.channels ? 4 : 1);
   operation.process = [&request, process](const Job& job, Worker& worker) {
     return process(job, [&](const PageVisitor& visitor) {
       return with_input(job, request.read, [&](io::Input& input) {

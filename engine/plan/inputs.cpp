@@ -36,6 +36,17 @@ void add_found_file(const Request& request, Job job, MemberFinder& members, Plan
   plan.passed_over.push_back(path);
 }
 
+std::vector<std::string> files_in(const std::string& folder,
+                                  decltype(io::FolderVisitor::excluded) excluded) {
+  std::vector<std::string> paths;
+  io::walk_folder(folder, {.on_file = [&](const std::string& path,
+                                          const io::FileStatus&) { paths.push_back(path); },
+                           // The walk that makes the jobs reports these.
+                           .on_error = [](const std::string&, const std::string&) {},
+                           .excluded = excluded});
+  return paths;
+}
+
 void add_folder(const Request& request, const std::string& folder, MemberFinder& members,
                 Plan& plan) {
   const std::size_t jobs_before = plan.jobs.size();
@@ -58,6 +69,7 @@ void add_folder(const Request& request, const std::string& folder, MemberFinder&
   // A link can lead to originals that the user did not mean to replace.
   if (request.in_place)
     visitor.on_link = [&](const std::string& path) { plan.passed_over.push_back(path); };
+  if (request.containers) members.list_ahead(files_in(folder, visitor.excluded));
   io::walk_folder(folder, visitor);
   // A sum of nothing would pass for a result. Among other inputs, an empty folder is no fault.
   if (plan.jobs.size() == jobs_before && request.inputs.size() == 1 && !request.files_from) {
@@ -79,6 +91,7 @@ Plan find_inputs(const Request& request) {
   // With a type, a named file is raw data, unless another option asks for its members.
   const bool opens = !request.read.says_raw() ||
                      (!request.read.raw && (request.containers || !request.selections.empty()));
+  if (opens) members.list_ahead(names);
   for (std::string& name : names) {
     const bool standard_input = name == "-" || name == "/dev/stdin";
     io::FileStatus status = standard_input ? io::status_of(STDIN_FILENO) : io::status_of(name);

@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "engine/plan/steps.hpp"
+#include "engine/run/machine.hpp"
+#include "engine/run/parallel_for.hpp"
 #include "io/file/path.hpp"
 #include "io/text.hpp"
 
@@ -45,36 +47,56 @@ void MemberFinder::add_error(const std::string& name, std::string cause) {
   plan_.jobs.back().status.id = io::status_of(last_.path).id;
 }
 
-bool MemberFinder::list(const std::string& path) {
-  if (path == last_.path) return last_.container != nullptr;
-  last_ = {.path = path};
+MemberFinder::Listing MemberFinder::read_listing(const std::string& path) const {
+  Listing listing{.path = path};
   const io::FileStatus status = io::status_of(path);
   try {
-    last_.container = io::container_of_file(path);
-    if (last_.container == nullptr) return false;
-    plan_.has_containers = true;
+    listing.container = io::container_of_file(path);
+    if (listing.container == nullptr) return listing;
     if (request_.in_place) throw FileError("--in-place does not change a container; use -o");
-    io::list_members(*last_.container, path, [&](const std::string& name, io::Member member) {
+    io::list_members(*listing.container, path, [&](const std::string& name, io::Member member) {
       Job job{.status = {status.kind, status.id, member.size,
                          member.modified.value_or(status.modified)}};
       job.source = {path + '/' + name, std::make_shared<io::Member>(std::move(member)),
                     path.size()};
-      last_.members.push_back(std::move(job));
+      listing.members.push_back(std::move(job));
     });
   } catch (const FileError& error) {
-    last_.error = error.what();
+    listing.error = error.what();
   }
-  std::vector<Job>& members = last_.members;
+  std::vector<Job>& members = listing.members;
   const auto name_at = [&](std::size_t i) -> const std::string& { return members[i].source.name; };
-  last_.by_name.resize(members.size());
-  std::iota(last_.by_name.begin(), last_.by_name.end(), 0);
-  std::ranges::stable_sort(last_.by_name, {}, name_at);
+  listing.by_name.resize(members.size());
+  std::iota(listing.by_name.begin(), listing.by_name.end(), 0);
+  std::ranges::stable_sort(listing.by_name, {}, name_at);
   // As when an archive is unpacked, the last of a name replaces the others.
   for (std::size_t i = 1; i < members.size(); ++i) {
-    if (name_at(last_.by_name[i - 1]) == name_at(last_.by_name[i]))
-      members[last_.by_name[i - 1]].source.member =
+    if (name_at(listing.by_name[i - 1]) == name_at(listing.by_name[i]))
+      members[listing.by_name[i - 1]].source.member =
           std::make_shared<io::Member>(io::Member{.kind = Kind::other});
   }
+  return listing;
+}
+
+void MemberFinder::list_ahead(std::vector<std::string> paths) {
+  std::erase_if(paths, [](const std::string& path) {
+    const io::Container* const named = io::container_of_name(path);
+    return named == nullptr || named->name != "tar" ||
+           io::status_of(path).kind != io::FileStatus::Kind::file;
+  });
+  if (paths.size() < 2) return;
+  std::vector<Listing> listings(paths.size());
+  parallel_for(threads_within_limits(request_.threads.value_or(usable_cores(1))), paths.size(),
+               [&](std::size_t i) { listings[i] = read_listing(paths[i]); });
+  for (std::size_t i = 0; i < paths.size(); ++i) ahead_.emplace(paths[i], std::move(listings[i]));
+}
+
+bool MemberFinder::list(const std::string& path) {
+  if (path != last_.path) {
+    const auto listed = ahead_.extract(path);
+    last_ = listed ? std::move(listed.mapped()) : read_listing(path);
+  }
+  plan_.has_containers = plan_.has_containers || last_.container != nullptr;
   return last_.container != nullptr;
 }
 

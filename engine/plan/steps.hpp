@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/plan/plan.hpp"
 #include "io/containers/container.hpp"
 
@@ -23,6 +25,9 @@ class MemberFinder {
  public:
   MemberFinder(const Request& request, Plan& plan) : request_(request), plan_(plan) {}
 
+  /// Lists the tar archives among some files on all threads, for add_container() to use later. A
+  /// tar has no index, so listing one visits all its members.
+  void list_ahead(std::vector<std::string> paths);
   /// If the job's file is a container, adds its members and returns true.
   bool add_container(const Job& file, bool is_named);
   /// The same for a path that leads into a container.
@@ -37,6 +42,7 @@ class MemberFinder {
     std::string error;  ///< Of the damage that ended it.
   };
 
+  [[nodiscard]] Listing read_listing(const std::string& path) const;
   bool list(const std::string& path);
   void add_members(std::vector<Job> members, const std::string& root, std::size_t mirrored_from,
                    bool is_named);
@@ -47,6 +53,7 @@ class MemberFinder {
   const Request& request_;
   Plan& plan_;
   Listing last_;  ///< A list of inputs often names many members of one container.
+  std::map<std::string, Listing> ahead_;
 };
 
 /// For gray.

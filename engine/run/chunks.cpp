@@ -12,6 +12,19 @@ constexpr std::uint64_t kBytesPerHelper = std::uint64_t{1} << 20U;
 // With reads in order, one thread reads, one computes and one writes.
 constexpr unsigned kMostHelpersInOrder = 2;
 
+// Buffers up to this size are a fixed cost of each thread, which the memory budget leaves out.
+constexpr std::uint64_t kMostUncountedBytes = std::uint64_t{256} << 10U;
+// A worker keeps buffers up to this size for its next job, since new ones cost page faults.
+constexpr std::uint64_t kMostKeptBytes = std::uint64_t{2} << 20U;
+// A worker has a chunk as it is stored, as a picture, in gray and at the output's depth.
+constexpr std::uint64_t kChunkCopies = 4;
+// A codec has a few rows of its own, such as the one above.
+constexpr std::uint64_t kCodecRows = 4;
+// A job has a worker's result, the total of all workers, and that total in the output's channels.
+constexpr std::uint64_t kResultCopies = 3;
+
+std::uint64_t counted(std::uint64_t bytes) { return bytes > kMostUncountedBytes ? bytes : 0; }
+
 class Run {
  public:
   Run(Worker& owner, const Chunks& chunks)
@@ -34,6 +47,11 @@ class Run {
 
  private:
   void work(Worker& worker) {
+    const std::uint64_t chunk_bytes = counted(chunks_.granule * chunks_.item_bytes);
+    MemoryBudget::Lease memory(owner_.resources.budget);
+    if (&worker != &owner_ &&
+        !memory.try_take(kChunkCopies * chunk_bytes + counted(chunks_.result_bytes)))
+      return;
     guarded([&] {
       while (step(worker)) {
       }
@@ -44,6 +62,7 @@ class Run {
       const std::scoped_lock lock(writing_);
       total_ += tally;
     });
+    if (chunk_bytes > kMostKeptBytes) worker.release_buffers();
   }
 
   void guarded(const auto& action) {
@@ -107,6 +126,16 @@ class Run {
 };
 
 }  // namespace
+
+std::uint64_t working_bytes(std::uint64_t result_bytes) {
+  return kResultCopies * counted(result_bytes);
+}
+
+std::uint64_t working_bytes(const io::ImageInfo& image, bool whole_rows,
+                            std::uint64_t result_bytes) {
+  const std::uint64_t row_bytes = whole_rows || !image.streams ? counted(image.row_bytes()) : 0;
+  return (kChunkCopies + kCodecRows) * row_bytes + working_bytes(result_bytes);
+}
 
 Tally run_chunks(Worker& owner, const Chunks& chunks) { return Run(owner, chunks).finish(); }
 

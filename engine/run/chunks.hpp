@@ -21,6 +21,7 @@ struct Chunks {
   std::uint64_t first = 0;             ///< Where `read` has got to, if that is the only way in.
   std::optional<std::uint64_t> items;  ///< If unknown, a short read is the end.
   std::uint64_t granule = 1;           ///< Every chunk is a multiple of this many items.
+  std::uint64_t result_bytes = 0;      ///< Of the tally that each worker fills.
 
   /// Optional, with read_at. The start of the block around an item. No block exceeds a granule.
   std::function<std::uint64_t(std::uint64_t item)> block_start;
@@ -41,6 +42,14 @@ Chunks chunks_of(io::ArrayReader& array, io::Input& input);
 
 /// The first `frames` of an image, or all that its pipe brings. `whole_rows` is for a writer.
 Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bool whole_rows);
+
+/// What a job must lease from the memory budget, besides what its reader says it holds, to run
+/// through an image with one worker. Further workers lease their own.
+std::uint64_t working_bytes(const io::ImageInfo& image, bool whole_rows,
+                            std::uint64_t result_bytes);
+
+/// The same for an array, whose chunks are small.
+std::uint64_t working_bytes(std::uint64_t result_bytes);
 
 /// Does the owner's part of the run, with any workers that are idle, and returns all they counted.
 /// While one reads, others compute and write, so even a single stream keeps several cores busy.

@@ -1,45 +1,48 @@
 #include "engine/run/control_group.hpp"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
+#include <fstream>
 #include <limits>
+#include <sstream>
 #include <vector>
 
 #include "core/number.hpp"
 #include "core/portable.hpp"
-#include "io/file/descriptor.hpp"
-#include "io/text.hpp"
 
 namespace grayhound::engine {
 namespace {
 
 constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 
-/// Without its last line break. Empty if it cannot be read.
+std::vector<std::string> split(std::istream&& text, char separator) {
+  std::vector<std::string> parts;
+  for (std::string part; std::getline(text, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  return split(std::istringstream(text), separator);
+}
+
+/// The first line. Empty if it cannot be read.
 std::string small_file(const std::string& path) {
-  const io::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 4096> text{};
-  const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
-  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size - 1, 0))};
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line;
 }
 
 /// The folders of our group and those above it, each with a final slash. Version 1 has a tree for
 /// each controller; version 2 has one, and names none.
 std::vector<std::string> group_folders(const std::string& root, const std::string& controller) {
   std::vector<std::string> folders;
-  for (const std::string& line : io::split(small_file(root + "/proc/self/cgroup"), '\n')) {
-    const std::vector<std::string> fields = io::split(line, ':');
+  for (const std::string& line : split(std::ifstream(root + "/proc/self/cgroup"), '\n')) {
+    const std::vector<std::string> fields = split(line, ':');
     if (fields.size() < 3) continue;
-    if (!fields[1].empty() && std::ranges::count(io::split(fields[1], ','), controller) == 0)
-      continue;
+    if (!fields[1].empty() && std::ranges::count(split(fields[1], ','), controller) == 0) continue;
     const std::string path = line.substr(fields[0].size() + fields[1].size() + 2);
-    std::string folder =
-        fmt::format("{}/sys/fs/cgroup/{}/", root, fields[1].empty() ? "" : controller);
+    std::string folder = root + "/sys/fs/cgroup/" + (fields[1].empty() ? "" : controller) + '/';
     folders.push_back(folder);
-    for (const std::string& name : io::split(path, '/')) {
+    for (const std::string& name : split(path, '/')) {
       if (!name.empty()) folders.push_back(folder.append(name).append("/"));
     }
   }
@@ -56,7 +59,7 @@ std::uint64_t limit_in(const std::string& text) {
 std::uint64_t group_cores(const std::string& root) {
   std::uint64_t least = kUnlimited;
   for (const std::string& folder : group_folders(root, "cpu")) {
-    std::vector<std::string> quota = io::split(small_file(folder + "cpu.max"), ' ');
+    std::vector<std::string> quota = split(small_file(folder + "cpu.max"), ' ');
     if (quota.size() != 2)
       quota = {small_file(folder + "cpu.cfs_quota_us"), small_file(folder + "cpu.cfs_period_us")};
     const std::uint64_t time = limit_in(quota[0]), period = limit_in(quota[1]);

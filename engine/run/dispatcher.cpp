@@ -13,6 +13,9 @@ namespace {
 // For the outcomes that wait for an earlier one.
 constexpr std::size_t kWaitingBytes = std::size_t{48} << 20U;
 
+// Outcomes up to this size are a fixed cost of each thread, which the memory budget leaves out.
+constexpr std::size_t kSmallOutcomeBytes = std::size_t{256} << 10U;
+
 class Dispatcher {
  public:
   Dispatcher(const Context& context, const Operation& operation, std::span<const Assignment> jobs,
@@ -102,9 +105,11 @@ void dispatch_jobs(const Context& context, const Operation& operation,
                    const Schedule::Deliver& deliver) {
   const Request& request = context.request;
   const unsigned processes = context.local_rank ? context.local_rank->count : 1;
-  const unsigned threads =
-      threads_within_limits(request.threads ? *request.threads : usable_cores(processes));
   const std::uint64_t memory = request.memory ? *request.memory : usable_memory() / 2 / processes;
+  unsigned threads =
+      threads_within_limits(request.threads ? *request.threads : usable_cores(processes));
+  if (operation.outcome_bytes > kSmallOutcomeBytes)
+    threads = std::clamp<std::uint64_t>(memory / operation.outcome_bytes, 1, threads);
   std::optional<JpegJobs> jpegs = choose_device(context, operation, jobs, threads, memory);
   if (jobs.empty()) return;
 

@@ -22,8 +22,9 @@ std::uint64_t resource_limit(decltype(RLIMIT_AS) resource) {
 }  // namespace
 
 unsigned usable_cores(unsigned processes) {
-  std::uint64_t cores =
-      std::min<std::uint64_t>(::sysconf(_SC_NPROCESSORS_ONLN), group_cores()) / processes;
+  // Asked for each large array, and it takes several files to answer.
+  static const auto all = std::min<std::uint64_t>(::sysconf(_SC_NPROCESSORS_ONLN), group_cores());
+  std::uint64_t cores = all / processes;
   if (cpu_set_t allowed; ::sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
     cores = std::min<std::uint64_t>(cores, CPU_COUNT(&allowed));
   }

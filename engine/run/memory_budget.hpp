@@ -7,7 +7,7 @@
 
 namespace grayhound::engine {
 
-/// Limits the memory that images hold at once. First come, first served, so that small images
+/// Limits the memory that jobs hold at once. First come, first served, so that small jobs
 /// cannot starve a large one; one larger than the whole budget runs alone.
 class MemoryBudget {
  public:
@@ -29,6 +29,15 @@ class MemoryBudget {
       budget_.take(bytes_);
     }
 
+    /// For a lease that holds nothing. Takes `bytes` only if they are free and nobody waits.
+    bool try_take(std::uint64_t bytes) {
+      if (bytes == 0) return true;
+      const std::scoped_lock lock(budget_.mutex_);
+      if (budget_.serving_ != budget_.next_ticket_ || bytes > budget_.free_) return false;
+      budget_.free_ -= bytes_ = bytes;
+      return true;
+    }
+
    private:
     MemoryBudget& budget_;
     std::uint64_t bytes_ = 0;
@@ -46,6 +55,7 @@ class MemoryBudget {
   }
 
   void give_back(std::uint64_t bytes) {
+    if (bytes == 0) return;
     const std::scoped_lock lock(mutex_);
     free_ += bytes;
     changed_.notify_all();

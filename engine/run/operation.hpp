@@ -34,6 +34,8 @@ struct Operation {
   std::function<Outcome(const Job&, Worker&)> process;
   std::optional<JpegOperation> jpeg;
   bool uses_kernels = true;
+  /// About the size of an outcome. Each thread may have one that waits for an earlier job.
+  std::uint64_t outcome_bytes = 0;
 };
 
 /// Runs `use` on a job's input. If the file changed under it, that is the error, whatever `use`

@@ -37,7 +37,7 @@ struct Outcome {
   /// The memory that it holds.
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(Outcome) + record.size() + member.size() + std::span(tally.counts).size_bytes() +
-           std::span(tally.moments).size_bytes();
+           std::span(tally.listed).size_bytes() + std::span(tally.moments).size_bytes();
   }
 };
 

@@ -47,6 +47,12 @@ class Worker {
     return tally;
   }
 
+  /// Frees the host memory that chunks have taken. Nothing may be waiting for collect().
+  void release_buffers() {
+    cpu_ = cpu::make_backend();
+    for (Buffer* const buffer : {&picture, &kept, &scratch}) *buffer = {};
+  }
+
   Resources& resources;
   const unsigned number;
   // A chunk can pass through all three.

@@ -47,7 +47,15 @@ void list_tar(ContainerFile& file, const MemberSink& sink) {
   const auto read = [](archive*, void* context, const void** data) -> la_ssize_t {
     auto& self = *static_cast<Reader*>(context);
     *data = self.block.data();
-    return self.run([&] { return self.input.read(self.block.data(), self.block.size()); });
+    return self.run([&] {
+      const std::optional<std::uint64_t> size = self.input.size();
+      if (!size) return self.input.read(self.block.data(), self.block.size());
+      // read() would also fetch what follows a header, which is about to be skipped.
+      const std::uint64_t offset = self.input.position();
+      const std::size_t count = self.input.skip(self.block.size());
+      self.input.read_at(offset, self.block.data(), count);
+      return count;
+    });
   };
   const auto skip = [](archive*, void* context, la_int64_t size) -> la_int64_t {
     auto& self = *static_cast<Reader*>(context);

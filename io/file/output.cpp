@@ -34,6 +34,8 @@ Descriptor open_spool() {
 auto Output::naming_failures(const auto& action) {
   try {
     return action();
+  } catch (const ContestedError& error) {
+    throw ContestedOutput(path_, error.what());
   } catch (const FileError& error) {
     throw OutputError(path_ == "-" ? "standard output" : path_, error.what());
   }
@@ -61,6 +63,7 @@ void Output::open() {
     stream_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
   }
   if (!stream_) throw_errno("cannot open");
+  is_terminal_ = ::isatty(stream_.get()) == 1;
   if (!options_.streams) temporary_ = open_spool();
 }
 
@@ -144,7 +147,7 @@ void Output::move_into_place() {
     if (errno != EEXIST) throw_errno("cannot create");
   }
   if (!options_.replaces && ::access(target_.c_str(), F_OK) == 0)
-    throw FileError("another process has written this file meanwhile");
+    throw ContestedError("another process has written this file meanwhile");
   if (!part_) part_.emplace(target_).adopt(temporary_);
   part_->rename_to(target_);
 }

@@ -20,6 +20,11 @@ struct OutputError : FileError {
   std::string path;
 };
 
+/// An OutputError whose cause is a ContestedError.
+struct ContestedOutput : OutputError {
+  using OutputError::OutputError;
+};
+
 struct OutputOptions {
   /// Write to a pipe or device as the data comes. Otherwise it gets nothing until commit().
   /// write_at() and read_back() need this off.
@@ -50,6 +55,7 @@ class Output {
   /// All that has been written, as the system now has it.
   Input read_back();
   [[nodiscard]] std::uint64_t size() const { return flushed_ + pending_.size(); }
+  [[nodiscard]] bool is_terminal() const { return is_terminal_; }
   void flush();
   void commit();
 
@@ -64,6 +70,7 @@ class Output {
   OutputOptions options_;
   std::string target_;  ///< `path_` with links followed.
   Descriptor stream_;
+  bool is_terminal_ = false;
   Descriptor temporary_;
   std::optional<PartFile> part_;
   ByteVector pending_;

@@ -60,15 +60,20 @@ std::string part_path(const std::string& output) {
 }
 
 /// Where a file system has no locks, every part file counts as stale.
-bool try_lock(const Descriptor& file) {
-  return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+bool try_lock(const Descriptor& file, int kind = LOCK_EX) {
+  return ::flock(file.get(), kind | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-[[noreturn]] void throw_contested() { throw FileError("another process is writing this file"); }
+[[noreturn]] void throw_contested() {
+  throw ContestedError("another process is writing this file");
+}
 
 void remove_unless_locked(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (file && try_lock(file)) ::unlink(path.c_str());
+  // NFS grants an exclusive lock only on a file that is open for writing. A writer's lock keeps a
+  // shared one out just as well. By then the writer may have renamed its file, and another begun.
+  if (file && try_lock(file, LOCK_SH) && status_of(path).id == status_of(file.get()).id)
+    ::unlink(path.c_str());
 }
 
 }  // namespace

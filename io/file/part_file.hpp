@@ -4,10 +4,16 @@
 #include <optional>
 #include <string>
 
+#include "core/error.hpp"
 #include "io/file/descriptor.hpp"
 #include "io/file/status.hpp"
 
 namespace grayhound::io {
+
+/// Another process is writing the same output, or has just written it.
+struct ContestedError : FileError {
+  using FileError::FileError;
+};
 
 /// The hidden name that an output has just before it is renamed into place.
 ///

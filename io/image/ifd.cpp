@@ -46,47 +46,50 @@ Field Field::of_text(std::uint16_t tag, std::string_view text) {
   return field;
 }
 
-Ifd::Ifd(Bytes file, std::uint64_t offset) : file_(file) {
-  if (file.size() < 8 || !(has_at(file, 0, "II") || has_at(file, 0, "MM"))) return;
-  if (file[0] == 'M') endian_ = Endian::big;
-  const auto number = [&](std::uint64_t at, std::size_t size) {
-    return number_at<std::uint64_t>(file, at, size, endian_);
+Ifd::Ifd(const FileView& file, std::uint64_t offset) : file_(file), offset_(offset) {
+  const Bytes header = file.size() < 8 ? Bytes{} : file.keep(0, 8);
+  if (!has_at(header, 0, "II") && !has_at(header, 0, "MM")) return;
+  if (header[0] == 'M') endian_ = Endian::big;
+  const auto number = [&](Bytes part, std::uint64_t at, std::size_t size) {
+    return number_at<std::uint64_t>(part, at, size, endian_);
   };
-  big_ = number(2, 2) == 43;
+  big_ = number(header, 2, 2) == 43;
   const Widths widths(big_);
-  if ((number(2, 2) != 42 && !big_) || offset < 8 || offset > file.size() - widths.count) return;
+  if ((number(header, 2, 2) != 42 && !big_) || offset < 8 || offset > file.size() - widths.count)
+    return;
 
   const std::uint64_t room = (file.size() - offset - widths.count) / widths.entry;
-  const std::uint64_t count = std::min({number(offset, widths.count), room, kMostEntries});
-  table_ = file.subspan(offset, widths.count + count * widths.entry);
+  const std::uint64_t count =
+      std::min({number(file.keep(offset, widths.count), 0, widths.count), room, kMostEntries});
+  table_ = file.keep(offset, widths.count + count * widths.entry);
   if (const std::uint64_t end = offset + table_.size(); widths.word <= file.size() - end)
-    link_ = file.subspan(end, widths.word);
+    link_ = file.keep(end, widths.word);
   // Entries may all point at the same bytes, so a copy could otherwise dwarf its source.
   std::uint64_t budget = 2 * file.size();
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const std::uint64_t at = offset + widths.count + i * widths.entry;
-    const auto tag = static_cast<std::uint16_t>(number(at, 2));
-    const auto type = static_cast<std::uint16_t>(number(at + 2, 2));
+  for (std::uint64_t at = widths.count; at < table_.size(); at += widths.entry) {
+    const auto tag = static_cast<std::uint16_t>(number(table_, at, 2));
+    const auto type = static_cast<std::uint16_t>(number(table_, at + 2, 2));
     const std::uint64_t size =
-        std::min(number(at + 4, widths.word), file.size() + 1) * size_of_type(type);
-    const std::uint64_t inline_value = at + 4 + widths.word;
-    const std::uint64_t value =
-        size <= widths.word ? inline_value : number(inline_value, widths.word);
+        std::min(number(table_, at + 4, widths.word), file.size() + 1) * size_of_type(type);
+    const std::uint64_t field = at + 4 + widths.word;
+    const bool is_inline = size <= widths.word;
+    const std::uint64_t value = is_inline ? offset + field : number(table_, field, widths.word);
     if (size_of_type(type) == 0 || value > file.size() ||
         size > std::min(file.size() - value, budget)) {
       unreadable_.push_back(tag);
       continue;
     }
     budget -= size;
-    entries_.push_back({tag, type, file.subspan(value, size)});
+    entries_.push_back(
+        {tag, type, is_inline ? table_.subspan(field, size) : file.keep(value, size), value});
   }
 }
 
-Ifd Ifd::first_of(Bytes file) {
+Ifd Ifd::first_of(const FileView& file) {
   const Ifd header(file, 0);
   const std::size_t word = Widths(header.big_).word;
   if (file.size() < 2 * word) return {file, 0};
-  return {file, number_at<std::uint64_t>(file, word, word, header.endian_)};
+  return {file, number_at<std::uint64_t>(file.keep(word, word), 0, word, header.endian_)};
 }
 
 std::uint64_t Ifd::next() const {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/bytes.hpp"
+#include "io/file/file_view.hpp"
 
 // The image file directory (IFD), of which TIFF files and EXIF blocks are made.
 namespace grayhound::io {
@@ -41,20 +41,22 @@ class Ifd {
     std::uint16_t tag;
     std::uint16_t type;
     Bytes value;
+    std::uint64_t offset;  ///< Of the value.
   };
 
   /// `file` begins with the TIFF or BigTIFF header. The IFD is empty if there is none at `offset`.
-  Ifd(Bytes file, std::uint64_t offset);
-  static Ifd first_of(Bytes file);
+  Ifd(const FileView& file, std::uint64_t offset);
+  static Ifd first_of(const FileView& file);
 
   [[nodiscard]] Endian endian() const { return endian_; }
   [[nodiscard]] bool is_big() const { return big_; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   /// The tags of an unknown type, or whose values lie outside the file.
   [[nodiscard]] const std::vector<std::uint16_t>& unreadable() const { return unreadable_; }
+  [[nodiscard]] std::uint64_t offset() const { return offset_; }
   /// The count and the entries, without the values that lie elsewhere.
   [[nodiscard]] Bytes table() const { return table_; }
-  /// The field that holds next(). Empty if the file ends first.
+  /// The field after the table, which holds next(). Empty if the file ends first.
   [[nodiscard]] Bytes link() const { return link_; }
   /// The offset of the next IFD, or 0.
   [[nodiscard]] std::uint64_t next() const;
@@ -73,7 +75,8 @@ class Ifd {
   [[nodiscard]] Field copy(const Entry& entry) const;
 
  private:
-  Bytes file_;
+  FileView file_;
+  std::uint64_t offset_;
   Endian endian_ = Endian::little;
   bool big_ = false;
   Bytes table_;

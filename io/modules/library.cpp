@@ -27,6 +27,7 @@ constexpr std::array kNames{
     Names{"lcms.so", "--icc", "Little CMS", "liblcms2-dev"},
     Names{"hdf5.so", "this format", "HDF5", "libhdf5-dev"},
     Names{"cfitsio.so", "FITS", "CFITSIO", "libcfitsio-dev"},
+    Names{"jbig.so", "JBIG compression", "JBIG-KIT", "libjbig-dev"},
 };
 
 }  // namespace
@@ -52,8 +53,8 @@ const void* load_symbol(Library library, const char* symbol) {
   });
   if (slot.address == nullptr) {
     throw FileError(fmt::format(
-        "{} needs the {} module, which does not load: {}; install {}, and build again if the "
-        "module itself is missing",
+        "{} needs the {} module, which does not load: {}; install {} or what grayhound's package "
+        "recommends, and build again if the module itself is missing",
         names.user, names.library, slot.reason, names.package));
   }
   return slot.address;

@@ -16,7 +16,8 @@ enum class Library : std::uint8_t {
   jxl,
   lcms,
   hdf5,
-  cfitsio
+  cfitsio,
+  jbig
 };
 
 /// Loads a module on first use. Throws a FileError that names the package if it does not load.

@@ -258,3 +258,19 @@ def test_a_terminal_gets_a_bar_and_a_summary(no_color):
         "█".encode() in shown and b"1/2 files" in shown and b"grayhound: 2 files done in" in shown
     )
     assert (b"\x1b[36m" in shown) == (not no_color)
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_names_cannot_rewrite_a_terminal(flags):
+    name = "a\rb\u202egnp.png"
+    line = ["stats", save(name, noise(2, 2)), "missing\u2066", "--per-file", *flags]
+    ours, theirs = pty.openpty()
+    with open(ours, "rb", 0) as screen, open(theirs, "wb") as terminal:
+        errors = run(*line, stdout=terminal, code=1).err
+        shown = b""
+        while b".png" not in shown:
+            shown += screen.read(4096)
+    assert (b"a\\u000db\\u202egnp" if flags else b"a\\rb\\u202egnp") in shown
+    assert "missing\\u2066" in errors
+    piped = run(*line, code=1)
+    assert piped.lines[0]["file"] == name if flags else name in piped.out

@@ -182,3 +182,12 @@ def test_a_failed_rank_ends_the_job_with_no_total(data):
     ]
     result = across(1, "sum", "in", *second, code=3)
     assert result.data == b"" and "GPU" in our_lines(result)[0]
+
+
+def test_slurm_tasks_that_mpi_does_not_join_stop_with_the_remedy():
+    line = ["sum", write("a.u8", b"\1\2")]
+    alone = {"OMPI_MCA_btl": "self", "OMPI_MCA_pml": "ob1", "OMPI_MCA_ess_singleton_isolated": 1}
+    result = run(*line, program=[MPI_PROGRAM], env={**alone, "SLURM_STEP_NUM_TASKS": 4}, code=2)
+    assert "srun --mpi=pmix" in result.err and result.out == ""
+    assert run(*line, program=[MPI_PROGRAM], env={**alone, "SLURM_STEP_NUM_TASKS": 1}).out == "3\n"
+    assert across(1, *line, env={"SLURM_STEP_NUM_TASKS": 4}).out == "3\n"

@@ -148,6 +148,44 @@ def test_a_signal_ends_the_first_process_of_a_container():
     assert list(tree(".")) == ["a.png"]
 
 
+def writing_slowly(output, system, *flags):
+    """Starts a run that has its output open, and goes on until its standard input is closed."""
+    command = [PROGRAM, "gray", "-", "--size", "9x9", "-o", output, *flags]
+    child = subprocess.Popen(command, stdin=-1, stderr=-1, env=environment(**fault(system)))
+    # More than a pipe holds.
+    child.stdin.write(bytes(243 * 20_000))
+    child.stdin.flush()
+    return child
+
+
+def test_a_second_run_on_nfs_leaves_a_live_part_file():
+    save("a.png", noise(4, 4))
+    second, env = ["gray", "a.png", "-o", "a.raw"], fault("no-tmpfile")
+    with writing_slowly("a.raw", "no-tmpfile") as first:
+        assert "another process is writing" in run(*second, env=env, code=1).err
+        assert run(*second, "--skip-existing", "--json", env=env).lines[0]["status"] == "skipped"
+        first.communicate()
+    assert first.returncode == 0 and os.path.getsize("a.raw") == 81 * 20_000
+
+
+def test_skip_existing_keeps_an_output_that_appears_meanwhile():
+    with writing_slowly("a.raw", "", "--skip-existing") as child:
+        write("a.raw", b"theirs")
+        child.communicate()
+    assert child.returncode == 0 and tree(".") == {"a.raw": b"theirs"}
+
+
+@pytest.mark.parametrize("system", ["", "no-tmpfile"])
+def test_runs_that_share_a_folder_all_succeed(system):
+    for index in range(200):
+        save(f"in/{index}.png", noise(60, 60, seed=index))
+    run("gray", "in", "-o", "alone")
+    command = [PROGRAM, "gray", "in", "-o", "shared", "--skip-existing"]
+    runs = [subprocess.Popen(command, env=environment(**fault(system))) for _ in range(3)]
+    assert [child.wait() for child in runs] == [0, 0, 0]
+    assert tree("shared") == tree("alone")
+
+
 @pytest.mark.parametrize("signalled", [False, True])
 def test_the_part_file_of_another_process_is_left_alone(signalled):
     command = [PROGRAM, "gray", "-", "--size", "9x9", "-o", "a.raw"]

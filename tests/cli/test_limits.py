@@ -176,3 +176,15 @@ def test_max_pixels_spares_what_streams():
     refused("hist", "a.png", "--max-pixels", 99, saying="--max-pixels")
     run("hist", "a.png", "--max-pixels", 100)
     run("gray", save("a.ppm", noise(10, 10)), "-o", "b.pgm", "--max-pixels", 99)
+
+
+@not_sanitized
+def test_scans_are_counted_before_they_are_decoded():
+    """Decoding the first thousand of these would take many times the cap."""
+    data = bytearray(jpeg_of_scans(1))
+    first = data.index(b"\xff\xda")
+    struct.pack_into(">HH", data, data.index(b"\xff\xc2") + 5, 8000, 8000)
+    # Each block has the shortest code, which is one zero bit.
+    scan = data[first : first + 10] + bytes(1000 * 1000 // 8)
+    write("a.jpg", bytes(data[:first]) + bytes(scan) * 1001 + b"\xff\xd9")
+    refused("hist", "a.jpg", saying="past the limit of 1000 scans", limits={"CPU": 2})

@@ -1,12 +1,15 @@
 """The codec modules work in memory: they leave no copy, and miss no failed write."""
 
 import os
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from makers import compressed_dicom, noise, one_of_each_by_module, save, write
-from program import assert_same, gray, needs_modules, refused, run
+from program import PROGRAM, assert_same, gray, needs_modules, refused, run
 
 pytestmark = needs_modules
 
@@ -38,3 +41,18 @@ def test_no_file_is_made_in_a_temporary_folder():
 def test_a_cut_exr_is_called_truncated():
     name = write("a.exr", one_of_each_by_module()["a.exr"][:-9])
     refused("gray", name, "-o", "b.tif", saying="truncated")
+
+
+@pytest.mark.parametrize("order", ["lsb2msb", "msb2lsb"])
+def test_jbig_goes_through_its_module(order):
+    page = noise(70, 93, 1) > 127
+    Image.fromarray(page).save("plain.tif")
+    subprocess.run(
+        ["tiffcp", "-c", "jbig", "-r", "70", "-f", order, "plain.tif", "a.tif"], check=True
+    )
+    assert_same(gray("a.tif"), page.astype(np.uint8) * 255)
+    with open("a.tif", "rb") as file:
+        data = file.read()
+    refused("hist", write("tall.tif", data[:16] + b"\xfe" + data[17:]), saying="another size")
+    alone = [shutil.copy(PROGRAM, "alone")]
+    refused("hist", "a.tif", program=[os.path.abspath(alone[0])], saying="libjbig")

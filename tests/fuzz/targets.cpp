@@ -108,10 +108,11 @@ ByteVector with_checksums(Bytes data) {
 void fuzz_png(Bytes data) {
   const ByteVector file = with_checksums(data);
   if (kPng.recognise(file) == Match::no) return;
-  const png::Header header = png::read_header(file);
+  const png::Header header = png::read_header(io::Bytes(file));
   if (!header.plain) return read_image(kPng, file);
-  const auto ours = pixels_of(*png::read_plain(file, header));
-  require(ours == pixels_of(*png::read_with_libpng(file, header)), "the fast path equals libpng");
+  const auto ours = pixels_of(*png::read_plain(io::Bytes(file), header));
+  require(ours == pixels_of(*png::read_with_libpng(io::Bytes(file), header)),
+          "the fast path equals libpng");
 }
 
 /// What the GPU's kernels make of a file. Nothing if they leave it to libjpeg.

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 #include <thread>
 
 // Preloaded into the program under test, to make the system fail on cue. FAULT lists how:
-//   no-tmpfile      the file system has no nameless files, as on NFS
+//   no-tmpfile      as on NFS: no nameless files, and a lock needs the matching access mode
 //   disk-full       writes to files fail once 64 KiB have been written
 //   lost-write      a write to a file reports success, but only its first half arrives
 //   read-error      reads past FAULT_OFFSET fail
@@ -75,6 +76,13 @@ int fake_open(const char* path, int flags, int mode) {
     return static_cast<int>(fail_with(EOPNOTSUPP));
   return static_cast<int>(
       name_file(path, [&] { return syscall(SYS_openat, AT_FDCWD, path, flags, mode); }));
+}
+
+int flock(int fd, int operation) noexcept {
+  const int lacking = (operation & LOCK_EX) != 0 ? O_RDONLY : O_WRONLY;
+  if (fault_is("no-tmpfile") && (fcntl(fd, F_GETFL) & O_ACCMODE) == lacking)
+    return static_cast<int>(fail_with(EBADF));
+  return static_cast<int>(syscall(SYS_flock, fd, operation));
 }
 
 int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {

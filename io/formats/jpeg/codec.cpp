@@ -102,7 +102,9 @@ void Decompressor::on_message(int level) {
     if ((code == JTRC_MISC_MARKER || code == JTRC_APP0 || code == JTRC_APP14) &&
         state_.input_scan_number > 0)
       has_late_segment_ = true;
-    if (state_.input_scan_number > kMostScans) {
+    // The scans are counted as the second begins, so that a file of one scan is never searched.
+    const bool counts = code == JTRC_SOS && state_.input_scan_number == 1;
+    if ((counts && count_scans(file_) > kMostScans) || state_.input_scan_number > kMostScans) {
       throw FileError(fmt::format("the JPEG is past the limit of {} scans", kMostScans));
     }
     return;

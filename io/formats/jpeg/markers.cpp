@@ -7,8 +7,8 @@ namespace {
 
 /// The offset of the next marker's 0xff, or the size if there is none.
 std::size_t find_marker(Bytes data, std::size_t at) {
-  for (; at + 1 < data.size(); ++at) {
-    if (data[at] == 0xff && data[at + 1] != 0 && data[at + 1] != 0xff) return at;
+  for (; (at = as_text(data).find('\xff', at)) < data.size() - 1 && !data.empty(); ++at) {
+    if (data[at + 1] != 0 && data[at + 1] != 0xff) return at;
   }
   return data.size();
 }
@@ -28,6 +28,18 @@ Header read_header(Bytes file) {
     if (marker == kSos) return header;
     end = at + whole.size();
   }
+}
+
+std::size_t count_scans(Bytes file) {
+  std::size_t scans = 0;
+  for (std::size_t at = 2;
+       (at = find_marker(file, at)) + 4 <= file.size() && file[at + 1] != kEoi;) {
+    const int marker = file[at + 1];
+    scans += marker == kSos ? 1 : 0;
+    const bool has_length = marker != 1 && marker / 8 != kRst0 / 8;
+    at += 2 + (has_length ? number_at(file, at + 2, 2, Endian::big) : 0);
+  }
+  return scans;
 }
 
 int first_marker(Bytes data) {

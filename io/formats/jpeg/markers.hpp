@@ -46,6 +46,9 @@ struct Header {
 /// Throws FileError if the file ends first.
 Header read_header(Bytes file);
 
+/// The scans up to the end marker, or as far as the file goes. Nothing is decoded.
+std::size_t count_scans(Bytes file);
+
 /// The code of the first marker in entropy-coded data, or 0 if there is none.
 int first_marker(Bytes data);
 

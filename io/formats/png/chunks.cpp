@@ -69,11 +69,13 @@ bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
 }
 
 /// Whether a chunk, and not the end of the file or other data, is at `offset`.
-bool begins_chunk(Bytes file, std::size_t offset) {
+bool begins_chunk(const FileView& file, std::size_t offset) {
   const std::size_t left = file.size() - offset;
-  return left >= 12 && number_at(file, offset, 4, Endian::big) <= left - 12 &&
-         std::ranges::all_of(file.subspan(offset + 4, 4),
-                             [](int letter) { return std::isalpha(letter) != 0; });
+  if (left < 12) return false;
+  ByteVector room;
+  const Bytes head = file.look(offset, 8, room);
+  return number_at(head, 0, 4, Endian::big) <= left - 12 &&
+         std::ranges::all_of(head.subspan(4), [](int letter) { return std::isalpha(letter) != 0; });
 }
 
 }  // namespace
@@ -97,20 +99,43 @@ Chunk chunk_at(Bytes file, std::size_t offset) {
   return {as_text(whole.subspan(4, 4)), whole.subspan(8, size), offset + whole.size()};
 }
 
-Header read_header(Bytes file) {
+Chunk chunk_at(const FileView& file, std::uint64_t offset, ByteVector& room) {
+  const std::uint64_t size = number_at(file.look(offset, 4, room), 0, 4, Endian::big);
+  Chunk chunk = chunk_at(file.look(offset, size + 12, room), 0);
+  chunk.end += offset;
+  return chunk;
+}
+
+std::optional<PixelData> pixel_data_at(const FileView& file, std::uint64_t offset) {
+  if (file.size() - offset < 8) return std::nullopt;
+  ByteVector room;
+  const Bytes head = file.look(offset, 8, room);
+  if (!has_at(head, 4, "IDAT")) return std::nullopt;
+  const PixelData data{offset + 8, offset + 8 + number_at(head, 0, 4, Endian::big)};
+  if (data.next() > file.size()) throw_truncated();
+  return data;
+}
+
+Header read_header(const FileView& file) {
   Header header;
-  Chunk chunk = chunk_at(file, kSignature.size());
+  ByteVector room;
+  Chunk chunk = chunk_at(file, kSignature.size(), room);
   read_image_header(chunk, header);
   AncillaryReader ancillary(header.info);
   bool has_frame = false;
-  while (chunk.name != "IEND") {
-    const std::size_t offset = chunk.end;
+  std::uint64_t offset = chunk.end;
+  for (bool ended = false; !ended;) {
     // Whether a file that ends early has all its pixels is for the decoder to say.
     if (header.first_data != 0 && !begins_chunk(file, offset)) break;
-    chunk = chunk_at(file, offset);
-    if (chunk.name == "IDAT") {
+    if (const auto data = pixel_data_at(file, offset)) {
       if (header.first_data == 0) header.first_data = offset;
-    } else if (chunk.is_critical()) {
+      offset = data->next();
+      continue;
+    }
+    chunk = chunk_at(file, offset, room);
+    offset = chunk.end;
+    ended = chunk.name == "IEND";
+    if (chunk.is_critical()) {
       chunk.require_intact();
       if (chunk.name != "PLTE" && chunk.name != "IEND") {
         throw FileError(
@@ -125,9 +150,9 @@ Header read_header(Bytes file) {
     }
   }
   ancillary.finish();
-  lose_trailer(file.subspan(chunk.end), header.info);
+  lose_trailer(data_between(file, offset, file.size()), header.info);
   if (header.first_data == 0) throw FileError("damaged PNG: it has no pixel data");
-  header.info.held_bytes = file.size() + (header.interlaced ? header.info.bytes() : 0);
+  header.info.held_bytes = file.held_bytes() + (header.interlaced ? header.info.bytes() : 0);
   return header;
 }
 

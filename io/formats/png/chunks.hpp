@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "io/file/file_view.hpp"
 #include "io/image/image.hpp"
 
 // The container of a PNG file.
@@ -26,6 +27,20 @@ struct Chunk {
 
 /// Throws FileError if the file ends first.
 Chunk chunk_at(Bytes file, std::size_t offset);
+/// The same for any file. The chunk is valid until `room` changes.
+Chunk chunk_at(const FileView& file, std::uint64_t offset, ByteVector& room);
+
+/// The place of an IDAT chunk's data, which may be too large to hold.
+struct PixelData {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+
+  /// The offset of the next chunk.
+  [[nodiscard]] std::uint64_t next() const { return end + 4; }
+};
+
+/// Nothing unless an IDAT chunk is at `offset`. Throws FileError if the file ends within it.
+std::optional<PixelData> pixel_data_at(const FileView& file, std::uint64_t offset);
 
 struct Header {
   ImageInfo info;  ///< As decoded: palettes and a transparent colour are expanded.
@@ -39,7 +54,7 @@ struct Header {
 };
 
 /// Checks every critical chunk but the pixel data, and passes over damaged ancillary ones.
-Header read_header(Bytes file);
+Header read_header(const FileView& file);
 
 ByteVector make_chunk(std::string_view name, Bytes data);
 void write_chunk(Output& output, std::string_view name, Bytes data);

@@ -51,7 +51,7 @@ class FirstFrameReader final : public WholeImageReader {
 
   const void* decode() override {
     const ByteVector still = as_still();
-    const auto frame = read_still(still, read_header(still));
+    const auto frame = read_still(Bytes(still), read_header(Bytes(still)));
     frame->start();
     const ImageInfo& part = frame->info();
     const auto opaque = static_cast<std::byte>(info_.coding ? info_.coding->span : 0xff);

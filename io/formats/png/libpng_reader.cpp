@@ -11,8 +11,8 @@ namespace {
 
 class LibpngReader final : public ImageReader {
  public:
-  LibpngReader(Bytes file, const Header& header)
-      : rest_(file), interlaced_(header.interlaced), has_gray_palette_(header.has_gray_palette) {
+  LibpngReader(const FileView& file, const Header& header)
+      : file_(file), interlaced_(header.interlaced), has_gray_palette_(header.has_gray_palette) {
     info_ = header.info;
   }
 
@@ -84,16 +84,18 @@ class LibpngReader final : public ImageReader {
     LibpngReader& reader = self(png);
     reader.jump_.shield([&] {
       if ((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0) reader.skip_damaged_chunks();
-      std::ranges::copy(slice(reader.rest_, 0, size), to);
+      std::ranges::copy(reader.file_.look(reader.offset_, size, reader.room_), to);
     });
-    reader.rest_ = reader.rest_.subspan(size);
+    reader.offset_ += size;
   }
 
   /// libpng would stop at an ancillary chunk whose name is damaged.
   void skip_damaged_chunks() {
-    for (Chunk chunk = chunk_at(rest_, 0); !chunk.is_critical() && !chunk.is_intact();
-         chunk = chunk_at(rest_, 0))
-      rest_ = rest_.subspan(chunk.end);
+    while (!pixel_data_at(file_, offset_)) {
+      const Chunk chunk = chunk_at(file_, offset_, room_);
+      if (chunk.is_critical() || chunk.is_intact()) return;
+      offset_ = chunk.end;
+    }
   }
 
   void decode(std::byte* to, std::size_t rows) {
@@ -104,7 +106,9 @@ class LibpngReader final : public ImageReader {
     });
   }
 
-  Bytes rest_;
+  FileView file_;
+  std::uint64_t offset_ = 0;
+  ByteVector room_;
   bool interlaced_;
   bool has_gray_palette_;
   LongJump jump_;
@@ -116,7 +120,7 @@ class LibpngReader final : public ImageReader {
 
 }  // namespace
 
-std::unique_ptr<ImageReader> read_with_libpng(Bytes file, const Header& header) {
+std::unique_ptr<ImageReader> read_with_libpng(const FileView& file, const Header& header) {
   return std::make_unique<LibpngReader>(file, header);
 }
 

@@ -7,12 +7,12 @@
 namespace grayhound::io::png {
 
 /// The fast path, for files whose header is plain: ISA-L inflates, and we undo the filters.
-std::unique_ptr<ImageReader> read_plain(Bytes file, const Header& header);
+std::unique_ptr<ImageReader> read_plain(const FileView& file, const Header& header);
 
 /// libpng, for any file.
-std::unique_ptr<ImageReader> read_with_libpng(Bytes file, const Header& header);
+std::unique_ptr<ImageReader> read_with_libpng(const FileView& file, const Header& header);
 
-inline std::unique_ptr<ImageReader> read_still(Bytes file, const Header& header) {
+inline std::unique_ptr<ImageReader> read_still(const FileView& file, const Header& header) {
   return header.plain ? read_plain(file, header) : read_with_libpng(file, header);
 }
 

@@ -1,3 +1,4 @@
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 
 #include <cstring>
@@ -15,7 +16,7 @@ constexpr std::size_t kGatherBytes = std::size_t{256} << 10U;
 /// The inflated content of a file's run of IDAT chunks, with both kinds of checksum checked.
 class PixelStream {
  public:
-  PixelStream(Bytes file, std::size_t first) : file_(file), next_(first) {
+  PixelStream(const FileView& file, std::size_t first) : file_(file), next_(first) {
     isal_inflate_init(&state_);
     state_.crc_flag = ISAL_ZLIB;
   }
@@ -39,32 +40,55 @@ class PixelStream {
   }
 
  private:
-  /// Joins small chunks, as many encoders write them, so that they cost one call.
+  /// Joins small chunks, as many encoders write them, so that they cost one call. A large chunk is
+  /// given in parts.
   bool feed() {
     gathered_.clear();
     Bytes data;
-    while (data.size() < kGatherBytes && has_at(file_, next_ + 4, "IDAT")) {
-      const Chunk chunk = chunk_at(file_, next_);
-      chunk.require_intact();
-      next_ = chunk.end;
-      const bool alone = gathered_.empty() && chunk.data.size() >= kGatherBytes;
-      if (!alone) append(gathered_, chunk.data);
-      data = alone ? chunk.data : gathered_;
+    while (data.size() < kGatherBytes && (unread_.begin < unread_.end || next_chunk())) {
+      data = next_part(unread_);
+      if (gathered_.empty() && data.size() == kGatherBytes) break;
+      append(gathered_, data);
+      data = gathered_;
     }
     state_.next_in = const_cast<std::uint8_t*>(data.data());
     state_.avail_in = static_cast<std::uint32_t>(data.size());
     return !data.empty();
   }
 
-  Bytes file_;
-  std::size_t next_;
+  Bytes next_part(PixelData& data) {
+    const std::uint64_t size = std::min(data.end - data.begin, kGatherBytes);
+    return file_.look(std::exchange(data.begin, data.begin + size), size, room_);
+  }
+
+  /// Checks all of the chunk before any of it is inflated.
+  bool next_chunk() {
+    const std::optional<PixelData> data = pixel_data_at(file_, next_);
+    if (!data) return false;
+    unread_ = *data;
+    next_ = data->next();
+    // The checksum covers the name too.
+    std::uint32_t checksum = 0;
+    for (PixelData rest{data->begin - 4, data->end}; rest.begin < rest.end;) {
+      const Bytes part = next_part(rest);
+      checksum = crc32_gzip_refl(checksum, part.data(), part.size());
+    }
+    if (checksum != number_at(file_.look(data->end, 4, room_), 0, 4, Endian::big))
+      throw FileError("damaged PNG: bad checksum on the IDAT chunk");
+    return true;
+  }
+
+  FileView file_;
+  std::uint64_t next_;
+  PixelData unread_;
+  ByteVector room_;
   ByteVector gathered_;
   inflate_state state_;
 };
 
 class PlainReader final : public ImageReader {
  public:
-  PlainReader(Bytes file, const Header& header) : stream_(file, header.first_data) {
+  PlainReader(const FileView& file, const Header& header) : stream_(file, header.first_data) {
     info_ = header.info;
   }
 
@@ -111,7 +135,7 @@ class PlainReader final : public ImageReader {
 
 }  // namespace
 
-std::unique_ptr<ImageReader> read_plain(Bytes file, const Header& header) {
+std::unique_ptr<ImageReader> read_plain(const FileView& file, const Header& header) {
   return std::make_unique<PlainReader>(file, header);
 }
 

@@ -10,9 +10,9 @@ extern const Format kPng{
         [](Bytes head) { return has_at(head, 0, png::kSignature) ? Match::certain : Match::no; },
     .read =
         [](Input& input, const ReadOptions&) {
-          const Bytes file = input.contents();
+          const FileView file(input);
           const png::Header header = png::read_header(file);
-          return header.hidden_first_frame != 0 ? png::read_first_frame(file, header)
+          return header.hidden_first_frame != 0 ? png::read_first_frame(input.contents(), header)
                                                 : png::read_still(file, header);
         },
     // One bit a pixel, and deflate gives at most 258 bytes for two bits.

@@ -18,6 +18,7 @@ class File {
   File& operator=(const File&) = delete;
 
   [[nodiscard]] TIFF* get() const { return handle_.get(); }
+  [[nodiscard]] std::uint64_t size() const;
 
   /// Throws unless `call` returns true. If `strict`, it also throws where libtiff went on after
   /// reporting damage.
@@ -45,7 +46,6 @@ class File {
   void begin_call();
   void end_call(bool succeeded, bool strict);
   tmsize_t read(void* to, tmsize_t size);
-  [[nodiscard]] std::uint64_t size() const;
   template <bool Warning>
   static int on_complaint(TIFF* tiff, void* self, const char* module, const char* format,
                           va_list arguments);

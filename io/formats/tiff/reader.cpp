@@ -4,6 +4,7 @@
 
 #include "core/buffer.hpp"
 #include "io/formats/tiff/fields.hpp"
+#include "io/formats/tiff/jbig.hpp"
 #include "io/formats/tiff/parts.hpp"
 #include "io/formats/tiff/piece_check.hpp"
 #include "io/formats/tiff/pixels.hpp"
@@ -23,15 +24,18 @@ constexpr std::uint64_t kMostPages = 65534;
 class TiffReader final : public ImageReader {
  public:
   TiffReader(Input& input, const ReadOptions& options)
-      : input_(input), file_(input), check_(file_, input), max_pixels_(options.max_pixels) {
+      : input_(input),
+        view_(input),
+        file_(input),
+        check_(file_, input),
+        max_pixels_(options.max_pixels) {
     // A broken link to a next page is what a truncated file looks like.
     std::uint64_t ifds = 0;
     file_.run([&] { return (ifds = TIFFNumberOfDirectories(file_.get())) > 0; });
     if (ifds > kMostPages)
       throw FileError(fmt::format("the TIFF is past the limit of {} pages", kMostPages));
     // In a pipe, further files may follow.
-    structure_ =
-        read_structure(input.contents(), ifds, options.takes_inventory || input.is_stream());
+    structure_ = read_structure(view_, ifds, options.takes_inventory || input.is_stream());
     read_page_header();
   }
 
@@ -101,7 +105,7 @@ class TiffReader final : public ImageReader {
       throw FileError("a TIFF volume is not supported");
     pixels_ = std::make_unique<Pixels>(file_, info_);
     read_geometry();
-    const Ifd ifd(input_.contents(), offset);
+    const Ifd ifd(view_, offset);
     // libtiff takes a picture whose palette it cannot read for gray.
     if (ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE &&
         !ifd.value(TIFFTAG_COLORMAP).empty() &&
@@ -127,6 +131,7 @@ class TiffReader final : public ImageReader {
     piece_row_bytes_ = divide_up<std::uint64_t>(
         piece_width_ * pixels_->samples_per_pixel() / planes_ * pixels_->bits(), 8);
     const auto compression = file_.field<std::uint16_t>(TIFFTAG_COMPRESSION);
+    is_jbig_ = compression == COMPRESSION_JBIG;
     const bool by_rows_works = compression == COMPRESSION_NONE || compression == COMPRESSION_LZW ||
                                compression == COMPRESSION_ADOBE_DEFLATE ||
                                compression == COMPRESSION_DEFLATE;
@@ -174,10 +179,11 @@ class TiffReader final : public ImageReader {
     const auto y = static_cast<std::uint32_t>(next_row_);
     const auto size = static_cast<tmsize_t>(tiled_ ? piece_bytes_ : rows * piece_row_bytes_);
     if (structure_.planes > 1 && page_ > 0) return read_from_stack(plane, size);
-    // Some decoders leave rows untouched, and those must not show an earlier image.
-    std::memset(piece_.data(), 0, size);
     const std::uint32_t index =
         tiled_ ? TIFFComputeTile(tiff, x, y, 0, plane) : TIFFComputeStrip(tiff, y, plane);
+    if (is_jbig_) return decode_jbig(file_, index, piece_.data(), size);
+    // Some decoders leave rows untouched, and those must not show an earlier image.
+    std::memset(piece_.data(), 0, size);
     file_.run([&] {
       if (by_rows_)
         return TIFFScanlineSize(tiff) == size && TIFFReadScanline(tiff, piece_.data(), y, 0) == 1;
@@ -220,6 +226,7 @@ class TiffReader final : public ImageReader {
   }
 
   Input& input_;
+  FileView view_;
   File file_;
   PieceCheck check_;
   std::uint64_t max_pixels_;
@@ -227,6 +234,7 @@ class TiffReader final : public ImageReader {
   std::uint64_t page_ = 0;
   std::unique_ptr<Pixels> pixels_;
   bool tiled_ = false;
+  bool is_jbig_ = false;
   bool by_rows_ = false;
   bool checks_ahead_ = true;
   std::size_t planes_ = 1;

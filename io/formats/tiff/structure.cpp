@@ -29,15 +29,15 @@ Role role_of(const Ifd& ifd) {
   return reduced ? Role::reduced : Role::page;
 }
 
-void choose_pages(Bytes file, std::uint64_t count, Structure& structure, ImageInfo& found) {
+void choose_pages(const FileView& file, std::uint64_t count, Structure& structure,
+                  ImageInfo& found) {
   const Ifd first = Ifd::first_of(file);
   // Aperio's slides do not flag their overviews.
   const bool slide = first.text(TIFFTAG_IMAGEDESCRIPTION).starts_with("Aperio");
   std::vector<std::pair<Role, std::uint64_t>> images;
   for (Ifd ifd = first; images.size() < count && !ifd.table().empty(); ifd = {file, ifd.next()}) {
     const bool smaller = ifd.integer(TIFFTAG_IMAGEWIDTH) < first.integer(TIFFTAG_IMAGEWIDTH);
-    images.emplace_back(slide && smaller ? Role::reduced : role_of(ifd),
-                        ifd.table().data() - file.data());
+    images.emplace_back(slide && smaller ? Role::reduced : role_of(ifd), ifd.offset());
   }
   if (images.empty()) throw_truncated();
   // A file of nothing but overviews, or nothing but masks, has those for its pages.
@@ -65,23 +65,22 @@ void add_pixel_extents(const Ifd& ifd, std::vector<Extent>& extents) {
   }
 }
 
-void add_tag_extents(Bytes file, const Ifd& ifd, std::vector<Extent>& extents) {
-  const auto add = [&](Bytes part) {
-    if (!part.empty())
-      extents.push_back({static_cast<std::uint64_t>(part.data() - file.data()), part.size()});
+void add_tag_extents(const Ifd& ifd, std::vector<Extent>& extents) {
+  const auto add = [&](std::uint64_t offset, Bytes part) {
+    if (!part.empty()) extents.push_back({offset, part.size()});
   };
-  add(ifd.table());
-  add(ifd.link());
-  for (const Ifd::Entry& entry : ifd.entries()) add(entry.value);
+  add(ifd.offset(), ifd.table());
+  add(ifd.offset() + ifd.table().size(), ifd.link());
+  for (const Ifd::Entry& entry : ifd.entries()) add(entry.offset, entry.value);
 }
 
 /// tifffile puts a copy of an IFD's values behind it, even where the IFD shares those of another.
-void add_copied_values(Bytes file, const Ifd& ifd, std::vector<Extent>& extents) {
+void add_copied_values(const FileView& file, const Ifd& ifd, std::vector<Extent>& extents) {
   if (ifd.link().empty()) return;
-  std::uint64_t at = ifd.link().data() + ifd.link().size() - file.data();
+  std::uint64_t at = ifd.offset() + ifd.table().size() + ifd.link().size();
   for (const Ifd::Entry& entry : ifd.entries()) {
     const std::size_t size = entry.value.size();
-    if (size <= ifd.link().size() || !has_at(file, at, as_text(entry.value))) continue;
+    if (size <= ifd.link().size() || !file.has_at(at, as_text(entry.value))) continue;
     extents.push_back({at, size});
     at += size + size % 2;
   }
@@ -108,14 +107,14 @@ std::optional<Extent> contiguous_pixels(const Ifd& ifd) {
   return size > 0 ? std::optional(Extent{strips[0].begin, size}) : std::nullopt;
 }
 
-void find_planes(Bytes file, Structure& structure, ImageInfo& found) {
+void find_planes(const FileView& file, Structure& structure, ImageInfo& found) {
   const Ifd ifd(file, structure.ifds[0]);
   const Bytes uic2 = ifd.value(kUic2);
   const std::uint64_t planes = uic2.empty() ? planes_described(ifd) : uic2.size() / 8;
   if (planes <= 1) return;
   const auto first = contiguous_pixels(ifd);
   std::vector<Extent> tags;
-  add_tag_extents(file, ifd, tags);
+  add_tag_extents(ifd, tags);
   std::uint64_t room = first && first->begin < file.size() ? file.size() - first->begin : 0;
   for (const Extent& tag : tags) {
     if (first && tag.begin > first->begin) room = std::min(room, tag.begin - first->begin);
@@ -131,7 +130,8 @@ void find_planes(Bytes file, Structure& structure, ImageInfo& found) {
 }
 
 /// Everything that the header and the IFDs point at.
-std::vector<Extent> extents_of(Bytes file, std::uint64_t count, const Structure& structure) {
+std::vector<Extent> extents_of(const FileView& file, std::uint64_t count,
+                               const Structure& structure) {
   Ifd ifd = Ifd::first_of(file);
   std::vector<Extent> extents{{0, ifd.is_big() ? 16U : 8U}};
   if (const auto first = contiguous_pixels({file, structure.ifds[0]}))
@@ -146,7 +146,7 @@ std::vector<Extent> extents_of(Bytes file, std::uint64_t count, const Structure&
       if (family.size() < kMostSubIfds) family.emplace_back(file, offset);
     }
     for (const Ifd& member : family) {
-      add_tag_extents(file, member, extents);
+      add_tag_extents(member, extents);
       add_copied_values(file, member, extents);
       add_pixel_extents(member, extents);
     }
@@ -158,7 +158,7 @@ std::vector<Extent> extents_of(Bytes file, std::uint64_t count, const Structure&
 
 /// An editor that changes a tag appends a new IFD, and leaves the old one with nothing pointing at
 /// it. Such an IFD begins a gap, and lists no pixels of its own.
-void add_replaced_ifds(Bytes file, std::vector<Extent>& extents) {
+void add_replaced_ifds(const FileView& file, std::vector<Extent>& extents) {
   constexpr std::size_t kMostGaps = 1024;
   const auto is_pixel_data = [&](const Extent& piece) {
     return piece.size == 0 || std::ranges::binary_search(extents, piece);
@@ -175,7 +175,7 @@ void add_replaced_ifds(Bytes file, std::vector<Extent>& extents) {
       add_pixel_extents(ifd, parts);
       if (!std::ranges::all_of(parts, is_pixel_data)) break;
       parts.clear();
-      add_tag_extents(file, ifd, parts);
+      add_tag_extents(ifd, parts);
       std::ranges::sort(parts);
       for (const Extent& part : parts) {
         if (part.begin <= end + 1) end = std::max(end, part.begin + part.size);
@@ -188,32 +188,33 @@ void add_replaced_ifds(Bytes file, std::vector<Extent>& extents) {
   std::ranges::sort(extents);
 }
 
-void find_unaccounted_bytes(Bytes file, const std::vector<Extent>& extents, ImageInfo& found) {
+void find_unaccounted_bytes(const FileView& file, const std::vector<Extent>& extents,
+                            ImageInfo& found) {
   // Values begin on even offsets. GDAL describes its layout after the header, and then puts four
   // bytes on each side of a tile.
   const std::uint64_t header = extents[0].size;
-  const bool gdal = has_at(file, header, "GDAL_STRUCTURAL_METADATA_SIZE=");
+  const bool gdal = file.has_at(header, "GDAL_STRUCTURAL_METADATA_SIZE=");
   const std::uint64_t slack = gdal ? 8 : 1;
   std::uint64_t end = 0;
   bool open_ended = false;
   for (const auto& [begin, size] : extents) {
     if (begin >= file.size()) break;
-    if (begin > end + slack && !open_ended && !is_padding(file.subspan(end, begin - end)))
+    if (begin > end + slack && !open_ended && !data_between(file, end, begin).empty())
       found.lose(Loss::content, "the bytes that none of its tags accounts for are left out");
     end = std::max(end, begin + std::min(size, file.size() - begin));
     // Some writers leave out the lengths of strips.
     open_ended = size == 0 || (gdal && end == header);
   }
   const bool ends_with_tile = gdal && file.size() - end <= slack;
-  if (!open_ended && !ends_with_tile) lose_trailer(file.subspan(end), found);
+  if (!open_ended && !ends_with_tile) lose_trailer(data_between(file, end, file.size()), found);
 }
 
 }  // namespace
 
-Structure read_structure(Bytes file, std::uint64_t ifds, bool takes_inventory) {
+Structure read_structure(const FileView& file, std::uint64_t ifds, bool takes_inventory) {
   const Ifd first = Ifd::first_of(file);
   if ((role_of(first) == Role::reduced && !first.value(TIFFTAG_SUBIFD).empty()) ||
-      has_at(file, 8, "CR\2")) {
+      file.has_at(8, "CR\2")) {
     throw FileError(
         "this is a camera's raw file, of which only a preview could be read; develop it first");
   }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "io/file/file_view.hpp"
 #include "io/image/image.hpp"
 
 namespace grayhound::io::tiff {
@@ -21,6 +22,6 @@ struct Structure {
 
 /// Reads the first `ifds` of the chain. With `takes_inventory`, it also looks for bytes that no tag
 /// accounts for. Throws FileError for a camera's raw file, and for a stack that is cut short.
-Structure read_structure(Bytes file, std::uint64_t ifds, bool takes_inventory);
+Structure read_structure(const FileView& file, std::uint64_t ifds, bool takes_inventory);
 
 }  // namespace grayhound::io::tiff

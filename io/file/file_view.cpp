@@ -1,0 +1,35 @@
+#include "io/file/file_view.hpp"
+
+namespace grayhound::io {
+
+FileView::FileView(Input& input) : size_(input.size().value_or(0)) {
+  if (size_ > kMostWhole) {
+    input_ = &input;
+    kept_ = std::make_shared<Kept>();
+  } else {
+    whole_ = input.contents();
+    size_ = whole_.size();
+  }
+}
+
+Bytes FileView::look(std::uint64_t offset, std::uint64_t size, ByteVector& room) const {
+  if (offset > size_ || size > size_ - offset) throw_truncated();
+  if (input_ == nullptr) return whole_.subspan(offset, size);
+  room.resize(size);
+  input_->read_at(offset, room.data(), size);
+  return room;
+}
+
+Bytes FileView::keep(std::uint64_t offset, std::uint64_t size) const {
+  if (input_ == nullptr) return slice(whole_, offset, size);
+  ByteVector& room = (*kept_)[{offset, size}];
+  return room.empty() ? look(offset, size, room) : room;
+}
+
+bool FileView::has_at(std::uint64_t offset, std::string_view text) const {
+  ByteVector room;
+  return offset <= size_ && text.size() <= size_ - offset &&
+         as_text(look(offset, text.size(), room)) == text;
+}
+
+}  // namespace grayhound::io

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "io/file/input.hpp"
+
+namespace grayhound::io {
+
+/// Gives any part of a file as bytes in memory. Unlike Input::contents(), it needs no address space
+/// for all of a large file. A part past the end is a truncated file. Not thread-safe.
+class FileView {
+ public:
+  FileView(Bytes whole) : whole_(whole), size_(whole.size()) {}
+  /// `input` must outlive the view. A pipe is read to its end.
+  explicit FileView(Input& input);
+
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  /// The memory that it takes to read through the file.
+  [[nodiscard]] std::uint64_t held_bytes() const { return std::min(size_, kMostWhole); }
+
+  /// Valid until `room` changes.
+  [[nodiscard]] Bytes look(std::uint64_t offset, std::uint64_t size, ByteVector& room) const;
+  /// Valid for as long as any copy of this view lives.
+  [[nodiscard]] Bytes keep(std::uint64_t offset, std::uint64_t size) const;
+  /// False if the file ends first.
+  [[nodiscard]] bool has_at(std::uint64_t offset, std::string_view text) const;
+
+ private:
+  static constexpr std::uint64_t kMostWhole = std::uint64_t{16} << 20U;
+  using Kept = std::map<std::pair<std::uint64_t, std::uint64_t>, ByteVector>;
+
+  Bytes whole_;
+  std::uint64_t size_ = 0;
+  // For a file that is read in parts.
+  const Input* input_ = nullptr;
+  std::shared_ptr<Kept> kept_;
+};
+
+}  // namespace grayhound::io
