@@ -20,13 +20,11 @@ if(GRAYHOUND_STATIC)
   # Each shared library adds to every start. One that has no archive stays shared.
   set(libraries)
   foreach(name IN LISTS CODECS_STATIC_LIBRARIES)
-    if(name MATCHES "^(m|pthread|dl|stdc\\+\\+)$")
+    # JBIG-KIT is under the GPL, so only its module links it.
+    if(name MATCHES "^(m|pthread|dl|stdc\\+\\+|jbig)$")
       continue()
     endif()
-    set(names lib${name}.a ${name})
-    # JBIG-KIT is under the GPL, so it is not made part of our binary.
-    list(REMOVE_ITEM names libjbig.a)
-    find_library(GRAYHOUND_CODEC_${name} NAMES ${names} HINTS ${CODECS_STATIC_LIBRARY_DIRS} REQUIRED)
+    find_library(GRAYHOUND_CODEC_${name} NAMES lib${name}.a ${name} HINTS ${CODECS_STATIC_LIBRARY_DIRS} REQUIRED)
     mark_as_advanced(GRAYHOUND_CODEC_${name})
     list(APPEND libraries ${GRAYHOUND_CODEC_${name}})
   endforeach()
@@ -45,6 +43,12 @@ pkg_check_modules(JXL QUIET IMPORTED_TARGET libjxl>=0.7)
 pkg_check_modules(HDF5 QUIET IMPORTED_TARGET hdf5>=1.10.7)
 pkg_check_modules(CFITSIO QUIET IMPORTED_TARGET cfitsio)
 pkg_check_modules(LCMS QUIET IMPORTED_TARGET lcms2)
+
+find_library(GRAYHOUND_JBIG jbig)
+if(GRAYHOUND_JBIG)
+  add_library(grayhound_jbig_library INTERFACE)
+  target_link_libraries(grayhound_jbig_library INTERFACE ${GRAYHOUND_JBIG})
+endif()
 
 # find_package(OpenCV) would need every one of OpenCV's modules installed.
 find_path(GRAYHOUND_OPENCV_INCLUDE opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 opencv5)

@@ -16,7 +16,13 @@ function(grayhound_configure target)
   list(APPEND cxx -ffp-contract=off -fno-fast-math)
   # The last three undo a parent project's --use_fast_math.
   set(cuda -fmad=false -ftz=false -prec-div=true -prec-sqrt=true)
+  # Code that host and device share uses std::span and std::numeric_limits.
+  list(APPEND cuda --expt-relaxed-constexpr)
   list(APPEND cuda -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off)
+  # No path of the build machine stays in a binary.
+  set(without_paths -ffile-prefix-map=${grayhound_SOURCE_DIR}=.)
+  list(APPEND cxx ${without_paths})
+  list(APPEND cuda -Xcompiler=${without_paths})
   if(GRAYHOUND_WERROR)
     list(APPEND cxx -Werror)
     list(APPEND cuda -Werror=all-warnings)

@@ -1,5 +1,6 @@
 # grayhound::grayhound: the kernels and their public headers, with no codec or command line.
-add_library(grayhound_library STATIC $<TARGET_OBJECTS:grayhound_core> $<TARGET_OBJECTS:grayhound_cpu>)
+add_library(grayhound_library STATIC $<TARGET_OBJECTS:grayhound_core> $<TARGET_OBJECTS:grayhound_cpu>
+  $<TARGET_OBJECTS:grayhound_kernels> $<TARGET_OBJECTS:grayhound_arrays>)
 add_library(grayhound::grayhound ALIAS grayhound_library)
 set_target_properties(grayhound_library PROPERTIES
   OUTPUT_NAME grayhound EXPORT_NAME grayhound LINKER_LANGUAGE CXX)
@@ -8,11 +9,11 @@ target_include_directories(grayhound_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(grayhound_library INTERFACE cxx_std_20)
+target_link_options(grayhound_library INTERFACE $<HOST_LINK:-pthread>)
 
-set(_headers include/grayhound/host.hpp include/grayhound/types.hpp
+set(_headers include/grayhound/array.hpp include/grayhound/host.hpp include/grayhound/types.hpp
   ${PROJECT_BINARY_DIR}/include/grayhound/version.hpp)
 if(GRAYHOUND_HAVE_CUDA)
-  target_sources(grayhound_library PRIVATE $<TARGET_OBJECTS:grayhound_kernels>)
   target_link_libraries(grayhound_library INTERFACE $<BUILD_INTERFACE:CUDA::cudart_static>)
   list(APPEND _headers include/grayhound/cuda.hpp)
 endif()

@@ -1,26 +1,46 @@
 #!/usr/bin/env bash
-# Makes the packages from build/, unpacks each elsewhere, and uses it as a user would.
+# Unpacks each package that ./dev package has made, and uses it as a user would.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-
-(cd "$root/build" && cpack -B "$work/packages" >/dev/null)
-dpkg-deb --field "$work"/packages/*.deb Depends | grep libisal >/dev/null
-dpkg-deb --extract "$work"/packages/*.deb "$work/deb"
-mkdir "$work/tar"
-tar -xf "$work"/packages/*.tar.gz -C "$work/tar" --strip-components 1
-
 cd "$work"
+
+fail() {
+  echo "packages: $*" >&2
+  exit 1
+}
+
+deb=$(echo "$root"/build/*.deb)
+dpkg-deb --extract "$deb" deb
+mkdir tar
+tar -xf "$root"/build/*.tar.gz -C tar --strip-components 1
+/usr/bin/python3 -m zipfile --extract "$root"/build/*.whl wheel
+
+depends=$(dpkg-deb --field "$deb" Depends)
+[[ $depends == *libisal* && $depends != *opencv* && $depends != *mpi* && $depends != *jbig* ]] ||
+  fail "the .deb depends on $depends"
+[[ $(dpkg-deb --field "$deb" Recommends) == *libjbig*libopencv* ]] || fail "the .deb recommends too little"
+if grep -rlF "$root" deb tar wheel; then fail "these files name the folder of the build"; fi
+
 for prefix in "$work/deb/usr" "$work/tar"; do
   # EXR shows that the installed program finds its modules.
   "$prefix/bin/grayhound" gray "$root/samples/marbles.png" -q -o gray.exr
   [[ $("$prefix/bin/grayhound" hist gray.exr | wc -l) == 257 ]]
   [[ $("$prefix/bin/grayhound" sum "$root/samples/cancel.npy") == 1000 ]]
   [[ -s $prefix/share/man/man1/grayhound.1 ]]
+  for name in highway libjpeg-turbo libpng libtiff libwebp zlib; do
+    [[ -s $prefix/share/doc/grayhound/licenses/$name.txt ]] || fail "the licence of $name is missing"
+  done
+  if grep -lE 'libjbig\.so|jbg_dec' "$prefix"/bin/*; then fail "these programs link JBIG-KIT"; fi
 done
+
+for name in LICENSE highway.txt nanobind.txt robin-map.txt; do
+  [[ -s $(echo wheel/*.dist-info/licenses)/$name ]] || fail "the wheel lacks $name"
+done
+[[ $(PYTHONPATH=wheel /usr/bin/python3 -c 'import grayhound; print(grayhound.sum(b"\1\2"))') == 3 ]]
 
 cmake -S "$root/samples/library" -B samples -G Ninja -DCMAKE_PREFIX_PATH="$work/tar" >/dev/null
 cmake --build samples >/dev/null
 [[ $(samples/host_sample) == $'gray: 76 150 29\ncount of 150: 1\nsum: 1' ]]
-echo "packages: both work"
+echo "packages: all three work"
