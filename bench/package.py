@@ -31,19 +31,13 @@ def seconds(call: Call, wait: Call, calls: int) -> float:
 
 def medians(ours: Call, peer: Call, wait: Call, calls: int, budget: float) -> tuple[float, float]:
     """The two take turns, so that a change in the machine's speed reaches both."""
-    once = seconds(ours, wait, 1), seconds(peer, wait, 1)
-    rounds = int(
-        min(
-            max(
-                budget / calls / (seconds(ours, wait, 1) + min(once[1], seconds(peer, wait, 1))), 3
-            ),
-            200,
-        )
-    )
-    times = [(seconds(ours, wait, calls), seconds(peer, wait, calls)) for _ in range(rounds)]
-    return statistics.median(pair[0] for pair in times), statistics.median(
-        pair[1] for pair in times
-    )
+    turns: list[tuple[float, float]] = []
+    end = time.perf_counter() + budget
+    while len(turns) < 4 or time.perf_counter() < end:
+        turns.append((seconds(ours, wait, calls), seconds(peer, wait, calls)))
+    # The first turn loads code, and fills the libraries' memory pools.
+    own, other = zip(*turns[1:], strict=True)
+    return statistics.median(own), statistics.median(other)
 
 
 def cpu_cases() -> Iterator[Case]:

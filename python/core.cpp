@@ -55,13 +55,14 @@ class View {
     if (!nb::try_cast(exported, owner_, false) || !owner_.is_valid()) {
       throw nb::type_error(
           "grayhound: expected an array of numbers that speaks DLPack or the buffer protocol, in "
-          "the "
-          "machine's byte order; numpy.asarray() makes one");
+          "the machine's byte order; numpy.asarray() makes one");
     }
     view_ = {owner_.data(), type_of(owner_.dtype()), {}, {}, gpu_of(owner_)};
     for (std::size_t i = 0; i < owner_.ndim(); ++i) {
       view_.shape.push_back(static_cast<std::int64_t>(owner_.shape(i)));
-      view_.strides.push_back(owner_.stride(i) * static_cast<std::int64_t>(owner_.itemsize()));
+      // CuPy 14 divides a negative stride as an unsigned number, and this product undoes that.
+      view_.strides.push_back(static_cast<std::int64_t>(
+          static_cast<std::uint64_t>(owner_.stride(i)) * owner_.itemsize()));
     }
   }
 

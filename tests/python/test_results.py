@@ -230,7 +230,7 @@ def test_gray_of_any_view(strided_library, view, channels, order, sides):
 def test_reversed_axes(strided_library):
     if strided_library.name == "torch":
         pytest.skip("PyTorch has no negative strides")
-    whole = noise((30, 200, 3), "u1")
+    whole = noise((30, 200, 3), "u2")
     for flip in (np.s_[::-1], np.s_[:, ::-1], np.s_[..., ::-1], np.s_[::-1, ::-2, ::-1]):
         x, array = whole[flip], strided_library.put(whole)[flip]
         assert_bits(strided_library.get(grayhound.gray(array), array), bt601(x))
