@@ -1,3 +1,4 @@
+#include <bit>
 #include <concepts>
 
 #include "cpu/dispatch.hpp"
@@ -117,11 +118,69 @@ struct Vectors<float> {
 };
 #endif
 
+/// The usual case, with a pixel in each 32-bit lane, which takes half the steps of splitting the
+/// channels. Returns the number of pixels done: none if a weight does not fit.
+template <int In>
+std::size_t gray_bytes([[maybe_unused]] const GraySpec& spec,
+                       [[maybe_unused]] const std::uint8_t* in, [[maybe_unused]] std::uint8_t* out,
+                       [[maybe_unused]] std::size_t pixels) {
+  std::size_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::ScalableTag<std::uint8_t> bytes;
+  const hn::ScalableTag<std::int16_t> factors;
+  const hn::ScalableTag<std::int32_t> words;
+  const auto& weights = spec.weights.fixed;
+  // The factors have 15 bits. Green has the largest weight, so each of two pairs takes half of it.
+  if (weights[0] > 32767 || weights[2] > 32767 || (In == 4 && spec.alpha != Alpha::drop)) return 0;
+  const auto red_green = hn::Set(words, weights[0] + (weights[1] / 2 << 16));
+  const auto blue_green = hn::Set(words, weights[2] + ((weights[1] + 1) / 2 << 16));
+
+  // Bytes move only within 128-bit blocks, which take 4 pixels each. An index of 128 gives zero.
+  const auto lanes = static_cast<std::int32_t>(hn::Lanes(words));
+  const auto lane = hn::Iota(words, 0);
+  const auto place = hn::And(lane, hn::Set(words, 3)), block = hn::ShiftRight<2>(lane);
+  const auto to_blocks = hn::IndicesFromVec(words, hn::Sub(lane, block));
+  const auto in_order = hn::IndicesFromVec(
+      words, hn::Add(hn::ShiftLeft<2>(hn::And(lane, hn::Set(words, lanes / 4 - 1))),
+                     hn::ShiftRightSame(lane, std::countr_zero(hn::Lanes(words) / 4))));
+  const auto green_and = [&](std::uint32_t channel) HWY_ATTR {
+    return hn::Add(hn::Mul(place, hn::Set(words, In * 0x10001)),
+                   hn::Set(words, static_cast<std::int32_t>(0x80018000 + channel)));
+  };
+  const auto reds = green_and(spec.bgr ? 2 : 0), blues = green_and(spec.bgr ? 0 : 2);
+
+  for (; (pixels - done) * In >= (3 * In + 4) * hn::Lanes(words); done += hn::Lanes(bytes)) {
+    auto grays = hn::Zero(words);
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) {
+      auto colours = hn::BitCast(words, hn::LoadU(bytes, in + (done + part * lanes) * In));
+      if constexpr (In == 3) colours = hn::TableLookupLanes(colours, to_blocks);
+      auto even = hn::Zero(words), odd = even;
+      even = hn::ReorderWidenMulAccumulate(
+          words, hn::BitCast(factors, hn::TableLookupBytesOr0(colours, reds)),
+          hn::BitCast(factors, red_green), even, odd);
+      even = hn::ReorderWidenMulAccumulate(
+          words, hn::BitCast(factors, hn::TableLookupBytesOr0(colours, blues)),
+          hn::BitCast(factors, blue_green), even, odd);
+      const auto sums = hn::Add(hn::RearrangeToOddPlusEven(even, odd), hn::Set(words, 32768));
+      // The gray is the third byte of each sum. Each part fills one lane of each block.
+      const auto picks =
+          hn::IfThenElse(hn::Eq(place, hn::Set(words, part)), hn::Set(words, 0x0e0a0602),
+                         hn::BitCast(words, hn::Set(bytes, 128)));
+      grays = hn::Or(grays, hn::TableLookupBytesOr0(sums, picks));
+    }
+    hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(grays, in_order)), bytes, out + done);
+  }
+#endif
+  return done;
+}
+
 /// Returns the number of pixels done. `spec` is a copy, so that stores cannot alias it.
 template <class T, int In, int Out>
 std::size_t gray_vectors(const GraySpec spec, const T* in, T* out, std::size_t pixels) {
   const hn::ScalableTag<T> tag;
   std::size_t i = 0;
+  if constexpr (sizeof(T) == 1 && Out == 1) i = gray_bytes<In>(spec, in, out, pixels);
   for (; i + hn::Lanes(tag) <= pixels; i += hn::Lanes(tag)) {
     auto first = hn::Zero(tag), green = first, third = first, alpha = first;
     if constexpr (In == 3) {

@@ -16,11 +16,12 @@ namespace {
 using Sums = Reduction::Sums;
 
 // Less than this is done before another thread has started.
-constexpr std::size_t kBytesPerThread = std::size_t{1} << 20U;
+constexpr std::size_t kBytesPerThread = std::size_t{4} << 20U;
 // A result takes about as long as reading this much.
 constexpr std::size_t kBytesPerResult = 8192;
-// Several tasks for each thread even out the threads' speeds.
-constexpr std::size_t kTasksPerThread = 4;
+// Small tasks let the threads finish together, although they start at different times.
+constexpr std::size_t kBytesPerTask = std::size_t{1} << 20U;
+constexpr std::size_t kMostTasksPerThread = 32;
 // A copy of this size stays in a core's cache.
 constexpr std::size_t kGatherBytes = std::size_t{64} << 10U;
 // Shorter runs are gathered, since each call of a kernel has a fixed cost.
@@ -31,6 +32,10 @@ constexpr std::size_t kMostShortPixels = 512;
 /// Where part `index` of `parts` equal ones starts.
 std::size_t start_of(std::size_t size, std::size_t index, std::size_t parts) {
   return static_cast<std::size_t>(__uint128_t{size} * index / parts);
+}
+
+std::size_t tasks_for(std::size_t bytes, unsigned threads) {
+  return threads == 1 ? 1 : std::min(bytes / kBytesPerTask, threads * kMostTasksPerThread);
 }
 
 /// Calls `visit(offset, index, count)` for the elements from `first` to `end`, a run of the
@@ -179,7 +184,7 @@ class HostArrays final : public ArrayDevice {
   /// Calls `work(first, end)` for parts of `items`, each of which costs as much as `item_bytes`.
   void share(std::size_t items, std::size_t item_bytes, const auto& work) const {
     const unsigned threads = threads_for(items * item_bytes);
-    const std::size_t parts = threads == 1 ? 1 : threads * kTasksPerThread;
+    const std::size_t parts = tasks_for(items * item_bytes, threads);
     parallel_for(threads, parts, [&](std::size_t part) {
       work(start_of(items, part, parts), start_of(items, part + 1, parts));
     });
@@ -191,8 +196,9 @@ class HostArrays final : public ArrayDevice {
     reduction.channels = layout.channels;
     const std::size_t rows = layout.rows.size(), pixels = layout.pixels.size();
     const std::size_t row_bytes = pixels * layout.pixel_bytes();
-    const unsigned threads = threads_for(rows * (row_bytes + kBytesPerResult));
-    const std::size_t tasks = threads == 1 ? 1 : threads * kTasksPerThread;
+    const std::size_t bytes = rows * (row_bytes + kBytesPerResult);
+    const unsigned threads = threads_for(bytes);
+    const std::size_t tasks = tasks_for(bytes, threads);
     const auto finish = [&](std::size_t row, const Tally& tally) {
       for (int channel = 0; channel < layout.channels; ++channel)
         take(row * layout.channels + channel, tally, channel);
@@ -203,9 +209,9 @@ class HostArrays final : public ArrayDevice {
           finish(row, reduce_part(layout, reduction, row, 0, pixels));
       });
     }
-    // Each part fills a table of its own, which should not be larger than the part.
+    // Each part fills a table of its own, which should be small beside the part.
     const std::size_t parts =
-        std::clamp<std::size_t>(pixels / (reduction.slots() + 1), 1, divide_up(tasks, rows));
+        std::clamp<std::size_t>(pixels / (16 * reduction.slots() + 1), 1, divide_up(tasks, rows));
     std::vector<Tally> totals(rows);
     std::mutex mutex;
     parallel_for(threads, rows * parts, [&](std::size_t task) {
