@@ -38,6 +38,10 @@ function(grayhound_test name device)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
     "GRAYHOUND_TEST_DEVICE=${device};GRAYHOUND_TEST_BUILD=${PROJECT_BINARY_DIR};GRAYHOUND_TEST_SANITIZE=${GRAYHOUND_SANITIZE}")
+  if(device STREQUAL "gpu")
+    # The test of small cards takes nearly all device memory, and would starve the others.
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
+  endif()
 endfunction()
 
 set(pytest ${GRAYHOUND_PYTHON} -B -m pytest -q -ra -p no:cacheprovider)
