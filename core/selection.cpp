@@ -70,7 +70,7 @@ void Selection::prepare_rule() {
     std::vector<std::uint64_t>& own = by_channel[channel];
     for (const Target& target : targets_of(channel)) own.push_back(target.prefix);
     std::ranges::sort(own);
-    own.erase(std::unique(own.begin(), own.end()), own.end());
+    own.erase(std::ranges::unique(own).begin(), own.end());
     count = std::max(count, own.size());
   }
   prefixes_.clear();

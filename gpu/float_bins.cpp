@@ -53,7 +53,8 @@ std::optional<FloatBins> float_bins_for(const Binning& binning) {
   // Integers often lie on the edges. Moved up by a half, they need no second look.
   for (const double shift : {0.0, integers ? 0.5 : 0.0}) {
     const double offset = (shift - exact.range.low) * scale + 0.5 / last_cell;
-    if (!(scale > 1 / kLargest && scale < kLargest && std::abs(offset) < kLargest)) break;
+    const bool fits = scale > 1 / kLargest && scale < kLargest && std::abs(offset) < kLargest;
+    if (!fits) break;
     FloatBinRule rule{static_cast<float>(scale), static_cast<float>(offset),
                       static_cast<float>(last_cell)};
     rule.sure_distance = find_sure_distance(rule, best.thresholds, binning.type());

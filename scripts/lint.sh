@@ -24,8 +24,9 @@ if grep -rnE '#include "(app|io/report)/' engine; then
 fi
 
 # clang-tidy cannot parse CUDA 13, so .cu files get only nvcc's warnings. Compiler warnings are
-# the build's to enforce: Clang has some of its own about GCC 12's headers.
-sed -En 's/^ *"file": "(.*\.cpp)",?$/\1/p' build/compile_commands.json | sort -u | tr '\n' '\0' |
+# the build's to enforce: Clang has some of its own about GCC 12's headers. nanobind's
+# sources, in .deps, are built with ours, but are not ours to lint.
+sed -En '\|/\.deps/|d; s/^ *"file": "(.*\.cpp)",?$/\1/p' build/compile_commands.json | sort -u | tr '\n' '\0' |
   xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet --extra-arg=-Wno-error \
     2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: clean"

@@ -97,8 +97,8 @@ std::vector<double> parse_percentiles(const std::string& text) {
   constexpr std::string_view kForm = "different numbers from 0 to 100, such as 1,50,99.9";
   auto percents = to_numbers<double>(text, ',', std::ranges::count(text, ',') + 1, kForm);
   for (const double percent : percents) {
-    if (!(percent >= 0 && percent <= 100) || std::ranges::count(percents, percent) > 1)
-      expected(kForm);
+    const bool in_range = percent >= 0 && percent <= 100;
+    if (!in_range || std::ranges::count(percents, percent) > 1) expected(kForm);
   }
   return percents;
 }

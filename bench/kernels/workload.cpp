@@ -23,8 +23,7 @@ T element_of(double deviate) {
   if constexpr (std::is_same_v<T, BFloat>) {
     return {static_cast<std::uint16_t>(bits >> 16U)};
   } else if constexpr (std::is_same_v<T, Half>) {
-    const std::uint32_t scaled =
-        bits_as<std::uint32_t>(static_cast<float>(std::abs(deviate)) * 0x1p-112F);
+    const auto scaled = bits_as<std::uint32_t>(static_cast<float>(std::abs(deviate)) * 0x1p-112F);
     return {static_cast<std::uint16_t>((bits >> 16U & 0x8000U) | scaled >> 13U)};
   } else if constexpr (std::is_integral_v<T>) {
     using Limits = std::numeric_limits<T>;

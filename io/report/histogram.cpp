@@ -93,6 +93,7 @@ Columns columns_of(const Origin& origin, bool by_channel) {
 
 std::vector<Channel> channels_of(Columns columns) {
   std::vector<Channel> channels;
+  channels.reserve(columns.colours + columns.bands);
   for (std::size_t i = 0; i < columns.colours; ++i)
     channels.push_back({i, columns.colours == 1 ? "count" : std::string(1, "rgba"[i])});
   for (std::size_t i = 0; i < columns.bands; ++i)

@@ -73,7 +73,7 @@ TEST_CASE("moments of every type, row and channel equal plain arithmetic", "[ker
                                          {{1, 999}, 7}}) {
       const auto values = mixed_elements<T>(rows.count * rows.pixels * channels + 1, random);
       SumSpec spec{type, rows.count == 3};
-      if constexpr (std::is_integral_v<T>) spec.skipped_integer = values.back();
+      if constexpr (std::is_integral_v<T>) spec.skipped_integer = +values.back();
       if constexpr (!std::is_integral_v<T>)
         spec.skipped_float = spec.skips ? widen(values.back()) : spec.skipped_float;
       std::vector<Moments> expected(rows.count * channels);

@@ -66,7 +66,7 @@ class StandInQueue final : public test::HostQueue {
     maybe_fail();
     const long more = std::max(static_cast<long>(bytes) - held_, 0L);
     held_ += more;
-    if ((used.at(device_) += more) > free_bytes()) std::abort();
+    if (used.at(device_).fetch_add(more) + more > free_bytes()) std::abort();
     return HostQueue::device_memory(bytes);
   }
 

@@ -11,8 +11,10 @@ namespace {
 
 class LibpngReader final : public ImageReader {
  public:
-  LibpngReader(const FileView& file, const Header& header)
-      : file_(file), interlaced_(header.interlaced), has_gray_palette_(header.has_gray_palette) {
+  LibpngReader(FileView file, const Header& header)
+      : file_(std::move(file)),
+        interlaced_(header.interlaced),
+        has_gray_palette_(header.has_gray_palette) {
     info_ = header.info;
   }
 

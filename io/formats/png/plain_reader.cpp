@@ -16,7 +16,7 @@ constexpr std::size_t kGatherBytes = std::size_t{256} << 10U;
 /// The inflated content of a file's run of IDAT chunks, with both kinds of checksum checked.
 class PixelStream {
  public:
-  PixelStream(const FileView& file, std::size_t first) : file_(file), next_(first) {
+  PixelStream(FileView file, std::size_t first) : file_(std::move(file)), next_(first) {
     isal_inflate_init(&state_);
     state_.crc_flag = ISAL_ZLIB;
   }
