@@ -15,12 +15,12 @@ namespace {
 
 using Sums = Reduction::Sums;
 
-// Less than this is done before another thread has started.
-constexpr std::size_t kBytesPerThread = std::size_t{4} << 20U;
+// Less than this is done before another thread has woken.
+constexpr std::size_t kBytesPerThread = std::size_t{512} << 10U;
 // A result takes about as long as reading this much.
 constexpr std::size_t kBytesPerResult = 8192;
 // Small tasks let the threads finish together, although they start at different times.
-constexpr std::size_t kBytesPerTask = std::size_t{1} << 20U;
+constexpr std::size_t kBytesPerTask = std::size_t{64} << 10U;
 constexpr std::size_t kMostTasksPerThread = 32;
 // A copy of this size stays in a core's cache.
 constexpr std::size_t kGatherBytes = std::size_t{64} << 10U;
@@ -185,7 +185,7 @@ class HostArrays final : public ArrayDevice {
   void share(std::size_t items, std::size_t item_bytes, const auto& work) const {
     const unsigned threads = threads_for(items * item_bytes);
     const std::size_t parts = tasks_for(items * item_bytes, threads);
-    parallel_for(threads, parts, [&](std::size_t part) {
+    parallel_for(process_pool(), threads, parts, [&](std::size_t part) {
       work(start_of(items, part, parts), start_of(items, part + 1, parts));
     });
   }
@@ -214,7 +214,7 @@ class HostArrays final : public ArrayDevice {
         std::clamp<std::size_t>(pixels / (16 * reduction.slots() + 1), 1, divide_up(tasks, rows));
     std::vector<Tally> totals(rows);
     std::mutex mutex;
-    parallel_for(threads, rows * parts, [&](std::size_t task) {
+    parallel_for(process_pool(), threads, rows * parts, [&](std::size_t task) {
       const std::size_t row = task / parts, part = task % parts;
       const Tally tally = reduce_part(layout, reduction, row, start_of(pixels, part, parts),
                                       start_of(pixels, part + 1, parts));

@@ -86,7 +86,8 @@ void MemberFinder::list_ahead(std::vector<std::string> paths) {
   });
   if (paths.size() < 2) return;
   std::vector<Listing> listings(paths.size());
-  parallel_for(threads_within_limits(request_.threads.value_or(usable_cores(1))), paths.size(),
+  ThreadPool pool(threads_within_limits(request_.threads.value_or(usable_cores(1))));
+  parallel_for(pool, pool.size(), paths.size(),
                [&](std::size_t i) { listings[i] = read_listing(paths[i]); });
   for (std::size_t i = 0; i < paths.size(); ++i) ahead_.emplace(paths[i], std::move(listings[i]));
 }

@@ -17,6 +17,9 @@ class ThreadPool {
   using Step = std::function<bool(unsigned worker)>;
 
   explicit ThreadPool(unsigned size) : size_(size) {}
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() { stop(); }
 
   [[nodiscard]] unsigned size() const { return size_; }
 
@@ -44,7 +47,8 @@ class ThreadPool {
 
   unsigned size_;
   unsigned first_workers_ = 1;
-  Step step_;
+  // Without run(), the threads only help.
+  Step step_ = [](unsigned) { return false; };
   std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable helper_left_;

@@ -43,6 +43,7 @@ using Axes = std::optional<std::vector<int>>;
 /// What a call may use.
 struct Execution {
   /// On the host, the most threads to use. 0 means one for each core that the process may use.
+  /// They sleep between calls, and the child of a fork() starts its own.
   unsigned threads = 0;
   /// On a GPU, the cudaStream_t that takes the work.
   void* stream = nullptr;

@@ -122,6 +122,21 @@ def test_forked_workers_and_threads():
         assert pool.map_async(total_of_ones, sizes).get(60) == sizes
 
 
+def test_threads_are_kept_and_a_forked_child_starts_its_own():
+    script = """
+import os, grayhound
+def threads_after_a_call():
+    assert grayhound.sum(bytes([1]) * 90_000_000) == 90_000_000
+    return set(os.listdir("/proc/self/task"))
+first = threads_after_a_call()
+assert threads_after_a_call() == first
+if os.fork() == 0:
+    os._exit(len(threads_after_a_call()) != len(first))
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
 def test_other_threads_run_meanwhile():
     x = np.ones(1 << 24, "f4")
     go, seen = threading.Event(), []

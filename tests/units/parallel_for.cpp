@@ -1,0 +1,42 @@
+#include "engine/run/parallel_for.hpp"
+
+#include <algorithm>
+#include <latch>
+#include <stdexcept>
+
+#include "tests/support/catch.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+TEST_CASE("callers that share a pool each have every task done once", "[units]") {
+  std::vector<std::vector<int>> visits(4, std::vector<int>(100));
+  {
+    std::vector<std::jthread> callers;
+    callers.reserve(visits.size());
+    for (std::vector<int>& own : visits) {
+      callers.emplace_back([&own] {
+        for (int round = 0; round < 500; ++round)
+          parallel_for(process_pool(), 3, own.size(), [&](std::size_t index) { ++own[index]; });
+      });
+    }
+  }
+  for (const std::vector<int>& own : visits) CHECK(std::ranges::count(own, 500) == 100);
+}
+
+TEST_CASE("a helper's exception reaches the caller, and the pool goes on working", "[units]") {
+  ThreadPool pool(2);
+  const std::thread::id caller = std::this_thread::get_id();
+  for (int round = 0; round < 3; ++round) {
+    // Neither thread can take both tasks.
+    std::latch both(2);
+    const auto task = [&](std::size_t) {
+      both.arrive_and_wait();
+      if (std::this_thread::get_id() != caller) throw std::range_error("from the helper");
+    };
+    CHECK_THROWS_AS(parallel_for(pool, 2, 2, task), std::range_error);
+  }
+}
+
+}  // namespace
+}  // namespace grayhound::engine
