@@ -67,7 +67,8 @@ bool try_squares(const float* block, std::size_t size, Survey<float> survey, con
   const hn::RebindToUnsigned<decltype(doubles)> words;
   const std::size_t lanes = hn::Lanes(doubles);
   const auto cut = hn::Set(doubles, std::ldexp(1.5, unit + 52));
-  auto upper = hn::Zero(words);
+  // Each lane starts at minus the cuts that it will add, so the lanes' total cannot overflow.
+  auto upper = hn::Set(words, -(size / lanes * bits_as<std::uint64_t>(hn::GetLane(cut))));
   auto a = hn::Zero(doubles), b = a, c = a, d = a;
   const auto take = [&](const float* values, auto& remainders) HWY_ATTR {
     const auto value = hn::PromoteTo(doubles, hn::LoadU(floats, values));
@@ -83,8 +84,7 @@ bool try_squares(const float* block, std::size_t size, Survey<float> survey, con
     take(block + i + 2 * lanes, c);
     take(block + i + 3 * lanes, d);
   }
-  const std::uint64_t integers =
-      hn::GetLane(hn::SumOfLanes(words, upper)) - size * bits_as<std::uint64_t>(hn::GetLane(cut));
+  const std::uint64_t integers = hn::GetLane(hn::SumOfLanes(words, upper));
   // The remainders in units of the smallest square's last bit.
   constexpr int kLowerBits = 2 * kWidestSpread + 48 - 50;
   const auto scale = hn::Set(doubles, std::ldexp(1.0, kLowerBits - unit));

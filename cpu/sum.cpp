@@ -111,7 +111,9 @@ Attempt try_block(Block<double> block, int /*digits*/, Accumulator& total) {
   const double upper_cut = std::ldexp(6.0, exponent);
   const double lower_cut = upper_cut * 0x1p-51;
 
-  auto upper = hn::Zero(words), lower = upper;
+  // Each lane starts at minus the cuts that it will add, so the lanes' total cannot overflow.
+  auto upper = hn::Set(words, -(kBlock / lanes * bits_as<std::uint64_t>(upper_cut)));
+  auto lower = hn::Set(words, -(kBlock / lanes * bits_as<std::uint64_t>(lower_cut)));
   auto left = hn::Zero(kDoubles);
   for (std::size_t i = 0; i < kRun; i += lanes) {
     for (std::size_t run = 0; run < kRuns; ++run) {
@@ -126,11 +128,8 @@ Attempt try_block(Block<double> block, int /*digits*/, Accumulator& total) {
     }
   }
   if (!hn::AllTrue(kDoubles, hn::Eq(left, hn::Zero(kDoubles)))) return Attempt::too_wide;
-  const auto integer = [](std::uint64_t sum, double cut) {
-    return static_cast<std::int64_t>(sum - kBlock * bits_as<std::uint64_t>(cut));
-  };
-  total.add(integer(hn::GetLane(hn::SumOfLanes(words, upper)), upper_cut), exponent - 50);
-  total.add(integer(hn::GetLane(hn::SumOfLanes(words, lower)), lower_cut), exponent - 101);
+  total.add(static_cast<std::int64_t>(hn::GetLane(hn::SumOfLanes(words, upper))), exponent - 50);
+  total.add(static_cast<std::int64_t>(hn::GetLane(hn::SumOfLanes(words, lower))), exponent - 101);
   return Attempt::added;
 }
 

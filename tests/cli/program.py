@@ -45,6 +45,7 @@ def environment(**more):
         "GRAYHOUND_DEVICE": "cpu" if DEVICE == "cpu" else "gpu",
         # A sanitizer's report must not pass for our exit code 1.
         "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0:allocator_may_return_null=1",
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/support/lsan.supp:print_suppressions=0",
         "UBSAN_OPTIONS": "exitcode=99",
         "TSAN_OPTIONS": f"suppressions={ROOT}/tests/support/tsan.supp",
         **{name: str(value) for name, value in more.items()},
