@@ -24,6 +24,11 @@ not_sanitized = pytest.mark.skipif(
 )
 
 
+def not_under_tsan(reason):
+    sanitizers = os.environ.get("GRAYHOUND_TEST_SANITIZE", "")
+    return pytest.mark.skipif("thread" in sanitizers, reason=reason)
+
+
 @dataclass
 class Result:
     code: int

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from makers import noise, npy, png, save, scene, write
-from program import PROGRAM, environment, fault, not_sanitized, refused, run, tree
+from program import PROGRAM, environment, fault, not_sanitized, not_under_tsan, refused, run, tree
 
 # Root may read and write anywhere, so it hands a run to a user who may not.
 UNPRIVILEGED = 65534 if os.geteuid() == 0 else None
@@ -186,6 +186,7 @@ def test_runs_that_share_a_folder_all_succeed(system):
     assert tree("shared") == tree("alone")
 
 
+@not_under_tsan("it holds a signal back while its thread waits for a mutex")
 @pytest.mark.parametrize("signalled", [False, True])
 def test_the_part_file_of_another_process_is_left_alone(signalled):
     command = [PROGRAM, "gray", "-", "--size", "9x9", "-o", "a.raw"]

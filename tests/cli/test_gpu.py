@@ -96,6 +96,7 @@ def test_auto_passes_over_a_gpu_that_cannot_start(photos):
     assert set(taken) == {1, 2}
 
 
+@not_sanitized
 def test_auto_leaves_the_work_to_the_cpu_once_a_gpu_proves_slow(photos):
     _, taken = share_out(batch_ms=500)
     assert 0 < taken[0] < 100

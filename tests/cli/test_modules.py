@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from makers import compressed_dicom, noise, one_of_each_by_module, save, write
-from program import PROGRAM, assert_same, gray, needs_modules, refused, run
+from program import PROGRAM, assert_same, gray, needs_modules, not_under_tsan, refused, run
 
 pytestmark = needs_modules
 
@@ -23,6 +23,7 @@ def test_a_failed_last_write_is_an_error_with_its_cause(kind):
         refused("gray", whole, "--in-place", "--strip", limits=limits, saying="File too large")
 
 
+@not_under_tsan("it makes a temporary file of its own")
 def test_no_file_is_made_in_a_temporary_folder():
     pixels = noise(40, 40, 1, np.uint16)
     files = {**one_of_each_by_module(), "packed.dcm": compressed_dicom(pixels, "--rle")}
