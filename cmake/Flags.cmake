@@ -7,6 +7,8 @@ if(GRAYHOUND_SANITIZE)
   set(GRAYHOUND_QUICK_BUILD -O0)
   add_compile_options(-fsanitize=${GRAYHOUND_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GRAYHOUND_SANITIZE})
+  # An index past the end of a span often stays within its buffer, where no sanitizer sees it.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 
 # Gives a target of ours the language level, the warnings and the include paths.

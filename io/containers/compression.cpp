@@ -60,7 +60,8 @@ auto step_stream(auto& stream, Bytes& in, Room& out, const auto& decode) {
   stream.next_out = reinterpret_cast<decltype(stream.next_out)>(out.data());
   stream.avail_out = out.size();
   const auto status = decode(&stream);
-  in = in.last(stream.avail_in);
+  // After an error, ISA-L's count may have gone below zero.
+  in = in.last(std::min<std::size_t>(stream.avail_in, in.size()));
   out = out.last(stream.avail_out);
   return status;
 }

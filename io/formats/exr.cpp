@@ -87,12 +87,13 @@ class ExrReader final : public WholeImageReader {
     constexpr std::array kTypes{DType::u32, DType::f16, DType::f32};
     constexpr std::size_t kMostChannels = 4096;
     for (std::string_view name = take_name(list); !name.empty(); name = take_name(list)) {
-      const auto field = [&](std::size_t at) { return number_at(list, at, 4, Endian::little); };
+      const Bytes fields = slice(list, 0, 16);
+      const auto field = [&](std::size_t at) { return number_at(fields, at, 4, Endian::little); };
       if (field(0) >= kTypes.size()) throw FileError("damaged EXR: a channel has no known type");
       if (channels_.size() == kMostChannels)
         throw FileError("the EXR is past the limit of 4096 channels");
       channels_.push_back({std::string(name), kTypes[field(0)], field(8) != 1 || field(12) != 1});
-      list = list.subspan(16);
+      list = list.subspan(fields.size());
     }
   }
 

@@ -1,16 +1,20 @@
 """Write a folder of starting files for each fuzz target, from what the tests make."""
 
+import contextlib
 import gzip
 import io
 import lzma
 import sys
 import tarfile
+import tempfile
+from pathlib import Path
 
 import netCDF4
 import numpy as np
 import tifffile
 from PIL import Image
 
+import heif_maker
 import makers
 
 
@@ -37,6 +41,15 @@ def containers():
     np.savez_compressed(archive := io.BytesIO(), a=rgb)
     tar = tarfile.TarInfo("a").tobuf() + bytes(1024)
     return [*files, archive.getvalue(), tar, gzip.compress(tar), lzma.compress(files[0])]
+
+
+def photos():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        names = [heif_maker.encode(f"a.{kind}", rgb) for kind in ("heic", "avif", "jxl")]
+        tile = heif_maker.coded(np.zeros((64, 64), "u1"))
+        items = [heif_maker.grid(1, 2, 100, 60), tile, tile]
+        grid = heif_maker.container(items, [(b"dimg", 1, 2, 3)])
+        return [grid, *(Path(name).read_bytes() for name in names)]
 
 
 seeds = {
@@ -85,7 +98,7 @@ seeds = {
         makers.bmp(1, 1, 32, 3, bytes(range(12)), bytes(4)),
     ],
     "containers": containers(),
-    "headers": [*each.values(), *makers.one_of_each_by_module().values()],
+    "headers": [*each.values(), *makers.one_of_each_by_module().values(), *photos()],
 }
 for target, files in seeds.items():
     for number, data in enumerate(files):
