@@ -1,10 +1,9 @@
 #include "io/codec_threads.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
-#include <mutex>
 #include <utility>
+
+#include "core/task_loop.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -30,28 +29,10 @@ unsigned CodecThreads::fair_share() {
 
 void CodecThreads::for_each(std::size_t count,
                             const std::function<void(std::size_t, unsigned)>& work) {
-  std::atomic<std::size_t> next = 0;
-  std::mutex mutex;
-  std::size_t first_failed = count;
-  std::exception_ptr failure;
-  const auto loop = [&](unsigned slot) {
-    for (std::size_t index = next++; index < count; index = next++) {
-      try {
-        work(index, slot);
-      } catch (...) {
-        next = count;
-        const std::scoped_lock lock(mutex);
-        if (index < first_failed) failure = std::current_exception();
-        first_failed = std::min(first_failed, index);
-      }
-    }
-  };
-  if (current == nullptr || count < 2) {
-    loop(0);
-  } else {
+  run_tasks(count, work, [&](const auto& loop) {
+    if (current == nullptr || count < 2) return loop(0);
     current->share_(static_cast<unsigned>(std::min<std::size_t>(count, slots())) - 1, loop);
-  }
-  if (failure) std::rethrow_exception(failure);
+  });
 }
 
 }  // namespace grayhound::io

@@ -8,23 +8,16 @@
 #include <memory>
 #include <system_error>
 
+#include "core/task_loop.hpp"
+
 namespace grayhound::engine {
 
 void parallel_for(ThreadPool& pool, unsigned threads, std::size_t tasks,
                   const std::function<void(std::size_t)>& task) {
-  std::atomic<std::size_t> next = 0;
-  std::atomic_flag failed;
-  std::exception_ptr failure;
   const auto helpers = static_cast<unsigned>(std::clamp<std::size_t>(tasks, 1, threads) - 1);
-  pool.share(0, helpers, [&](unsigned) {
-    try {
-      for (std::size_t index = next++; index < tasks; index = next++) task(index);
-    } catch (...) {
-      next = tasks;
-      if (!failed.test_and_set()) failure = std::current_exception();
-    }
-  });
-  if (failure) std::rethrow_exception(failure);
+  run_tasks(
+      tasks, [&](std::size_t index, unsigned) { task(index); },
+      [&](const auto& loop) { pool.share(0, helpers, loop); });
 }
 
 ThreadPool& process_pool() {

@@ -5,7 +5,7 @@
 namespace grayhound::engine {
 
 /// Calls `task` with each index below `tasks`, on this thread and on up to `threads` - 1 of the
-/// pool's. The first exception stops them, and is rethrown.
+/// pool's. An exception stops them, and that of the lowest index is rethrown.
 void parallel_for(ThreadPool& pool, unsigned threads, std::size_t tasks,
                   const std::function<void(std::size_t)>& task);
 
