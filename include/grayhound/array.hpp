@@ -22,6 +22,8 @@
 
 namespace grayhound {
 
+// NOLINTBEGIN(readability-redundant-member-init): with `{}`, omitting a member gives no warning.
+
 /// Elements that the caller owns. `Void` is `const void` for an input, and `void` for an output.
 template <class Void>
 struct BasicArrayView {
@@ -51,6 +53,8 @@ struct Execution {
   /// queued from then on uses them, and no longer any memory that was given before.
   std::function<void*(std::size_t bytes)> scratch{};
 };
+
+// NOLINTEND(readability-redundant-member-init)
 
 struct GrayOptions {
   /// It has 3 samples, or 4 with alpha, which is ignored.

@@ -186,8 +186,13 @@ def test_runs_that_share_a_folder_all_succeed(system):
     assert tree("shared") == tree("alone")
 
 
-@not_under_tsan("it holds a signal back while its thread waits for a mutex")
-@pytest.mark.parametrize("signalled", [False, True])
+@pytest.mark.parametrize(
+    "signalled",
+    [
+        False,
+        pytest.param(True, marks=not_under_tsan("it holds signals back in a wait for a mutex")),
+    ],
+)
 def test_the_part_file_of_another_process_is_left_alone(signalled):
     command = [PROGRAM, "gray", "-", "--size", "9x9", "-o", "a.raw"]
     with subprocess.Popen(

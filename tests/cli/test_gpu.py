@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from makers import jpeg, scene, write
-from program import DEVICE, fault, not_sanitized, refused, run, tree
+from program import DEVICE, fault, not_sanitized, not_under_tsan, refused, run, tree
 
 pytestmark = [
     pytest.mark.device,
@@ -96,7 +96,7 @@ def test_auto_passes_over_a_gpu_that_cannot_start(photos):
     assert set(taken) == {1, 2}
 
 
-@not_sanitized
+@not_under_tsan("it makes the CPU as slow as this GPU")
 def test_auto_leaves_the_work_to_the_cpu_once_a_gpu_proves_slow(photos):
     _, taken = share_out(batch_ms=500)
     assert 0 < taken[0] < 100
