@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 
 from makers import jpeg, scene, write
-from program import DEVICE, fault, not_sanitized, not_under_tsan, refused, run, tree
+from program import DEVICE, fault, not_sanitized, refused, run, tree
 
 pytestmark = [
     pytest.mark.device,
     pytest.mark.skipif(DEVICE != "stand-in", reason="for the stand-in"),
 ]
+
+# auto goes by the speeds that it sees, so on the real clock its choices would vary with the load.
+REPEATABLE = fault("threads-first virtual-clock")
 
 
 @pytest.fixture
@@ -35,7 +38,7 @@ def convert_with_auto(env):
 # Start-up makes the first two calls, and each batch three more.
 @pytest.mark.parametrize("call", [1, 2, 3, 4, 5, 6])
 def test_auto_goes_on_with_the_cpu(photos, call):
-    messages = convert_with_auto({"STAND_IN_FAILS_AT": call, **fault("threads-first")})
+    messages = convert_with_auto({"STAND_IN_FAILS_AT": call, **REPEATABLE})
     assert "going on with the CPU alone" in messages
 
 
@@ -55,7 +58,7 @@ def test_auto_needs_no_second_thread(photos):
 @not_sanitized
 def test_auto_counts_an_array_once_when_the_gpu_fails_midway():
     os.truncate(write("a.u8", np.arange(256, dtype=np.uint8).tobytes()), 3 * 10**9)
-    env = {"STAND_IN_FAILS_AT": 50, **fault("threads-first")}
+    env = {"STAND_IN_FAILS_AT": 50, **REPEATABLE}
     result = run("hist", "a.u8", "--device", "auto", "-j", 1, "-v", "--json", env=env)
     if "using the CPU and the GPU" not in result.err:
         pytest.skip("this CPU counts faster than it could feed a GPU")
@@ -74,7 +77,7 @@ def share_out(**stand_in):
     for i in range(60, 500):
         os.link(f"in/{i % 60:02}.jpg", f"in/{i}.jpg")
     env = {f"STAND_IN_{name.upper()}": value for name, value in stand_in.items()}
-    env |= {"STAND_IN_TELLS": 1, **fault("threads-first")}
+    env |= {"STAND_IN_TELLS": 1, **REPEATABLE}
     # With so little memory, a batch holds one file.
     line = "hist in --per-file -j 1 --device auto --memory 100M -v"
     result = run(*line.split(), env=env)
@@ -96,7 +99,6 @@ def test_auto_passes_over_a_gpu_that_cannot_start(photos):
     assert set(taken) == {1, 2}
 
 
-@not_under_tsan("it makes the CPU as slow as this GPU")
 def test_auto_leaves_the_work_to_the_cpu_once_a_gpu_proves_slow(photos):
     _, taken = share_out(batch_ms=500)
     assert 0 < taken[0] < 100

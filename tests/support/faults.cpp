@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <semaphore>
 #include <string_view>
 #include <thread>
@@ -24,9 +25,12 @@
 //   signal-at-part  another thread gets SIGTERM while a slow file system makes a part file
 //   no-threads      no thread can be started
 //   threads-first   a new thread runs to its end before its maker goes on
+//   virtual-clock   time passes only in sleeps, and by one tick at each reading of the clock
 namespace {
 
 constexpr std::chrono::milliseconds kSlowCall(100);
+constexpr long kSecondNs = 1'000'000'000;
+constexpr long kTickNs = 100'000;
 
 bool fault_is(std::string_view name) {
   const char* const fault = std::getenv("FAULT");
@@ -41,6 +45,12 @@ long fault_offset() {
 long fail_with(int error) {
   errno = error;
   return -1;
+}
+
+timespec advance_virtual_clock(long nanoseconds) {
+  static std::atomic<long> elapsed = 0;
+  const long now = elapsed += nanoseconds;
+  return {now / kSecondNs, now % kSecondNs};
 }
 
 void disturb_input() {
@@ -122,6 +132,22 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
   work(argument);
   // Something to join.
   return real(thread, attributes, [](void*) -> void* { return nullptr; }, nullptr);
+}
+
+int fake_clock_gettime(clockid_t clock, timespec* now) asm("clock_gettime");
+int fake_clock_gettime(clockid_t clock, timespec* now) {
+  if (clock != CLOCK_MONOTONIC || !fault_is("virtual-clock"))
+    return static_cast<int>(syscall(SYS_clock_gettime, clock, now));
+  *now = advance_virtual_clock(kTickNs);
+  return 0;
+}
+
+int fake_nanosleep(const timespec* duration, timespec* left) asm("nanosleep");
+int fake_nanosleep(const timespec* duration, timespec* left) {
+  static const auto real = reinterpret_cast<decltype(&nanosleep)>(dlsym(RTLD_NEXT, "nanosleep"));
+  if (!fault_is("virtual-clock")) return real(duration, left);
+  advance_virtual_clock(duration->tv_sec * kSecondNs + duration->tv_nsec);
+  return 0;
 }
 
 int rename(const char* from, const char* to) noexcept {
