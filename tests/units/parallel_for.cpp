@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <latch>
 #include <stdexcept>
+#include <string>
 
 #include "tests/support/catch.hpp"
 
@@ -35,6 +36,19 @@ TEST_CASE("a helper's exception reaches the caller, and the pool goes on working
       if (std::this_thread::get_id() != caller) throw std::range_error("from the helper");
     };
     CHECK_THROWS_AS(parallel_for(pool, 2, 2, task), std::range_error);
+  }
+}
+
+TEST_CASE("the failure of the lowest index is the one rethrown", "[units]") {
+  ThreadPool pool(2);
+  // The two failures race, so the rounds meet both orders.
+  for (std::size_t round = 0; round < 200; ++round) {
+    std::latch both(2);
+    const auto task = [&](std::size_t index) {
+      both.arrive_and_wait();
+      throw std::range_error(std::to_string(index));
+    };
+    REQUIRE_THROWS_WITH(parallel_for(pool, 2, 2, task), "0");
   }
 }
 
