@@ -35,6 +35,7 @@ need_test_tools() {
     python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq \
     libheif-examples libavif-bin libjxl-tools libgs-common \
     python3-h5py python3-netcdf4 python3-astropy zstd time
+  need_wheel_tools
 }
 
 # The checkers, and the current releases of the benchmark's peers.
@@ -46,7 +47,7 @@ need_python_tools() {
   cp "$root/scripts/requirements.txt" "$deps/python/"
 } >&2
 
-# An environment that builds the wheel, and tests it with Debian's NumPy and pytest.
+# An environment that builds the wheel and runs the tests. It also sees Debian's Python packages.
 need_wheel_tools() {
   need_packages python3-dev python3-venv
   cmp -s "$root/scripts/wheel-requirements.txt" "$deps/wheel/requirements.txt" && return

@@ -1,5 +1,4 @@
 find_package(Catch2 REQUIRED)
-find_program(GRAYHOUND_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
 find_program(GRAYHOUND_PYTHON python3 REQUIRED)
 
 # The tests' own code need not be fast, and builds in half the time at this level.

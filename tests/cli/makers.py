@@ -1,7 +1,6 @@
 """Makes test inputs, and says what should come of them."""
 
 import io
-import json
 import struct
 import subprocess
 import zlib
@@ -64,16 +63,6 @@ def save(name, pixels, **options):
 def npy(array, version=None):
     np.lib.format.write_array(file := io.BytesIO(), array, version)
     return file.getvalue()
-
-
-def safetensors(tensors):
-    header, data = {"__metadata__": {"format": "pt"}}, b""
-    for name, (kind, values) in tensors.items():
-        offsets = [len(data), len(data) + values.nbytes]
-        header[name] = {"dtype": kind, "shape": values.shape, "data_offsets": offsets}
-        data += values.tobytes()
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
 
 
 def jpeg(rgb, sampling="420", *options):

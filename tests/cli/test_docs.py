@@ -10,8 +10,9 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 import pytest
+import safetensors.numpy
 
-from makers import noise, npy, records, safetensors, save, write
+from makers import noise, npy, records, save, write
 from program import PROGRAM, ROOT, environment, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -33,7 +34,7 @@ def shell():
     for name in ("field.npy", "runs/a.npy"):
         write(name, npy(np.arange(9.0)))
     write("dump.bin", records(bytes(16), order=">"))
-    write("model.safetensors", safetensors({"a.weight": ("F32", np.ones(4, "f4"))}))
+    safetensors.numpy.save_file({"a.weight": np.ones(4, "f4")}, "model.safetensors")
     with netCDF4.Dataset("run.nc", "w", format="NETCDF3_CLASSIC") as file:
         file.createDimension("time", 2)
         file.createVariable("T", "f4", "time")[:] = [280, 290]

@@ -10,8 +10,9 @@ import netCDF4
 import numpy as np
 import pytest
 from astropy.io import fits
+from safetensors import TensorSpec, serialize
 
-from makers import TYPES, luma, noise, safetensors, write
+from makers import TYPES, luma, noise, write
 from program import assert_same, gray, needs_modules, refused, run
 
 pytestmark = needs_modules
@@ -36,6 +37,17 @@ def page_sums(*args):
     return [row["sum"] for row in run("sum", *args, "--per-page", "--json").lines]
 
 
+def safetensors(tensors):
+    """Each tensor comes with the name of its type, since NumPy lacks some."""
+    specs = {
+        name: TensorSpec(
+            dtype=kind, shape=data.shape, data_ptr=data.ctypes.data, data_len=data.nbytes
+        )
+        for name, (kind, data) in tensors.items()
+    }
+    return serialize(specs, metadata={"format": "pt"})
+
+
 def minifloat(bits, exponent_bits):
     fraction_bits, bias = 7 - exponent_bits, 2 ** (exponent_bits - 1) - 1
     exponent, fraction = divmod(bits % 128, 2**fraction_bits)
@@ -48,16 +60,13 @@ def minifloat(bits, exponent_bits):
 @pytest.mark.device
 def test_safetensors():
     tensors = {
-        f"layer.{dtype}": (
-            f"{dtype[0].upper()}{8 * int(dtype[1])}",
-            RANDOM.integers(0, 99, (3, 7)).astype(dtype),
-        )
+        f"layer.{dtype}": (np.dtype(dtype).name, RANDOM.integers(0, 99, (3, 7)).astype(dtype))
         for dtype in TYPES
     }
-    tensors["large"] = ("F32", RANDOM.normal(size=600_001).astype("f4"))
+    tensors["large"] = ("float32", RANDOM.normal(size=600_001).astype("f4"))
     expected = {name: figures(values) for name, (_, values) in tensors.items()}
-    tensors["mask"] = ("BOOL", np.array([True, False, True]))
-    tensors["brain"] = ("BF16", np.array([0x3FC0, 0xC000], "u2"))
+    tensors["mask"] = ("bool", np.array([True, False, True]))
+    tensors["brain"] = ("bfloat16", np.array([0x3FC0, 0xC000], "u2"))
     expected |= {"mask": figures([1, 0, 1]), "brain": figures([1.5, -2])}
     data = safetensors(tensors)
     assert measured(write("a.safetensors", data)) == expected
@@ -65,19 +74,22 @@ def test_safetensors():
     assert run("sum", "a.safetensors/mask").out == "2\n"
 
 
-@pytest.mark.parametrize(("kind", "exponent_bits"), [("F8_E4M3", 4), ("F8_E5M2", 5)])
-def test_every_float_of_8_bits(kind, exponent_bits):
+@pytest.mark.parametrize(
+    ("kind", "name", "exponent_bits"),
+    [("float8_e4m3fn", "f8e4m3", 4), ("float8_e5m2", "f8e5m2", 5)],
+)
+def test_every_float_of_8_bits(kind, name, exponent_bits):
     write("a.safetensors", safetensors({"w": (kind, np.arange(256, dtype="u1"))}))
     expected = [minifloat(bits, exponent_bits) for bits in range(256)]
     found = [float(total) for total in page_sums("a.safetensors")]
     assert [x if math.isfinite(x) else str(abs(x)) for x in found] == [
         x if math.isfinite(x) else str(x) for x in expected
     ]
-    assert run("info", "a.safetensors", "--json").lines[0]["type"] == kind.lower().replace("_", "")
+    assert run("info", "a.safetensors", "--json").lines[0]["type"] == name
 
 
 def test_bad_safetensors():
-    data = safetensors({"a": ("U8", np.ones(3, "u1")), "b": ("U8", np.ones(5, "u1"))})
+    data = safetensors({"a": ("uint8", np.ones(3, "u1")), "b": ("uint8", np.ones(5, "u1"))})
     assert run("sum", write("a.safetensors", data[:-1]), code=1).out == "3\n"
     assert (
         "not supported"
