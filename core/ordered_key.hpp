@@ -29,15 +29,18 @@ GRAYHOUND_SHARED KeyOf<T> key_of(T element) {
   }
 }
 
+/// The stored bits of a float type's mantissa.
+template <class T>
+inline constexpr int kFractionBits = sizeof(T) == 8            ? 52
+                                     : sizeof(T) == 4          ? 23
+                                     : std::is_same_v<T, Half> ? 10
+                                                               : 7;
+
 /// By its bits, since a comparison of floats keeps a loop from vectorising.
 template <class T>
 GRAYHOUND_SHARED bool is_finite(T element) {
-  constexpr int kFractionBits = sizeof(T) == 8            ? 52
-                                : sizeof(T) == 4          ? 23
-                                : std::is_same_v<T, Half> ? 10
-                                                          : 7;
   constexpr auto kExponent =
-      static_cast<KeyOf<T>>(kSignBit<T> - (std::uint64_t{1} << kFractionBits));
+      static_cast<KeyOf<T>>(kSignBit<T> - (std::uint64_t{1} << kFractionBits<T>));
   return std::is_integral_v<T> || (bits_as<KeyOf<T>>(element) & kExponent) != kExponent;
 }
 

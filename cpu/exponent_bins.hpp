@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/accumulator.hpp"
+#include "core/dtype.hpp"
 
 namespace grayhound::cpu {
 
@@ -14,7 +15,8 @@ class ExponentBins {
   explicit ExponentBins(Accumulator& total) : total_(total) {}
 
   /// `size` is a multiple of 4, and at most 2^18.
-  void add(const float* values, std::size_t size) {
+  template <class T>
+  void add(const T* values, std::size_t size) {
     if (held_ + size > kMostHeld) flush();
     // Most data never gets here, and so never pays for the table.
     bins_.resize(kTables * kBins);
@@ -22,7 +24,7 @@ class ExponentBins {
     std::uint64_t* const bins = bins_.data();
     for (std::size_t i = 0; i < size; i += kTables) {
       for (std::size_t table = 0; table < kTables; ++table) {
-        const auto bits = bits_as<std::uint32_t>(values[i + table]);
+        const auto bits = bits_as<std::uint32_t>(widen(values[i + table]));
         bins[table * kBins + (bits >> 23U)] += (bits & 0x7fffffU) + kOneMore;
       }
     }

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/ordered_key.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/exponent_bins.hpp"
 #include "cpu/kernels.hpp"
@@ -46,34 +47,52 @@ HWY_INLINE void prefetch_after(const T* data) {
   __builtin_prefetch(data + kPrefetchBytes / sizeof(T));
 }
 
+template <class T>
+HWY_INLINE auto load_doubles(const T* values) {
+  const hn::Rebind<float, decltype(kDoubles)> floats;
+  if constexpr (std::is_same_v<T, float>) {
+    return hn::PromoteTo(kDoubles, hn::LoadU(floats, values));
+  } else {
+    using Lane = std::conditional_t<std::is_same_v<T, Half>, hwy::float16_t, hwy::bfloat16_t>;
+    const hn::Rebind<Lane, decltype(floats)> narrow;
+    const auto stored = hn::LoadU(narrow, reinterpret_cast<const Lane*>(values));
+    return hn::PromoteTo(kDoubles, hn::PromoteTo(floats, stored));
+  }
+}
+
 /// Adds a block in double lanes, which is exact if the values' `digits`, the spread of their
 /// exponents and the logarithm of a lane's additions come to at most 53 bits.
-Attempt try_block(Block<float> block, int digits, Accumulator& total) {
-  const hn::Rebind<float, decltype(kDoubles)> halves;
-  const hn::CappedTag<std::uint32_t, 2 * kMostLanes> words;
-  const hn::RebindToFloat<decltype(words)> floats;
+template <class T>
+Attempt try_block(Block<T> block, int digits, Accumulator& total) {
+  using Bits = KeyOf<T>;
+  constexpr std::size_t kPerLine = 64 / sizeof(T);
+  constexpr int kTopField = (kSignBit<T> >> kFractionBits<T>)-1;
+  const hn::CappedTag<Bits, kPerLine> words;
   const std::size_t lanes = hn::Lanes(kDoubles);
   auto a = hn::Zero(kDoubles), b = a, c = a, d = a;
-  auto largest = hn::Zero(words), smallest = hn::Set(words, ~0U);
+  auto largest = hn::Zero(words), smallest = hn::Set(words, std::numeric_limits<Bits>::max());
   for (std::size_t i = 0; i < kRun; i += 4 * lanes) {
     for (std::size_t run = 0; run < kRuns; ++run) {
-      const float* const values = block.run(run) + i;
-      for (std::size_t j = 0; j < 4 * lanes; j += 16) prefetch_after(values + j);
-      a = hn::Add(a, hn::PromoteTo(kDoubles, hn::LoadU(halves, values)));
-      b = hn::Add(b, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + lanes)));
-      c = hn::Add(c, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + 2 * lanes)));
-      d = hn::Add(d, hn::PromoteTo(kDoubles, hn::LoadU(halves, values + 3 * lanes)));
+      const T* const values = block.run(run) + i;
+      for (std::size_t j = 0; j < 4 * lanes; j += kPerLine) prefetch_after(values + j);
+      a = hn::Add(a, load_doubles(values));
+      b = hn::Add(b, load_doubles(values + lanes));
+      c = hn::Add(c, load_doubles(values + 2 * lanes));
+      d = hn::Add(d, load_doubles(values + 3 * lanes));
       for (std::size_t j = 0; j < 4 * lanes; j += hn::Lanes(words)) {
-        const auto magnitude = hn::BitCast(words, hn::Abs(hn::LoadU(floats, values + j)));
+        const auto bits = hn::LoadU(words, reinterpret_cast<const Bits*>(values + j));
+        const auto magnitude = hn::AndNot(hn::Set(words, kSignBit<T>), bits);
         largest = hn::Max(largest, magnitude);
         // Zero wraps to the top, and so is never the smallest.
         smallest = hn::Min(smallest, hn::Sub(magnitude, hn::Set(words, 1)));
       }
     }
   }
-  const auto high = static_cast<int>(hn::GetLane(hn::MaxOfLanes(words, largest)) >> 23U);
-  const auto low = static_cast<int>(hn::GetLane(hn::MinOfLanes(words, smallest)) >> 23U);
-  if (high == 255) return Attempt::not_finite;
+  const auto high =
+      static_cast<int>(hn::GetLane(hn::MaxOfLanes(words, largest)) >> kFractionBits<T>);
+  const auto low =
+      static_cast<int>(hn::GetLane(hn::MinOfLanes(words, smallest)) >> kFractionBits<T>);
+  if (high == kTopField) return Attempt::not_finite;
   if (low > high) return Attempt::added;
   if (digits + high - low + std::countr_zero(kBlock / (4 * lanes)) > 53) return Attempt::too_wide;
 
@@ -82,7 +101,7 @@ Attempt try_block(Block<float> block, int digits, Accumulator& total) {
   hn::StoreU(b, kDoubles, &sums[lanes]);
   hn::StoreU(c, kDoubles, &sums[2 * lanes]);
   hn::StoreU(d, kDoubles, &sums[3 * lanes]);
-  const int unit = low - 126 - digits;
+  const int unit = low - kTopField / 2 + 1 - digits;
   const auto scale = bits_as<double>(std::int64_t{1023 - unit} << 52);
   std::int64_t sum = 0;
   for (std::size_t i = 0; i < 4 * lanes; ++i) sum += static_cast<std::int64_t>(sums[i] * scale);
@@ -168,20 +187,12 @@ void clean_block(Block<T> source, Float skipped, Float* HWY_RESTRICT block, Accu
 template <class T>
 void sum_floats(const SumSpec& spec, const T* data, std::size_t size, Accumulator& total) {
   using Float = Widened<T>;
-  constexpr int kDigits = std::is_same_v<T, Half> ? 11 : std::is_same_v<T, BFloat> ? 8 : 24;
+  constexpr int kDigits = kFractionBits<T> + 1;
   ExponentBins bins(total);
   HWY_ALIGN Float cleaned[kBlock];
-  const auto add = [&](Block<T> source) {
-    Block<Float> block{cleaned};
-    Attempt attempt = Attempt::not_finite;
-    if constexpr (std::is_same_v<T, Float>) {
-      if (!spec.skips && source.size == kBlock) attempt = try_block(block = source, kDigits, total);
-    }
-    if (attempt == Attempt::not_finite) {
-      clean_block(source, static_cast<Float>(spec.skipped_float), cleaned, total);
-      attempt = try_block(block = {cleaned}, kDigits, total);
-    }
-    for (std::size_t run = 0; run < kRuns && attempt != Attempt::added; ++run) {
+  const auto add_if_finite = [&](auto block) {
+    const Attempt attempt = try_block(block, kDigits, total);
+    for (std::size_t run = 0; run < kRuns && attempt == Attempt::too_wide; ++run) {
       if constexpr (std::is_same_v<Float, float>) {
         bins.add(block.run(run), kRun);
       } else {
@@ -191,6 +202,12 @@ void sum_floats(const SumSpec& spec, const T* data, std::size_t size, Accumulato
         }
       }
     }
+    return attempt != Attempt::not_finite;
+  };
+  const auto add = [&](Block<T> source) {
+    if (!spec.skips && source.size == kBlock && add_if_finite(source)) return;
+    clean_block(source, static_cast<Float>(spec.skipped_float), cleaned, total);
+    add_if_finite(Block<Float>{cleaned});
   };
   // Far enough apart for the prefetcher, and near enough for their exponents to be alike.
   constexpr std::size_t kMostStride = 64 * kRun;

@@ -154,6 +154,40 @@ TEST_CASE("every finite half and bfloat has its value", "[kernels]") {
   }
 }
 
+TEST_CASE("halves and bfloats of any spread equal 128-bit integer arithmetic", "[kernels]") {
+  const auto [type, fraction_bits, bias] =
+      GENERATE(std::tuple{DType::f16, 10, 15}, std::tuple{DType::bf16, 7, 127});
+  const int spread = std::min(GENERATE(0, 20, 38, 39, 40, 41, 60), 2 * bias);
+  const int lowest = GENERATE(0, 1) * (2 * bias - spread);
+  std::mt19937_64 random(spread);
+  std::vector<std::uint16_t> patterns(30081);
+  __int128_t exact = 0;
+  for (std::size_t i = 1; i < patterns.size(); ++i) {
+    // Most values are large and positive, which fills the lanes to the brim.
+    const bool rare = random() % 64 == 0;
+    const int field = lowest + (rare ? static_cast<int>(random() % (spread + 1)) : spread);
+    const int fraction = static_cast<int>(random() % (1U << fraction_bits));
+    const int sign = rare && random() % 2 == 0 ? -1 : 1;
+    patterns[i] = (sign < 0 ? 0x8000 : 0) | field << fraction_bits | fraction;
+    const int mantissa = fraction + (field > 0 ? 1 << fraction_bits : 0);
+    exact += __int128_t{sign} * mantissa * (__int128_t{1} << (std::max(field, 1) - lowest));
+  }
+  const std::string expected = scaled(exact, lowest - bias - fraction_bits).to_decimal();
+  const SumSpec spec{type};
+  CAPTURE(name_of(spec.type), spread, lowest);
+  on_each_target([&] { CHECK(sum(spec, &patterns[1], 30080).to_decimal() == expected); });
+
+  const int infinity = (2 * bias + 1) << fraction_bits;
+  patterns[700] = infinity;
+  patterns[9000] = 0x8000 | infinity;
+  patterns[20000] = infinity + 1;
+  on_each_target([&] {
+    const Accumulator total = sum(spec, &patterns[1], 30080);
+    CHECK(std::tuple(total.nans, total.positive_infinities, total.negative_infinities) ==
+          std::tuple(1, 1, 1));
+  });
+}
+
 TEST_CASE("integers of every type are summed in full", "[kernels]") {
   const DType type = GENERATE(DType::u8, DType::i8, DType::u16, DType::i16, DType::u32, DType::i32,
                               DType::u64, DType::i64);
