@@ -140,7 +140,10 @@ def main() -> None:
     for key, make in races.items():
         if args.only and key not in args.only:
             continue
-        runs = {name: timing.measure(command, args.seconds) for name, command in make().items()}
+        commands = make()
+        # Otherwise whoever runs first would fill the page cache for the rest.
+        timing.measure(commands["grayhound"], 0)
+        runs = {name: timing.measure(command, args.seconds) for name, command in commands.items()}
         ours = runs.pop("grayhound")
         for name, run in runs.items():
             if (

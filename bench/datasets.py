@@ -1,6 +1,8 @@
 """The inputs of the benchmarks. Each is made once and kept in the work folder."""
 
+import io
 import os
+import tarfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -108,6 +110,8 @@ class Datasets:
         if not (path := self.work / name).exists():
             make(part := self.work / f"part-{name}")
             part.rename(path)
+            # Otherwise the first contender would compete with the writing to disk.
+            os.sync()
         return path
 
     def images(self, kind: Kind, count: int) -> Path:
@@ -135,6 +139,20 @@ class Datasets:
             with path.open("wb") as file:
                 for _ in range(max(round(gibibytes * 16), 1)):
                     file.write(data)
-                os.fsync(file.fileno())
 
         return self.once(f"{gibibytes:g}GiB.{dtype}", make)
+
+    def tar_of_arrays(self, members: int, member_bytes: int) -> Path:
+        """Each member is the same .npy file of float32."""
+
+        def make(path: Path) -> None:
+            values = np.random.default_rng(0).standard_normal(member_bytes // 4, np.float32)
+            np.save(member := io.BytesIO(), values)
+            with tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as archive:
+                for index in range(members):
+                    entry = tarfile.TarInfo(f"{index:06}.npy")
+                    entry.size = member.getbuffer().nbytes
+                    member.seek(0)
+                    archive.addfile(entry, member)
+
+        return self.once(f"{members}x{member_bytes}.tar", make)

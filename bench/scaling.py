@@ -1,4 +1,4 @@
-"""How time and memory grow with threads, ranks, files and bytes. Needs GNU time."""
+"""How time and memory grow with threads, ranks, files, members and bytes. Needs GNU time."""
 
 import os
 import shutil
@@ -59,6 +59,14 @@ def main() -> None:
         "bytes": (
             "`sum` of 40 GiB against 4 GiB, sparse and not cached",
             both(lambda n: [*program, "sum", sparse(n)], 40, 4),
+        ),
+        "members": (
+            "`sum` of a tar of 100,000 arrays against 10,000, of 4 kB each",
+            both(lambda n: [*program, "sum", data.tar_of_arrays(n, 4000)], 100_000, 10_000),
+        ),
+        "member-bytes": (
+            "`sum` of a tar of 100 arrays of 40 MiB against 4 MiB",
+            both(lambda n: [*program, "sum", data.tar_of_arrays(100, n << 20)], 40, 4),
         ),
         "pixels": (
             "A JPEG of 120 MP against 12 MP",
