@@ -18,6 +18,13 @@ using Bytes = std::span<const std::uint8_t>;
 using ByteVector = std::vector<std::uint8_t>;
 using Endian = std::endian;
 
+/// A part of a file.
+struct Extent {
+  std::uint64_t begin;
+  std::uint64_t size;
+  auto operator<=>(const Extent&) const = default;
+};
+
 [[noreturn]] inline void throw_truncated() { throw FileError("the file is truncated"); }
 
 inline std::string_view as_text(Bytes bytes) {

@@ -121,7 +121,7 @@ Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageIn
     luma->start();
     outcome.tally = convert_page(*luma, target_of(luma->info()), nullptr, false, worker);
   }
-  if (request_.carries_trailer()) io::jpeg::append_trailer(input.contents(), whole, output);
+  if (request_.carries_trailer()) io::jpeg::append_trailer(io::FileView(input), whole, output);
   if (request_.in_place) require_whole(output, io::kJpeg, source.pixels());
   input.finish();
   output.commit();
@@ -204,7 +204,7 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
   if (!source.frames && !format.array && !input.peek(1).empty())
     outcome.notes.emplace_back(io::kUnreadPages);
   if (&source_format == &io::kJpeg && request_.carries_trailer())
-    io::jpeg::append_trailer(input.contents(), source, output);
+    io::jpeg::append_trailer(io::FileView(input), source, output);
   if (request_.in_place) require_whole(output, format, pixels);
   input.finish();
   output.commit();

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <mutex>
+
 namespace grayhound::io {
 namespace {
 
@@ -29,8 +31,13 @@ class FileBytes final : public ByteSource {
 
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
 
-  void read_at(std::uint64_t offset, void* to, std::size_t size) const override {
+  void read_at(std::uint64_t offset, void* to, std::size_t size) const override try {
     if (file_->read(to, size, size, offset_ + offset) != size) throw_shrunk();
+  } catch (const FileError& error) {
+    // A reader that probes for a structure may take the failure for that structure's absence.
+    const std::scoped_lock lock(mutex_);
+    failure_ = error.what();
+    throw;
   }
 
   const Mapping* mapping() override {
@@ -39,6 +46,7 @@ class FileBytes final : public ByteSource {
   }
 
   void verify() const override {
+    if (const std::scoped_lock lock(mutex_); !failure_.empty()) throw FileError(failure_);
     if (!mapping_) return;
     // A cut within the last page raises no fault: its tail just reads as zeros.
     struct stat status{};
@@ -52,6 +60,8 @@ class FileBytes final : public ByteSource {
   std::uint64_t offset_;
   std::uint64_t size_;
   std::unique_ptr<Mapping> mapping_;
+  mutable std::mutex mutex_;
+  mutable std::string failure_;
 };
 
 class MemoryBytes final : public ByteSource {

@@ -32,4 +32,13 @@ bool FileView::has_at(std::uint64_t offset, std::string_view text) const {
          as_text(look(offset, text.size(), room)) == text;
 }
 
+void FileWindow::move_to(std::uint64_t offset) {
+  constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 20U;
+  // A read that throws must leave no stale bytes.
+  bytes_ = {};
+  start_ = offset;
+  if (offset < file_.size())
+    bytes_ = file_.look(offset, std::min(file_.size() - offset, kMostBytes), room_);
+}
+
 }  // namespace grayhound::io

@@ -37,4 +37,30 @@ class FileView {
   std::shared_ptr<Kept> kept_;
 };
 
+/// Moves through a FileView, and reads only when it leaves the part that it holds.
+class FileWindow {
+ public:
+  /// `file` must outlive the window.
+  explicit FileWindow(const FileView& file) : file_(file) {}
+  FileWindow(const FileWindow&) = delete;
+  FileWindow& operator=(const FileWindow&) = delete;
+
+  [[nodiscard]] const FileView& file() const { return file_; }
+
+  /// Some of the bytes from `offset` on, and none only at the end. Valid until the next call.
+  Bytes from(std::uint64_t offset) {
+    if (offset - start_ >= bytes_.size()) move_to(offset);
+    return bytes_.subspan(offset - start_);
+  }
+  std::uint8_t operator[](std::uint64_t offset) { return slice(from(offset), 0, 1)[0]; }
+
+ private:
+  void move_to(std::uint64_t offset);
+
+  const FileView& file_;
+  std::uint64_t start_ = 0;
+  Bytes bytes_;
+  ByteVector room_;
+};
+
 }  // namespace grayhound::io

@@ -68,9 +68,8 @@ struct ImageInfo {
   std::uint64_t held_bytes = 0;
   /// What the reader found and cannot hand over. finish() may add to it.
   std::vector<Loss> losses;
-  /// The data after a JPEG's end, which its gray version can carry. Views of the input, known
-  /// after finish().
-  std::vector<Bytes> trailer;
+  /// The data after a JPEG's end, which its gray version can carry. Known after finish().
+  std::vector<Extent> trailer;
 
   /// Adds a loss, unless it is known.
   void lose(Loss::Kind kind, std::string text);

@@ -6,7 +6,7 @@ import tempfile
 
 import numpy as np
 
-from makers import encoded, exif, noise, scene
+from makers import encoded, exif, jpeg, noise, scene, segment, with_segments
 
 SAMPLINGS = [
     *("1x1", "2x1", "2x2", "1x2") * 3,
@@ -83,6 +83,13 @@ def random_jpeg(seed, longest=400, spaces=("", "", "", "", "-grayscale", "-rgb")
         ).stdout
     tags = exif(int(random.choice([1, random.integers(1, 9)])))
     return data[:2] + b"\xff\xe1" + struct.pack(">H", len(tags) + 2) + tags + data[2:]
+
+
+def large_jpegs():
+    """A photo of over 1 MiB, whose scan begins early, after 1 MiB, and after 16 MiB."""
+    photo = jpeg(noise(1000, 1000), "444")
+    comment = segment(0xFE, bytes(65000))
+    return {f"{count}.jpg": with_segments(photo, comment * count) for count in (0, 20, 270)}
 
 
 def damaged(data, random):

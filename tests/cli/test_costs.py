@@ -4,6 +4,7 @@ import os
 import struct
 import subprocess
 import zlib
+from pathlib import Path
 
 import cv2
 import netCDF4
@@ -12,8 +13,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from makers import chunk, counts, luma, noise, npy, save, write
-from program import PROGRAM, assert_same, environment, not_sanitized, refused, run, table
+from makers import chunk, counts, luma, noise, npy, pillow_luma, save, write
+from program import PROGRAM, assert_same, environment, fault, not_sanitized, refused, run, table
 
 MIB = 1 << 20
 
@@ -85,6 +86,24 @@ def test_an_image_streams_in_less_address_space_than_its_file_takes(name):
     assert "data after the end" in result.err
     os.truncate(name, 50 * MIB)
     refused("hist", name, saying="truncated", limits=limits)
+
+
+@not_sanitized
+def test_a_jpeg_streams_in_less_address_space_than_its_file_takes():
+    Image.fromarray(noise(4096, 4096)).save("a.jpg", quality=100, subsampling="4:4:4")
+    limits = {"AS": 56 * MIB}
+    data, expected = Path("a.jpg").read_bytes(), counts(pillow_luma("a.jpg"))
+    assert len(data) > limits["AS"]
+    assert_same(table("a.jpg", limits=limits), expected)
+    refused("hist", "a.jpg", saying="Input/output error", env=fault("read-error", offset=30 * MIB))
+    refused("hist", write("a.jpg", data[: 60 * MIB]), saying="truncated", limits=limits)
+
+    # Without an end marker, only a walk through every code finds where the video begins.
+    video = b"\0\0\0\x18ftypmp42" + b"frame" * (12 * MIB)
+    for picture in (data, data[:-2]):
+        run("gray", write("a.jpg", picture + video), "--in-place", limits=limits)
+        assert Path("a.jpg").read_bytes().endswith(b"\xff\xd9" + video)
+        assert Image.open("a.jpg").mode == "L"
 
 
 @pytest.mark.device

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from makers import noise, npy, png, save, scene, write
+from makers import jpeg, noise, npy, png, save, scene, write
 from program import PROGRAM, environment, fault, not_sanitized, not_under_tsan, refused, run, tree
 
 # Root may read and write anywhere, so it hands a run to a user who may not.
@@ -242,6 +242,21 @@ def test_an_input_that_shrinks(line, lost):
     result = run(*line.split(), code=1, env=fault("shrink", file=name, offset=len(data) - lost))
     assert result.err == f"grayhound: {name}: the file shrank while it was being read\n"
     assert result.data == b"" and not Path("b.png").exists()
+
+
+def test_a_read_that_fails_once_never_passes_for_a_part_that_is_absent():
+    # The file is too large to be held whole, and the end of its picture must be searched for.
+    video = b"frame" * 3_400_000
+    write("a.jpg", original := jpeg(noise(16, 16))[:-2] + video)
+    for reads in range(1000):
+        failing = fault("one-bad-read", offset=reads)
+        result = run("gray", "a.jpg", "--in-place", code=None, env=failing)
+        if "bad read" not in result.err:
+            break
+        assert result.code == 1 and "Input/output error" in result.err
+        assert Path("a.jpg").read_bytes() == original
+    data = Path("a.jpg").read_bytes()
+    assert reads > 20 and data != original and data.endswith(b"\xff\xd9" + video)
 
 
 def test_an_input_that_vanishes_or_cannot_be_read():

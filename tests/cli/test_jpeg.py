@@ -8,15 +8,18 @@ import numpy as np
 import pytest
 
 from makers import (
+    counts,
     encoded,
     jpeg,
     noise,
     pillow_luma,
     scene,
+    segment,
+    with_segments,
     write,
 )
-from program import assert_same, gray, refused, run
-from random_jpeg import damaged, random_jpeg
+from program import assert_same, gray, refused, run, table
+from random_jpeg import damaged, large_jpegs, random_jpeg
 
 
 def test_jpeg_flaws():
@@ -76,6 +79,21 @@ def test_padding_before_restart_markers_is_harmless(zeros, options):
 
 
 @pytest.mark.parametrize("options", [[], ["-progressive"]])
+def test_a_marker_may_lie_across_two_of_the_parts_that_are_read(options):
+    plain = jpeg(scene(40, 50), "420", "-restart", "1", *options)
+    at = plain.index(b"\xff\xda")
+    data = plain[:at] + re.sub(b"(\xff[\xd0-\xd7\xd9])", bytes(30) + b"\xff\\1", plain[at:])
+    markers = [found.start() for found in re.finditer(b"\xff[\xd0\xd9\xda]", data)]
+    places = [marker + step for marker in (*markers[:3], markers[-1]) for step in range(-2, 4)]
+    for place in places:
+        # Comments move that place to the end of the first MiB.
+        last = segment(0xFE, bytes(65532 - place))
+        write(f"in/{place}.jpg", with_segments(data, segment(0xFE, bytes(65532)) * 15, last))
+    expected = counts(pillow_luma(write("a.jpg", plain)))
+    assert_same(table("in"), expected * len(set(places)))
+
+
+@pytest.mark.parametrize("options", [[], ["-progressive"]])
 def test_a_missing_end_marker_is_harmless(options):
     data = jpeg(scene(40, 50), "420", *options)
     assert_same(gray(write("b.jpg", data[:-2])), pillow_luma(write("a.jpg", data)))
@@ -117,6 +135,12 @@ def test_lossless_keeps_the_luma_of_random_files_and_refuses_damage():
             assert "-" in source.stem or djpeg_luma(output) == djpeg_luma(source) != b""
         else:
             assert "-" in source.stem or f"{source}: this JPEG has no full-size luma" in result.err
+
+
+def test_lossless_keeps_the_luma_of_large_files():
+    for name, data in large_jpegs().items():
+        run("gray", write(name, data), "-o", "gray.jpg", "--lossless")
+        assert djpeg_luma("gray.jpg") == djpeg_luma(name) != b""
 
 
 def test_lossless_keeps_a_sequential_files_own_codes():

@@ -13,7 +13,7 @@ from PIL import Image
 
 from makers import SAMPLINGS, encoded, exif, jpeg, noise, pillow_luma, save, scene, write
 from program import DEVICE, assert_same, run, tree
-from random_jpeg import damaged, random_jpeg
+from random_jpeg import damaged, large_jpegs, random_jpeg
 
 pytestmark = [pytest.mark.device, pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")]
 
@@ -109,6 +109,12 @@ def test_large_flat_pictures_and_files_without_tables():
     data = jpeg(scene(90, 70))
     write("in/frame", data[: data.index(b"\xff\xc4")] + data[data.index(b"\xff\xda") :])
     assert convert_on_both("in") == 4
+
+
+def test_files_that_libjpeg_is_given_in_several_parts():
+    for name, data in large_jpegs().items():
+        write(f"in/{name}", data)
+    assert convert_on_both("in") == 3
 
 
 def test_rare_kinds_are_left_to_libjpeg():

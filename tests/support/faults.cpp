@@ -20,6 +20,7 @@
 //   disk-full       writes to files fail once 64 KiB have been written
 //   lost-write      a write to a file reports success, but only its first half arrives
 //   read-error      reads past FAULT_OFFSET fail
+//   one-bad-read    one read fails, after FAULT_OFFSET others, and says so on standard error
 //   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
 //   kill-at-rename  the process is killed just before it replaces a file
 //   signal-at-part  another thread gets SIGTERM while a slow file system makes a part file
@@ -109,6 +110,11 @@ int unlink(const char* path) noexcept {
 ssize_t pread(int fd, void* to, size_t size, off_t offset) {
   if (fault_is("read-error") && offset + static_cast<off_t>(size) > fault_offset())
     return fail_with(EIO);
+  static std::atomic<long> reads = 0;
+  if (fault_is("one-bad-read") && reads++ == fault_offset()) {
+    if (std::fputs("bad read\n", stderr) == EOF) std::abort();
+    return fail_with(EIO);
+  }
   const ssize_t got = syscall(SYS_pread64, fd, to, size, offset);
   disturb_input();
   return got;

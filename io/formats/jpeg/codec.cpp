@@ -19,11 +19,27 @@ constexpr int kMostScans = 1000;
 // A Huffman decoder reads up to 8 bytes ahead. Many more zeros were taken for pixels.
 constexpr std::size_t kMostZerosRead = 16;
 
-/// The zero bytes at the end, without one that is stuffed after 0xff.
-std::size_t trailing_zeros(Bytes bytes) {
-  const std::size_t last = as_text(bytes).find_last_not_of('\0');
-  const std::size_t zeros = bytes.size() - (last + 1);
-  return zeros > 0 && zeros < bytes.size() && bytes[last] == 0xff ? zeros - 1 : zeros;
+/// Where the run of zero bytes that ends at `end` begins.
+std::uint64_t start_of_zeros(const FileView& file, std::uint64_t end) {
+  constexpr std::uint64_t kStep = 4096;
+  for (ByteVector room; end > 0;) {
+    const std::uint64_t size = std::min(end, kStep);
+    end -= size;
+    const std::size_t last = as_text(file.look(end, size, room)).find_last_not_of('\0');
+    if (last != std::string_view::npos) return end + last + 1;
+  }
+  return 0;
+}
+
+/// The zero bytes just before `end`, without one that is stuffed after 0xff.
+std::uint64_t zeros_before(const FileView& file, std::uint64_t end) {
+  const std::uint64_t start = start_of_zeros(file, end);
+  const bool stuffed = start > 0 && start < end && file.has_at(start - 1, "\xff");
+  return end - start - (stuffed ? 1 : 0);
+}
+
+bool has_only_zeros_from(const FileView& file, std::uint64_t offset) {
+  return start_of_zeros(file, file.size()) <= offset;
 }
 
 template <class Owner, class State>
@@ -44,7 +60,7 @@ std::string message_of(j_common_ptr state) {
 }  // namespace
 
 // Once this has run, the destructor does too, should the header be refused.
-Decompressor::Decompressor(std::nullptr_t) {
+Decompressor::Decompressor(FileView file, std::nullptr_t) : file_(std::move(file)) {
   state_.err = jpeg_std_error(&errors_);
   state_.client_data = this;
   errors_.error_exit = [](j_common_ptr state) {
@@ -57,25 +73,21 @@ Decompressor::Decompressor(std::nullptr_t) {
   };
 }
 
-Decompressor::Decompressor(Bytes file) : Decompressor(nullptr) {
-  file_ = file;
+Decompressor::Decompressor(const FileView& file) : Decompressor(file, nullptr) {
   run([&](j_decompress_ptr state) {
     jpeg_create_decompress(state);
-    jpeg_mem_src(state, file.data(), file.size());
+    state->src = &source_;
     jpeg_read_header(state, TRUE);
   });
-  padding_checked_ = bytes_read().size();
+  padding_checked_ = position();
   progress_.progress_monitor = [](j_common_ptr state) {
-    owner_of<Decompressor>(state).supply_end_marker();
+    auto& self = owner_of<Decompressor>(state);
+    self.jump_.shield([&] { self.supply_end_marker(); });
   };
   if (state_.progressive_mode != FALSE && state_.arith_code == FALSE) state_.progress = &progress_;
   if (state_.data_precision != 8) {
     throw FileError(fmt::format("{}-bit JPEG is not supported", state_.data_precision));
   }
-}
-
-Bytes Decompressor::bytes_read() const {
-  return file_.first(file_.size() - std::min(file_.size(), state_.src->bytes_in_buffer));
 }
 
 void Decompressor::throw_message() {
@@ -118,7 +130,7 @@ void Decompressor::on_message(int level) {
     if (errors_.msg_parm.i[1] == JPEG_EOI && state_.coef_bits != nullptr && !is_fully_refined())
       throw_missing_pixels();
     const std::size_t stray = errors_.msg_parm.i[0];
-    if (!in_scan_ && state_.input_scan_number > 0 && trailing_zeros(bytes_read()) < stray)
+    if (!in_scan_ && state_.input_scan_number > 0 && zeros_before(file_, position()) < stray)
       has_late_segment_ = true;
     if (!in_scan_ || is_padding(stray)) return;
   }
@@ -134,39 +146,39 @@ bool Decompressor::is_fully_refined() const {
 
 /// If pixels are missing too, the Huffman decoder will say so next, unless zeros stand in for them.
 bool Decompressor::lacks_only_end_marker() const {
-  if (!in_scan_ || state_.arith_code != FALSE || trailing_zeros(file_) > kMostZerosRead)
+  if (!in_scan_ || state_.arith_code != FALSE || zeros_before(file_, file_.size()) > kMostZerosRead)
     return false;
   return state_.coef_bits != nullptr ? is_fully_refined() : !has_several_scans();
 }
 
 /// Cameras pad their scans with zeros. Other bytes mean that the decoder lost its way.
 bool Decompressor::is_padding(std::size_t stray) {
-  const Bytes before = bytes_read();
-  std::size_t zeros = trailing_zeros(before);
+  const std::uint64_t end = position();
+  std::uint64_t zeros = zeros_before(file_, end);
   // Zeros are valid codes too, and fill what a download or a failed disk has left out.
   if (zeros > stray + kMostZerosRead) throw_missing_pixels();
   // libjpeg reports a few bytes before each restart marker only later, all together.
-  for (; padding_checked_ + 1 < before.size() && zeros < stray; ++padding_checked_) {
-    if (before[padding_checked_] == 0xff && before[padding_checked_ + 1] / 8 == JPEG_RST0 / 8)
-      zeros += trailing_zeros(before.first(padding_checked_));
+  for (std::uint64_t at = padding_checked_; at + 1 < end && zeros < stray; ++at) {
+    if (padding_window_[at] == 0xff && padding_window_[at + 1] / 8 == JPEG_RST0 / 8)
+      zeros += zeros_before(file_, at);
   }
-  padding_checked_ = before.size() + 2;
+  padding_checked_ = end + 2;
   return zeros >= stray;
 }
 
 /// libjpeg calls this before each step through a progressive file. Where other data follows the
 /// last scan in place of the end marker, it keeps libjpeg from taking that for segments.
-void Decompressor::supply_end_marker() noexcept {
+void Decompressor::supply_end_marker() {
   if (state_.input_iMCU_row < state_.total_iMCU_rows || jpeg_input_complete(&state_) != FALSE ||
       !is_fully_refined()) {
     return;
   }
-  const Bytes rest = file_.subspan(bytes_read().size());
-  const int marker = state_.unread_marker != 0 ? state_.unread_marker : first_marker(rest);
-  const bool is_next = state_.unread_marker != 0 || has_at(rest, 0, "\xff");
+  const std::uint64_t at = position();
+  const int marker = state_.unread_marker != 0 ? state_.unread_marker : first_marker(file_, at);
+  const bool is_next = state_.unread_marker != 0 || file_.has_at(at, "\xff");
   const bool is_segment = marker >= kApp0 || marker == kDht || (marker >= kSos && marker <= kDri);
-  if (may_end_scan(marker) || (is_next && is_segment) || trailing_zeros(rest) == rest.size() ||
-      trailing_zeros(bytes_read()) > kMostZerosRead) {
+  if (may_end_scan(marker) || (is_next && is_segment) || has_only_zeros_from(file_, at) ||
+      zeros_before(file_, at) > kMostZerosRead) {
     return;
   }
   state_.unread_marker = JPEG_EOI;
@@ -179,12 +191,11 @@ bool Decompressor::may_end_scan(int marker) const {
 }
 
 /// Where the scan ends, if it is whole and other data stands in place of the end marker.
-std::optional<std::size_t> Decompressor::end_without_marker() const {
+std::optional<std::uint64_t> Decompressor::end_without_marker() const {
   const auto end = end_of_whole_scan(file_);
-  if (!end || trailing_zeros(file_.first(*end)) > 1) return std::nullopt;
-  const Bytes rest = file_.subspan(*end);
-  if (trailing_zeros(rest) == rest.size()) return std::nullopt;
-  return may_end_scan(first_marker(rest)) ? std::nullopt : end;
+  if (!end || zeros_before(file_, *end) > 1 || has_only_zeros_from(file_, *end))
+    return std::nullopt;
+  return may_end_scan(first_marker(file_, *end)) ? std::nullopt : end;
 }
 
 void Decompressor::finish(ImageInfo& info) {
@@ -192,11 +203,11 @@ void Decompressor::finish(ImageInfo& info) {
   for (const jpeg_component_info& component : std::span(state_.comp_info, state_.num_components)) {
     if (has_several_scans() && component.quant_table == nullptr) throw_missing_pixels();
   }
-  std::optional<std::size_t> end;
+  std::optional<std::uint64_t> end;
   try {
     run(jpeg_finish_decompress);
-    end = ran_out_ ? end_without_marker().value_or(file_.size()) : bytes_read().size();
-    if (has_late_segment_ && end >= bytes_read().size())
+    end = ran_out_ ? end_without_marker().value_or(file_.size()) : position();
+    if (has_late_segment_ && end >= position())
       info.lose(Loss::metadata, "a segment or stray data after its first scan is left out");
   } catch (const FileError&) {
     end = end_without_marker();
@@ -227,7 +238,7 @@ ImageInfo Decompressor::info() {
   info.width = state_.image_width;
   info.height = state_.image_height;
   info.channels = state_.num_components == 1 ? 1 : 3;
-  info.held_bytes = file_.size() + (has_several_scans() ? coefficient_bytes() : 0);
+  info.held_bytes = file_.held_bytes() + (has_several_scans() ? coefficient_bytes() : 0);
   if (state_.saw_JFIF_marker != FALSE && (state_.density_unit == 1 || state_.density_unit == 2)) {
     const double per_inch = state_.density_unit == 1 ? 1 : 2.54;
     info.metadata.set_dpi(state_.X_density * per_inch, state_.Y_density * per_inch);

@@ -5,6 +5,7 @@
 // jpeglib.h needs <cstdio> first.
 #include <jpeglib.h>
 
+#include "io/formats/jpeg/source_manager.hpp"
 #include "io/formats/long_jump.hpp"
 #include "io/image/image.hpp"
 
@@ -16,7 +17,7 @@ inline constexpr std::string_view kStart = "\xff\xd8\xff";
 class Decompressor {
  public:
   /// Reads the header. Warnings of damaged pixel data will be errors.
-  explicit Decompressor(Bytes file);
+  explicit Decompressor(const FileView& file);
   Decompressor(const Decompressor&) = delete;
   Decompressor& operator=(const Decompressor&) = delete;
   ~Decompressor() { jpeg_destroy_decompress(&state_); }
@@ -29,6 +30,8 @@ class Decompressor {
     jump_.run([&] { call(&state_); });
   }
 
+  /// The offset of the first byte that libjpeg has not taken.
+  [[nodiscard]] std::uint64_t position() const { return source_.position(); }
   [[nodiscard]] ImageInfo info();
   /// Ends the decoding, and adds to `info` what followed the pixels.
   void finish(ImageInfo& info);
@@ -39,23 +42,24 @@ class Decompressor {
   [[nodiscard]] std::uint64_t coefficient_bytes() const;
 
  private:
-  explicit Decompressor(std::nullptr_t);
+  Decompressor(FileView file, std::nullptr_t);
   void on_message(int level);
-  [[nodiscard]] Bytes bytes_read() const;
   [[nodiscard]] bool is_fully_refined() const;
   [[nodiscard]] bool lacks_only_end_marker() const;
-  [[nodiscard]] std::optional<std::size_t> end_without_marker() const;
+  [[nodiscard]] std::optional<std::uint64_t> end_without_marker() const;
   [[nodiscard]] bool may_end_scan(int marker) const;
-  void supply_end_marker() noexcept;
+  void supply_end_marker();
   bool is_padding(std::size_t stray);
   [[noreturn]] void throw_message();
 
-  Bytes file_;
+  FileView file_;
   LongJump jump_;
+  SourceManager source_{file_, jump_};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
   jpeg_decompress_struct state_{};
-  std::size_t padding_checked_ = 0;
+  FileWindow padding_window_{file_};
+  std::uint64_t padding_checked_ = 0;
   bool in_scan_ = false;
   bool flawless_ = true;
   bool ran_out_ = false;

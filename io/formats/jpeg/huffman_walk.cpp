@@ -25,7 +25,7 @@ struct ScanPlan {
   std::vector<DataUnit> mcu;
   std::uint64_t mcus = 0;
   std::uint64_t restart_interval = 0;
-  std::size_t start = 0;
+  std::uint64_t start = 0;
 };
 
 using Tables = std::array<Table, 256>;
@@ -39,12 +39,12 @@ void read_tables(Bytes data, Tables& tables) {
   }
 }
 
-std::optional<ScanPlan> plan_scan(Bytes file) try {
+std::optional<ScanPlan> plan_scan(const FileView& file) try {
   const Header header = read_header(file);
   ScanPlan plan;
   Tables tables{};
   Bytes frame;
-  for (const auto& [marker, data, whole] : header.segments) {
+  for (const auto& [marker, data, whole, offset] : header.segments) {
     if (marker == kDht) read_tables(data, tables);
     if (marker == kDri) plan.restart_interval = number_at(data, 0, 2, Endian::big);
     if (marker == kSof0 || marker == kSof1 || marker == kSof3) frame = data;
@@ -68,7 +68,7 @@ std::optional<ScanPlan> plan_scan(Bytes file) try {
   const std::uint64_t side = plan.lossless ? 1 : 8;
   plan.mcus = divide_up<std::uint64_t>(number_at(frame, 3, 2, Endian::big), side * widest) *
               divide_up<std::uint64_t>(number_at(frame, 1, 2, Endian::big), side * tallest);
-  plan.start = scan.data() + scan.size() - file.data();
+  plan.start = header.segments.back().offset + header.segments.back().whole.size();
   return plan;
 } catch (const FileError&) {
   return std::nullopt;
@@ -76,9 +76,9 @@ std::optional<ScanPlan> plan_scan(Bytes file) try {
 
 class BitReader {
  public:
-  BitReader(Bytes file, std::size_t start) : file_(file), next_(start) {}
+  BitReader(const FileView& file, std::uint64_t start) : file_(file), next_(start) {}
 
-  [[nodiscard]] std::size_t position() const { return next_; }
+  [[nodiscard]] std::uint64_t position() const { return next_; }
 
   void skip(unsigned bits) {
     for (; bits > 0; --bits) take_bit();
@@ -105,7 +105,7 @@ class BitReader {
   void take_restart_marker(std::uint64_t number) {
     take_padding();
     // Zeros or 0xff may pad the interval.
-    while (slice(file_, next_, 1)[0] == 0 || file_[next_] == 0xff) ++next_;
+    while (file_[next_] == 0 || file_[next_] == 0xff) ++next_;
     if (file_[next_ - 1] != 0xff || file_[next_] != kRst0 + number % 8) throw_invalid();
     ++next_;
   }
@@ -113,15 +113,15 @@ class BitReader {
  private:
   unsigned take_bit() {
     if (bits_left_ == 0) {
-      byte_ = slice(file_, next_++, 1)[0];
-      if (byte_ == 0xff && slice(file_, next_++, 1)[0] != 0) throw_invalid();
+      byte_ = file_[next_++];
+      if (byte_ == 0xff && file_[next_++] != 0) throw_invalid();
       bits_left_ = 8;
     }
     return byte_ >> --bits_left_ & 1U;
   }
 
-  Bytes file_;
-  std::size_t next_;
+  FileWindow file_;
+  std::uint64_t next_;
   unsigned byte_ = 0;
   unsigned bits_left_ = 0;
 };
@@ -143,9 +143,9 @@ void walk_unit(BitReader& bits, const DataUnit& unit, bool lossless) {
 
 }  // namespace
 
-bool can_walk_scan(Bytes file) { return plan_scan(file).has_value(); }
+bool can_walk_scan(const FileView& file) { return plan_scan(file).has_value(); }
 
-std::optional<std::size_t> end_of_whole_scan(Bytes file, bool any_padding) try {
+std::optional<std::uint64_t> end_of_whole_scan(const FileView& file, bool any_padding) try {
   const auto plan = plan_scan(file);
   if (!plan) return std::nullopt;
   BitReader bits(file, plan->start);

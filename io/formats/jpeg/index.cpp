@@ -76,10 +76,12 @@ void arrange_mcu(const JpegFrame& frame, JpegScan& scan) {
 /// Goes through a file whose header libjpeg has read. Throws FileError at anything unusual.
 class Indexer {
  public:
-  Indexer(const jpeg_decompress_struct& header, Bytes file, std::uint8_t* data)
-      : components_(header.comp_info, header.num_components), rest_(file.subspan(2)), data_(data) {
-    index_.frame = frame_of(header);
-    index_.segments.push_back(8 * (file.size() - header.src->bytes_in_buffer));
+  Indexer(Decompressor& header, Bytes file, std::uint8_t* data)
+      : components_(header->comp_info, header->num_components),
+        rest_(file.subspan(2)),
+        data_(data) {
+    index_.frame = frame_of(*header.get());
+    index_.segments.push_back(8 * header.position());
     for (auto& bits : lowest_bits_) bits.fill(kNotCoded);
   }
 
@@ -248,7 +250,7 @@ std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data) try {
   Decompressor header(file);
   IndexedJpeg jpeg{header.info(), {}};
   require(header.flawless() && jpeg.info.pages == 1 && file.size() < JpegIndex::kMostBytes);
-  Indexer indexer(*header.get(), file, data);
+  Indexer indexer(header, file, data);
   jpeg.index = indexer.read();
   read_trailer(file, file.size() - indexer.trailer().size(), jpeg.info);
   require(jpeg.info.pages == 1);

@@ -21,8 +21,7 @@ JDIMENSION point_at(Rows& rows, const std::byte* first, std::size_t row_bytes, s
 
 class JpegReader final : public ImageReader {
  public:
-  JpegReader(Input& input, const ReadOptions& options, bool luma_only)
-      : decoder_(input.contents()) {
+  JpegReader(Input& input, const ReadOptions& options, bool luma_only) : decoder_(FileView(input)) {
     info_ = decoder_.info();
     if (options.to_srgb && decoder_->out_color_space == JCS_CMYK &&
         has_at(info_.metadata.colour_profile, 16, "CMYK")) {

@@ -5,46 +5,62 @@
 namespace grayhound::io::jpeg {
 namespace {
 
-/// The offset of the next marker's 0xff, or the size if there is none.
-std::size_t find_marker(Bytes data, std::size_t at) {
-  for (; (at = as_text(data).find('\xff', at)) < data.size() - 1 && !data.empty(); ++at) {
-    if (data[at + 1] != 0 && data[at + 1] != 0xff) return at;
+/// The offset of the next marker's 0xff, or the file's size if there is none.
+std::uint64_t find_marker(FileWindow& window, std::uint64_t at) {
+  const std::uint64_t size = window.file().size();
+  while (at + 1 < size) {
+    const Bytes part = window.from(at);
+    const std::size_t found = as_text(part).find('\xff');
+    at += std::min(found, part.size());
+    if (found == std::string_view::npos) continue;
+    if (at + 1 < size && window[at + 1] != 0 && window[at + 1] != 0xff) return at;
+    ++at;
   }
-  return data.size();
+  return size;
+}
+
+bool has_length(int marker) { return marker != 1 && marker / 8 != kRst0 / 8; }
+
+/// Of the segment whose marker is at `at`.
+unsigned length_at(FileWindow& window, std::uint64_t at) {
+  const unsigned high = window[at + 2];
+  return high << 8U | window[at + 3];
 }
 
 }  // namespace
 
-Header read_header(Bytes file) {
+Header read_header(const FileView& file) {
   Header header;
-  for (std::size_t end = slice(file, 0, 2).size();;) {
-    const std::size_t at = find_marker(file, end);
-    const int marker = slice(file, at, 2)[1];
-    if (!is_padding(file.subspan(end, at - end))) header.has_stray_bytes = true;
+  FileWindow window(file);
+  for (std::uint64_t end = 2;;) {
+    const std::uint64_t at = find_marker(window, end);
+    const int marker = window[at + 1];
+    if (!data_between(file, end, at).empty()) header.has_stray_bytes = true;
     end = at + 2;
-    if (marker == 1 || marker / 8 == kRst0 / 8) continue;
-    const Bytes whole = slice(file, at, 2 + std::max(number_at(file, end, 2, Endian::big), 2U));
-    header.segments.push_back({marker, whole.subspan(4), whole});
+    if (!has_length(marker)) continue;
+    const Bytes whole = file.keep(at, 2 + std::max(length_at(window, at), 2U));
+    header.segments.push_back({marker, whole.subspan(4), whole, at});
     if (marker == kSos) return header;
     end = at + whole.size();
   }
 }
 
-std::size_t count_scans(Bytes file) {
+std::size_t count_scans(const FileView& file) {
+  FileWindow window(file);
   std::size_t scans = 0;
-  for (std::size_t at = 2;
-       (at = find_marker(file, at)) + 4 <= file.size() && file[at + 1] != kEoi;) {
-    const int marker = file[at + 1];
+  for (std::uint64_t at = 2;
+       (at = find_marker(window, at)) + 4 <= file.size() && window[at + 1] != kEoi;) {
+    const int marker = window[at + 1];
     scans += marker == kSos ? 1 : 0;
-    const bool has_length = marker != 1 && marker / 8 != kRst0 / 8;
-    at += 2 + (has_length ? number_at(file, at + 2, 2, Endian::big) : 0);
+    at += 2 + (has_length(marker) ? length_at(window, at) : 0);
   }
   return scans;
 }
 
-int first_marker(Bytes data) {
-  const std::size_t at = find_marker(data, 0);
-  return at < data.size() ? data[at + 1] : 0;
+int first_marker(const FileView& file, std::uint64_t offset) {
+  FileWindow window(file);
+  const std::uint64_t at = find_marker(window, offset);
+  return at < file.size() ? window[at + 1] : 0;
 }
 
 }  // namespace grayhound::io::jpeg

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "io/bytes.hpp"
+#include "io/file/file_view.hpp"
 
 namespace grayhound::io::jpeg {
 
@@ -29,7 +29,8 @@ enum Marker : std::uint8_t {
 struct Segment {
   int marker;
   Bytes data;
-  Bytes whole;  ///< With its marker and length.
+  Bytes whole;           ///< With its marker and length.
+  std::uint64_t offset;  ///< Of `whole` in the file.
 
   [[nodiscard]] bool is(int kind, std::string_view prefix) const {
     return marker == kind && has_at(data, 0, prefix);
@@ -43,13 +44,13 @@ struct Header {
   bool has_stray_bytes = false;
 };
 
-/// Throws FileError if the file ends first.
-Header read_header(Bytes file);
+/// Valid for as long as `file` is. Throws FileError if the file ends first.
+Header read_header(const FileView& file);
 
 /// The scans up to the end marker, or as far as the file goes. Nothing is decoded.
-std::size_t count_scans(Bytes file);
+std::size_t count_scans(const FileView& file);
 
-/// The code of the first marker in entropy-coded data, or 0 if there is none.
-int first_marker(Bytes data);
+/// The code of the first marker in the entropy-coded data from `offset` on, or 0 if there is none.
+int first_marker(const FileView& file, std::uint64_t offset);
 
 }  // namespace grayhound::io::jpeg

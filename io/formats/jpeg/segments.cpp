@@ -65,13 +65,13 @@ ByteVector join_extended_xmp(std::vector<Bytes> parts) {
 
 }  // namespace
 
-void read_segments(Bytes file, ImageInfo& info) {
+void read_segments(const FileView& file, ImageInfo& info) {
   const Header header = read_header(file);
   Metadata& metadata = info.metadata;
   ByteVector profile;
   std::vector<Bytes> xmp_parts;
   for (const Segment& segment : header.segments) {
-    const auto& [marker, data, whole] = segment;
+    const auto& [marker, data, whole, offset] = segment;
     if ((marker < kApp0 || marker > kApp15) && marker != kCom) continue;
     if (is_superseded(segment)) continue;
     if (segment.is(kApp1, "Exif") && metadata.exif.empty() && metadata.set_exif(data)) continue;

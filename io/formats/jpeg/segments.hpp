@@ -1,12 +1,13 @@
 #pragma once
 
+#include "io/file/file_view.hpp"
 #include "io/image/image.hpp"
 
 // Metadata to and from a JPEG's application segments, whichever encoder makes the rest.
 namespace grayhound::io::jpeg {
 
 /// Sets the metadata, the pages and the losses from the segments before the first scan.
-void read_segments(Bytes file, ImageInfo& info);
+void read_segments(const FileView& file, ImageInfo& info);
 
 /// The start marker, JFIF, and the rest of the metadata.
 ByteVector make_header(const Metadata& metadata);

@@ -12,7 +12,7 @@ constexpr std::string_view kGainMapPrefix = "urn:iso:std:iso:ts:21496:-1";
 struct ListedPicture {
   enum Class : std::uint8_t { kPreview = 1, kGainMap = 5 };
 
-  std::size_t entry;
+  std::uint64_t entry;
   unsigned type_class;
   std::uint64_t offset;
   std::uint64_t size;
@@ -23,12 +23,12 @@ struct PictureList {
 
   Bytes segment;
   Endian endian = Endian::big;
-  std::size_t origin = 0;  ///< What the stored offsets count from.
-  std::size_t first_entry = 0;
+  std::uint64_t origin = 0;  ///< What the stored offsets count from.
+  std::uint64_t first_entry = 0;
   std::vector<ListedPicture> others;
 };
 
-PictureList picture_list_of(Bytes file, const Header& header) {
+PictureList picture_list_of(const Header& header) {
   constexpr std::uint16_t kMpEntry = 0xb002;
   PictureList list;
   const auto found = std::ranges::find_if(
@@ -40,8 +40,8 @@ PictureList picture_list_of(Bytes file, const Header& header) {
   if (entries.empty()) return list;
   list.segment = found->whole;
   list.endian = index.endian();
-  list.origin = block.data() - file.data();
-  list.first_entry = entries.data() - file.data();
+  list.origin = found->offset + (block.data() - found->whole.data());
+  list.first_entry = list.origin + (entries.data() - block.data());
   constexpr std::size_t kStep = PictureList::kEntryBytes;
   for (std::size_t at = kStep; at + kStep <= entries.size(); at += kStep) {
     const auto word = [&](std::size_t field) {
@@ -75,14 +75,24 @@ bool has_auxiliary_pictures(const Header& header) {
          });
 }
 
-bool is_present(const ListedPicture& picture, Bytes file) {
-  return has_at(file, picture.offset, "\xff\xd8");
+bool is_present(const ListedPicture& picture, const FileView& file) {
+  return file.has_at(picture.offset, "\xff\xd8");
+}
+
+void copy_part(const FileView& file, Extent part, Output& output) {
+  FileWindow window(file);
+  while (part.size > 0) {
+    const Bytes next = window.from(part.begin);
+    const std::size_t size = std::min<std::uint64_t>(next.size(), part.size);
+    output.write(next.first(size));
+    part = {part.begin + size, part.size - size};
+  }
 }
 
 }  // namespace
 
-void read_picture_list(Bytes file, const Header& header, ImageInfo& info) {
-  const PictureList list = picture_list_of(file, header);
+void read_picture_list(const FileView& file, const Header& header, ImageInfo& info) {
+  const PictureList list = picture_list_of(header);
   if (list.others.empty()) return;
   const bool auxiliary = has_auxiliary_pictures(header);
   bool needs_index = false;
@@ -95,16 +105,16 @@ void read_picture_list(Bytes file, const Header& header, ImageInfo& info) {
   info.metadata.mpf = {{list.segment.begin(), list.segment.end()}, has_apple_mark(header)};
 }
 
-void read_trailer(Bytes file, std::size_t end, ImageInfo& info) {
-  if (info.pages > 1 || is_padding(file.subspan(end))) return;
+void read_trailer(const FileView& file, std::uint64_t end, ImageInfo& info) {
+  if (info.pages > 1 || data_between(file, end, file.size()).empty()) return;
   const Header header = read_header(file);
-  PictureList list = picture_list_of(file, header);
-  if (list.others.empty() && has_at(file, end, "\xff\xd8\xff") && !has_auxiliary_pictures(header)) {
+  PictureList list = picture_list_of(header);
+  if (list.others.empty() && file.has_at(end, "\xff\xd8\xff") && !has_auxiliary_pictures(header)) {
     info.pages = 2;
     return;
   }
-  const auto keep = [&](Bytes part) {
-    if (!is_padding(part)) info.trailer.push_back(part);
+  const auto keep_up_to = [&](std::uint64_t stop) {
+    if (!data_between(file, end, stop).empty()) info.trailer.push_back({end, stop - end});
   };
   // A preview shows the old picture, as the EXIF thumbnail does. An index that stays needs them
   // all.
@@ -112,22 +122,23 @@ void read_trailer(Bytes file, std::size_t end, ImageInfo& info) {
   std::ranges::sort(list.others, {}, &ListedPicture::offset);
   for (const ListedPicture& preview : list.others) {
     if (preview.offset < end || !is_present(preview, file)) continue;
-    keep(file.subspan(end, preview.offset - end));
+    keep_up_to(preview.offset);
     end = std::min(preview.offset + preview.size, file.size());
   }
-  keep(file.subspan(end));
+  keep_up_to(file.size());
 }
 
-void append_trailer(Bytes file, const ImageInfo& info, Output& output) {
+void append_trailer(const FileView& file, const ImageInfo& info, Output& output) {
   const std::uint64_t new_end = output.size();
-  for (const Bytes part : info.trailer) output.write(part);
+  for (const Extent part : info.trailer) copy_part(file, part, output);
   if (info.trailer.empty() || !info.metadata.mpf) return;
 
-  const std::uint64_t old_end = info.trailer.front().data() - file.data();
-  const PictureList old_list = picture_list_of(file, read_header(file));
+  const std::uint64_t old_end = info.trailer.front().begin;
+  const PictureList old_list = picture_list_of(read_header(file));
   Input written = output.read_back();
-  const PictureList list = picture_list_of(written.contents(), read_header(written.contents()));
-  const auto set = [&](std::size_t at, std::uint64_t value) {
+  const FileView new_file(written);
+  const PictureList list = picture_list_of(read_header(new_file));
+  const auto set = [&](std::uint64_t at, std::uint64_t value) {
     ByteVector word;
     append_number(word, value, 4, list.endian);
     output.write_at(at, word.data(), word.size());

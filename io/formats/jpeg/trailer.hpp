@@ -10,14 +10,14 @@ namespace grayhound::io::jpeg {
 inline constexpr std::string_view kMpfPrefix{"MPF\0", 4};
 
 /// Sets the pages and the MPF index from the header alone.
-void read_picture_list(Bytes file, const Header& header, ImageInfo& info);
+void read_picture_list(const FileView& file, const Header& header, ImageInfo& info);
 
 /// Sets the trailer to what follows `end`, but for padding and previews. Further pictures that no
 /// segment announces, as in Motion JPEG, are pages instead.
-void read_trailer(Bytes file, std::size_t end, ImageInfo& info);
+void read_trailer(const FileView& file, std::uint64_t end, ImageInfo& info);
 
 /// Appends the trailer of `file` to its finished gray version, and corrects the offsets in that
 /// one's MPF segment.
-void append_trailer(Bytes file, const ImageInfo& info, Output& output);
+void append_trailer(const FileView& file, const ImageInfo& info, Output& output);
 
 }  // namespace grayhound::io::jpeg

@@ -12,12 +12,6 @@ namespace {
 /// MetaMorph's UIC2 tag has six words for each plane, and gives the planes as its count.
 constexpr std::uint16_t kUic2 = 33629;
 
-struct Extent {
-  std::uint64_t begin;
-  std::uint64_t size;
-  auto operator<=>(const Extent&) const = default;
-};
-
 enum class Role : std::uint8_t { page, reduced, mask };
 
 Role role_of(const Ifd& ifd) {
