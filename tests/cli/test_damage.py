@@ -216,6 +216,14 @@ def test_monochrome1_is_inverted_over_the_stored_bits(bits):
 def test_a_whole_scan_with_a_trailer_in_place_of_its_end_marker(options, trailer):
     data = jpeg(RGB, "420", *options)
     assert_same(gray(write("a.jpg", data[:-2] + trailer)), pillow_luma(write("plain.jpg", data)))
-    run("gray", "a.jpg", "--in-place", code=1 if "-progressive" in options else 0)
-    assert Path("a.jpg").read_bytes().endswith(trailer)
-    run("gray", write("cut.jpg", data[: len(data) // 2] + trailer), "-o", "b.png", code=1)
+    for how in ([], ["--lossless"]):
+        write("a.jpg", data[:-2] + trailer)
+        run("gray", "a.jpg", "--in-place", *how, code=1 if "-progressive" in options else 0)
+        assert Path("a.jpg").read_bytes().endswith(trailer)
+        write("cut.jpg", data[: len(data) // 2] + trailer)
+        run("gray", "cut.jpg", "-o", "b.jpg", *how, code=1)
+
+    # A gray JPEG is copied, and not decoded.
+    data = jpeg(RGB, "420", "-grayscale", *options)
+    assert "after the end" in run("gray", write("a.jpg", data[:-2] + trailer), "-o", "b.jpg").err
+    assert_same(pillow_luma("b.jpg"), pillow_luma(write("plain.jpg", data)))

@@ -190,7 +190,6 @@ bool Decompressor::may_end_scan(int marker) const {
   return marker == JPEG_EOI || (state_.restart_interval != 0 && marker / 8 == JPEG_RST0 / 8);
 }
 
-/// Where the scan ends, if it is whole and other data stands in place of the end marker.
 std::optional<std::uint64_t> Decompressor::end_without_marker() const {
   const auto end = end_of_whole_scan(file_);
   if (!end || zeros_before(file_, *end) > 1 || has_only_zeros_from(file_, *end))

@@ -35,6 +35,8 @@ class Decompressor {
   [[nodiscard]] ImageInfo info();
   /// Ends the decoding, and adds to `info` what followed the pixels.
   void finish(ImageInfo& info);
+  /// Where the scan ends, if it is whole and other data stands in place of the end marker.
+  [[nodiscard]] std::optional<std::uint64_t> end_without_marker() const;
   /// Whether libjpeg has had nothing to remark, not even of a harmless kind.
   [[nodiscard]] bool flawless() const { return flawless_; }
   /// Whether all the coefficients must be held, because the file has several scans.
@@ -46,7 +48,6 @@ class Decompressor {
   void on_message(int level);
   [[nodiscard]] bool is_fully_refined() const;
   [[nodiscard]] bool lacks_only_end_marker() const;
-  [[nodiscard]] std::optional<std::uint64_t> end_without_marker() const;
   [[nodiscard]] bool may_end_scan(int marker) const;
   void supply_end_marker();
   bool is_padding(std::size_t stray);

@@ -1,20 +1,28 @@
 #include "io/formats/jpeg/codec.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
+#include "io/formats/jpeg/trailer.hpp"
 #include "io/formats/jpeg/transcode.hpp"
 
 namespace grayhound::io::jpeg {
+namespace {
+
+void require_full_luma(const jpeg_decompress_struct& header) {
+  const jpeg_component_info& luma = header.comp_info[0];
+  const bool has_luma =
+      header.jpeg_color_space == JCS_YCbCr || header.jpeg_color_space == JCS_GRAYSCALE;
+  if (!has_luma || luma.h_samp_factor != header.max_h_samp_factor ||
+      luma.v_samp_factor != header.max_v_samp_factor) {
+    throw FileError("this JPEG has no full-size luma plane to keep; leave out --lossless");
+  }
+}
+
+}  // namespace
 
 ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
                       const std::function<void(std::uint64_t)>& reserve) {
-  Decompressor decoder(file);
-  const jpeg_component_info& luma = decoder->comp_info[0];
-  const bool has_luma =
-      decoder->jpeg_color_space == JCS_YCbCr || decoder->jpeg_color_space == JCS_GRAYSCALE;
-  if (!has_luma || luma.h_samp_factor != decoder->max_h_samp_factor ||
-      luma.v_samp_factor != decoder->max_v_samp_factor) {
-    throw FileError("this JPEG has no full-size luma plane to keep; leave out --lossless");
-  }
-  if (decoder->progressive_mode == FALSE) {
+  std::optional<Decompressor> decoder(file);
+  require_full_luma(*decoder->get());
+  if (decoder->get()->progressive_mode == FALSE) {
     reserve(3 * file.size());
     if (const auto scan = transcode_luma(file)) {
       const ImageInfo gray{
@@ -24,14 +32,23 @@ ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
     }
   }
 
-  ImageInfo info = decoder.info();
-  reserve(file.size() + decoder.coefficient_bytes());
+  ImageInfo info = decoder->info();
+  reserve(file.size() + decoder->coefficient_bytes());
   jvirt_barray_ptr* coefficients = nullptr;
-  decoder.run([&](j_decompress_ptr state) { coefficients = jpeg_read_coefficients(state); });
+  const auto read = [&](j_decompress_ptr state) { coefficients = jpeg_read_coefficients(state); };
+  std::optional<std::uint64_t> end;
+  try {
+    decoder->run(read);
+  } catch (const FileError&) {
+    // libjpeg reads on to the end marker, and takes other data in its place for damage.
+    end = decoder->end_without_marker();
+    if (!end) throw;
+    decoder.emplace(file.first(*end)).run(read);
+  }
 
   const auto encoder = std::make_unique<Compressor>(output, metadata);
   encoder->run([&](j_compress_ptr state) {
-    jpeg_copy_critical_parameters(decoder.get(), state);
+    jpeg_copy_critical_parameters(decoder->get(), state);
     const int table = state->comp_info[0].quant_tbl_no;
     jpeg_set_colorspace(state, JCS_GRAYSCALE);
     state->comp_info[0].quant_tbl_no = table;
@@ -39,7 +56,8 @@ ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
     jpeg_write_coefficients(state, coefficients);
     jpeg_finish_compress(state);
   });
-  decoder.finish(info);
+  decoder->finish(info);
+  if (end) read_trailer(file, *end, info);
   return info;
 }
 
