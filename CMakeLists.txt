@@ -9,6 +9,7 @@ option(GRAYHOUND_BINDINGS "Build the Python package's module; pip turns this on"
 option(GRAYHOUND_TESTS "Build the tests" OFF)
 option(GRAYHOUND_BENCH "Build the kernel benchmark" OFF)
 option(GRAYHOUND_STATIC "Link codecs and the C++ runtime statically, for a faster start" ON)
+option(GRAYHOUND_UNITY "Compile each folder as one unit, for a faster build" ON)
 option(GRAYHOUND_WERROR "Treat warnings as errors" OFF)
 set(GRAYHOUND_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 

@@ -5,6 +5,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "(main|manual)\\.cpp$")
 add_library(grayhound_app STATIC ${sources})
 grayhound_configure(grayhound_app)
+# CLI11 takes long to compile, so the one file that uses it is not rebuilt with the others.
+grayhound_unity(grayhound_app cli/parse.cpp)
 target_link_libraries(grayhound_app PUBLIC grayhound_engine PRIVATE CLI11::CLI11)
 # No hot loop is here, so optimising hard would only slow the build.
 target_compile_options(grayhound_app PRIVATE ${GRAYHOUND_QUICK_BUILD})

@@ -38,6 +38,25 @@ function(grayhound_configure target)
     ${grayhound_SOURCE_DIR} ${grayhound_SOURCE_DIR}/include ${grayhound_BINARY_DIR}/include)
 endfunction()
 
+# Compiles the target's C++ sources as one unit for each folder. Most of a small file's time goes
+# to the standard headers and their templates, which a unit works through only once. The sources
+# that follow the target stay apart.
+function(grayhound_unity target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE name)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${grayhound_SOURCE_DIR} OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    if(NOT name IN_LIST ARGN)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GRAYHOUND_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 function(grayhound_executable target)
   add_executable(${target} ${ARGN})
   grayhound_configure(${target})

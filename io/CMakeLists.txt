@@ -7,14 +7,15 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "modules/codecs/")
 add_library(grayhound_io STATIC ${sources})
 grayhound_configure(grayhound_io)
+# These two compile a library, whose macros must not reach the other sources.
+grayhound_unity(grayhound_io fmt_library.cpp report/raster.cpp)
 target_link_libraries(grayhound_io PUBLIC grayhound_library PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
 target_include_directories(grayhound_io SYSTEM PUBLIC ${GRAYHOUND_FMT_INCLUDE})
 set_source_files_properties(report/raster.cpp PROPERTIES
   COMPILE_DEFINITIONS GRAYHOUND_FONT_FILE="${GRAYHOUND_FONT}")
 # The same place beside bin/ in the build folder and in every installation.
 set(module_folder lib/grayhound)
-set_source_files_properties(modules/library.cpp PROPERTIES
-  COMPILE_DEFINITIONS GRAYHOUND_MODULE_FOLDER="${module_folder}")
+target_compile_definitions(grayhound_io PRIVATE GRAYHOUND_MODULE_FOLDER="${module_folder}")
 
 add_custom_target(grayhound_modules)
 # Builds modules/codecs/NAME.cpp apart, if its libraries were found. `work` is what it does.

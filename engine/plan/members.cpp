@@ -13,7 +13,7 @@
 namespace grayhound::engine {
 namespace {
 
-using Kind = io::Member::Kind;
+using MemberKind = io::Member::Kind;
 using Holds = io::Container::Holds;
 
 std::string inner_path(const Job& member) {
@@ -22,7 +22,7 @@ std::string inner_path(const Job& member) {
 
 /// As in a folder. Such names are mostly what macOS adds beside each file.
 bool is_hidden(const Job& member) {
-  return member.source.member->kind == Kind::file &&
+  return member.source.member->kind == MemberKind::file &&
          std::ranges::any_of(io::split(inner_path(member), '/'), [](const std::string& part) {
            return part.starts_with('.') && part != "..";
          });
@@ -73,7 +73,7 @@ MemberFinder::Listing MemberFinder::read_listing(const std::string& path) const 
   for (std::size_t i = 1; i < members.size(); ++i) {
     if (name_at(listing.by_name[i - 1]) == name_at(listing.by_name[i]))
       members[listing.by_name[i - 1]].source.member =
-          std::make_shared<io::Member>(io::Member{.kind = Kind::other});
+          std::make_shared<io::Member>(io::Member{.kind = MemberKind::other});
   }
   return listing;
 }
@@ -110,12 +110,13 @@ bool MemberFinder::is_selected(const Job& member) const {
 }
 
 bool MemberFinder::is_data(const Job& member) const {
-  const Kind kind = member.source.member->kind;
-  if (kind == Kind::coordinate && request_.command != Command::info)
+  const MemberKind kind = member.source.member->kind;
+  if (kind == MemberKind::coordinate && request_.command != Command::info)
     return std::ranges::count(request_.selections, inner_path(member)) > 0;
-  if (kind == Kind::file && (io::compression_of_name(member.source.name) || is_hidden(member)))
+  if (kind == MemberKind::file &&
+      (io::compression_of_name(member.source.name) || is_hidden(member)))
     return false;
-  return kind != Kind::other && is_wanted(request_, member.source);
+  return kind != MemberKind::other && is_wanted(request_, member.source);
 }
 
 void MemberFinder::add_members(std::vector<Job> members, const std::string& root,
@@ -127,7 +128,7 @@ void MemberFinder::add_members(std::vector<Job> members, const std::string& root
   if (request_.command == Command::hist && std::ranges::all_of(members, &Job::is_copied)) {
     for (Job& member : members) {
       const io::Format* const format = presumed_format(request_, member);
-      member.is_copied = member.source.member->kind != Kind::file || format == nullptr ||
+      member.is_copied = member.source.member->kind != MemberKind::file || format == nullptr ||
                          !format->array || is_hidden(member) ||
                          io::compression_of_name(member.source.name);
     }
@@ -137,10 +138,10 @@ void MemberFinder::add_members(std::vector<Job> members, const std::string& root
   const std::size_t first = plan_.jobs.size();
   for (Job& member : members) {
     member.mirrored_from = mirrored_from;
-    const Kind kind = member.source.member->kind;
-    if (!member.is_copied || (copies && kind == Kind::file)) {
+    const MemberKind kind = member.source.member->kind;
+    if (!member.is_copied || (copies && kind == MemberKind::file)) {
       plan_.jobs.push_back(std::move(member));
-    } else if (kind != Kind::coordinate && !is_hidden(member)) {
+    } else if (kind != MemberKind::coordinate && !is_hidden(member)) {
       plan_.passed_over.push_back(std::move(member.source.name));
     }
   }
@@ -188,7 +189,7 @@ bool MemberFinder::add_path(const std::string& path) {
   if (const auto same = std::ranges::equal_range(last_.by_name, name, {}, name_at); !same.empty()) {
     Job job = last_.members[same.back()];
     job.mirrored_from = name.size() - io::file_name_of(name).size();
-    if (job.source.member->kind == Kind::other)
+    if (job.source.member->kind == MemberKind::other)
       job.error = "it is a link, or holds neither a file nor numbers";
     plan_.jobs.push_back(std::move(job));
     return true;

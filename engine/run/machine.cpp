@@ -5,18 +5,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "engine/run/control_group.hpp"
 
 namespace grayhound::engine {
 namespace {
 
-constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
-
 std::uint64_t resource_limit(decltype(RLIMIT_AS) resource) {
   rlimit limit{};
-  return ::getrlimit(resource, &limit) == 0 ? limit.rlim_cur : kUnlimited;
+  return ::getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 }  // namespace

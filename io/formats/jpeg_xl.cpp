@@ -74,7 +74,7 @@ class JpegXlReader final : public WholeImageReader {
   Buffer pixels_;
 };
 
-Match recognise(Bytes head) {
+Match recognise_jpeg_xl(Bytes head) {
   if (has_at(head, 0, kContainer)) return Match::certain;
   // Raw data that comes through a pipe or has no extension often begins with two such bytes.
   return has_at(head, 0, kCodestream) ? Match::with_extension : Match::no;
@@ -85,7 +85,7 @@ Match recognise(Bytes head) {
 extern const Format kJpegXl{
     .name = "JPEG XL",
     .extensions = "jxl",
-    .recognise = recognise,
+    .recognise = recognise_jpeg_xl,
     .read = make_reader<JpegXlReader>,
     .write =
         [](Output& output, const WriteOptions& options) {

@@ -69,7 +69,7 @@ class PfmWriter final : public BottomUpWriter {
   }
 };
 
-Match recognise(Bytes head) {
+Match recognise_pfm(Bytes head) {
   const bool named = has_at(head, 0, "PF") || has_at(head, 0, "Pf");
   const std::size_t next = as_text(head).find_first_not_of(" \t\r\n", 2);
   return named && next > 2 && next < head.size() && std::isdigit(head[next]) != 0 ? Match::likely
@@ -81,7 +81,7 @@ Match recognise(Bytes head) {
 extern const Format kPfm{
     .name = "PFM",
     .extensions = "pfm",
-    .recognise = recognise,
+    .recognise = recognise_pfm,
     .read = make_reader<PfmReader>,
     .write = make_writer<PfmWriter>,
     .holds_f32 = true,

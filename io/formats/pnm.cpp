@@ -10,7 +10,7 @@
 namespace grayhound::io {
 namespace {
 
-Match recognise(Bytes head) {
+Match recognise_pnm(Bytes head) {
   const std::string_view text = as_text(head);
   if (text.size() < 3 || text[0] != 'P' || text[1] < '1' || text[1] > '7') return Match::no;
   const std::size_t next = text.find_first_not_of(" \t\r\n", 2);
@@ -125,7 +125,7 @@ class PnmReader final : public ImageReader {
   void read_trailer(Bytes after) {
     while (!after.empty() && HeaderText::is_space(static_cast<char>(after[0])))
       after = after.subspan(1);
-    if (recognise(after) == Match::likely) {
+    if (recognise_pnm(after) == Match::likely) {
       info_.pages = 2;
     } else {
       lose_trailer(after, info_);
@@ -211,7 +211,7 @@ class PgmWriter final : public ImageWriter {
 extern const Format kPnm{
     .name = "PNM",
     .extensions = "pgm ppm pbm pnm pam",
-    .recognise = recognise,
+    .recognise = recognise_pnm,
     .read = make_reader<PnmReader>,
     .most_pixels_per_byte = 8,
     .write = make_writer<PgmWriter>,

@@ -141,7 +141,7 @@ class TgaReader final : public stb::Reader {
   bool has_areas_ = false;
 };
 
-Match recognise(Bytes head) {
+Match recognise_tga(Bytes head) {
   if (head.size() <= kFlags || head[kHasPalette] > 1) return Match::no;
   const unsigned kind = head[kKind] & ~8U;
   const unsigned bits = head[kBits];
@@ -155,7 +155,7 @@ Match recognise(Bytes head) {
 extern const Format kTga{
     .name = "TGA",
     .extensions = "tga",
-    .recognise = recognise,
+    .recognise = recognise_tga,
     .read = make_reader<TgaReader>,
     .most_pixels_per_byte = 64,
 };

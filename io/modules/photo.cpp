@@ -6,7 +6,7 @@
 namespace grayhound::io::module {
 namespace {
 
-const PhotoCodec& load(Library library) {
+const PhotoCodec& load_photo_codec(Library library) {
   return *static_cast<const PhotoCodec*>(
       load_symbol(library, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_PHOTO_CODEC)));
 }
@@ -52,7 +52,7 @@ class PhotoCall : public Call {
 class PhotoWriter final : public WholeImageWriter {
  public:
   PhotoWriter(Library library, Output& output, int quality)
-      : codec_(load(library)), output_(output), quality_(quality) {}
+      : codec_(load_photo_codec(library)), output_(output), quality_(quality) {}
 
  private:
   void encode(const ImageInfo& info, const std::uint8_t* pixels) override {
@@ -83,7 +83,7 @@ Header describe(Library library, Bytes file, std::uint64_t max_pixels, const Par
   Header header;
   PhotoCall call(max_pixels);
   call.on_part = take;
-  call.finish(load(library).describe(block_of(file), &header, &call.photo_host));
+  call.finish(load_photo_codec(library).describe(block_of(file), &header, &call.photo_host));
   return header;
 }
 
@@ -111,7 +111,7 @@ void decode_frame(Library library, Bytes file, std::uint64_t max_pixels,
                   const std::function<void(const Frame&)>& take) {
   PhotoCall call(max_pixels);
   call.on_frame = take;
-  call.finish(load(library).decode(block_of(file), &call.photo_host));
+  call.finish(load_photo_codec(library).decode(block_of(file), &call.photo_host));
 }
 
 void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels,
@@ -124,7 +124,7 @@ void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& p
       throw FileError("its pixel data has another size than its header gives");
     return pixels.reserve(info.bytes());
   };
-  call.finish(load(library).decode(block_of(file), &call.photo_host));
+  call.finish(load_photo_codec(library).decode(block_of(file), &call.photo_host));
 }
 
 std::unique_ptr<ImageWriter> write_photo(Library library, Output& output, int quality) {

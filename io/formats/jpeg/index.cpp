@@ -11,8 +11,8 @@ namespace grayhound::io::jpeg {
 namespace {
 
 // Encoders write about ten scans. Each costs a pass over its blocks, however few bytes it has.
-constexpr std::size_t kMostScans = 256;
-constexpr std::size_t kMostTables = 4 * kMostScans;
+constexpr std::size_t kMostIndexedScans = 256;
+constexpr std::size_t kMostTables = 4 * kMostIndexedScans;
 
 void require(bool condition) {
   if (!condition) throw FileError("the JPEG is left to libjpeg");
@@ -159,7 +159,7 @@ class Indexer {
     scan.slot_count = take(fields, 1)[0];
     const Bytes selectors = take(fields, 2 * static_cast<std::size_t>(scan.slot_count));
     require(scan.slot_count >= 1 && scan.slot_count <= index_.frame.component_count &&
-            fields.size() == 3 && index_.scans.size() < kMostScans);
+            fields.size() == 3 && index_.scans.size() < kMostIndexedScans);
     scan.ss = fields[0];
     scan.se = fields[1];
     scan.ah = fields[2] / 16;
