@@ -38,6 +38,28 @@ inline constexpr std::string_view kUnusedBands =
 inline constexpr std::string_view kUnreadPages =
     "it has several pages or frames, and only the first is used";
 
+/// How faithfully a file stores its pixels. A reader of a format that can be lossy reports it, and
+/// a writer follows it unless the user names a quality.
+struct Quality {
+  enum Kind : std::uint8_t {
+    unspecified,  ///< A writer uses its format's default. --in-place takes this for lossless.
+    lossless,
+    lossy,
+  };
+
+  Kind kind = unspecified;
+
+  // The other members describe a lossy file, as far as it tells.
+  /// The --quality, from 1 to 99, at which the format's writer quantises as the file does.
+  std::optional<int> level;
+  /// The size of the coded pixels. A writer that is given no level aims for this size.
+  std::uint64_t coded_bytes = 0;
+  /// A JPEG's 64 quantisation steps for luma, row by row.
+  std::vector<unsigned> luma_table;
+  /// The attributes that name an EXR's compression, as the file stores them.
+  ByteVector exr_attributes;
+};
+
 /// A run of interleaved pixels, row after row from the top, as a reader gives or a writer takes it.
 ///
 /// Without a coding it is a picture: gray, gray and alpha, RGB, or RGB and alpha, as u8, u16 or
@@ -54,6 +76,8 @@ struct ImageInfo {
   std::string nodata;
   bool bgr = false;
   Metadata metadata;
+  /// A decoder of whole images may set this as late as start().
+  Quality quality;
 
   /// The frames of an array follow each other in the one run. A pipe does not know their number.
   std::optional<std::uint64_t> frames = 1;
