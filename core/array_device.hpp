@@ -34,7 +34,7 @@ class ArrayDevice {
   /// With Sums::sum, only the moments' sums are sure to be filled in.
   virtual void moments(const ReductionLayout& layout, Reduction::Sums sums,
                        const TakeMoments& take) = 0;
-  /// For a layout of one result.
+  /// For a layout of one result, which is not boolean.
   virtual std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
                                                   const DigitRule& rule) = 0;
 };

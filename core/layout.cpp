@@ -46,7 +46,9 @@ ReductionLayout ReductionLayout::part(std::size_t result) const {
   return {data + rows.offset_of(result / channels) + result % channels * size_of(type),
           type,
           {},
-          pixels};
+          pixels,
+          1,
+          boolean};
 }
 
 bool ImageLayout::is_aligned() const {

@@ -49,6 +49,7 @@ struct ReductionLayout {
   IndexSpace pixels;
   /// The last axis that is kept, if it is short and its elements are neighbours. Otherwise 1.
   int channels = 1;
+  bool boolean = false;  ///< The type is u8, and every byte but 0 counts as 1.
 
   [[nodiscard]] std::size_t pixel_bytes() const { return size_of(type) * channels; }
   [[nodiscard]] std::size_t results() const { return rows.size() * channels; }

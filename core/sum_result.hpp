@@ -92,7 +92,8 @@ GRAYHOUND_SHARED std::int64_t short_sum_result(const ReductionLayout& layout, st
     return add_in_limbs<T>(element_at, pixels);
   } else if constexpr (std::is_integral_v<T>) {
     std::int64_t sum = 0;
-    for (std::size_t i = 0; i < pixels; ++i) sum += element_at(i);
+    for (std::size_t i = 0; i < pixels; ++i)
+      sum += sizeof(T) == 1 && layout.boolean ? element_at(i) != 0 : element_at(i);
     return sum;
   } else {
     double sum = 0;

@@ -14,6 +14,10 @@ namespace {
 
 std::unique_ptr<ArrayDevice> make_array_device(int, const Execution&) { refuse(); }
 
+void with_device(int, const std::function<void()>&) { refuse(); }
+
+std::shared_ptr<void> allocate_on_stream(int, void*, std::size_t) { refuse(); }
+
 bool download(int, void*, const void*, std::span<std::byte>) { refuse(); }
 
 }  // namespace grayhound::gpu

@@ -13,22 +13,18 @@ namespace {
 // Up to here, one thread adds a row sooner than a block of threads does.
 constexpr std::size_t kMostShortPixels = 1024;
 
-/// Makes a device the calling thread's for a while.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device) : callers_(current_device()), changed_(callers_ != device) {
-    if (changed_) use_device(device);
-  }
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope() {
-    if (changed_) static_cast<void>(cudaSetDevice(callers_));
-  }
+/// Gives one bin that holds the value 1, and so counts the true elements of a boolean layout.
+Binning true_bin() { return Binning(DType::u8, 1, Range{1, 2}); }
 
- private:
-  int callers_;
-  bool changed_;
-};
+Moments moments_of_booleans(std::uint64_t count, std::uint64_t trues) {
+  Moments moments;
+  moments.sum.add(static_cast<std::int64_t>(trues), 0);
+  moments.sum.count = static_cast<std::int64_t>(count);
+  moments.squares.add(trues, 0);
+  if (trues < count) moments.include(0, 0);
+  if (trues > 0) moments.include(1, 1);
+  return Moments{} += moments;
+}
 
 bool is_capturing(cudaStream_t stream) {
   cudaStreamCaptureStatus status{};
@@ -55,7 +51,7 @@ class GpuArrays final : public ArrayDevice {
     require_input(image.data, image.is_aligned());
     require_usable(out, size_of(spec.type), "the output");
     const auto* const table = static_cast<const std::uint32_t*>(
-        spec.needs_table() ? upload(std::as_bytes(std::span(srgb::table(spec.type))), 0) : nullptr);
+        spec.needs_table() ? upload(std::as_bytes(std::span(srgb::table(spec.type)))) : nullptr);
     if (image.pixels.rank == 1 && image.is_interleaved(spec.channels))
       return launch_gray(spec, table, image.data, out, image.pixels.size(), stream_);
     launch_strided_gray(spec, table, image, out, stream_);
@@ -64,19 +60,7 @@ class GpuArrays final : public ArrayDevice {
   void histogram(const ReductionLayout& layout, const Binning& binning,
                  std::uint64_t* out) override {
     require_usable(out, sizeof *out, "the output");
-    const RowBatches batches(layout);
-    const BinningTable table(binning);
-    void* const copy = upload(table.bytes(), batches.gather_bytes());
-    DeviceBinning on_device = table.on_device(copy);
-    on_device.slots = on_device.rule.bins;
-    const std::size_t row_slots = std::size_t{on_device.slots} * layout.channels;
-    clear(out, layout.rows.size() * row_slots * sizeof *out);
-    for (const RowBatch& batch : batches.all()) {
-      read(layout, batches, batch, [&](const void* data, Rows rows) {
-        launch_histogram(on_device, data, rows, layout.channels, out + batch.first * row_slots,
-                         stream_);
-      });
-    }
+    count_in_bins(layout, binning, out);
   }
 
   void sum(const ReductionLayout& layout, std::int64_t* out) override {
@@ -87,6 +71,7 @@ class GpuArrays final : public ArrayDevice {
       require_input(layout.data, layout.is_aligned());
       return launch_short_sums(layout, out, stream_);
     }
+    if (layout.boolean) return histogram(layout, true_bin(), reinterpret_cast<std::uint64_t*>(out));
     add_up<Accumulator>(layout, [&](const Accumulator* sums, std::size_t first, std::size_t count) {
       launch_sum_results(layout.type, sums, count, out + first, stream_);
     });
@@ -95,6 +80,14 @@ class GpuArrays final : public ArrayDevice {
   void moments(const ReductionLayout& layout, Reduction::Sums sums,
                const TakeMoments& take) override {
     refuse_capture();
+    if (layout.boolean) {
+      const auto trues = fetch(count_in_bins(layout, true_bin(), nullptr), layout.results());
+      for (std::size_t i = 0; i < trues.size(); ++i) {
+        poll();
+        take(i, moments_of_booleans(layout.pixels.size(), trues[i]));
+      }
+      return;
+    }
     if (sums == Reduction::Sums::sum) {
       return add_up<Accumulator>(layout,
                                  [&](const auto* results, std::size_t first, std::size_t count) {
@@ -139,6 +132,10 @@ class GpuArrays final : public ArrayDevice {
         "after the capture");
   }
 
+  void poll() const {
+    if (execution_.poll) execution_.poll();
+  }
+
   /// Gives `bytes` of the caller's memory, and keeps `gather_bytes` after them for read().
   void* scratch(std::size_t bytes, std::size_t gather_bytes) {
     bytes = divide_up<std::size_t>(bytes, 16) * 16;
@@ -150,8 +147,8 @@ class GpuArrays final : public ArrayDevice {
     return memory;
   }
 
-  void* upload(std::span<const std::byte> table, std::size_t gather_bytes) {
-    void* const copy = scratch(table.size(), gather_bytes);
+  void* upload(std::span<const std::byte> table) {
+    void* const copy = scratch(table.size(), 0);
     launch_upload(table, copy, stream_);
     return copy;
   }
@@ -170,6 +167,7 @@ class GpuArrays final : public ArrayDevice {
   /// Calls `launch(data, rows)` until all pixels of a batch have been given to it.
   void read(const ReductionLayout& layout, const RowBatches& batches, RowBatch batch,
             const auto& launch) const {
+    poll();
     if (layout.pixels.size() == 0) return;
     require_input(layout.data, layout.is_aligned());
     if (batches.gather_bytes() > 0) {
@@ -177,6 +175,40 @@ class GpuArrays final : public ArrayDevice {
       return launch(gathered_, Rows{batch.count, layout.pixels.size()});
     }
     for (const auto& [offset, rows] : batches.runs_of(batch)) launch(layout.data + offset, rows);
+  }
+
+  /// Writes the counts to `out`, or to scratch memory if that is null, and returns where they are.
+  std::uint64_t* count_in_bins(const ReductionLayout& layout, const Binning& binning,
+                               std::uint64_t* out) {
+    const RowBatches batches(layout);
+    const BinningTable table(binning);
+    std::span<const std::byte> table_bytes = table.bytes();
+    // The kernel looks up the slot of each byte, so every true byte is given the slot of 1.
+    std::vector<std::uint32_t> boolean_slots;
+    if (layout.boolean) {
+      boolean_slots.assign(256, binning.slot_by_pattern()[1]);
+      boolean_slots[0] = binning.slot_by_pattern()[0];
+      table_bytes = std::as_bytes(std::span(boolean_slots));
+    }
+    const std::size_t row_slots = std::size_t{binning.rule().bins} * layout.channels;
+    const std::size_t out_bytes = layout.rows.size() * row_slots * sizeof *out;
+    const std::size_t own_bytes = out == nullptr ? out_bytes : 0;
+    auto* const memory =
+        static_cast<std::byte*>(scratch(own_bytes + table_bytes.size(), batches.gather_bytes()));
+    if (out == nullptr) out = reinterpret_cast<std::uint64_t*>(memory);
+    void* const copy = memory + own_bytes;
+    launch_upload(table_bytes, copy, stream_);
+    DeviceBinning on_device = table.on_device(copy);
+    on_device.slots = on_device.rule.bins;
+    if (layout.boolean) on_device.slot_by_pattern = static_cast<const std::uint32_t*>(copy);
+    clear(out, out_bytes);
+    for (const RowBatch& batch : batches.all()) {
+      read(layout, batches, batch, [&](const void* data, Rows rows) {
+        launch_histogram(on_device, data, rows, layout.channels, out + batch.first * row_slots,
+                         stream_);
+      });
+    }
+    return out;
   }
 
   /// Calls `finish(results, first, count)` with the results of each batch.
@@ -209,6 +241,20 @@ class GpuArrays final : public ArrayDevice {
 
 std::unique_ptr<ArrayDevice> make_array_device(int device, const Execution& execution) {
   return std::make_unique<GpuArrays>(device, execution);
+}
+
+void with_device(int device, const std::function<void()>& work) {
+  const DeviceScope scope(device);
+  work();
+}
+
+std::shared_ptr<void> allocate_on_stream(int device, void* stream, std::size_t bytes) {
+  const DeviceScope scope(device);
+  void* memory = nullptr;
+  check(cudaMallocAsync(&memory, bytes, static_cast<cudaStream_t>(stream)), "allocate GPU memory");
+  return {memory, [stream](void* used) {
+            static_cast<void>(cudaFreeAsync(used, static_cast<cudaStream_t>(stream)));
+          }};
 }
 
 bool download(int device, void* stream, const void* from, std::span<std::byte> to) {

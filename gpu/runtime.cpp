@@ -1,5 +1,7 @@
 #include "gpu/runtime.hpp"
 
+#include <cuda.h>
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -9,6 +11,40 @@
 #include "core/portable.hpp"
 
 namespace grayhound::gpu {
+namespace {
+
+template <class Function>
+Function* driver_function(const char* name) {
+  void* const library = driver_library();
+  void* const address = library != nullptr ? ::dlsym(library, name) : nullptr;
+  if (address == nullptr) throw DeviceError(std::string("the NVIDIA driver has no ") + name);
+  return reinterpret_cast<Function*>(address);
+}
+
+/// The runtime has no calls on contexts. The driver's are looked up and not linked, so that the
+/// library also loads where there is no driver.
+struct ContextCalls {
+  decltype(&cuDeviceGet) device = driver_function<decltype(cuDeviceGet)>("cuDeviceGet");
+  decltype(&cuCtxGetCurrent) current =
+      driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  decltype(&cuCtxPushCurrent) push =
+      driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent_v2");
+  decltype(&cuCtxPopCurrent) pop = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2");
+  decltype(&cuDevicePrimaryCtxRetain) retain =
+      driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+  decltype(&cuDevicePrimaryCtxRelease) release =
+      driver_function<decltype(cuDevicePrimaryCtxRelease)>("cuDevicePrimaryCtxRelease_v2");
+};
+
+const ContextCalls& context_calls() {
+  static const ContextCalls calls;
+  return calls;
+}
+
+/// The runtime gives the driver's errors the same numbers, and so has their texts.
+void check_driver(CUresult status) { check(static_cast<cudaError_t>(status), "start the GPU"); }
+
+}  // namespace
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
@@ -100,6 +136,35 @@ int current_device() {
   int device = 0;
   check(cudaGetDevice(&device), "find the GPU");
   return device;
+}
+
+DeviceScope::DeviceScope(int device) {
+  const int callers_device = current_device();
+  const ContextCalls& calls = context_calls();
+  CUcontext context = nullptr;
+  check_driver(calls.current(&context));
+  if (context != nullptr && callers_device == device) return;
+  CUdevice handle = 0;
+  check_driver(calls.device(&handle, device));
+  check_driver(calls.retain(&context, handle));
+  if (const CUresult status = calls.push(context); status != CUDA_SUCCESS) {
+    static_cast<void>(calls.release(handle));
+    check_driver(status);
+  }
+  entered_ = handle;
+}
+
+DeviceScope::~DeviceScope() {
+  if (!entered_) return;
+  CUcontext ours = nullptr;
+  static_cast<void>(context_calls().pop(&ours));
+  static_cast<void>(context_calls().release(*entered_));
+}
+
+void* driver_library() {
+  // It is never closed, since the runtime goes on using it.
+  static void* const library = ::dlopen("libcuda.so.1", RTLD_LAZY);
+  return library;
 }
 
 int attribute(cudaDeviceAttr which) {

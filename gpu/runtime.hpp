@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <optional>
 
 #include "core/buffer.hpp"
 #include "core/handle.hpp"
@@ -27,7 +28,8 @@ struct PinnedAllocator {
   static void release(void* memory) { static_cast<void>(cudaFreeHost(memory)); }
 };
 
-/// For many megabytes. Pinning huge pages is several times quicker than cudaMallocHost.
+/// This serves buffers of many megabytes, because pinning huge pages is several times quicker than
+/// cudaMallocHost.
 struct HugePinnedAllocator {
   static constexpr std::size_t kPageBytes = std::size_t{2} << 20U;
   static void* allocate(std::size_t bytes);
@@ -57,13 +59,32 @@ class Stream {
   Event done_;
 };
 
-/// Makes it the calling thread's, and starts it if it has not been.
+/// Makes a device the calling thread's, and creates its context if it has none.
 void use_device(int device);
 
-/// The calling thread's.
+/// Gives the calling thread's device, and creates no context.
 int current_device();
 
-/// Of the calling thread's device.
+/// Makes a device the calling thread's for a while, and then gives the thread back the context that
+/// it had, or none. Going back with cudaSetDevice() would create a context, which takes hundreds of
+/// megabytes, on GPU 0 for every thread that had never chosen a device.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  /// The driver's handle of the device, if its context had to be made current.
+  std::optional<int> entered_;
+};
+
+/// Gives the handle of the NVIDIA driver's library, or null if that is not installed. This loads
+/// the library, but does not start the driver.
+void* driver_library();
+
+/// Gives an attribute of the calling thread's device.
 int attribute(cudaDeviceAttr which);
 inline unsigned multiprocessors() {
   return static_cast<unsigned>(attribute(cudaDevAttrMultiProcessorCount));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <memory>
 #include <string>
 
 #include "core/error.hpp"
@@ -18,15 +19,16 @@ using engine::Shape;
 
 std::unique_ptr<ArrayDevice> device_of(const ArrayView& view, const Execution& execution) {
   return view.gpu ? gpu::make_array_device(*view.gpu, execution)
-                  : engine::make_host_device(execution.threads);
+                  : engine::make_host_device(execution);
 }
 
-/// A loop asks for the same bins again and again, and 16-bit ones take long to make.
-const Binning& binning_for(DType type, std::uint32_t bins, Range range) {
-  thread_local std::optional<Binning> last;
-  if (last && last->type() == type && last->rule().bins == bins && last->range() == range)
-    return *last;
-  return last.emplace(type, bins, range);
+/// A loop asks for the same bins again and again, and 16-bit ones take long to make. The result is
+/// shared because Execution::poll may make another call on this thread.
+std::shared_ptr<const Binning> binning_for(DType type, std::uint32_t bins, Range range) {
+  thread_local std::shared_ptr<const Binning> last;
+  if (!last || last->type() != type || last->rule().bins != bins || last->range() != range)
+    last = std::make_shared<Binning>(type, bins, range);
+  return last;
 }
 
 Stats stats_of(const Moments& moments) {
@@ -42,14 +44,20 @@ Stats stats_of(const Moments& moments) {
           .std = moments.deviation()};
 }
 
-/// `count` is the number of finite values in a layout of one result.
+/// The layout has one result, whose other figures are `known`.
 std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout& layout,
-                                     std::span<const double> percents, std::uint64_t count) {
+                                     std::span<const double> percents, const Stats& known) {
   std::vector<Number> found(percents.size(), std::numeric_limits<Number>::quiet_NaN());
-  if (count == 0) return found;
+  if (known.count == 0) return found;
   Tally first;
   first.origin.add(layout.type);
-  first.reserve_moments(1)->sum.count = static_cast<std::int64_t>(count);
+  first.reserve_moments(1)->sum.count = static_cast<std::int64_t>(known.count);
+  if (layout.boolean) {
+    // The sum tells how often each value occurs, so the selection needs no reading.
+    std::uint64_t* const counts = first.reserve_counts(256);
+    counts[1] = std::stoull(known.sum.to_string());
+    counts[0] = known.count - counts[1];
+  }
   Selection selection(percents, first);
   while (!selection.done()) {
     if (!selection.narrow(device.count_digits(layout, selection.rule())))
@@ -107,7 +115,7 @@ void histogram(const ArrayView& values, const MutableArrayView& out,
   engine::require_output(out, DType::i64, shape, values);
   if (layout.results() == 0) return;
   device_of(values, execution)
-      ->histogram(layout, binning_for(values.type, static_cast<std::uint32_t>(bins), limits),
+      ->histogram(layout, *binning_for(values.type, static_cast<std::uint32_t>(bins), limits),
                   static_cast<std::uint64_t*>(out.data));
 }
 
@@ -150,8 +158,7 @@ std::vector<Stats> stats(const ArrayView& values, std::span<const double> percen
       layout, Reduction::Sums::moments,
       [&](std::size_t result, const Moments& moments) { results[result] = stats_of(moments); });
   for (std::size_t i = 0; i < results.size() && !percentiles.empty(); ++i)
-    results[i].percentiles =
-        find_percentiles(*device, layout.part(i), percentiles, results[i].count);
+    results[i].percentiles = find_percentiles(*device, layout.part(i), percentiles, results[i]);
   return results;
 }
 

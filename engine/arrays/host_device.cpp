@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <thread>
 
 #include "core/buffer.hpp"
 #include "core/sum_result.hpp"
@@ -22,6 +23,8 @@ constexpr std::size_t kBytesPerResult = 8192;
 // Small tasks let the threads finish together, although they start at different times.
 constexpr std::size_t kBytesPerTask = std::size_t{64} << 10U;
 constexpr std::size_t kMostTasksPerThread = 32;
+// A call can be interrupted only between tasks, so a huge array gets more of them.
+constexpr std::size_t kMostBytesPerTask = std::size_t{16} << 20U;
 // A copy of this size stays in a core's cache.
 constexpr std::size_t kGatherBytes = std::size_t{64} << 10U;
 // Shorter runs are gathered, since each call of a kernel has a fixed cost.
@@ -35,7 +38,9 @@ std::size_t start_of(std::size_t size, std::size_t index, std::size_t parts) {
 }
 
 std::size_t tasks_for(std::size_t bytes, unsigned threads) {
-  return threads == 1 ? 1 : std::min(bytes / kBytesPerTask, threads * kMostTasksPerThread);
+  const std::size_t to_share =
+      threads == 1 ? 1 : std::min(bytes / kBytesPerTask, threads * kMostTasksPerThread);
+  return std::max(to_share, bytes / kMostBytesPerTask);
 }
 
 /// Calls `visit(offset, index, count)` for the elements from `first` to `end`, a run of the
@@ -93,6 +98,21 @@ void gray_part(GraySpec spec, const ImageLayout& image, std::size_t first, std::
   }
 }
 
+/// Adds contiguous pixels to a tally. Booleans are copied first, with every true byte as 1.
+void reduce_run(const ReductionLayout& layout, const Reduction& reduction, const void* data,
+                std::size_t pixels, Tally& tally) {
+  if (!layout.boolean) return cpu::reduce(reduction, data, pixels, {}, tally);
+  Buffer copy;
+  const std::size_t channels = layout.channels, most = kGatherBytes / channels;
+  for (std::size_t done = 0; done < pixels; done += most) {
+    const std::size_t count = std::min(most, pixels - done);
+    const auto* const bytes = static_cast<const std::uint8_t*>(data) + done * channels;
+    std::transform(bytes, bytes + count * channels, copy.reserve<std::uint8_t>(count * channels),
+                   [](std::uint8_t byte) { return std::min<std::uint8_t>(byte, 1); });
+    cpu::reduce(reduction, copy.data(), count, {}, tally);
+  }
+}
+
 /// Of the pixels from `first` to `end` of one row.
 Tally reduce_part(const ReductionLayout& layout, const Reduction& reduction, std::size_t row,
                   std::size_t first, std::size_t end) {
@@ -107,7 +127,7 @@ Tally reduce_part(const ReductionLayout& layout, const Reduction& reduction, std
       (layout.pixels.rank == 1 || run.size * bytes >= kLeastRunBytes)) {
     for_each_run(layout.pixels, first, end,
                  [&](std::ptrdiff_t offset, std::size_t, std::size_t count) {
-                   cpu::reduce(reduction, data + offset, count, {}, tally);
+                   reduce_run(layout, reduction, data + offset, count, tally);
                  });
     return tally;
   }
@@ -118,14 +138,14 @@ Tally reduce_part(const ReductionLayout& layout, const Reduction& reduction, std
       gather<KeyOf<T>>(data, layout.pixels, layout.channels, sizeof(T), first, first + count,
                        copy.reserve<KeyOf<T>>(count * bytes));
     });
-    cpu::reduce(reduction, copy.data(), count, {}, tally);
+    reduce_run(layout, reduction, copy.data(), count, tally);
   }
   return tally;
 }
 
 class HostArrays final : public ArrayDevice {
  public:
-  explicit HostArrays(unsigned threads) : most_threads_(threads) {}
+  explicit HostArrays(const Execution& execution) : execution_(execution) {}
 
   void gray(const GraySpec& spec, const ImageLayout& image, void* out) override {
     share(image.pixels.size(), spec.in_pixel_bytes(), [&](std::size_t first, std::size_t end) {
@@ -178,14 +198,23 @@ class HostArrays final : public ArrayDevice {
   [[nodiscard]] unsigned threads_for(std::size_t bytes) const {
     if (bytes < 2 * kBytesPerThread) return 1;
     return static_cast<unsigned>(std::min<std::size_t>(
-        bytes / kBytesPerThread, most_threads_ > 0 ? most_threads_ : usable_cores(1)));
+        bytes / kBytesPerThread, execution_.threads > 0 ? execution_.threads : usable_cores(1)));
+  }
+
+  /// Calls `task` with each index below `tasks`. The calling thread polls before each of its own.
+  void for_each_task(unsigned threads, std::size_t tasks, const auto& task) const {
+    const std::thread::id caller = std::this_thread::get_id();
+    parallel_for(process_pool(), threads, tasks, [&](std::size_t index) {
+      if (execution_.poll && std::this_thread::get_id() == caller) execution_.poll();
+      task(index);
+    });
   }
 
   /// Calls `work(first, end)` for parts of `items`, each of which costs as much as `item_bytes`.
   void share(std::size_t items, std::size_t item_bytes, const auto& work) const {
     const unsigned threads = threads_for(items * item_bytes);
     const std::size_t parts = tasks_for(items * item_bytes, threads);
-    parallel_for(process_pool(), threads, parts, [&](std::size_t part) {
+    for_each_task(threads, parts, [&](std::size_t part) {
       work(start_of(items, part, parts), start_of(items, part + 1, parts));
     });
   }
@@ -214,7 +243,7 @@ class HostArrays final : public ArrayDevice {
         std::clamp<std::size_t>(pixels / (16 * reduction.slots() + 1), 1, divide_up(tasks, rows));
     std::vector<Tally> totals(rows);
     std::mutex mutex;
-    parallel_for(process_pool(), threads, rows * parts, [&](std::size_t task) {
+    for_each_task(threads, rows * parts, [&](std::size_t task) {
       const std::size_t row = task / parts, part = task % parts;
       const Tally tally = reduce_part(layout, reduction, row, start_of(pixels, part, parts),
                                       start_of(pixels, part + 1, parts));
@@ -224,13 +253,13 @@ class HostArrays final : public ArrayDevice {
     for (std::size_t row = 0; row < rows; ++row) finish(row, totals[row]);
   }
 
-  unsigned most_threads_;
+  const Execution& execution_;
 };
 
 }  // namespace
 
-std::unique_ptr<ArrayDevice> make_host_device(unsigned threads) {
-  return std::make_unique<HostArrays>(threads);
+std::unique_ptr<ArrayDevice> make_host_device(const Execution& execution) {
+  return std::make_unique<HostArrays>(execution);
 }
 
 }  // namespace grayhound::engine

@@ -3,10 +3,11 @@
 #include <memory>
 
 #include "core/array_device.hpp"
+#include "grayhound/array.hpp"
 
 namespace grayhound::engine {
 
-/// `threads` is as in Execution. They end with each call, so a process may fork between calls.
-std::unique_ptr<ArrayDevice> make_host_device(unsigned threads);
+/// `execution` must outlive the result.
+std::unique_ptr<ArrayDevice> make_host_device(const Execution& execution);
 
 }  // namespace grayhound::engine

@@ -25,6 +25,7 @@ std::string text_of(const Shape& shape) {
 template <class Void>
 std::vector<Axis> axes_of(const BasicArrayView<Void>& view) {
   if (view.type > DType::f64) refuse("unknown DType value");
+  if (view.boolean && view.type != DType::u8) refuse("booleans must have the type u8");
   if (!view.strides.empty() && view.strides.size() != view.shape.size())
     refuse("an array needs as many strides as it has axes");
   std::vector<Axis> axes(view.shape.size());
@@ -69,6 +70,7 @@ ReductionLayout reduction_layout(const ArrayView& values, const Axes& axes, Shap
     is_reduced[index] = true;
   }
   ReductionLayout layout{static_cast<const std::byte*>(values.data), values.type};
+  layout.boolean = values.boolean;
   const bool empty = std::ranges::count(values.shape, 0) > 0;
   std::vector<Axis> reduced;
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -94,6 +96,7 @@ ReductionLayout reduction_layout(const ArrayView& values, const Axes& axes, Shap
 
 ImageLayout image_layout(const ArrayView& image, int channel_axis, Shape& kept, int& channels) {
   const std::vector<Axis> all = axes_of(image);
+  if (image.boolean) refuse("pixels must be u8, u16 or floats, not booleans");
   const std::size_t colour = index_of(channel_axis, all.size());
   if (all[colour].size != 3 && all[colour].size != 4) {
     refuse("an image needs 3 or 4 channels, and axis " + std::to_string(channel_axis) +
@@ -112,7 +115,7 @@ ImageLayout image_layout(const ArrayView& image, int channel_axis, Shape& kept, 
 
 void require_output(const MutableArrayView& out, DType type, const Shape& shape,
                     const ArrayView& input) {
-  if (out.type != type || out.shape != shape) {
+  if (out.type != type || out.boolean || out.shape != shape) {
     refuse("the output must be " + std::string(name_of(type)) + " with the shape " +
            text_of(shape));
   }

@@ -34,6 +34,8 @@ struct BasicArrayView {
   std::vector<std::int64_t> strides{};
   /// The number of the CUDA device that holds the data. Empty for host memory.
   std::optional<int> gpu{};
+  /// With the type u8, this makes the elements booleans: every byte but 0 counts as 1.
+  bool boolean = false;
 };
 
 using ArrayView = BasicArrayView<const void>;
@@ -52,6 +54,9 @@ struct Execution {
   /// On a GPU, gives at least this many bytes of device memory, aligned to 16. The work that is
   /// queued from then on uses them, and no longer any memory that was given before.
   std::function<void*(std::size_t bytes)> scratch{};
+  /// The calling thread calls this between the pieces of the work, so it should be quick. An
+  /// exception from it ends the call, and leaves the output unfinished.
+  std::function<void()> poll{};
 };
 
 // NOLINTEND(readability-redundant-member-init)

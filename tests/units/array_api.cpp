@@ -44,6 +44,34 @@ TEST_CASE("an integer total that does not fit is marked", "[units]") {
   CHECK(exact_sum(repeated).at(0).to_string() == "36893488147419103230");
 }
 
+TEST_CASE("every true byte of a boolean array counts as 1", "[units]") {
+  const std::vector<std::uint8_t> bytes{255, 0, 2, 1};
+  const ArrayView mask{.data = bytes.data(),
+                       .type = DType::u8,
+                       .shape = {9000, 4},
+                       .strides = {0, 1},
+                       .boolean = true};
+  std::vector<std::int64_t> totals(9000);
+  sum(mask, {totals.data(), DType::i64, {9000}}, std::vector{1});
+  CHECK(totals == std::vector<std::int64_t>(9000, 3));
+  const Stats all = stats(mask, std::vector{10.0, 90.0}).at(0);
+  CHECK((all.sum.to_string() == "27000" && all.max == 1));
+  CHECK(all.percentiles == std::vector{0.0L, 1.0L});
+  CHECK_THROWS_AS(gray(mask, {totals.data(), DType::u8, {9000}}), std::invalid_argument);
+}
+
+TEST_CASE("an exception from the poll ends a call that would take days", "[units]") {
+  const float one = 1;
+  const ArrayView endless{&one, DType::f32, {1LL << 50}, {0}};
+  for (const unsigned threads : {1U, 3U}) {
+    int polls = 0;
+    const auto poll = [&] {
+      if (++polls == 2) throw std::range_error("interrupted");
+    };
+    CHECK_THROWS_AS(exact_sum(endless, {}, {.threads = threads, .poll = poll}), std::range_error);
+  }
+}
+
 TEST_CASE("malformed views are refused", "[units]") {
   const float value = 0;
   for (const ArrayView& view :
