@@ -17,9 +17,11 @@ DeviceInfo describe(int device) {
 
 bool is_built() { return true; }
 
-// The second is how Windows lends a GPU to Linux.
+// The driver makes its device file on first use, so an installed driver counts without one. The
+// files are tried first because that is quicker. /dev/dxg is how Windows lends a GPU to Linux.
 bool may_be_present() {
-  return ::access("/dev/nvidiactl", F_OK) == 0 || ::access("/dev/dxg", F_OK) == 0;
+  return ::access("/dev/nvidiactl", F_OK) == 0 || ::access("/dev/dxg", F_OK) == 0 ||
+         driver_library() != nullptr;
 }
 
 int count_devices() {
