@@ -1,6 +1,7 @@
-// grayhound._core: DLPack arrays as ArrayViews, and the calls on them. _core.pyi describes it.
+// The extension grayhound._core, which _core.pyi describes. The package checks the arguments, and
+// has the array's own library allocate the result. It wraps both arrays in a View (view.hpp), and
+// the functions here pass those to the library's calls, which run without the GIL (call.hpp).
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -16,90 +17,13 @@
 #include "gpu/array_device.hpp"
 #include "grayhound/array.hpp"
 #include "grayhound/version.hpp"
+#include "python/call.hpp"
+#include "python/view.hpp"
 
-namespace grayhound {
+namespace grayhound::python {
 namespace {
 
 namespace nb = nanobind;
-
-DType type_of(nb::dlpack::dtype type) {
-  using Code = nb::dlpack::dtype_code;
-  const auto code = static_cast<Code>(type.code);
-  for (std::size_t i = 0; i < kDTypes; ++i) {
-    const auto ours = static_cast<DType>(i);
-    const Code wanted = ours == DType::bf16       ? Code::Bfloat
-                        : is_float(ours)          ? Code::Float
-                        : is_signed_integer(ours) ? Code::Int
-                                                  : Code::UInt;
-    if ((code == Code::Bool ? Code::UInt : code) == wanted && type.bits == 8 * size_of(ours) &&
-        type.lanes == 1)
-      return ours;
-  }
-  throw nb::type_error(
-      "grayhound: elements must be booleans, integers or real floats of 16, 32 or 64 bits; convert "
-      "the array to one of those");
-}
-
-std::optional<int> gpu_of(const nb::ndarray<nb::ro>& array) {
-  const int kind = array.device_type();
-  if (kind == nb::device::cpu::value || kind == nb::device::cuda_host::value) return std::nullopt;
-  if (kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value)
-    return array.device_id();
-  throw nb::value_error("grayhound: the array must be on the CPU or a CUDA GPU; move it to one");
-}
-
-/// Keeps an array's memory alive, and describes it.
-class View {
- public:
-  explicit View(nb::handle exported) {
-    if (!nb::try_cast(exported, owner_, false) || !owner_.is_valid()) {
-      throw nb::type_error(
-          "grayhound: expected an array of numbers that speaks DLPack or the buffer protocol, in "
-          "the machine's byte order; numpy.asarray() makes one");
-    }
-    view_ = {owner_.data(), type_of(owner_.dtype()), {}, {}, gpu_of(owner_)};
-    for (std::size_t i = 0; i < owner_.ndim(); ++i) {
-      view_.shape.push_back(static_cast<std::int64_t>(owner_.shape(i)));
-      // CuPy 14 divides a negative stride as an unsigned number, and this product undoes that.
-      view_.strides.push_back(static_cast<std::int64_t>(
-          static_cast<std::uint64_t>(owner_.stride(i)) * owner_.itemsize()));
-    }
-  }
-
-  [[nodiscard]] const ArrayView& input() const { return view_; }
-  /// The package has made the array, or has checked that it may be written.
-  [[nodiscard]] MutableArrayView output() const {
-    return {const_cast<void*>(view_.data), view_.type, view_.shape, view_.strides, view_.gpu};
-  }
-  [[nodiscard]] bool is_boolean() const {
-    return owner_.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bool);
-  }
-  [[nodiscard]] std::size_t size() const { return owner_.size(); }
-
- private:
-  nb::ndarray<nb::ro> owner_;
-  ArrayView view_;
-};
-
-/// Runs `work(execution)` without the GIL, with the stream and the memory of a Library.
-void run(const View& values, nb::handle library, const auto& work) {
-  const std::optional<int> gpu = values.input().gpu;
-  Execution execution;
-  std::optional<View> scratch;
-  bool waits = false;
-  if (gpu) {
-    execution.stream = std::bit_cast<void*>(nb::cast<std::uintptr_t>(library.attr("stream")()));
-    execution.scratch = [&](std::size_t bytes) {
-      const nb::gil_scoped_acquire acquire;
-      if (!scratch || scratch->size() < bytes) scratch.emplace(library.attr("scratch")(bytes));
-      return scratch->output().data;
-    };
-    waits = nb::cast<bool>(library.attr("waits"));
-  }
-  const nb::gil_scoped_release release;
-  work(execution);
-  if (gpu && waits) gpu::download(*gpu, execution.stream, nullptr, {});
-}
 
 /// Throws std::overflow_error for a total that `out` could not hold. On a GPU that takes a wait, so
 /// it is done only where the type and the size allow such a total, and not in a graph.
@@ -118,7 +42,7 @@ void check_totals(const View& values, const View& out, const Axes& axes,
     totals = copy;
   }
   if (std::ranges::count(totals, kSumOverflow) == 0) return;
-  // The marker is also a total that fits.
+  // The marker of an overflow is also a total that fits, and the exact sum tells the two apart.
   const std::vector<ExactSum> exact = exact_sum(input, axes, execution);
   for (std::size_t i = 0; i < totals.size(); ++i) {
     if (totals[i] == kSumOverflow && exact[i].to_string() != std::to_string(kSumOverflow))
@@ -157,7 +81,7 @@ void define_view(nb::module_& module) {
       .def_prop_ro("shape", [](const View& view) { return view.input().shape; })
       .def_prop_ro("gpu", [](const View& view) { return view.input().gpu; })
       .def_prop_ro("type", [](const View& view) {
-        return view.is_boolean() ? "bool" : name_of(view.input().type);
+        return view.input().boolean ? "bool" : name_of(view.input().type);
       });
 }
 
@@ -199,9 +123,13 @@ void define_calls(nb::module_& module) {
       results = stats(values.input(), percentiles, axes, execution);
     });
     nb::list rows;
-    for (const Stats& result : results) rows.append(row_of(result, !is_float(values.input().type)));
+    for (const Stats& result : results) {
+      handle_signals();
+      rows.append(row_of(result, !is_float(values.input().type)));
+    }
     return rows;
   });
+  module.def("call_on_gpu", call_on_gpu);
   module.def("weights", [](std::string_view luma) {
     const std::optional<Weights> weights = Weights::named(luma);
     return weights ? std::vector(weights->real, weights->real + 3) : std::vector<float>{};
@@ -209,11 +137,14 @@ void define_calls(nb::module_& module) {
 }
 
 }  // namespace
-}  // namespace grayhound
+}  // namespace grayhound::python
 
 NB_MODULE(_core, module) {
   module.attr("VERSION") = GRAYHOUND_VERSION;
   module.attr("MOST_BINS") = grayhound::Binning::kMostBins;
-  grayhound::define_view(module);
-  grayhound::define_calls(module);
+  // A daemon thread keeps its Views past the exit, which nanobind would report as a leak.
+  nanobind::set_leak_warnings(false);
+  grayhound::python::prepare_for_exit();
+  grayhound::python::define_view(module);
+  grayhound::python::define_calls(module);
 }

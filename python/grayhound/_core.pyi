@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from grayhound._libraries import Library
 
@@ -6,7 +7,7 @@ VERSION: str
 MOST_BINS: int
 
 class View:
-    """Keeps the memory of a DLPack capsule, or of an object that can export one, alive."""
+    """Keeps the memory of a DLPack capsule or of a memoryview alive."""
 
     def __init__(self, exported: object) -> None: ...
     @property
@@ -36,6 +37,9 @@ def stats(
     library: Library, values: View, axes: Sequence[int], percentiles: Sequence[float], /
 ) -> list[list[float]]:
     """Gives a row with the command line's columns for each result."""
+
+def call_on_gpu(gpu: int, function: Callable[[], Any], /) -> Any:
+    """Calls the function while the GPU is the thread's, and creates no context on another."""
 
 def weights(luma: str, /) -> list[float]:
     """Gives the weights of red, green and blue for float pixels."""

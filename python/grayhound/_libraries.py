@@ -9,7 +9,17 @@ import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from grayhound._core import View
+from grayhound._core import View, call_on_gpu
+
+
+def _buffer_of(array: Any) -> memoryview:
+    try:
+        return memoryview(array)
+    except (BufferError, TypeError, ValueError) as error:
+        raise TypeError(
+            "grayhound: expected an array of numbers that speaks DLPack or the buffer protocol; "
+            "numpy.asarray() makes one"
+        ) from error
 
 
 class Library:
@@ -17,6 +27,8 @@ class Library:
 
     # Whether a call must wait for the GPU, because the library has no stream to share.
     waits = False
+    # Whether scratch() serves. If not, the extension allocates on the stream.
+    lends_memory = True
 
     _FORMATS: ClassVar = {
         "uint8": "B",
@@ -32,13 +44,21 @@ class Library:
         self.view = self.view_of(array)
 
     def view_of(self, array: Any) -> View:
-        return View(array)
+        if not hasattr(array, "__dlpack__"):
+            return View(_buffer_of(array))
+        try:
+            # An exporter may refuse a read-only array to a reader of the older version.
+            capsule = array.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            capsule = array.__dlpack__()
+        return View(capsule)
 
     def view_of_out(self, out: Any) -> View:
-        """For an array that the caller gave us to write to."""
-        if memoryview(out).readonly:
+        """Gives the view of an array that the caller gave us to write to."""
+        memory = _buffer_of(out)
+        if memory.readonly:
             raise ValueError("grayhound: out is read-only; pass a writable array")
-        return View(out)
+        return View(memory)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         """Gives a contiguous array on the same device."""
@@ -78,10 +98,9 @@ class NumPy(Library):
             if masked and isinstance(array, masked.MaskedArray):
                 raise TypeError("grayhound: a mask would be ignored; pass compressed() or filled()")
             array = numpy.asarray(array)
-        # DLPack cannot describe these two.
-        if not (array.dtype.isnative and array.flags.aligned):
+        if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
-        return View(array)
+        return View(_buffer_of(array))
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return sys.modules["numpy"].empty(shape, dtype)
@@ -152,12 +171,12 @@ class CuPy(DeviceLibrary):
         return self.view_of(out)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        with self.array.device:
-            return sys.modules["cupy"].empty(shape, dtype)
+        # Leaving CuPy's `with device` would create a context on the thread's earlier device.
+        return call_on_gpu(self.array.device.id, lambda: sys.modules["cupy"].empty(shape, dtype))
 
     def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
-        with self.array.device:
-            return sys.modules["cupy"].array(values, dtype).reshape(shape)
+        flat = call_on_gpu(self.array.device.id, lambda: sys.modules["cupy"].array(values, dtype))
+        return flat.reshape(shape)
 
     def _current_stream(self) -> Any:
         return sys.modules["cupy"].cuda.get_current_stream(self.array.device.id)

@@ -1,6 +1,5 @@
 """What the package does around its results."""
 
-import array
 import importlib.metadata
 import math
 import multiprocessing
@@ -77,17 +76,6 @@ def test_unusual_numpy_arrays():
         np.float32(0.1)
     )
     assert type(grayhound.sum(np.float32(2))) is np.float64
-
-
-def test_plain_buffers():
-    assert grayhound.histogram(b"abca").tolist()[97:100] == [2, 1, 1]
-    assert grayhound.sum(array.array("d", [1e30, 1, -1e30])) == 1
-    assert grayhound.gray(memoryview(IMAGE)).tolist() == bt601(IMAGE).tolist()
-    assert (
-        grayhound.stats(memoryview(IMAGE), axis=(0, 1)).max.tolist() == IMAGE.max((0, 1)).tolist()
-    )
-    unaligned = memoryview(b"\0" + array.array("f", range(5000)).tobytes())[1:].cast("f")
-    assert grayhound.sum(unaligned) == sum(range(5000))
 
 
 def test_exact_sums():

@@ -53,6 +53,40 @@ def test_sum_at_the_edges(library, values, dtype, expected):
         assert_bits(library.get(grayhound.sum(array, 1), array), [expected] * rows)
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((3_000_001,), None),
+        ((50_000, 3), 0),
+        ((900, 7), 1),
+        ((3000, 40), 0),
+        ((40, 30, 500), (0, 2)),
+    ],
+)
+def test_every_true_byte_counts_as_one(strided_library, shape, axis):
+    """Pillow's masks, and bytes that were viewed as booleans, have true bytes other than 1."""
+    stored = np.where(noise(shape, "u1", 2) < 100, 0, noise(shape, "u1"))
+    stored[..., 1] = 255
+    ones = np.minimum(stored, 1)
+    array = strided_library.put(stored)
+    mask = array.view(strided_library.put(np.array(True)).dtype)
+    assert_bits(strided_library.get(grayhound.sum(mask, axis), mask), sums(ones, axis))
+    counts = grayhound.histogram(mask, axis=axis)
+    assert_bits(strided_library.get(counts, mask), byte_counts(ones, axis))
+    assert grayhound.exact_sum(mask) == ones.sum()
+    found = grayhound.stats(mask, [10, 50], axis)
+    for figure, expected in (
+        (found.min, ones.min(axis)),
+        (found.max, ones.max(axis)),
+        (found.mean, ones.mean(axis)),
+        (found.std, ones.std(axis)),
+        (found.p10, np.percentile(ones, 10, axis)),
+        (found.p50, np.percentile(ones, 50, axis)),
+    ):
+        figure = figure if axis is None else strided_library.get(figure, mask)
+        np.testing.assert_allclose(figure, expected, rtol=1e-11)
+
+
 @pytest.mark.parametrize("lowest", [-149, -30, 60])
 def test_short_rows_where_a_double_begins_to_round(library, lowest):
     random = np.random.default_rng(3)
