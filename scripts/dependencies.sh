@@ -25,7 +25,7 @@ need_build_tools() {
   need_packages g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
     libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev libdeflate-dev zlib1g-dev \
     libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev \
-    libde265-dev libavif-dev libjxl-dev liblcms2-dev \
+    libde265-dev libavif-dev libdav1d-dev libjxl-dev liblcms2-dev \
     libarchive-dev libminizip-dev libzstd-dev liblzma-dev libbz2-dev nlohmann-json3-dev \
     libhdf5-dev libcfitsio-dev libjbig-dev fonts-dejavu-core libopenmpi-dev openmpi-bin
 }

@@ -30,6 +30,13 @@ std::vector<Box> boxes_in(Bytes data) {
   return boxes;
 }
 
+bool is_listed(std::string_view type, std::string_view types) {
+  for (std::size_t at = 0; at < types.size(); at += 5) {
+    if (types.substr(at, 4) == type) return true;
+  }
+  return false;
+}
+
 Bytes BoxFields::bytes(std::uint64_t size) {
   if (size > rest_.size()) throw_short();
   return std::exchange(rest_, rest_.subspan(size)).first(size);

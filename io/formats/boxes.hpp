@@ -18,6 +18,9 @@ std::optional<Box> take_box(Bytes& rest);
 /// Throws FileError unless `data` is a run of whole boxes.
 std::vector<Box> boxes_in(Bytes data);
 
+/// Whether a box's type is among those in `types`, which has the form "abcd|efgh".
+bool is_listed(std::string_view type, std::string_view types);
+
 /// Reads the big-endian fields of a box in turn. Past its end, it throws FileError.
 class BoxFields {
  public:

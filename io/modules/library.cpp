@@ -22,7 +22,7 @@ constexpr std::array kNames{
     Names{"openexr.so", "this format", "OpenEXR", "libopenexr-dev"},
     Names{"openjpeg.so", "this format", "OpenJPEG", "libopenjp2-7-dev"},
     Names{"hevc.so", "HEIC", "HEVC", "libde265-dev"},
-    Names{"avif.so", "AVIF", "libavif", "libavif-dev"},
+    Names{"avif.so", "AVIF", "libavif", "libavif-dev, libdav1d-dev"},
     Names{"jxl.so", "JPEG XL", "libjxl", "libjxl-dev"},
     Names{"lcms.so", "--icc", "Little CMS", "liblcms2-dev"},
     Names{"hdf5.so", "this format", "HDF5", "libhdf5-dev"},

@@ -16,17 +16,12 @@ Block block_of(Bytes bytes) { return {bytes.data(), bytes.size()}; }
 class PhotoCall : public Call {
  public:
   explicit PhotoCall(std::uint64_t max_pixels)
-      : photo_host{host,
-                   max_pixels,
-                   static_cast<int>(CodecThreads::fair_share()),
-                   CodecThreads::slots(),
-                   take_part,
-                   take_frame,
-                   run_parallel} {}
+      : photo_host{host,       max_pixels,   1, CodecThreads::slots(), take_part,
+                   take_frame, run_parallel, {}} {}
 
   PartSink on_part;
   std::function<void(const Frame&)> on_frame;
-  const PhotoHost photo_host;
+  PhotoHost photo_host;
 
  private:
   static bool take_part(void* context, const char* type, Block data) {
@@ -107,11 +102,13 @@ void apply_header(const Header& header, ImageInfo& info) {
   if (header.has_further_bands) info.lose(Loss::samples, std::string(kUnusedBands));
 }
 
-void decode_frame(Library library, Bytes file, std::uint64_t max_pixels,
+void decode_frame(Library library, Bytes stream, const FrameOptions& options,
                   const std::function<void(const Frame&)>& take) {
-  PhotoCall call(max_pixels);
+  PhotoCall call(options.max_pixels);
+  call.photo_host.own_threads = static_cast<int>(options.threads);
+  call.photo_host.layer = options.layer;
   call.on_frame = take;
-  call.finish(load_photo_codec(library).decode(block_of(file), &call.photo_host));
+  call.finish(load_photo_codec(library).decode(block_of(stream), &call.photo_host));
 }
 
 void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels,

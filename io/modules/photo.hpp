@@ -16,8 +16,15 @@ Header describe(Library library, Bytes file, std::uint64_t max_pixels, const Par
 /// Sets the size, the samples and the colour tags.
 void apply_header(const Header& header, ImageInfo& info);
 
+struct FrameOptions {
+  std::uint64_t max_pixels;
+  /// How many the library may run by itself, the caller's among them.
+  unsigned threads = 1;
+  Layer layer;
+};
+
 /// For a codec that gives planes. The frame lives only during `take`.
-void decode_frame(Library library, Bytes file, std::uint64_t max_pixels,
+void decode_frame(Library library, Bytes stream, const FrameOptions& options,
                   const std::function<void(const Frame&)>& take);
 
 /// For a codec that gives pixels, which must be as `info` says.

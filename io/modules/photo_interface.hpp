@@ -39,9 +39,18 @@ struct Frame {
   int bits = 8;
   int chroma_shift_x = 0;
   int chroma_shift_y = 0;
-  /// All but `y` may be absent.
-  Plane y, cb, cr, alpha;
+  /// A gray frame has only `y`.
+  Plane y, cb, cr;
   Cicp cicp;
+  /// The quality, as in Encoding, that quantises as this frame does. 0 if the codec cannot tell.
+  int quality = 0;
+};
+
+/// Which frame of a layered AV1 stream to decode.
+struct Layer {
+  int operating_point = 0;
+  /// A negative number stands for the last layer of the operating point.
+  int spatial_id = -1;
 };
 
 /// A gray image to encode, with or without alpha.
@@ -68,6 +77,7 @@ struct PhotoHost {
   /// Calls `work` for each index. Calls that run at once have different slots.
   bool (*run_parallel)(void* context, std::uint32_t first, std::uint32_t end, void* argument,
                        void (*work)(void* argument, std::uint32_t index, std::size_t slot));
+  Layer layer;
 };
 
 /// A function is null where the format has no use for it. All are thread-safe.
@@ -85,6 +95,6 @@ inline bool fail(const PhotoHost* host, const char* cause) {
 }
 
 /// A module's one symbol, which is a PhotoCodec. Its number changes with this file.
-#define GRAYHOUND_MODULE_PHOTO_CODEC grayhound_photo_codec_1
+#define GRAYHOUND_MODULE_PHOTO_CODEC grayhound_photo_codec_2
 
 }  // namespace grayhound::io::module

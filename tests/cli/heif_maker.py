@@ -48,18 +48,43 @@ def size_of(width, height):
     return full_box(b"ispe", struct.pack(">II", width, height))
 
 
+class Essential(bytes):
+    """A property that container() marks as essential."""
+
+
 def crop_of(width, height, x, y):
-    """`x` and `y` are from the image's centre to the crop's."""
-    return box(b"clap", struct.pack(">8i", width, 1, height, 1, x, 1, y, 1))
+    """`x` and `y` are from the image's centre to the crop's, in whole or half pixels."""
+    return Essential(
+        box(b"clap", struct.pack(">8i", width, 1, height, 1, int(2 * x), 2, int(2 * y), 2))
+    )
 
 
-def coded(pixels):
-    """An item for container(): gray pixels, in multiples of 64, as lossless HEVC."""
-    file = Path(encode("tile.heic", pixels, "-L")).read_bytes()
-    start = file.index(b"hvcC") - 4
-    configuration = file[start : start + int.from_bytes(file[start : start + 4], "big")]
+def alpha_of(item):
+    """The same item as an alpha image."""
+    urn = {b"hvc1": b"urn:mpeg:hevc:2015:auxid:1"}.get(
+        item[0], b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha"
+    )
+    return having(item, Essential(full_box(b"auxC", urn + b"\0")))
+
+
+def having(item, *properties):
+    return item[0], item[1], [*item[2], *properties]
+
+
+def coded(pixels, kind="heic", options=None):
+    """An item for container(). By default it is lossless, which takes gray pixels. For HEVC, their
+    sides are multiples of 64."""
+    lossless = {"heic": "-L", "avif": "-y 400 --min 0 --max 0"}[kind]
+    file = Path(encode(f"tile.{kind}", pixels, *(options or lossless).split())).read_bytes()
+    item_type, configuration = {"heic": (b"hvc1", b"hvcC"), "avif": (b"av01", b"av1C")}[kind]
+    start = file.index(configuration) - 4
+    end = start + int.from_bytes(file[start : start + 4], "big")
     data = file[file.index(b"mdat") + 4 :]
-    return b"hvc1", data, [configuration, size_of(*pixels.shape[1::-1])]
+    return item_type, data, [Essential(file[start:end]), size_of(*pixels.shape[1::-1])]
+
+
+def identity(width, height, *properties):
+    return b"iden", b"", [size_of(width, height), *properties]
 
 
 def grid(rows, columns, width, height, *properties):
@@ -72,9 +97,10 @@ def container(items, references=(), primary=1):
     infos, properties, associations = [], [], []
     for number, (kind, _, own) in enumerate(items, 1):
         infos.append(full_box(b"infe", struct.pack(">HH", number, 0), kind, b"\0", version=2))
-        indices = range(len(properties) + 1, len(properties) + len(own) + 1)
+        properties += [each for each in dict.fromkeys(own) if each not in properties]
+        indices = [properties.index(each) + 1 + 128 * isinstance(each, Essential) for each in own]
         associations.append(struct.pack(">HB", number, len(own)) + bytes(indices))
-        properties += own
+    brand = b"avif" if any(item[0] == b"av01" for item in items) else b"heic"
     links = [
         box(kind, struct.pack(f">{len(to) + 2}H", of, len(to), *to)) for kind, of, *to in references
     ]
@@ -83,9 +109,11 @@ def container(items, references=(), primary=1):
         offsets = start + np.cumsum([0, *(len(item[1]) for item in items)])
         places = [
             struct.pack(">3H2I", i + 1, 0, 1, offsets[i], len(item[1]))
+            if item[1]
+            else struct.pack(">3H", i + 1, 0, 0)
             for i, item in enumerate(items)
         ]
-        return box(b"ftyp", b"heic\0\0\0\0mif1heic") + full_box(
+        return box(b"ftyp", brand, bytes(4), b"mif1", brand) + full_box(
             b"meta",
             full_box(b"hdlr", bytes(4), b"pict", bytes(13)),
             full_box(b"pitm", struct.pack(">H", primary)),

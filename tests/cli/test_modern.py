@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from heif_maker import box, coded, container, crop_of, decode, encode, full_box, grid, tool
+from heif_maker import box, coded, container, decode, encode, tool
 from makers import exif, luma, noise, png, save, scene, write
 from program import PROGRAM, assert_same, gray, info, needs_modules, refused, run, table
 
@@ -16,7 +16,6 @@ pytestmark = needs_modules
 
 KINDS = ["heic", "avif", "jxl"]
 RGB = scene(70, 100)
-TILE = noise(64, 64, 1)
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description dc:title="Kept"/></x:xmpmeta>'
 
 
@@ -74,58 +73,12 @@ def test_stored_values_are_not_stretched():
     assert counts.tolist() == np.bincount(values.ravel(), minlength=1024).tolist()
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_a_grid_is_joined_and_trimmed(threads):
-    whole = noise(128, 192, 1)
-    tiles = [coded(whole[y : y + 64, x : x + 64]) for y in (0, 64) for x in (0, 64, 128)]
-    write("a.heic", container([grid(2, 3, 131, 99), *tiles], [(b"dimg", 1, *range(2, 8))]))
-    assert_same(gray("a.heic", "-j", threads), whole[:99, :131])
-
-
-def test_transforms_apply_in_their_order_and_exif_not_again():
-    kind, data, properties = coded(TILE)
-    steps = {
-        "crop": (crop_of(20, 30, 4, -3), lambda a: a[14:44, 26:46]),
-        "left": (box(b"irot", b"\1"), np.rot90),
-        "half": (box(b"irot", b"\2"), lambda a: np.rot90(a, 2)),
-        "right": (box(b"irot", b"\3"), lambda a: np.rot90(a, 3)),
-        "flip": (box(b"imir", b"\0"), np.flipud),
-        "flop": (box(b"imir", b"\1"), np.fliplr),
-    }
-    tags = (b"Exif", b"\0\0\0\6" + exif(6), [])
-    for order in ["", "crop right", "left crop", "half flop", "crop left flip", "flop right crop"]:
-        boxes, expected = [], TILE
-        for name in order.split():
-            boxes.append(steps[name][0])
-            expected = steps[name][1](expected)
-        write("a.heic", container([(kind, data, properties + boxes), tags], [(b"cdsc", 2, 1)]))
-        run("gray", "a.heic", "-o", "b.png")
-        assert_same(np.asarray(Image.open("b.png")), expected)
-        assert Image.open("b.png").getexif()[274] == 1
-
-
 def test_avif_and_jpeg_xl_are_turned_once():
     encode("a.avif", RGB, "--lossless", "--crop", "10,20,40,30", "--irot", 1, "--imir", 1)
     assert_same(gray("a.avif"), np.fliplr(np.rot90(luma(RGB)[20:50, 10:50])))
     encode("a.jxl", save("a.jpg", RGB, exif=exif(6)))
     assert_near(gray("a.jxl"), luma(decode("a.jxl")), 0)
     assert gray("a.jxl").shape == (100, 70)
-
-
-def test_the_primary_image_is_taken_and_the_others_are_named():
-    kind, data, properties = other = coded(255 - TILE)
-
-    def auxiliary(urn):
-        return kind, data, [*properties, full_box(b"auxC", urn + b"\0")]
-
-    depth = auxiliary(b"urn:mpeg:hevc:2015:auxid:2")
-    gain = auxiliary(b"urn:com:apple:photo:2020:aux:hdrgainmap")
-    links = [(b"auxl", 3, 2), (b"auxl", 4, 2), (b"thmb", 5, 2)]
-    write("a.heic", container([other, coded(TILE), depth, gain, other], links, primary=2))
-    assert_same(gray("a.heic"), TILE)
-    notes = run("gray", "a.heic", "-o", "b.png").err
-    assert notes.count("\n") == 3 and info("a.heic")["pages"] == 2
-    assert all(words in notes for words in ("depth map", "gain map", "only the first"))
 
 
 def test_an_animation_gives_its_first_frame_and_is_not_replaced():

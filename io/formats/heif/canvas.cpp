@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 
+#include "core/orientation.hpp"
 #include "io/bytes.hpp"
 
 namespace grayhound::io::heif {
@@ -64,8 +66,8 @@ std::array<Mix, 3> mixes_of(const module::Frame& frame) {
 }
 
 template <class T>
-const T* row_of(const module::Plane& plane, std::size_t y) {
-  return reinterpret_cast<const T*>(plane.data + y * plane.row_bytes);
+const T* sample_at(const module::Plane& plane, std::size_t x, std::size_t y) {
+  return reinterpret_cast<const T*>(plane.data + y * plane.row_bytes) + x;
 }
 
 /// What the chroma adds to a channel, for each pixel of a row. Halved chroma is repeated.
@@ -108,31 +110,35 @@ void with_wide_vectors(const auto& work) {
 
 }  // namespace
 
-Canvas::Canvas(std::uint64_t width, std::uint64_t height, int channels, int bits)
-    : width_(width), height_(height), channels_(channels), bits_(bits) {
-  pixels_.reserve(checked_product(checked_product(width, height), pixel_bytes()));
+Canvas::Canvas(Size size, int channels, int bits)
+    : width_(size.width), height_(size.height), channels_(channels), bits_(bits) {
+  pixels_.reserve(checked_product(checked_product(width_, height_), pixel_bytes()));
 }
 
 template <class T>
-void Canvas::paint_rows(const module::Frame& frame, const Cell& cell) const {
+void Canvas::paint_rows(const module::Frame& frame, const Rectangle& source,
+                        const Rectangle& target) const {
   const std::array<Mix, 3> mixes = mixes_of(frame);
-  const std::size_t colours = channels_ < 3 ? 1 : 3, width = cell.width;
+  const std::size_t colours = channels_ < 3 ? 1 : 3, width = source.width;
   const int most = (1 << bits_) - 1;
-  std::vector<float> terms(colours * width, mixes[0].offset);
+  // A crop may begin at the second of two pixels that share their chroma.
+  const std::size_t chroma_x = source.left >> frame.chroma_shift_x;
+  const std::size_t lead = source.left - (chroma_x << frame.chroma_shift_x);
+  std::vector<float> terms(colours * (lead + width), mixes[0].offset);
   std::vector<T> planar(channels_ * width, static_cast<T>(most));
-  for (std::size_t y = 0; y < cell.height; ++y) {
-    const std::size_t chroma_y = y >> frame.chroma_shift_y;
-    const bool has_new_chroma = frame.cb.data != nullptr && chroma_y << frame.chroma_shift_y == y;
+  for (std::size_t row = 0; row < source.height; ++row) {
+    const std::size_t y = source.top + row, chroma_y = y >> frame.chroma_shift_y;
+    const bool has_new_chroma =
+        frame.cb.data != nullptr && (row == 0 || chroma_y << frame.chroma_shift_y == y);
     for (std::size_t c = 0; c < colours; ++c) {
-      const std::span<float> row(&terms[c * width], width);
+      const std::span<float> chroma(&terms[c * (lead + width)], lead + width);
       if (has_new_chroma)
-        mix_chroma(mixes[c], row_of<T>(frame.cb, chroma_y), row_of<T>(frame.cr, chroma_y),
-                   frame.chroma_shift_x, row);
-      mix_luma<T>(mixes[c].y, row_of<T>(frame.y, y), row, most, &planar[c * width]);
+        mix_chroma(mixes[c], sample_at<T>(frame.cb, chroma_x, chroma_y),
+                   sample_at<T>(frame.cr, chroma_x, chroma_y), frame.chroma_shift_x, chroma);
+      mix_luma<T>(mixes[c].y, sample_at<T>(frame.y, source.left, y), chroma.subspan(lead), most,
+                  &planar[c * width]);
     }
-    if (frame.alpha.data != nullptr && channels_ % 2 == 0)
-      std::copy_n(row_of<T>(frame.alpha, y), width, &planar[colours * width]);
-    T* const to = reinterpret_cast<T*>(at(cell.left, cell.top + y));
+    T* const to = reinterpret_cast<T*>(at(target.left, target.top + row));
     if (channels_ == 1) interleave<1>(planar.data(), width, to);
     if (channels_ == 2) interleave<2>(planar.data(), width, to);
     if (channels_ == 3) interleave<3>(planar.data(), width, to);
@@ -140,17 +146,42 @@ void Canvas::paint_rows(const module::Frame& frame, const Cell& cell) const {
   }
 }
 
-void Canvas::paint(const module::Frame& frame, const Cell& cell) const {
-  if (cell.left >= width_ || cell.top >= height_) return;
-  // Cells at the edges of a grid reach past the image.
-  const Cell inside{cell.left, cell.top, std::min(cell.width, width_ - cell.left),
-                    std::min(cell.height, height_ - cell.top)};
-  if (frame.width < inside.width || frame.height < inside.height)
-    throw FileError("its pixel data has another size than its header gives");
+void Canvas::paint_unturned(const module::Frame& frame, const Rectangle& source,
+                            const Rectangle& target) const {
+  if (bits_ > 8) return paint_rows<std::uint16_t>(frame, source, target);
+  with_wide_vectors([&] { paint_rows<std::uint8_t>(frame, source, target); });
+}
+
+void Canvas::paint(const module::Frame& frame, const Tile& tile) const {
   if (frame.bits != bits_ || (channels_ < 3 && frame.cb.data != nullptr))
     throw FileError("its pixel data has another depth or other channels than its header gives");
-  if (bits_ > 8) return paint_rows<std::uint16_t>(frame, inside);
-  with_wide_vectors([&] { paint_rows<std::uint8_t>(frame, inside); });
+  const int orientation = tile.turn.orientation();
+  if (orientation == 1) return paint_unturned(frame, tile.source, tile.target);
+
+  const Canvas unturned({tile.source.width, tile.source.height}, channels_, bits_);
+  unturned.paint_unturned(frame, tile.source, {});
+  const auto width = static_cast<std::int64_t>(tile.source.width);
+  const auto height = static_cast<std::int64_t>(tile.source.height);
+  const Placement where = placement_of(orientation, width, height,
+                                       static_cast<std::int64_t>(width_ - tile.target.width));
+  const std::size_t size = pixel_bytes();
+  std::byte* const corner = at(tile.target.left, tile.target.top);
+  for (std::int64_t y = 0; y < height; ++y) {
+    for (std::int64_t x = 0; x < width; ++x) {
+      std::memcpy(corner + (where.origin + x * where.x_step + y * where.y_step) * size,
+                  unturned.at(x, y), size);
+    }
+  }
+}
+
+void Canvas::fill() const {
+  const std::uint64_t samples = width_ * height_ * channels_;
+  if (bits_ > 8) {
+    std::fill_n(reinterpret_cast<std::uint16_t*>(at(0, 0)), samples,
+                static_cast<std::uint16_t>((1U << bits_) - 1));
+  } else {
+    std::fill_n(at(0, 0), samples, std::byte{0xff});
+  }
 }
 
 void Canvas::take_alpha(const Canvas& alpha) const {

@@ -1,22 +1,19 @@
 #pragma once
 
 #include "core/buffer.hpp"
-#include "io/modules/photo_interface.hpp"
+#include "io/formats/heif/layout.hpp"
 
 namespace grayhound::io::heif {
 
 /// Interleaved gray or RGB pixels, with or without alpha, that are painted from decoded frames.
 class Canvas {
  public:
-  /// Where a frame goes, and how much of it counts.
-  struct Cell {
-    std::uint64_t left, top, width, height;
-  };
+  Canvas(Size size, int channels, int bits);
 
-  Canvas(std::uint64_t width, std::uint64_t height, int channels, int bits);
-
-  /// Converts the frame as its code points say. Different cells may be painted at once.
-  void paint(const module::Frame& frame, const Cell& cell) const;
+  /// Converts a tile's frame as its code points say. Different tiles may be painted at once.
+  void paint(const module::Frame& frame, const Tile& tile) const;
+  /// Gives every sample its greatest value.
+  void fill() const;
   /// Takes the last channel from a gray canvas of any size and depth.
   void take_alpha(const Canvas& alpha) const;
 
@@ -29,7 +26,10 @@ class Canvas {
 
  private:
   template <class T>
-  void paint_rows(const module::Frame& frame, const Cell& cell) const;
+  void paint_rows(const module::Frame& frame, const Rectangle& source,
+                  const Rectangle& target) const;
+  void paint_unturned(const module::Frame& frame, const Rectangle& source,
+                      const Rectangle& target) const;
 
   std::uint64_t width_;
   std::uint64_t height_;

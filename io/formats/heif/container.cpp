@@ -1,9 +1,35 @@
 #include "io/formats/heif/container.hpp"
 
 namespace grayhound::io::heif {
+namespace {
+
+void add_property(const Box& property, bool is_essential, Item& item) {
+  // An item may have one list of associations, whose length is a byte.
+  constexpr std::size_t kMostProperties = 255;
+  if (item.properties.size() == kMostProperties) throw_damaged("an item has too many properties");
+  item.properties.push_back(property);
+  if (is_essential) item.essential.push_back(property.type);
+  if (property.type != "ispe" || item.size) return;
+  BoxFields fields(property.data);
+  fields.version();
+  item.size = Size{fields.number(4), fields.number(4)};
+}
+
+}  // namespace
 
 void throw_damaged(std::string_view cause) {
   throw FileError("damaged HEIF container: " + std::string(cause));
+}
+
+void throw_unsupported(std::string_view feature) {
+  throw FileError("a HEIF image with " + std::string(feature) +
+                  " is not supported; convert it to PNG or TIFF first");
+}
+
+bool is_alpha(std::string_view auxiliary_type) {
+  return auxiliary_type == "urn:mpeg:hevc:2015:auxid:1" ||
+         auxiliary_type == "urn:mpeg:avc:2015:auxid:1" ||
+         auxiliary_type == "urn:mpeg:mpegB:cicp:systems:auxiliary:alpha";
 }
 
 bool has_brand(Bytes head, std::initializer_list<std::string_view> brands) {
@@ -20,6 +46,26 @@ bool has_brand(Bytes head, std::initializer_list<std::string_view> brands) {
 std::optional<Bytes> Item::property(std::string_view name) const {
   const auto found = std::ranges::find(properties, name, &Box::type);
   return found != properties.end() ? std::optional(found->data) : std::nullopt;
+}
+
+Bytes Item::required(std::string_view name) const {
+  const auto found = property(name);
+  if (!found) throw_damaged("an image has no '" + std::string(name) + "' property");
+  return *found;
+}
+
+std::vector<Box> Item::transforms() const {
+  std::vector<Box> found;
+  std::ranges::copy_if(properties, std::back_inserter(found),
+                       [](const Box& box) { return is_listed(box.type, "clap|irot|imir"); });
+  return found;
+}
+
+std::optional<int> Item::layer() const {
+  constexpr std::uint32_t kAnyLayer = 0xffff;
+  const auto selector = property("lsel");
+  const std::uint32_t selected = selector ? BoxFields(*selector).number(2) : kAnyLayer;
+  return selected != kAnyLayer ? std::optional(static_cast<int>(selected)) : std::nullopt;
 }
 
 std::span<const std::uint32_t> Item::targets(std::string_view reference) const {
@@ -46,6 +92,12 @@ ByteVector Item::data() const {
   return whole;
 }
 
+const Item& item_in(const Items& items, std::uint32_t id) {
+  const auto found = items.find(id);
+  if (found == items.end()) throw_damaged("an item is missing");
+  return found->second;
+}
+
 Container::Container(Bytes file) : trailer(file) {
   std::optional<Bytes> meta;
   bool has_movie = false;
@@ -63,23 +115,6 @@ Container::Container(Bytes file) : trailer(file) {
   if ((!meta && !has_movie) || has_at(trailer, 4, "mdat") || has_at(trailer, 4, "moov"))
     throw_truncated();
   if (meta) read_meta(file, *meta);
-}
-
-const Item& Container::item(std::uint32_t id) const {
-  const auto found = items.find(id);
-  if (found == items.end()) throw_damaged("an item is missing");
-  return found->second;
-}
-
-const Item* Container::alpha_of(const Item& image) const {
-  for (const auto& [id, other] : items) {
-    if (!other.refers_to("auxl", image.id)) continue;
-    const std::string_view type = other.auxiliary_type();
-    if (type == "urn:mpeg:hevc:2015:auxid:1" || type == "urn:mpeg:avc:2015:auxid:1" ||
-        type == "urn:mpeg:mpegB:cicp:systems:auxiliary:alpha")
-      return &other;
-  }
-  return nullptr;
 }
 
 void Container::read_meta(Bytes file, Bytes meta) {
@@ -102,10 +137,11 @@ void Container::read_meta(Bytes file, Bytes meta) {
     } else if (type == "pitm") {
       BoxFields primary(data);
       primary_ = primary.number(primary.version() == 0 ? 2 : 4);
-    } else if (std::string_view("iinf|idat|hdlr|dinf|grpl").find(type) == std::string_view::npos) {
+    } else if (!is_listed(type, "iinf|idat|hdlr|dinf|grpl")) {
       other_boxes.push_back({type, data});
     }
   }
+  link_alpha();
 }
 
 void Container::read_item_infos(Bytes box) {
@@ -170,10 +206,11 @@ void Container::read_properties(Bytes box) {
       const auto found = items.find(fields.number(version_and_flags >> 24U == 0 ? 2 : 4));
       for (std::uint32_t count = fields.number(1); count > 0; --count) {
         // The top bit marks a property as essential, and indices count from 1.
-        const std::size_t index = wide ? fields.number(2) & 0x7fffU : fields.number(1) & 0x7fU;
+        const std::uint32_t top_bit = wide ? 0x8000U : 0x80U, entry = fields.number(wide ? 2 : 1);
+        const std::size_t index = entry & (top_bit - 1);
         if (index > properties.size()) throw_damaged("a property is missing");
         if (index > 0 && found != items.end())
-          found->second.properties.push_back(properties[index - 1]);
+          add_property(properties[index - 1], entry >= top_bit, found->second);
       }
     }
   }
@@ -187,6 +224,16 @@ void Container::read_references(Bytes box) {
     const auto from = items.find(fields.number(id_bytes));
     for (std::uint32_t left = fields.number(2); left > 0 && from != items.end(); --left)
       from->second.references[type].push_back(fields.number(id_bytes));
+  }
+}
+
+void Container::link_alpha() {
+  for (const auto& [id, item] : items) {
+    if (item.targets("auxl").empty() || !is_alpha(item.auxiliary_type())) continue;
+    for (const std::uint32_t target : item.targets("auxl")) {
+      const auto image = items.find(target);
+      if (image != items.end() && !image->second.alpha) image->second.alpha = id;
+    }
   }
 }
 

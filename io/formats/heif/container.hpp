@@ -8,6 +8,12 @@
 // The items of a HEIF file (ISO/IEC 23008-12), which is the container of both HEIC and AVIF.
 namespace grayhound::io::heif {
 
+struct Size {
+  std::uint64_t width = 0, height = 0;
+
+  bool operator==(const Size&) const = default;
+};
+
 struct Item {
   std::uint32_t id = 0;
   std::string_view type;
@@ -16,10 +22,22 @@ struct Item {
   bool is_opaque = false;
   std::vector<Bytes> extents;
   std::vector<Box> properties;
+  /// The types of the properties that a reader must understand.
+  std::vector<std::string_view> essential;
+  /// Of an image, before its transforms.
+  std::optional<Size> size;
+  /// The auxiliary image that holds its alpha.
+  std::optional<std::uint32_t> alpha;
   /// The items that it refers to, by the type of the reference.
   std::map<std::string_view, std::vector<std::uint32_t>> references;
 
   [[nodiscard]] std::optional<Bytes> property(std::string_view name) const;
+  /// Throws FileError if it has no such property.
+  [[nodiscard]] Bytes required(std::string_view name) const;
+  /// Its crops, rotations and mirrors, in their order.
+  [[nodiscard]] std::vector<Box> transforms() const;
+  /// The layer to show, if the item selects one.
+  [[nodiscard]] std::optional<int> layer() const;
   [[nodiscard]] std::span<const std::uint32_t> targets(std::string_view reference) const;
   [[nodiscard]] bool refers_to(std::string_view reference, std::uint32_t target) const;
   /// What an auxiliary image is. Empty for any other item.
@@ -27,18 +45,22 @@ struct Item {
   [[nodiscard]] ByteVector data() const;
 };
 
+using Items = std::map<std::uint32_t, Item>;
+
+/// Throws FileError if there is none.
+const Item& item_in(const Items& items, std::uint32_t id);
+
 /// Views of the file. The constructor throws FileError if that is cut or damaged.
 class Container {
  public:
   explicit Container(Bytes file);
 
-  [[nodiscard]] const Item& item(std::uint32_t id) const;
   /// Null in a file that has only a sequence.
-  [[nodiscard]] const Item* primary() const { return primary_ ? &item(*primary_) : nullptr; }
-  /// Null if the image is opaque.
-  [[nodiscard]] const Item* alpha_of(const Item& image) const;
+  [[nodiscard]] const Item* primary() const {
+    return primary_ ? &item_in(items, *primary_) : nullptr;
+  }
 
-  std::map<std::uint32_t, Item> items;
+  Items items;
   /// The boxes that have nothing to do with items.
   std::vector<Box> other_boxes;
   Bytes trailer;
@@ -49,6 +71,7 @@ class Container {
   void read_locations(Bytes box, Bytes file, Bytes item_data);
   void read_properties(Bytes box);
   void read_references(Bytes box);
+  void link_alpha();
 
   std::optional<std::uint32_t> primary_;
 };
@@ -56,6 +79,11 @@ class Container {
 /// Whether the file's first box lists one of these brands.
 bool has_brand(Bytes head, std::initializer_list<std::string_view> brands);
 
+/// Whether the type of an auxiliary image or track stands for alpha.
+bool is_alpha(std::string_view auxiliary_type);
+
 [[noreturn]] void throw_damaged(std::string_view cause);
+/// `feature` is what the image has.
+[[noreturn]] void throw_unsupported(std::string_view feature);
 
 }  // namespace grayhound::io::heif

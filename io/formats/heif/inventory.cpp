@@ -13,13 +13,14 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Adds an image and all that it is derived from.
+/// Adds an image and all that it is derived from, each with its alpha.
 void add_with_inputs(const Container& file, std::uint32_t image, std::set<std::uint32_t>& ids) {
   for (std::vector<std::uint32_t> waiting{image}; !waiting.empty();) {
     const auto found = file.items.find(waiting.back());
     waiting.pop_back();
     if (found == file.items.end() || !ids.insert(found->first).second) continue;
     std::ranges::copy(found->second.targets("dimg"), std::back_inserter(waiting));
+    if (const auto alpha = found->second.alpha) waiting.push_back(*alpha);
   }
 }
 
@@ -53,7 +54,7 @@ void take_properties(const Item& image, ImageInfo& info) {
       BoxFields fields(data);
       const std::uint32_t pixel_width = fields.number(4);
       info.metadata.set_aspect(fields.number(4), pixel_width);
-    } else if (!contains(kSpent, type)) {
+    } else if (!is_listed(type, kSpent)) {
       info.lose(Loss::metadata, fmt::format("its '{}' property is left out", type));
     }
   }
@@ -62,7 +63,6 @@ void take_properties(const Item& image, ImageInfo& info) {
 void take_items(const Container& file, const Item& primary, ImageInfo& info) {
   std::set<std::uint32_t> accounted;
   add_with_inputs(file, primary.id, accounted);
-  if (const Item* const alpha = file.alpha_of(primary)) add_with_inputs(file, alpha->id, accounted);
   const std::set<std::uint32_t> shown = accounted;
   for (const auto& [id, item] : file.items) {
     const bool is_auxiliary = !item.targets("auxl").empty();
@@ -82,7 +82,7 @@ void take_items(const Container& file, const Item& primary, ImageInfo& info) {
   for (const auto& [id, item] : file.items) {
     if (accounted.contains(id)) continue;
     const auto described = item.targets("cdsc");
-    if (item.property("ispe")) {
+    if (item.size) {
       ++info.pages;
     } else if (described.empty() || std::ranges::any_of(described, [&](std::uint32_t image) {
                  return shown.contains(image) || !file.items.contains(image);

@@ -1,36 +1,35 @@
 #pragma once
 
 #include "io/formats/heif/canvas.hpp"
-#include "io/formats/heif/geometry.hpp"
+#include "io/formats/heif/derivation.hpp"
+#include "io/formats/heif/sequence.hpp"
 #include "io/read_options.hpp"
 
+// Reads HEIC and AVIF, which differ only in their codec. The Container lists the file's items, and
+// derive() turns the primary one into a Layout of coded tiles. A Coding decodes each tile in its
+// module, and the Canvas converts it to gray or RGB in its place.
+//
+// libheif would do all this, but Debian 12 has version 1.15. That refuses the photos of iPhones
+// since iOS 18, whose auxiliary images belong both to the picture and to its 'tmap' item ("Too many
+// auxiliary image references"). It reads them from version 1.18 on.
 namespace grayhound::io::heif {
 
-/// What HEIC and AVIF share: the container's metadata, crop and orientation.
-class Reader : public ImageReader {
+class Reader final : public ImageReader {
  public:
-  void start() final { canvas_ = decode(); }
-  std::size_t read(std::byte* to, std::size_t pixels) final;
+  Reader(Input& input, const ReadOptions& options);
 
- protected:
-  explicit Reader(Input& input) : file_(input.contents()), container_(file_) {}
-
-  /// Completes info() from the header of the coded image.
-  void describe(const module::Header& coded, const ReadOptions& options);
-
-  Bytes file_;
-  Container container_;
+  void start() override;
+  std::size_t read(std::byte* to, std::size_t pixels) override;
 
  private:
-  virtual Canvas decode() = 0;
-
-  Geometry shown_;
+  Bytes file_;
+  Container container_;
+  /// Set if the picture is the first frame of an animation.
+  std::optional<Sequence> sequence_;
+  Derivation image_;
+  int bits_ = 8;
+  int alpha_bits_ = 8;
   std::optional<Canvas> canvas_;
 };
-
-/// A limit for a coded picture, which encoders pad to whole blocks or to a least size.
-inline std::uint64_t padded_pixels(std::uint64_t width, std::uint64_t height) {
-  return checked_product(width + 256, height + 256);
-}
 
 }  // namespace grayhound::io::heif

@@ -1,91 +1,116 @@
 #include <avif/avif.h>
+#include <dav1d/dav1d.h>
 
+#include <algorithm>
+#include <climits>
 #include <string>
 
 #include "core/handle.hpp"
 #include "io/modules/photo_interface.hpp"
 
-// Decodes the primary image of an AVIF file to planes, and encodes monochrome AVIF.
+// Decodes one AV1 frame with dav1d, and encodes monochrome AVIF with libavif. libavif does not read
+// for us, because Debian 12's joins the tiles of a grid in the order of their numbers, ignores the
+// transforms of tiles and alpha, and does not say whether a frame is lossless.
 namespace grayhound::io::module {
 namespace {
 
-using Decoder = Handle<avifDecoder*, avifDecoderDestroy>;
+constexpr int kLossless = 100;
 
-bool check(avifResult result, const char* subject, const avifDiagnostics& details,
-           const PhotoHost* host) {
-  if (result == AVIF_RESULT_OK) return true;
-  if (result == AVIF_RESULT_TRUNCATED_DATA) return fail(host, "the file is truncated");
-  if (result == AVIF_RESULT_NO_CODEC_AVAILABLE)
-    return fail(host,
-                "libavif has no AV1 codec; install libdav1d-dev and libaom-dev, and a libavif that "
-                "uses them");
-  const char* const cause = details.error[0] != 0 ? details.error : avifResultToString(result);
-  return fail(host, (std::string(subject) + ": " + cause).c_str());
+int quantiser_of(int quality) {
+  return ((kLossless - quality) * AVIF_QUANTIZER_WORST_QUALITY + 50) / 100;
 }
 
-/// Null after a failure.
-Decoder parse(Block file, const PhotoHost* host) {
-  Decoder decoder(avifDecoderCreate());
-  if (!decoder) {
-    fail(host, "out of memory");
-    return nullptr;
-  }
-  decoder->maxThreads = host->own_threads;
-  // Early encoders left out properties that are now required, and every viewer shows their files.
-  decoder->strictFlags = AVIF_STRICT_DISABLED;
-  decoder->imageDimensionLimit = 0;
-  // The program reads the metadata, and damage there must not cost the picture.
-  decoder->ignoreExif = decoder->ignoreXMP = AVIF_TRUE;
-  avifResult result = avifDecoderSetIOMemory(decoder.get(), file.data, file.size);
-  if (result == AVIF_RESULT_OK) result = avifDecoderParse(decoder.get());
-  return check(result, "damaged AVIF", decoder->diag, host) ? std::move(decoder) : nullptr;
+/// The inverse of quantiser_of(). libaom's index is four times the quantiser, but for the last two.
+int quality_of(const Dav1dFrameHeader& header) {
+  if (header.all_lossless != 0) return kLossless;
+  const int quantiser = std::clamp((header.quant.yac + 2) / 4, 1, AVIF_QUANTIZER_WORST_QUALITY);
+  int quality = kLossless - 1;
+  while (quality > 1 && quantiser_of(quality) < quantiser) --quality;
+  return quality;
 }
 
-Cicp cicp_of(const avifImage& image) {
-  return {image.colorPrimaries, image.transferCharacteristics, image.matrixCoefficients,
-          image.yuvRange == AVIF_RANGE_FULL};
+bool fail_to_decode(const PhotoHost* host, int error) {
+  if (error == DAV1D_ERR(ENOMEM)) return fail(host, "out of memory");
+  if (error == DAV1D_ERR(ERANGE))
+    return fail(host, "its pixel data has another size than its header gives");
+  return fail(host, "damaged AVIF: its AV1 data does not decode");
 }
 
-bool describe(Block file, Header* header, const PhotoHost* host) {
-  const Decoder decoder = parse(file, host);
-  if (!decoder) return false;
-  const avifImage& image = *decoder->image;
-  header->has_alpha = decoder->alphaPresent != 0;
-  header->raster = {
-      image.width, image.height,
-      (image.yuvFormat == AVIF_PIXEL_FORMAT_YUV400 ? 1 : 3) + (header->has_alpha ? 1 : 0),
-      image.depth > 8 ? DType::u16 : DType::u8, nullptr};
-  header->bits = static_cast<int>(image.depth);
-  header->premultiplied = image.alphaPremultiplied != 0;
-  header->frames = decoder->imageCount;
-  header->cicp = cicp_of(image);
-  return host->take_part(host->host.context, "prof", {image.icc.data, image.icc.size});
+Cicp cicp_of(const Dav1dSequenceHeader& header) {
+  return {header.pri, header.trc, header.mtrx, header.color_range != 0};
 }
 
-bool decode(Block file, const PhotoHost* host) {
-  const Decoder decoder = parse(file, host);
-  if (!decoder) return false;
-  // The AV1 stream has a size of its own, which the container's header does not bind.
-  if (host->max_pixels < decoder->imageSizeLimit)
-    decoder->imageSizeLimit = static_cast<std::uint32_t>(host->max_pixels);
-  if (!check(avifDecoderNextImage(decoder.get()), "damaged AVIF", decoder->diag, host))
-    return false;
-  const avifImage& image = *decoder->image;
-  avifPixelFormatInfo format{};
-  avifGetPixelFormatInfo(image.yuvFormat, &format);
-  Frame frame{.width = image.width,
-              .height = image.height,
-              .bits = static_cast<int>(image.depth),
-              .chroma_shift_x = format.chromaShiftX,
-              .chroma_shift_y = format.chromaShiftY,
-              .y = {image.yuvPlanes[AVIF_CHAN_Y], image.yuvRowBytes[AVIF_CHAN_Y]},
-              .alpha = {image.alphaPlane, image.alphaRowBytes},
-              .cicp = cicp_of(image)};
-  if (format.monochrome == 0) {
-    frame.cb = {image.yuvPlanes[AVIF_CHAN_U], image.yuvRowBytes[AVIF_CHAN_U]};
-    frame.cr = {image.yuvPlanes[AVIF_CHAN_V], image.yuvRowBytes[AVIF_CHAN_V]};
+/// Gives only the code points. The container has the rest.
+bool describe(Block stream, Header* header, const PhotoHost* host) {
+  Dav1dSequenceHeader sequence{};
+  const int error = dav1d_parse_sequence_header(&sequence, stream.data, stream.size);
+  if (error != 0) return fail_to_decode(host, error);
+  header->cicp = cicp_of(sequence);
+  return true;
+}
+
+bool hand_over(const Dav1dPicture& picture, const PhotoHost* host) {
+  const auto plane = [&](int index) {
+    return Plane{static_cast<const std::uint8_t*>(picture.data[index]),
+                 static_cast<std::size_t>(picture.stride[index == 0 ? 0 : 1])};
+  };
+  Frame frame{.width = static_cast<std::uint32_t>(picture.p.w),
+              .height = static_cast<std::uint32_t>(picture.p.h),
+              .bits = picture.p.bpc,
+              .chroma_shift_x = picture.p.layout == DAV1D_PIXEL_LAYOUT_I444 ? 0 : 1,
+              .chroma_shift_y = picture.p.layout == DAV1D_PIXEL_LAYOUT_I420 ? 1 : 0,
+              .y = plane(0),
+              .cicp = cicp_of(*picture.seq_hdr),
+              .quality = quality_of(*picture.frame_hdr)};
+  if (picture.p.layout != DAV1D_PIXEL_LAYOUT_I400) {
+    frame.cb = plane(1);
+    frame.cr = plane(2);
   }
   return host->take_frame(host->host.context, &frame);
+}
+
+Dav1dSettings settings_for(const PhotoHost& host) {
+  Dav1dSettings settings{};
+  dav1d_default_settings(&settings);
+  settings.n_threads = std::min(host.own_threads, DAV1D_MAX_THREADS);
+  settings.max_frame_delay = 1;
+  settings.operating_point = host.layer.operating_point;
+  settings.all_layers = host.layer.spatial_id >= 0 ? 1 : 0;
+  // The stream has a size of its own, which the container's header does not bind.
+  settings.frame_size_limit =
+      static_cast<unsigned>(std::min<std::uint64_t>(host.max_pixels, UINT_MAX));
+  settings.logger.callback = nullptr;
+  return settings;
+}
+
+bool decode(Block stream, const PhotoHost* host) {
+  const Dav1dSettings settings = settings_for(*host);
+  Dav1dContext* decoder = nullptr;
+  int error = dav1d_open(&decoder, &settings);
+  if (error != 0) return fail_to_decode(host, error);
+  const Handle<Dav1dContext**, dav1d_close> decoder_owner(&decoder);
+  Dav1dData data{};
+  const Handle<Dav1dData*, dav1d_data_unref> data_owner(&data);
+  error =
+      dav1d_data_wrap(&data, stream.data, stream.size, [](const std::uint8_t*, void*) {}, nullptr);
+  if (error == 0) error = dav1d_send_data(decoder, &data);
+  // The decoder gives up a frame that it holds back only when it is asked twice without new data.
+  for (int waits = 0; error == 0 || (error == DAV1D_ERR(EAGAIN) && ++waits < 2);) {
+    Dav1dPicture picture{};
+    error = dav1d_get_picture(decoder, &picture);
+    if (error != 0) continue;
+    const Handle<Dav1dPicture*, dav1d_picture_unref> picture_owner(&picture);
+    if (host->layer.spatial_id < 0 || picture.frame_hdr->spatial_id == host->layer.spatial_id)
+      return hand_over(picture, host);
+  }
+  return fail_to_decode(host, error);
+}
+
+bool fail_to_encode(avifResult result, const avifDiagnostics& details, const PhotoHost* host) {
+  if (result == AVIF_RESULT_NO_CODEC_AVAILABLE)
+    return fail(host, "libavif has no AV1 encoder; install libaom-dev, and a libavif that uses it");
+  const char* const cause = details.error[0] != 0 ? details.error : avifResultToString(result);
+  return fail(host, (std::string("cannot encode AVIF: ") + cause).c_str());
 }
 
 template <class T>
@@ -145,14 +170,13 @@ bool encode(const Encoding* source, const PhotoHost* host) {
   // One thread, because the bytes would depend on their number.
   encoder->maxThreads = 1;
   encoder->speed = 8;
-  encoder->minQuantizer = encoder->maxQuantizer =
-      ((100 - source->quality) * AVIF_QUANTIZER_WORST_QUALITY + 50) / 100;
+  encoder->minQuantizer = encoder->maxQuantizer = quantiser_of(source->quality);
   encoder->minQuantizerAlpha = encoder->maxQuantizerAlpha = AVIF_QUANTIZER_LOSSLESS;
   avifRWData file{};
   const Handle<avifRWData*, avifRWDataFree> owner(&file);
-  return check(avifEncoderWrite(encoder.get(), image.get(), &file), "cannot encode AVIF",
-               encoder->diag, host) &&
-         host->host.write_at(host->host.context, 0, file.data, file.size);
+  const avifResult result = avifEncoderWrite(encoder.get(), image.get(), &file);
+  if (result != AVIF_RESULT_OK) return fail_to_encode(result, encoder->diag, host);
+  return host->host.write_at(host->host.context, 0, file.data, file.size);
 }
 
 }  // namespace
