@@ -1,7 +1,7 @@
 # Defines grayhound_codecs, and a target for the libraries of each codec module that are found.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp libdeflate
-  libzstd liblzma minizip zlib)
+  libzstd liblzma zlib)
 find_library(GRAYHOUND_ISAL isal REQUIRED)
 if(GRAYHOUND_STATIC)
   find_library(GRAYHOUND_ARCHIVE libarchive.a)

@@ -24,8 +24,9 @@ void fields(auto& archive, io::StoredArray& array) {
 }
 
 void fields(auto& archive, io::Member& member) {
-  archive(member.kind, member.container, member.offset, member.size, member.compression,
-          member.packed_size, member.crc, member.modified, member.array, member.error);
+  archive(member.kind, member.container, member.is_linked, member.checksum_is_lost, member.offset,
+          member.size, member.compression, member.packed_size, member.stored_parts, member.crc,
+          member.modified, member.array, member.error);
 }
 
 template <class T>

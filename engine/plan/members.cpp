@@ -191,7 +191,9 @@ bool MemberFinder::add_path(const std::string& path) {
     job.mirrored_from = name.size() - io::file_name_of(name).size();
     if (job.source.member->kind == MemberKind::other)
       job.error = "it is a link, or holds neither a file nor numbers";
+    const bool is_in_doubt = job.source.member->checksum_is_lost;
     plan_.jobs.push_back(std::move(job));
+    if (is_in_doubt) add_error(path, last_.error);
     return true;
   }
   std::vector<Job> group;

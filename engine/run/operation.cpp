@@ -12,7 +12,13 @@ Outcome with_input(const Job& job, const io::ReadOptions& read,
     input.verify();
     throw;
   }
-  read.header_only || read.count ? input.verify() : input.finish();
+  // --count spares the rest of a file or an endless pipe, but a member's checksum covers its start
+  // too.
+  if (read.header_only || (read.count && !job.source.member)) {
+    input.verify();
+  } else {
+    input.finish();
+  }
   return outcome;
 }
 

@@ -12,8 +12,12 @@ namespace grayhound::io {
 
 using Shape = std::vector<std::uint64_t>;
 
-/// Floats of 8 bits, which are stored as u8 and read as f16.
-enum class Minifloat : std::uint8_t { none, e4m3, e5m2 };
+/// Floats of 8 bits, which are stored as u8. They are read as f16, or as f32 where that lacks the
+/// range.
+enum class Minifloat : std::uint8_t { none, e4m3, e5m2, e4m3fnuz, e5m2fnuz, e8m0 };
+
+/// For a name such as "f8e4m3". Other names give `none`.
+Minifloat minifloat_of(std::string_view name);
 
 /// An array's stored elements, and how they become its values.
 struct ArrayHeader {
@@ -34,7 +38,9 @@ struct ArrayHeader {
 
   [[nodiscard]] bool is_scaled() const { return scale != 1 || offset != 0; }
   [[nodiscard]] DType value_type() const {
-    return is_scaled() ? DType::f64 : minifloat != Minifloat::none ? DType::f16 : type;
+    if (is_scaled()) return DType::f64;
+    if (minifloat == Minifloat::none) return type;
+    return minifloat == Minifloat::e8m0 ? DType::f32 : DType::f16;
   }
   [[nodiscard]] std::string_view stored_name() const;
   /// Both throw FileError past 2^63.

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "core/handle.hpp"
+#include "io/containers/deflate64.hpp"
 #include "io/file/path.hpp"
 
 namespace grayhound::io {
@@ -36,8 +37,12 @@ const Suffix* suffix_of(const std::string& name) {
   return found != kSuffixes.end() ? found : nullptr;
 }
 
+struct DecoderError : FileError {
+  using FileError::FileError;
+};
+
 [[noreturn]] void throw_damaged(std::string_view kind, std::string_view cause = "") {
-  throw FileError(
+  throw DecoderError(
       fmt::format("its {} data is damaged{}{}", kind, cause.empty() ? "" : ": ", cause));
 }
 
@@ -66,11 +71,27 @@ auto step_stream(auto& stream, Bytes& in, Room& out, const auto& decode) {
   return status;
 }
 
+/// ISA-L would read the header too, but only from one buffer, and a header has no greatest size.
+void skip_gzip_header(Input& packed) {
+  constexpr unsigned kHasChecksum = 2, kHasExtra = 4, kHasName = 8, kHasComment = 16;
+  const auto take = [&](std::size_t size) {
+    ByteVector field(size);
+    packed.read_exactly(field.data(), size);
+    return field;
+  };
+  const unsigned flags = take(10)[3];
+  if ((flags & kHasExtra) != 0) take(number_at(take(2), 0, 2, Endian::little));
+  for (const unsigned text : {kHasName, kHasComment}) {
+    for (std::uint8_t letter = flags & text; letter != 0;) packed.read_exactly(&letter, 1);
+  }
+  if ((flags & kHasChecksum) != 0) take(2);
+}
+
 class Inflater final : public Decoder {
  public:
   explicit Inflater(bool gzip) {
     isal_inflate_init(&state_);
-    state_.crc_flag = gzip ? ISAL_GZIP : ISAL_DEFLATE;
+    state_.crc_flag = gzip ? ISAL_GZIP_NO_HDR_VER : ISAL_DEFLATE;
   }
 
   bool step(Bytes& in, Room& out) override {
@@ -107,22 +128,58 @@ class ZstdDecoder final : public Decoder {
   Handle<ZSTD_DCtx*, ZSTD_freeDCtx> context_{ZSTD_createDCtx()};
 };
 
+bool step_lzma(lzma_stream& stream, Bytes& in, Room& out, std::string_view kind) {
+  const lzma_ret status =
+      step_stream(stream, in, out, [](lzma_stream* same) { return lzma_code(same, LZMA_RUN); });
+  if (status == LZMA_MEM_ERROR) throw std::bad_alloc();
+  if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR)
+    throw_damaged(kind);
+  return status == LZMA_STREAM_END;
+}
+
 class XzDecoder final : public Decoder {
  public:
   XzDecoder() {
     if (lzma_stream_decoder(&stream_, UINT64_MAX, 0) != LZMA_OK) throw std::bad_alloc();
   }
 
-  bool step(Bytes& in, Room& out) override {
-    const lzma_ret status = step_stream(
-        stream_, in, out, [](lzma_stream* stream) { return lzma_code(stream, LZMA_RUN); });
+  bool step(Bytes& in, Room& out) override { return step_lzma(stream_, in, out, "xz"); }
+
+ private:
+  lzma_stream stream_{};
+  Handle<lzma_stream*, lzma_end> owner_{&stream_};
+};
+
+/// In a zip, the stream follows the encoder's version, the size of the properties, and those.
+class LzmaDecoder final : public Decoder {
+ public:
+  LzmaDecoder(Input& packed, std::uint64_t size) : left_(size) {
+    std::array<std::uint8_t, 9> header{};
+    packed.read_exactly(header.data(), header.size());
+    lzma_options_lzma options{};
+    // A dictionary that is larger than the data would only waste memory.
+    options.dict_size = std::min<std::uint64_t>(number_at(header, 5, 4, Endian::little), size);
+    options.lc = header[4] % 9;
+    options.lp = header[4] / 9 % 5;
+    options.pb = header[4] / 45;
+    const std::array filters{lzma_filter{LZMA_FILTER_LZMA1, &options},
+                             lzma_filter{LZMA_VLI_UNKNOWN, nullptr}};
+    const lzma_ret status = lzma_raw_decoder(&stream_, filters.data());
     if (status == LZMA_MEM_ERROR) throw std::bad_alloc();
-    if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR)
-      throw_damaged("xz");
-    return status == LZMA_STREAM_END;
+    if (status != LZMA_OK) throw_damaged("LZMA", "its properties are not supported");
+  }
+
+  bool step(Bytes& in, Room& out) override {
+    const std::size_t wanted = std::min<std::uint64_t>(out.size(), left_);
+    Room room = out.first(wanted);
+    const bool has_ended = step_lzma(stream_, in, room, "LZMA");
+    out = out.subspan(wanted - room.size());
+    left_ -= wanted - room.size();
+    return has_ended || left_ == 0;
   }
 
  private:
+  std::uint64_t left_;
   lzma_stream stream_{};
   Handle<lzma_stream*, lzma_end> owner_{&stream_};
 };
@@ -147,24 +204,20 @@ class Bzip2Decoder final : public Decoder {
 
 class Decompressor final : public ByteSource {
  public:
-  Decompressor(Compression compression, Input packed)
-      : compression_(compression), packed_(std::move(packed)), decoder_(make_decoder()) {}
+  Decompressor(Compression compression, Input packed, std::uint64_t size)
+      : compression_(compression), packed_(std::move(packed)), size_(size) {}
 
   std::size_t read(void* to, std::size_t least, std::size_t most) override {
-    // The libraries count in 32 bits.
-    constexpr std::size_t kMostAtOnce = std::size_t{1} << 30U;
-    std::size_t done = 0;
-    while (done < least && (decoder_ || start_next_stream())) {
-      const Bytes had = packed_.peek_some();
-      const std::size_t wanted = std::min(most - done, kMostAtOnce);
-      Room out(static_cast<std::uint8_t*>(to) + done, wanted);
-      Bytes in = had;
-      if (decoder_->step(in, out)) decoder_.reset();
-      if (decoder_ && had.empty() && out.size() == wanted) throw_truncated();
-      packed_.skip(had.size() - in.size());
-      done += wanted - out.size();
+    // A decoder that has failed must not be called again.
+    if (failure_) throw StreamError(*failure_);
+    try {
+      return decode(static_cast<std::uint8_t*>(to), least, most);
+    } catch (const DecoderError& error) {
+      failure_.emplace(error.what(), checked_, false);
+    } catch (const FileError& error) {
+      failure_.emplace(error.what(), checked_, true);
     }
-    return done;
+    throw StreamError(*failure_);
   }
 
   [[nodiscard]] bool decompresses() const override { return true; }
@@ -178,32 +231,67 @@ class Decompressor final : public ByteSource {
   }
 
  private:
-  [[nodiscard]] std::unique_ptr<Decoder> make_decoder() const {
+  std::size_t decode(std::uint8_t* to, std::size_t least, std::size_t most) {
+    // The libraries count in 32 bits.
+    constexpr std::size_t kMostAtOnce = std::size_t{1} << 30U;
+    std::size_t done = 0;
+    while (done < least && (decoder_ || start_stream())) {
+      const Bytes had = packed_.peek_some();
+      const std::size_t wanted = std::min(most - done, kMostAtOnce);
+      Room out(to + done, wanted);
+      Bytes in = had;
+      const bool has_ended = decoder_->step(in, out);
+      packed_.skip(had.size() - in.size());
+      done += wanted - out.size();
+      decoded_ += wanted - out.size();
+      if (has_ended) {
+        decoder_.reset();
+        checked_ = decoded_;
+      } else if (in.size() == had.size() && out.size() == wanted) {
+        if (had.empty()) throw_truncated();
+        throw_damaged("compressed");
+      }
+    }
+    return done;
+  }
+
+  /// Returns false if the data has ended.
+  bool start_stream() {
+    if (std::exchange(has_started_, true) && !find_next_stream()) return false;
+    if (compression_ == Compression::gzip) skip_gzip_header(packed_);
+    decoder_ = make_decoder();
+    return true;
+  }
+
+  std::unique_ptr<Decoder> make_decoder() {
     if (compression_ == Compression::zstd) return std::make_unique<ZstdDecoder>();
     if (compression_ == Compression::xz) return std::make_unique<XzDecoder>();
     if (compression_ == Compression::bzip2) return std::make_unique<Bzip2Decoder>();
+    if (compression_ == Compression::lzma) return std::make_unique<LzmaDecoder>(packed_, size_);
     return std::make_unique<Inflater>(compression_ == Compression::gzip);
   }
 
   /// Parallel compressors write many streams, and tapes are padded with zeros.
-  bool start_next_stream() {
-    if (compression_ == Compression::deflate) return false;
+  bool find_next_stream() {
+    if (compression_ == Compression::deflate || compression_ == Compression::lzma) return false;
     for (Bytes next = packed_.peek_some(); !next.empty() && next[0] == 0;
          next = packed_.peek_some())
       packed_.skip(std::ranges::find_if(next, [](std::uint8_t byte) { return byte != 0; }) -
                    next.begin());
-    // ISA-L cannot resume within a header.
-    const Bytes head = packed_.peek(4096);
+    const Bytes head = packed_.peek(16);
     if (head.empty()) return false;
     if (compression_of_content(head) != compression_)
       throw FileError("other bytes follow its compressed data");
-    decoder_ = make_decoder();
     return true;
   }
 
   Compression compression_;
   Input packed_;
+  std::uint64_t size_;
   std::unique_ptr<Decoder> decoder_;
+  bool has_started_ = false;
+  std::uint64_t decoded_ = 0, checked_ = 0;
+  std::optional<StreamError> failure_;
 };
 
 }  // namespace
@@ -231,8 +319,9 @@ std::string inner_name(const std::string& name) {
   return name.substr(0, name.size() - suffix->extension.size() - 1).append(suffix->inner);
 }
 
-std::unique_ptr<ByteSource> decompress(Compression compression, Input packed) {
-  return std::make_unique<Decompressor>(compression, std::move(packed));
+std::unique_ptr<ByteSource> decompress(Compression compression, Input packed, std::uint64_t size) {
+  if (compression == Compression::deflate64) return inflate64(std::move(packed));
+  return std::make_unique<Decompressor>(compression, std::move(packed), size);
 }
 
 }  // namespace grayhound::io

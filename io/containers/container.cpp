@@ -1,16 +1,15 @@
 #include "io/containers/container.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
+#include <exception>
 
 #include "io/file/path.hpp"
 #include "io/format.hpp"
 #include "io/source.hpp"
-#include "io/text.hpp"
 
-// The table of containers. The first match wins.
-#define GRAYHOUND_CONTAINERS kHdf5, kNetCdf, kFits, kZip, kTar, kSafetensors
+// The table of containers. The first match wins. HDF5 comes last, because its signature may lie
+// just where an archive's first member begins.
+#define GRAYHOUND_CONTAINERS kTar, kZip, kNetCdf, kFits, kSafetensors, kHdf5
 
 namespace grayhound::io {
 
@@ -35,7 +34,13 @@ const Container* container_of_file(const std::string& path) {
   const Source source{path};
   if (format_of_extension(source.extension()) != nullptr) return nullptr;
   Input input = source.open({});
-  const Bytes head = input.peek(kHeadBytes);
+  Bytes head;
+  try {
+    head = input.peek(kHeadBytes);
+  } catch (const StreamError&) {
+    // Whoever reads the file meets the damage again, and reports it.
+    return container_of_name(path);
+  }
   if (format_of_content(head, {}, Match::certain) != nullptr) return nullptr;
   for (const Container* container : all_containers()) {
     if (container->recognise(head)) return container;
@@ -44,19 +49,27 @@ const Container* container_of_file(const std::string& path) {
 }
 
 void list_members(const Container& container, const std::string& path, const MemberSink& sink) {
-  const auto row = std::ranges::find(all_containers(), &container) - all_containers().begin();
   const auto file = ContainerFile::get(path);
-  if (file->stream().peek(1).empty()) throw FileError("the file is empty");
-  std::uint64_t count = 0;
-  container.list(*file, [&](const std::string& name, Member member) {
-    if (++count > kMostMembers)
-      throw FileError(
-          fmt::format("it has more than the limit of {} members", with_commas(kMostMembers)));
-    std::vector<std::string> parts = split(name, '/');
-    std::erase_if(parts, [](const std::string& part) { return part.empty() || part == "."; });
-    member.container = static_cast<std::uint8_t>(row);
-    sink(parts.empty() ? "_" : joined(parts, "/"), std::move(member));
-  });
+  MemberList members(std::ranges::find(all_containers(), &container) - all_containers().begin());
+  Input stream = file->stream();
+  std::exception_ptr failure;
+  try {
+    try {
+      if (stream.peek(1).empty()) throw FileError("the file is empty");
+      container.list(*file, stream, members);
+    } catch (const StreamError&) {
+      throw;
+    } catch (const FileError&) {
+      failure = std::current_exception();
+    }
+    // A compressor's checksum lies at the end, which the listing need not have reached.
+    if (!failure || !members.empty()) file->finish(stream);
+  } catch (const StreamError& error) {
+    members.account_for(error);
+    failure = std::current_exception();
+  }
+  members.send_to(sink);
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace grayhound::io

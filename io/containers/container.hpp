@@ -1,21 +1,16 @@
 #pragma once
 
-#include <functional>
 #include <span>
 
 #include "io/containers/container_file.hpp"
-#include "io/containers/member.hpp"
+#include "io/containers/member_list.hpp"
 #include "io/file/output.hpp"
 #include "io/read_options.hpp"
 
 namespace grayhound::io {
 
-/// Real files stay far below these. They keep a damaged one from taking all memory.
-inline constexpr std::uint64_t kMostMembers = 10'000'000;
+/// Real files stay far below this. It keeps a damaged one from taking all memory.
 inline constexpr std::uint64_t kMostHeaderBytes = 100'000'000;
-
-/// Takes each member with its path in the container.
-using MemberSink = std::function<void(std::string name, Member)>;
 
 /// Writes an archive from front to back.
 class ArchiveWriter {
@@ -43,8 +38,8 @@ struct Container {
   std::string_view extensions;  ///< Each between spaces.
   Holds holds;
   bool (*recognise)(Bytes head);
-  /// Members that were whole have reached the sink when this throws.
-  void (*list)(ContainerFile&, const MemberSink&);
+  /// `stream` stands at the file's start. The members that were whole are listed when this throws.
+  void (*list)(ContainerFile&, Input& stream, MemberList&);
   /// Null where every member is a slice.
   std::unique_ptr<ByteSource> (*open)(ContainerFile&, const Member&, const ReadOptions&) = nullptr;
   std::unique_ptr<ArchiveWriter> (*write)(Output&) = nullptr;
@@ -60,6 +55,8 @@ const Container* container_of_name(const std::string& name);
 const Container* container_of_file(const std::string& path);
 
 /// Gives the members in stored order. Their names are relative, and have no "." or empty part.
+/// Throws FileError if the container is cut or damaged. The members that were whole have reached
+/// the sink by then, except those that a wrong checksum covers.
 void list_members(const Container& container, const std::string& path, const MemberSink& sink);
 
 }  // namespace grayhound::io

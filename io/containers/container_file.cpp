@@ -11,6 +11,7 @@ constexpr std::size_t kMostOpen = 4;
 constexpr std::size_t kMostIdleCursors = 32;
 // A part up to this size is copied out at once, which frees its cursor for the next.
 constexpr std::uint64_t kMostCopied = std::uint64_t{4} << 20U;
+constexpr std::uint64_t kMostKept = std::uint64_t{512} << 20U;
 constexpr std::uint64_t kMostUnpacked = std::uint64_t{2} << 30U;
 
 }  // namespace
@@ -96,12 +97,37 @@ std::unique_ptr<Input> ContainerFile::take_cursor(std::uint64_t offset) {
   return cursor;
 }
 
+void ContainerFile::finish(Input& stream) {
+  if (const std::scoped_lock lock(mutex_); unpacked_) {
+    if (cut_) throw StreamError(*cut_);
+    return;
+  }
+  stream.finish();
+}
+
+std::shared_ptr<const ByteVector> ContainerFile::copy_of(std::uint64_t offset, std::uint64_t size) {
+  const auto copy = std::make_shared<ByteVector>(size);
+  CursorSlice(shared_from_this(), offset, size).read(copy->data(), size, size);
+  return copy;
+}
+
 std::unique_ptr<ByteSource> ContainerFile::slice(std::uint64_t offset, std::uint64_t size) {
   if (!compression_) return seekable_slice(offset, size);
-  auto part = std::make_unique<CursorSlice>(shared_from_this(), offset, size);
-  if (size > kMostCopied) return part;
-  const auto copy = std::make_shared<ByteVector>(size);
-  part->read(copy->data(), size, size);
+  if (size > kMostCopied) return std::make_unique<CursorSlice>(shared_from_this(), offset, size);
+  const auto copy = copy_of(offset, size);
+  return memory_bytes(*copy, copy);
+}
+
+std::unique_ptr<ByteSource> ContainerFile::kept_slice(std::uint64_t offset, std::uint64_t size) {
+  if (!compression_ || size > kMostCopied) return slice(offset, size);
+  std::unique_lock lock(mutex_);
+  if (const auto kept = kept_.find({offset, size}); kept != kept_.end())
+    return memory_bytes(*kept->second, kept->second);
+  lock.unlock();
+  const auto copy = copy_of(offset, size);
+  lock.lock();
+  if (kept_bytes_ + size <= kMostKept && kept_.emplace(Extent{offset, size}, copy).second)
+    kept_bytes_ += size;
   return memory_bytes(*copy, copy);
 }
 
@@ -110,13 +136,18 @@ std::shared_ptr<const ByteVector> ContainerFile::unpacked() {
   if (!compression_ || unpacked_) return unpacked_;
   const auto bytes = std::make_shared<ByteVector>();
   Input input = stream();
-  for (Bytes next = input.peek_some(); !next.empty(); next = input.peek_some()) {
-    if (bytes->size() + next.size() > kMostUnpacked)
-      throw FileError(
-          "a compressed file of this kind is read in memory, up to a limit of 2 GiB; decompress it "
-          "first");
-    append(*bytes, next);
-    input.skip(next.size());
+  try {
+    for (Bytes next = input.peek_some(); !next.empty(); next = input.peek_some()) {
+      if (bytes->size() + next.size() > kMostUnpacked)
+        throw FileError(
+            "a compressed file of this kind is read in memory, up to a limit of 2 GiB; decompress "
+            "it first");
+      append(*bytes, next);
+      input.skip(next.size());
+    }
+  } catch (const StreamError& error) {
+    if (!error.is_cut || bytes->empty()) throw;
+    cut_ = error;
   }
   return unpacked_ = bytes;
 }

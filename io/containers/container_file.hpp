@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -21,10 +22,15 @@ class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
   [[nodiscard]] const std::string& path() const { return path_; }
   /// All of it, from the start.
   [[nodiscard]] Input stream() const;
+  /// Throws StreamError unless all of the file decompresses. `stream` spares a second pass.
+  void finish(Input& stream);
   /// A part, which can only be read in order if the file is compressed and the part is large.
   std::unique_ptr<ByteSource> slice(std::uint64_t offset, std::uint64_t size);
+  /// The same for a part that is read again later, which would mean decompressing up to it anew.
+  std::unique_ptr<ByteSource> kept_slice(std::uint64_t offset, std::uint64_t size);
 
-  /// For formats that must seek. Null if the file itself allows that; else its data, in memory.
+  /// For formats that must seek. Null if the file itself allows that; else its data, in memory, up
+  /// to any cut.
   std::shared_ptr<const ByteVector> unpacked();
   /// A part that can be read at any place. Without a size, it is all the rest.
   std::unique_ptr<ByteSource> seekable_slice(std::uint64_t offset = 0,
@@ -38,6 +44,7 @@ class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
 
   /// A stream that stands at `offset`. It is an idle one wherever one has not passed that yet.
   std::unique_ptr<Input> take_cursor(std::uint64_t offset);
+  std::shared_ptr<const ByteVector> copy_of(std::uint64_t offset, std::uint64_t size);
 
   std::string path_;
   std::shared_ptr<const Descriptor> file_;
@@ -46,6 +53,9 @@ class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
   std::recursive_mutex mutex_;
   std::vector<std::unique_ptr<Input>> idle_cursors_;
   std::shared_ptr<const ByteVector> unpacked_;
+  std::optional<StreamError> cut_;  ///< What ended `unpacked_` early.
+  std::map<Extent, std::shared_ptr<const ByteVector>> kept_;
+  std::uint64_t kept_bytes_ = 0;
   std::shared_ptr<void> handle_;
 };
 

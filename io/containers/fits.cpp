@@ -24,14 +24,14 @@ void apply_keywords(Variable& image) {
 }
 
 /// An HDU goes by its number if it has no name, or shares it with another.
-void list_images(std::vector<Variable> images, const MemberSink& sink) {
+void list_images(std::vector<Variable> images, MemberList& members) {
   std::map<std::string, int> uses;
   for (const Variable& image : images) ++uses[image.text("EXTNAME")];
   for (Variable& image : images) {
     if (const std::string name = image.text("EXTNAME"); !name.empty() && uses[name] == 1)
       image.name = name;
     apply_keywords(image);
-    image.send_to(sink);
+    image.add_to(members);
   }
 }
 
@@ -43,8 +43,8 @@ extern const Container kFits{
     .holds = Container::Holds::variables,
     .recognise = [](Bytes head) { return has_at(head, 0, "SIMPLE  ="); },
     .list =
-        [](ContainerFile& file, const MemberSink& sink) {
-          module::list_store(module::Library::cfitsio, file, sink, list_images);
+        [](ContainerFile& file, Input&, MemberList& members) {
+          module::list_store(module::Library::cfitsio, file, members, list_images);
         },
     .open =
         [](ContainerFile& file, const Member& member, const ReadOptions& options) {

@@ -20,8 +20,8 @@ extern const Container kHdf5{
     .holds = Container::Holds::variables,
     .recognise = is_hdf5,
     .list =
-        [](ContainerFile& file, const MemberSink& sink) {
-          module::list_store(module::Library::hdf5, file, sink, list_cf_variables);
+        [](ContainerFile& file, Input&, MemberList& members) {
+          module::list_store(module::Library::hdf5, file, members, list_cf_variables);
         },
     .open =
         [](ContainerFile& file, const Member& member, const ReadOptions& options) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/array/array_header.hpp"
 #include "io/containers/compression.hpp"
@@ -33,17 +34,24 @@ struct Member {
     file,
     array,
     coordinate,  ///< An array that describes the others.
-    other,       ///< A link, or anything else that holds no data of its own.
+    other,       ///< A symbolic link, or anything else that holds no data of its own.
   };
 
   Kind kind = Kind::file;
   std::uint8_t container = 0;  ///< Its row in the table of containers.
+  /// Whether a hard link shares its data, which is then read more than once.
+  bool is_linked = false;
+  /// It is whole, but a cut took the compressor's checksum, so nothing shows that it is right.
+  bool checksum_is_lost = false;
   /// Where it begins in the container, once that is decompressed.
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   /// For a member that is compressed by itself.
   std::optional<Compression> compression;
+  /// What it takes up in a tar or zip.
   std::uint64_t packed_size = 0;
+  /// The parts of a sparse member that are stored, one after another. The rest of it is zeros.
+  std::vector<Extent> stored_parts;
   std::optional<std::uint32_t> crc;
   std::optional<std::timespec> modified;
   std::shared_ptr<const StoredArray> array;

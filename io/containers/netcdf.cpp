@@ -23,7 +23,7 @@ std::uint64_t padded(std::uint64_t bytes) { return divide_up<std::uint64_t>(byte
 
 class Header {
  public:
-  explicit Header(Input input) : input_(std::move(input)) {
+  explicit Header(Input& input) : input_(input) {
     const ByteVector magic = bytes(4);
     version_ = magic[3];
     if (!has_at(magic, 0, "CDF") || (version_ != 1 && version_ != 2 && version_ != 5))
@@ -128,7 +128,7 @@ class Header {
     return variable;
   }
 
-  Input input_;
+  Input& input_;
   int version_ = 0;
   std::uint64_t records_ = 0;
   std::vector<std::pair<std::string, std::uint64_t>> dimensions_;
@@ -184,8 +184,8 @@ extern const Container kNetCdf{
         [](Bytes head) {
           return has_at(head, 0, "CDF\1") || has_at(head, 0, "CDF\2") || has_at(head, 0, "CDF\5");
         },
-    .list = [](ContainerFile& file,
-               const MemberSink& sink) { list_cf_variables(Header(file.stream()).read(), sink); },
+    .list = [](ContainerFile&, Input& stream,
+               MemberList& members) { list_cf_variables(Header(stream).read(), members); },
     .open = [](ContainerFile& file, const Member& member,
                const ReadOptions&) -> std::unique_ptr<ByteSource> {
       if (member.size == 0) return memory_bytes({});

@@ -26,9 +26,7 @@ Member member_of(const Json& tensor, std::uint64_t data_start) {
   const auto type = parse_dtype(lower_case(name));
   header.type = type.value_or(DType::u8);
   header.boolean = name == "BOOL";
-  header.minifloat = name == "F8_E4M3"   ? Minifloat::e4m3
-                     : name == "F8_E5M2" ? Minifloat::e5m2
-                                         : Minifloat::none;
+  if (name.starts_with("F8_")) header.minifloat = minifloat_of("f8" + lower_case(name.substr(3)));
   Member member{.kind = Member::Kind::array, .offset = data_start + begin, .size = end - begin};
   if (!type && !header.boolean && header.minifloat == Minifloat::none) {
     member.error = fmt::format("its type, {}, is not supported", name);
@@ -39,8 +37,7 @@ Member member_of(const Json& tensor, std::uint64_t data_start) {
   return member;
 }
 
-void list_safetensors(ContainerFile& file, const MemberSink& sink) try {
-  Input input = file.stream();
+void list_safetensors(ContainerFile& /*file*/, Input& input, MemberList& members) try {
   const auto length = number_at<std::uint64_t>(input.peek(8), 0, 8, Endian::little);
   if (length > kMostHeaderBytes) {
     throw FileError(
@@ -64,7 +61,7 @@ void list_safetensors(ContainerFile& file, const MemberSink& sink) try {
     // Only what has come out of a decompressor is known to be whole.
     const std::uint64_t gap = end - input.position();
     if (input.skip(gap) != gap) throw_truncated();
-    sink(std::move(name), std::move(member));
+    members.add(name, std::move(member), end);
   }
   input.skip(end - input.position());
   if (!input.peek(1).empty()) throw FileError("other bytes follow its last tensor");

@@ -39,15 +39,15 @@ std::string Variable::text(std::string_view attribute) const {
   return found != attributes.end() ? found->second.text : "";
 }
 
-void Variable::send_to(const MemberSink& sink) {
+void Variable::add_to(MemberList& members) {
   if (member.kind != Member::Kind::other) {
     member.size = array.header.bytes();
     member.array = std::make_shared<StoredArray>(std::move(array));
   }
-  sink(std::move(name), std::move(member));
+  members.add(name, std::move(member));
 }
 
-void list_cf_variables(std::vector<Variable> variables, const MemberSink& sink) {
+void list_cf_variables(std::vector<Variable> variables, MemberList& members) {
   std::set<std::string> coordinates;
   for (const Variable& variable : variables) {
     const std::string group = variable.name.substr(0, variable.name.rfind('/') + 1);
@@ -64,7 +64,7 @@ void list_cf_variables(std::vector<Variable> variables, const MemberSink& sink) 
       variable.member.kind = Member::Kind::coordinate;
     }
     apply_packing(variable);
-    variable.send_to(sink);
+    variable.add_to(members);
   }
 }
 

@@ -25,11 +25,11 @@ struct Variable {
   [[nodiscard]] std::optional<Number> number(std::string_view attribute) const;
   [[nodiscard]] std::string text(std::string_view attribute) const;
   /// Sets the member's size and array, and hands it over.
-  void send_to(const MemberSink& sink);
+  void add_to(MemberList& members);
 };
 
 /// Applies the CF conventions as xarray does: scale, offset, fill values and coordinates.
-void list_cf_variables(std::vector<Variable> variables, const MemberSink& sink);
+void list_cf_variables(std::vector<Variable> variables, MemberList& members);
 
 /// The integer type of the same size, with or without a sign.
 DType with_sign(DType type, bool is_signed);

@@ -107,16 +107,16 @@ void StoreFile::verify(const std::string& key) const {
   call.finish(store_.verify(file_, key.c_str(), &call.host));
 }
 
-void list_store(Library library, ContainerFile& file, const MemberSink& sink,
-                void (*convert)(std::vector<Variable>, const MemberSink&)) {
+void list_store(Library library, ContainerFile& file, MemberList& members,
+                void (*convert)(std::vector<Variable>, MemberList&)) {
   std::vector<Variable> variables;
   try {
     StoreFile::of(library, file)->list(variables);
   } catch (const FileError&) {
-    convert(std::move(variables), sink);
+    convert(std::move(variables), members);
     throw;
   }
-  convert(std::move(variables), sink);
+  convert(std::move(variables), members);
 }
 
 }  // namespace grayhound::io::module

@@ -32,7 +32,7 @@ class StoreFile {
 };
 
 /// Lists what was whole with `convert`, and then throws any failure.
-void list_store(Library library, ContainerFile& file, const MemberSink& sink,
-                void (*convert)(std::vector<Variable>, const MemberSink&));
+void list_store(Library library, ContainerFile& file, MemberList& members,
+                void (*convert)(std::vector<Variable>, MemberList&));
 
 }  // namespace grayhound::io::module

@@ -159,18 +159,7 @@ def test_large_members_of_a_compressed_tar_are_read_again():
     ]
 
 
-@pytest.mark.parametrize("cut", [1536, 1700, 2100, 3000])
-def test_whole_members_of_a_cut_tar_count(cut):
-    name = make_archive("a.tar", {f"{i}.npy": npy(np.full(100, 10.0**i)) for i in range(3)})
-    result = run("sum", write(name, Path(name).read_bytes()[:cut]), code=1)
-    assert result.out == "100\n" and "grayhound: a.tar: " in result.err
-
-
-def test_other_damage():
-    files = {"a.npy": npy(np.ones(100))}
-    data = Path(make_archive("a.tar.gz", files)).read_bytes()
-    assert "checksum" in run("sum", write("a.tar.gz", data[:-8] + bytes(8)), code=1).err
-    data = Path(make_archive("a.zip", files)).read_bytes()
-    refused("sum", write("a.zip", data[:-30]), saying="cut or damaged")
+def test_files_that_are_no_archives():
+    refused("sum", write("a.zip", b"no archive\n"), saying="cut or damaged")
     refused("sum", write("b.tar", b""), saying="empty")
     refused("sum", write("c.tar", b"no archive\n" * 100), saying="cut or damaged")

@@ -5,6 +5,7 @@ import gzip
 import lzma
 import math
 import subprocess
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,17 @@ def test_damage_is_an_error(suffix, pack):
     data = bytearray(pack(npy(VALUES)))
     data[-6] ^= 1
     refused("sum", write(f"a.npy.{suffix}", data), saying=f"a.npy.{suffix}: ")
+
+
+def test_a_long_gzip_header():
+    """It has every optional field, and is longer than what is read at once."""
+    header = b"\x1f\x8b\x08\x1e" + bytes(6) + b"\xff\xff" + b"ab\xfb\xff" + bytes(0xFFFB)
+    header += b"name" * 9000 + b"\0" + b"comment" * 30_000 + b"\0"
+    header += zlib.crc32(header).to_bytes(4, "little")[:2]
+    data = 2 * (header + gzip.compress(VALUES.tobytes())[10:])
+    assert gzip.decompress(data) == 2 * VALUES.tobytes()
+    assert float(run("sum", write("a.f64.gz", data)).out) == 2 * math.fsum(VALUES)
+    refused("sum", write("a.f64.gz", header[:-9]), saying="truncated")
 
 
 def test_a_long_zstd_window():

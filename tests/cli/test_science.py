@@ -12,6 +12,7 @@ import pytest
 from astropy.io import fits
 from safetensors import TensorSpec, serialize
 
+from archive_maker import flipped, zeroed
 from makers import TYPES, luma, noise, write
 from program import assert_same, gray, needs_modules, refused, run
 
@@ -48,10 +49,15 @@ def safetensors(tensors):
     return serialize(specs, metadata={"format": "pt"})
 
 
-def minifloat(bits, exponent_bits):
-    fraction_bits, bias = 7 - exponent_bits, 2 ** (exponent_bits - 1) - 1
+def minifloat(bits, name):
+    if name == "f8e8m0":
+        return math.nan if bits == 255 else 2.0 ** (bits - 127)
+    exponent_bits, fraction_bits, is_fnuz = int(name[3]), int(name[5]), name.endswith("fnuz")
+    bias = 2 ** (exponent_bits - 1) - (not is_fnuz)
     exponent, fraction = divmod(bits % 128, 2**fraction_bits)
-    if bits % 128 == 127 or (exponent_bits == 5 and exponent == 31):
+    if is_fnuz and bits == 128:
+        return math.nan
+    if not is_fnuz and (bits % 128 == 127 or exponent == 31):
         return math.nan if fraction else math.inf
     whole = fraction + (2**fraction_bits if exponent else 0)
     return math.ldexp(whole if bits < 128 else -whole, max(exponent, 1) - bias - fraction_bits)
@@ -75,12 +81,18 @@ def test_safetensors():
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "exponent_bits"),
-    [("float8_e4m3fn", "f8e4m3", 4), ("float8_e5m2", "f8e5m2", 5)],
+    ("kind", "name"),
+    [
+        ("float8_e4m3fn", "f8e4m3"),
+        ("float8_e5m2", "f8e5m2"),
+        ("float8_e4m3fnuz", "f8e4m3fnuz"),
+        ("float8_e5m2fnuz", "f8e5m2fnuz"),
+        ("float8_e8m0fnu", "f8e8m0"),
+    ],
 )
-def test_every_float_of_8_bits(kind, name, exponent_bits):
+def test_every_float_of_8_bits(kind, name):
     write("a.safetensors", safetensors({"w": (kind, np.arange(256, dtype="u1"))}))
-    expected = [minifloat(bits, exponent_bits) for bits in range(256)]
+    expected = [minifloat(bits, name) for bits in range(256)]
     found = [float(total) for total in page_sums("a.safetensors")]
     assert [x if math.isfinite(x) else str(abs(x)) for x in found] == [
         x if math.isfinite(x) else str(x) for x in expected
@@ -248,3 +260,54 @@ def test_fits():
     assert "cut.fits/RICE" in result.out and "cut.fits: " in result.err
     data[3000] ^= 1
     refused("sum", write("a.fits", data) + "/0", saying="checksum")
+
+
+def three_images():
+    """Gives the file and where its HDUs begin. Their unsigned values rest on BZERO."""
+    images = [np.full((50, 60), value, "u2") for value in (1, 2, 3)]
+    hdus = [fits.PrimaryHDU(images[0]), fits.ImageHDU(images[1]), fits.CompImageHDU(images[2])]
+    fits.HDUList(hdus).writeto("a.fits")
+    with fits.open("a.fits") as file:
+        return Path("a.fits").read_bytes(), [file.fileinfo(i)["hdrLoc"] for i in range(3)]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_spare_bytes_after_a_fits_file_are_harmless(pack):
+    data, _ = three_images()
+    for spare in (
+        b"\n",
+        bytes(960),
+        bytes(2880),
+        b" " * 3000,
+        RANDOM.bytes(2880),
+        RANDOM.bytes(9999),
+    ):
+        assert run("sum", write("b.fits", pack(data + spare)), "--select", "*").out == "18000\n"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_lost_fits_header_is_an_error(pack, lost):
+    data, starts = three_images()
+    at = starts[lost]
+    for damaged in (
+        data[: at + 4],
+        data[: at + 2000],
+        zeroed(data, at),
+        zeroed(data, data.index(b"BZERO", at), 160),
+        flipped(data, at + 1),
+        data[:at] + bytes(2880) + data[at:],
+        data[:at] + b"junk" + data[at:],
+    ):
+        result = run("sum", write("b.fits", pack(damaged)), "--select", "*", code=1)
+        assert result.out == ("3000\n" if lost == 1 else "9000\n")
+
+
+def test_the_whole_images_of_a_cut_compressed_fits_file_count():
+    data, starts = three_images()
+    write("b.fits.gz", gzip.compress(data, 0)[: starts[2] + 999])
+    assert run("sum", "b.fits.gz", "--select", "*", code=1).out == "9000\n"
+    # The library would read a cut image's checksum far past the end of the memory.
+    fits.writeto("c.fits", np.ones((2000, 2000), "i2"), checksum=True)
+    write("c.fits.gz", gzip.compress(Path("c.fits").read_bytes()[:5000]))
+    refused("sum", "c.fits.gz", saying="truncated")

@@ -4,8 +4,9 @@ import contextlib
 import gzip
 import io
 import lzma
+import os
+import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
+import archive_maker
 import heif_maker
 import makers
 
@@ -39,8 +41,15 @@ def containers():
         file["a"].scale_factor = 2.0
         files.append(bytes(file.close()))
     np.savez_compressed(archive := io.BytesIO(), a=rgb)
-    tar = tarfile.TarInfo("a").tobuf() + bytes(1024)
-    return [*files, archive.getvalue(), tar, gzip.compress(tar), lzma.compress(files[0])]
+    members = archive_maker.arrays(2, 300)
+    tar = archive_maker.tar_of({**members, "link" * 30: "0-0.npy"})
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        commands = ["zip -q -", "zip -q -fz made.zip"]
+        commands += [f"7z a -mm={method} made.zip" for method in ("Deflate64", "LZMA")]
+        os.truncate(makers.write("holes.u8", b"1"), 99_999)
+        files.append(subprocess.check_output(["tar", "-cS", "-b1", "--format=pax", "holes.u8"]))
+        files += [archive_maker.packed_by(command, members) for command in commands]
+    return [*files, archive.getvalue(), tar, 2 * gzip.compress(tar), lzma.compress(files[0])]
 
 
 def photos():

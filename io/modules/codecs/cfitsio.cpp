@@ -1,8 +1,9 @@
 #include <fitsio.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <fstream>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -45,11 +46,19 @@ class File {
   File(const char* path, Block memory)
       : data_(const_cast<std::uint8_t*>(memory.data)), size_(memory.size) {
     if (data_ != nullptr) {
-      call(ffomem, &fits_, "memory", READONLY, &data_, &size_, 0, nullptr);
+      // The library reads whole blocks, even past the end of the memory.
+      padded_size_ = (size_ + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+      if (padded_size_ != size_) {
+        padded_.resize(padded_size_);
+        std::copy_n(memory.data, size_, padded_.data());
+        data_ = padded_.data();
+      }
+      call(ffomem, &fits_, "memory", READONLY, &data_, &padded_size_, 0, nullptr);
       return;
     }
-    struct stat status{};
-    if (::stat(path, &status) == 0) size_ = status.st_size;
+    file_.open(path, std::ios::binary | std::ios::ate);
+    if (!file_) throw std::runtime_error("cannot open it");
+    size_ = file_.tellg();
     // This one takes the name literally, and so opens no URL and applies no filter.
     call(ffdkopn, &fits_, (path[0] == '/' ? path : std::string("./") + path).c_str(), READONLY);
   }
@@ -66,11 +75,14 @@ class File {
       call(ffmahd, fits_, number + 1, &kind);
       LONGLONG header = 0, start = 0, end = 0;
       call(ffghadll, fits_, &header, &start, &end);
-      take(number, kind == IMAGE_HDU, start, visitor, context);
-      // Some writers leave out the padding of the last block, or add blocks of zeros.
-      if (static_cast<std::uint64_t>(end) >= size_ + kBlockBytes)
+      check_cards(header, start);
+      // Some writers leave out the padding of the last block. A cut HDU must not be listed, because
+      // the library would read it past the end of the memory.
+      if (static_cast<std::uint64_t>(end) > size_ && start + data_bytes() > size_)
         throw std::runtime_error("the file is truncated");
-      if (static_cast<std::uint64_t>(end) >= size_ || !has_next(end)) return;
+      take(number, kind == IMAGE_HDU, start, visitor, context);
+      if (static_cast<std::uint64_t>(end) >= size_) return;
+      if (!has_next()) return check_spare_bytes(end);
     }
   }
 
@@ -103,13 +115,69 @@ class File {
   }
 
  private:
-  static constexpr std::uint64_t kBlockBytes = 2880;
+  static constexpr std::size_t kCardBytes = 80, kBlockBytes = 2880;
 
-  bool has_next(std::uint64_t offset) {
+  /// The file's own bytes, or all that are left. The library reads only whole blocks.
+  std::string bytes_at(std::uint64_t offset, std::size_t size) {
+    std::string bytes(offset < size_ ? std::min(size, size_ - offset) : 0, '\0');
+    if (bytes.empty()) return bytes;
+    if (data_ != nullptr) {
+      std::copy_n(static_cast<const char*>(data_) + offset, bytes.size(), bytes.data());
+    } else if (!file_.seekg(static_cast<std::streamoff>(offset))
+                    .read(bytes.data(), static_cast<std::streamsize>(bytes.size()))) {
+      throw std::runtime_error("cannot read: the file changed or the disk failed");
+    }
+    return bytes;
+  }
+
+  [[noreturn]] static void throw_damaged_header(std::uint64_t offset) {
+    throw std::runtime_error("the FITS file is cut or damaged: the header at byte " +
+                             std::to_string(offset) + " is not whole");
+  }
+
+  /// The library takes a zeroed card for a blank one. It would miss a BZERO or an END there.
+  void check_cards(std::uint64_t header, std::uint64_t end) {
+    const std::string cards = bytes_at(header, end - header);
+    for (std::size_t at = 0; at < cards.size(); at += kCardBytes) {
+      const std::string_view card = std::string_view(cards).substr(at, kCardBytes);
+      if (card.starts_with("END") && card.find_first_not_of(std::string_view(" \0", 2), 3) >= 8)
+        return;
+      if (card.find_first_not_of('\0') == std::string_view::npos) throw_damaged_header(header);
+    }
+  }
+
+  /// The bytes after the last HDU are harmless, unless they hold the remains of another header.
+  void check_spare_bytes(std::uint64_t start) {
+    constexpr std::size_t kPieceBytes = std::size_t{1} << 20U;
+    const std::array<std::string, 3> signs{
+        "XTENSION=", "BITPIX  =", "END" + std::string(kCardBytes - 3, ' ')};
+    if (signs[0].starts_with(bytes_at(start, signs[0].size()))) throw_damaged_header(start);
+    for (std::uint64_t at = start; at < size_; at += kPieceBytes) {
+      const std::string piece = bytes_at(at, kPieceBytes + kCardBytes);
+      for (const std::string& sign : signs) {
+        if (piece.find(sign) != std::string::npos) throw_damaged_header(start);
+      }
+    }
+  }
+
+  /// The size of this HDU's data without the padding, by the standard's formula.
+  long double data_bytes() {
+    const auto number = [&](const std::string& name, const char* absent) {
+      return std::strtold(keyword(name.c_str()).value_or(absent).c_str(), nullptr);
+    };
+    const int axes = static_cast<int>(std::clamp(number("NAXIS", "0"), 0.0L, 999.0L));
+    long double elements = axes > 0 ? 1 : 0;
+    for (int axis = 1; axis <= axes; ++axis)
+      elements *= number("NAXIS" + std::to_string(axis), "0");
+    return std::abs(number("BITPIX", "8")) / 8 * number("GCOUNT", "1") *
+           (number("PCOUNT", "0") + elements);
+  }
+
+  bool has_next() {
     int status = 0;
     fits_movrel_hdu(fits_, 1, nullptr, &status);
     fits_clear_errmsg();
-    return (size_ - offset) % kBlockBytes != 0 || (status != END_OF_FILE && status != UNKNOWN_REC);
+    return status == 0;
   }
 
   std::optional<std::string> keyword(const char* name) {
@@ -183,6 +251,9 @@ class File {
 
   void* data_;
   std::size_t size_;
+  std::vector<std::uint8_t> padded_;
+  std::size_t padded_size_ = 0;
+  std::ifstream file_;
   fitsfile* fits_ = nullptr;
 };
 
