@@ -5,11 +5,10 @@ grayhound command. gray, histogram and sum return an array of the same library o
 On a GPU they queue on the caller's current stream, and do not wait for it.
 """
 
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from grayhound import _arguments, _calls, _core
+from grayhound import _arguments, _calls, _core, _tracing
 from grayhound._arguments import Axis as _Axis
 from grayhound._exact_sum import ExactSum
 from grayhound._libraries import kind_of as _kind_of
@@ -18,14 +17,6 @@ from grayhound._stats import make_stats as _make_stats
 
 __all__ = ["ExactSum", "Stats", "exact_sum", "gray", "histogram", "stats", "sum"]
 __version__: str = _core.VERSION
-
-
-def _needs_operator(x: Any) -> bool:
-    """Whether PyTorch must see the call, to compile it or to give it a gradient."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(x, torch.Tensor):
-        return False
-    return bool(torch.compiler.is_compiling() or (x.requires_grad and torch.is_grad_enabled()))
 
 
 def gray(
@@ -40,9 +31,10 @@ def gray(
         order: "rgb" or "bgr".
         out: A contiguous array of the same library, to write to and return.
     """
-    if out is None and _needs_operator(image):
-        from grayhound import torch as operators
-
+    if out is not None:
+        _tracing.require_plain(image, "a call with out=")
+        _tracing.require_plain(out, "a call with out=")
+    elif operators := _tracing.operators_for(image):
         return operators.gray(image, luma, channel_axis, order)
     return _calls.gray(image, luma, channel_axis, order, out)
 
@@ -59,9 +51,7 @@ def histogram(
             to 1 for floats. Values outside the range, and NaN, are not counted.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
-    if _needs_operator(x):
-        from grayhound import torch as operators
-
+    if operators := _tracing.operators_for(x):
         return operators.histogram(x, bins, range, axis)
     return _calls.histogram(x, bins, range, axis)
 
@@ -76,15 +66,14 @@ def sum(x: Any, axis: _Axis = None) -> Any:
         x: An array of any real type.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
-    if _needs_operator(x):
-        from grayhound import torch as operators
-
+    if operators := _tracing.operators_for(x):
         return operators.sum(x, axis)
     return _calls.sum(x, axis)
 
 
 def exact_sum(x: Any) -> ExactSum:
     """Adds all elements with no rounding at all. It waits for the GPU."""
+    _tracing.require_plain(x, "exact_sum()")
     library = _kind_of(x)(x)
     return ExactSum(*_core.exact_sum(library, library.view))
 
@@ -99,6 +88,7 @@ def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stat
     """
     if isinstance(percentiles, str) or not isinstance(percentiles, Iterable):
         raise TypeError("grayhound: percentiles must be a sequence of numbers, such as [50]")
+    _tracing.require_plain(x, "stats()")
     library = _kind_of(x)(x)
     axes, shape = _arguments.split_axes(library.view.shape, axis)
     percents = [float(percent) for percent in percentiles]

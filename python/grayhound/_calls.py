@@ -31,7 +31,7 @@ def histogram(x: Any, bins: int, range: Sequence[float] | None, axis: _arguments
     limits = _arguments.checked_range(range)
     result = library.empty([*shape, _arguments.checked_bins(bins)], "int64")
     _core.histogram(library, library.view, library.view_of(result), axes, limits)
-    return result
+    return library.finished(result)
 
 
 def sum(x: Any, axis: _arguments.Axis) -> Any:

@@ -3,12 +3,14 @@
 No library is imported here: whoever passes one of its arrays has imported it already.
 """
 
+import contextlib
 import math
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
+from grayhound import _jax_callbacks
 from grayhound._core import View, call_on_gpu
 
 
@@ -119,8 +121,6 @@ class DeviceLibrary(Library):
 class Torch(DeviceLibrary):
     def view_of(self, array: Any) -> View:
         torch = sys.modules["torch"]
-        if array.requires_grad and torch.is_grad_enabled():
-            raise ValueError("grayhound: this call has no gradient; pass tensor.detach()")
         if not (array.is_cuda or array.is_cpu):
             raise ValueError(
                 "grayhound: the tensor must be on the CPU or a CUDA GPU; move it there"
@@ -192,30 +192,49 @@ class CuPy(DeviceLibrary):
 
 
 class Jax(DeviceLibrary):
+    """On the CPU, this class starts no computation of JAX's.
+
+    Inside jax.pure_callback(), one would wait for the very thread that runs the callback.
+    """
+
     waits = True
 
     def view_of(self, array: Any) -> View:
-        if isinstance(array, sys.modules["jax"].core.Tracer):
-            raise TypeError("grayhound: a traced JAX array has no data; use jax.pure_callback")
+        if isinstance(array, sys.modules["numpy"].ndarray):
+            return View(memoryview(array))
         if len(array.devices()) > 1:
             raise ValueError("grayhound: the array spans several devices; pass each of its shards")
+        _jax_callbacks.refuse_deadlock(array)
         return View(array.block_until_ready().__dlpack__())
 
     def view_of_out(self, out: Any) -> View:
         raise TypeError("grayhound: JAX arrays cannot be changed; leave out `out`")
 
-    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+    @contextlib.contextmanager
+    def _making_arrays(self) -> Iterator[Any]:
+        """Makes JAX give real arrays of up to 64 bits on the input's device, even in a trace."""
         jax = sys.modules["jax"]
         (device,) = self.array.devices()
+        with jax.enable_x64(True), jax.default_device(device), jax.ensure_compile_time_eval():
+            yield device
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        if self.view.gpu is None:
+            return sys.modules["numpy"].empty(shape, dtype)
+        jax = sys.modules["jax"]
         # We write to this array, so it must be a copy that shares its memory with no constant.
-        with jax.enable_x64(True), jax.default_device(device):
+        with self._making_arrays():
             return jax.numpy.copy(jax.numpy.zeros(shape, dtype))
 
+    def finished(self, result: Any) -> Any:
+        if self.view.gpu is None:
+            _jax_callbacks.refuse_wrap(result)
+        # JAX moves an array that is not committed to its default device at the next operation.
+        with self._making_arrays() as device:
+            return sys.modules["jax"].device_put(result, device if self.array.committed else None)
+
     def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
-        jax = sys.modules["jax"]
-        (device,) = self.array.devices()
-        with jax.enable_x64(True):
-            return jax.device_put(sys.modules["numpy"].array(values, dtype).reshape(shape), device)
+        return self.finished(sys.modules["numpy"].array(values, dtype).reshape(shape))
 
     def scratch(self, size: int) -> object:
         return self.empty([size], "uint8").block_until_ready().__dlpack__()

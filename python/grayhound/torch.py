@@ -1,16 +1,15 @@
-"""gray, histogram and sum as PyTorch custom operators, under torch.ops.grayhound.
+"""gray, histogram and sum as PyTorch operators, under torch.ops.grayhound.
 
-torch.compile keeps them in its graph, and gray and sum have gradients. The functions of the
-grayhound package come here by themselves when they are compiled, or are given a tensor that
-requires a gradient.
+PyTorch's compiler, tracers and transforms see them, and gray and sum have gradients in both
+directions. The functions of the grayhound package come here by themselves whenever that is needed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from grayhound import _arguments, _calls, _core
+from grayhound import _arguments, _calls, _core, _torch_modes
 
 __all__ = ["gray", "histogram", "sum"]
 
@@ -20,7 +19,7 @@ def gray(
 ) -> torch.Tensor:
     """See grayhound.gray. Every luma but "linear" has a gradient."""
     if luma == "linear":
-        _refuse_gradient(image, "luma='linear'")
+        _torch_modes.refuse_gradient(image, "luma='linear'")
     return torch.ops.grayhound.gray(image, luma, channel_axis, order)
 
 
@@ -31,7 +30,7 @@ def histogram(
     axis: _arguments.Axis = None,
 ) -> torch.Tensor:
     """See grayhound.histogram."""
-    _refuse_gradient(x, "a histogram")
+    _torch_modes.refuse_gradient(x, "a histogram")
     axes, _ = _arguments.split_axes(x.shape, axis)
     return torch.ops.grayhound.histogram(x, bins, _arguments.checked_range(range), axes)
 
@@ -42,13 +41,8 @@ def sum(x: torch.Tensor, axis: _arguments.Axis = None) -> torch.Tensor:
     return torch.ops.grayhound.sum(x, axes)
 
 
-def _refuse_gradient(x: torch.Tensor, what: str) -> None:
-    if x.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"grayhound: {what} has no gradient; pass tensor.detach()")
-
-
-def _gray(image: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
-    return _calls.gray(image.detach(), luma, channel_axis, order, None)
+def _real_gray(image: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
+    return _calls.gray(image, luma, channel_axis, order, None)
 
 
 def _fake_gray(image: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
@@ -56,26 +50,30 @@ def _fake_gray(image: torch.Tensor, luma: str, channel_axis: int, order: str) ->
     return image.new_empty(_arguments.gray_shape(image.shape, channel_axis), dtype=dtype)
 
 
-def _save_arguments(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-    x, *ctx.arguments = inputs
-    ctx.shape, ctx.dtype = x.shape, x.dtype
+def _batched_gray(images: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
+    return gray(images, luma, _arguments.axis_index(channel_axis, images.ndim - 1) + 1, order)
 
 
-def _gray_backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-    luma, channel_axis, order = ctx.arguments
+def _gray_forward(tangent: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
     if luma == "linear":
-        raise ValueError("grayhound: luma='linear' has no gradient")
+        raise _torch_modes.no_gradient("luma='linear'")
+    return gray(tangent, luma, channel_axis, order)
+
+
+def _gray_backward(
+    gradient: torch.Tensor, shape: Sequence[int], luma: str, channel_axis: int, order: str
+) -> torch.Tensor:
+    if luma == "linear":
+        raise _torch_modes.no_gradient("luma='linear'")
     weights = _core.weights(luma)[:: -1 if _arguments.is_bgr(order) else 1]
     channels = [gradient * weight for weight in weights]
-    if ctx.shape[channel_axis] == 4:
+    if shape[channel_axis] == 4:
         channels.append(torch.zeros_like(gradient))
-    return torch.stack(channels, channel_axis).to(ctx.dtype), None, None, None
+    return torch.stack(channels, channel_axis)
 
 
-def _histogram(
-    x: torch.Tensor, bins: int, range: Sequence[float] | None, axes: Sequence[int]
-) -> torch.Tensor:
-    return _calls.histogram(x.detach(), bins, range, axes)
+def _axes_in_batch(batch: torch.Tensor, axes: Sequence[int]) -> list[int]:
+    return [_arguments.axis_index(axis, batch.ndim - 1) + 1 for axis in axes]
 
 
 def _fake_histogram(
@@ -85,8 +83,14 @@ def _fake_histogram(
     return x.new_empty([*shape, bins], dtype=torch.int64)
 
 
-def _sum(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
-    return _calls.sum(x.detach(), axes)
+def _batched_histogram(
+    batch: torch.Tensor, bins: int, range: Sequence[float] | None, axes: Sequence[int]
+) -> torch.Tensor:
+    return histogram(batch, bins, range, _axes_in_batch(batch, axes))
+
+
+def _histogram_gradient(*_: Any) -> torch.Tensor:
+    raise _torch_modes.no_gradient("a histogram")
 
 
 def _fake_sum(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
@@ -94,18 +98,101 @@ def _fake_sum(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
     return x.new_empty(shape, dtype=torch.float64 if x.is_floating_point() else torch.int64)
 
 
-def _sum_backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-    axes, _ = _arguments.split_axes(ctx.shape, ctx.arguments[0])
-    spread = [1 if index in axes else size for index, size in enumerate(ctx.shape)]
-    return gradient.to(ctx.dtype).reshape(spread).expand(ctx.shape), None
+def _batched_sum(batch: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
+    return sum(batch, _axes_in_batch(batch, axes))
 
 
-for _name, _real, _fake, _backward in (
-    ("gray", _gray, _fake_gray, _gray_backward),
-    ("histogram", _histogram, _fake_histogram, None),
-    ("sum", _sum, _fake_sum, _sum_backward),
-):
-    _operator = torch.library.custom_op(f"grayhound::{_name}", _real, mutates_args=())
-    _operator.register_fake(_fake)
-    if _backward is not None:
-        _operator.register_autograd(_backward, setup_context=_save_arguments)
+def _sum_backward(
+    gradient: torch.Tensor, shape: Sequence[int], axes: Sequence[int]
+) -> torch.Tensor:
+    axes, _ = _arguments.split_axes(shape, axes)
+    spread = [1 if index in axes else size for index, size in enumerate(shape)]
+    return gradient.reshape(spread).expand(shape)
+
+
+_Rule = Callable[..., torch.Tensor]
+_LIBRARY = torch.library.Library("grayhound", "DEF")
+
+
+def _autograd_kernel(operator: _Rule, forward: _Rule, backward: _Rule) -> _Rule:
+    """Gives the operator's kernel for PyTorch's Autograd key.
+
+    torch.library.register_autograd() drops a forward-mode tangent without a word, and does not work
+    under torch.func. This kernel is built as torch.func builds its own for one level of gradients.
+    """
+
+    class Grayhound(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
+        @staticmethod
+        def forward(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
+            # apply() turns gradients off, but the outer levels of torch.func still need them.
+            with (
+                torch.enable_grad(),
+                torch.autograd.forward_ad._set_fwd_grad_enabled(True),
+                torch._C._AutoDispatchBelowAutograd(),
+            ):
+                return operator(x, *arguments)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+            x, *ctx.arguments = inputs
+            ctx.shape = x.shape
+
+        @staticmethod
+        def jvp(ctx: Any, tangent: torch.Tensor, *_: None) -> torch.Tensor:
+            return forward(tangent, *ctx.arguments)
+
+        @staticmethod
+        def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+            return backward(gradient, ctx.shape, *ctx.arguments), *[None] * len(ctx.arguments)
+
+    def kernel(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
+        with torch._functorch.utils.enable_single_level_autograd_function():
+            return Grayhound.apply(x, *arguments)
+
+    return kernel
+
+
+def _define(
+    schema: str, real: _Rule, fake: _Rule, batched: _Rule, forward: _Rule, backward: _Rule
+) -> None:
+    """`batched` takes a tensor whose first axis is the batch's."""
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    operator = getattr(torch.ops.grayhound, name).default
+    # torch.compile() would otherwise trace into the kernels after a break in its graph.
+    untraced = torch.compiler.disable
+    _LIBRARY.impl(name, untraced(real), "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, untraced(_autograd_kernel(operator, forward, backward)), "Autograd")
+    torch.library.register_fake(operator, fake, lib=_LIBRARY)
+
+    def vmap(_: Any, dims: Sequence[int], x: torch.Tensor, *rest: Any) -> tuple[torch.Tensor, int]:
+        return batched(x.movedim(dims[0], 0), *rest), 0
+
+    # PyTorch 2.4 takes no such rule, and calls the operator for each item of the batch.
+    if torch.__version__ >= (2, 5):
+        torch.library.register_vmap(operator, vmap, lib=_LIBRARY)
+
+
+_define(
+    "gray(Tensor image, str luma, SymInt channel_axis, str order) -> Tensor",
+    _real_gray,
+    _fake_gray,
+    _batched_gray,
+    _gray_forward,
+    _gray_backward,
+)
+_define(
+    "histogram(Tensor x, SymInt bins, float[]? range, SymInt[] axes) -> Tensor",
+    _calls.histogram,
+    _fake_histogram,
+    _batched_histogram,
+    _histogram_gradient,
+    _histogram_gradient,
+)
+_define(
+    "sum(Tensor x, SymInt[] axes) -> Tensor",
+    _calls.sum,
+    _fake_sum,
+    _batched_sum,
+    sum,
+    _sum_backward,
+)

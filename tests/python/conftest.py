@@ -1,7 +1,7 @@
 """Tests of the installed package, against NumPy, exact fractions and the command line."""
 
+import ctypes
 import os
-from pathlib import Path
 
 import pytest
 
@@ -9,10 +9,20 @@ from libraries import NAMES, ON_GPU, load
 
 # Three libraries share the GPU here.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# A second device shows whether JAX's results stay on the device of their input.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+
+
+def has_gpu():
+    """This asks the driver, so that no fault of the package's can make the tests skip."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
 
 
 def pytest_sessionstart():
-    if ON_GPU and not Path("/dev/nvidiactl").exists():
+    if ON_GPU and not has_gpu():
         required = os.environ.get("GRAYHOUND_REQUIRE_GPU") == "1"
         pytest.exit(
             f"{'FAILED' if required else 'SKIPPED'}: there is no GPU", 1 if required else 77

@@ -18,8 +18,8 @@ EXAMPLES = [
 def test_an_example(script, capsys):
     if "cuda" in script and not ON_GPU:
         pytest.skip("needs a GPU")
-    if "import torch" in script:
-        need("torch")
+    for name in re.findall(r"^import (torch|jax)", script, re.M):
+        need(name)
     exec(script, {})
     # A comment after print() is what it prints.
     assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)", script, re.M)

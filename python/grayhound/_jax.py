@@ -1,0 +1,73 @@
+"""gray, histogram and sum of the arrays that jax.jit() and jax.vmap() trace.
+
+Each call becomes a step of XLA's program, which hands us its own buffers and its stream, so the
+data stays on its device. jax.pure_callback() would copy it to the host, cut the results to 32 bits,
+and wait for ever where JAX has no thread left for the copy.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+from jax.experimental.buffer_callback import buffer_callback
+
+from grayhound import _arguments, _core
+from grayhound._libraries import Library
+
+
+class _XlaBuffers(Library):
+    # Asking JAX for memory inside one of its programs could wait for that program.
+    lends_memory = False
+
+    def __init__(self, buffer: Any, context: Any) -> None:
+        super().__init__(buffer)
+        self._context = context
+
+    def view_of(self, array: Any) -> _core.View:
+        return _core.View(array.__dlpack__())
+
+    def stream(self) -> int:
+        return int(self._context.stream)
+
+
+def _stage(
+    call: Callable[..., None], x: Any, shape: Sequence[int], dtype: str, *arguments: Any
+) -> Any:
+    """The axes among the arguments count from the end, because vmap() adds its own in front."""
+
+    def run(context: Any, out: Any, buffer: Any) -> None:
+        library = _XlaBuffers(buffer, context)
+        call(library, library.view, library.view_of(out), *arguments)
+
+    with jax.enable_x64(True):
+        return buffer_callback(run, jax.ShapeDtypeStruct(shape, dtype), vmap_method="expand_dims")(
+            x
+        )
+
+
+def _is_float(x: Any) -> bool:
+    return bool(jax.numpy.issubdtype(x.dtype, jax.numpy.floating))
+
+
+def _split_axes(x: Any, axis: _arguments.Axis) -> tuple[list[int], list[int]]:
+    axes, shape = _arguments.split_axes(x.shape, axis)
+    return [index - x.ndim for index in axes], shape
+
+
+def gray(image: Any, luma: str, channel_axis: int, order: str) -> Any:
+    shape = _arguments.gray_shape(image.shape, channel_axis)
+    type_name = "f32" if _is_float(image) else image.dtype.name.replace("uint", "u")
+    from_end = _arguments.axis_index(channel_axis, image.ndim) - image.ndim
+    bgr = _arguments.is_bgr(order)
+    return _stage(_core.gray, image, shape, _arguments.gray_dtype(type_name), from_end, bgr, luma)
+
+
+def histogram(x: Any, bins: int, range: Sequence[float] | None, axis: _arguments.Axis) -> Any:
+    axes, shape = _split_axes(x, axis)
+    shape.append(_arguments.checked_bins(bins))
+    return _stage(_core.histogram, x, shape, "int64", axes, _arguments.checked_range(range))
+
+
+def sum(x: Any, axis: _arguments.Axis) -> Any:
+    axes, shape = _split_axes(x, axis)
+    return _stage(_core.sum, x, shape, "float64" if _is_float(x) else "int64", axes)
