@@ -16,9 +16,9 @@ on_cpu = pytest.mark.skipif(ON_GPU, reason="needs no GPU")
 
 
 def need(name):
-    if ON_GPU and os.environ.get("GRAYHOUND_REQUIRE_GPU") == "1":
-        return __import__(name)
-    return pytest.importorskip(name)
+    """Skips the test if the library is not installed, except where it must be."""
+    required = os.environ.get("GRAYHOUND_REQUIRE_GPU") == "1" if ON_GPU else "CI" in os.environ
+    return __import__(name) if required else pytest.importorskip(name)
 
 
 @dataclass

@@ -1,5 +1,8 @@
 """On a GPU the calls follow the caller's stream, wait for nothing, and can be captured."""
 
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -83,3 +86,21 @@ def test_torch_output_on_another_device():
     torch = need("torch")
     with pytest.raises(ValueError, match="same device"):
         grayhound.gray(torch.ones(2, 3, device="cuda"), out=torch.ones(2))
+
+
+def test_a_thread_without_a_context_is_left_without_one():
+    """Choosing GPU 0 again for such a thread would create a context there."""
+    x = need("cupy").array(FIRST)
+    driver = ctypes.CDLL("libcuda.so.1")
+
+    def context():
+        handle = ctypes.c_void_p()
+        assert driver.cuCtxGetCurrent(ctypes.byref(handle)) == 0
+        return handle.value
+
+    def call():
+        return context(), grayhound.sum(x), context()
+
+    with ThreadPoolExecutor(1) as thread:
+        before, total, after = thread.submit(call).result()
+    assert (before, total.get(), after) == (None, FIRST.sum(), None)
