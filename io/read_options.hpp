@@ -36,6 +36,8 @@ struct ReadOptions {
   bool any_order = false;
   /// Look for bytes that belong to no part of the file, even where that takes time.
   bool takes_inventory = false;
+  /// The file is to be replaced. Its quality, and every spare byte, are worth a second reading.
+  bool in_place = false;
 
   /// Whether every file but a .npy is to be read as raw.
   [[nodiscard]] bool says_raw() const { return raw || dtype || size; }

@@ -70,6 +70,7 @@ void complete_options(Options& o) {
   if (o.plot) o.reserved_outputs.emplace_back(*o.plot, "--plot");
   if (o.command == Command::hist && o.output) o.reserved_outputs.emplace_back(*o.output, "-o");
   o.read.takes_inventory = o.command == Command::gray;
+  o.read.in_place = o.in_place;
   o.read.any_order =
       o.measures() && !o.per_page && !o.arrays_are_images() && !o.read.count && !o.read.raw;
   o.read.header_only = o.command == Command::info;

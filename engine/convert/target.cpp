@@ -46,6 +46,18 @@ DType choose_depth(const Request& request, const Job& job, DType source, const i
   return format.holds_u16 ? DType::u16 : format.holds_u8 ? DType::u8 : DType::f32;
 }
 
+/// A file that is replaced keeps its quality. Any other output has its format's default.
+io::Quality choose_quality(const Request& request, io::Quality stored) {
+  if (!request.in_place) return {};
+  if (stored.kind != io::Quality::lossy)
+    return {.kind = request.write.quality ? io::Quality::unspecified : io::Quality::lossless};
+  if (request.write.quality) {
+    stored.level = request.write.quality;
+    stored.luma_table.clear();
+  }
+  return stored;
+}
+
 void choose_metadata(const Request& request, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format, io::ImageInfo& gray) {
   io::Metadata& metadata = gray.metadata;
@@ -134,6 +146,7 @@ Target choose_target(const Request& request, const Job& job, const io::Format& s
     image.lose(io::Loss::samples, std::string(io::kUnreadPages));
   if (!stored.trailer.empty() && !request.carries_trailer())
     image.lose(io::Loss::content, std::string(io::kTrailerLoss));
+  image.quality = choose_quality(request, stored.quality);
   io::note_colour(stored, request.read.to_srgb, format, image);
   io::note_kept_bits(stored, format, image);
   choose_metadata(request, source_format, stored, format, image);

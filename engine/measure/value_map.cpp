@@ -116,7 +116,8 @@ std::vector<std::string> ValueMap::notes(const io::ImageInfo& finished) const {
   std::vector<std::string> notes;
   for (const auto& [kind, text] :
        (route_ == Route::picture ? io::picture_of(finished) : finished).losses) {
-    if (kind == io::Loss::samples || kind == io::Loss::depth) notes.push_back(text);
+    if (kind == io::Loss::samples || kind == io::Loss::depth || kind == io::Loss::flaw)
+      notes.push_back(text);
   }
   if (route_ != Route::picture && !are_bands_ && has_other_bands(finished))
     notes.emplace_back(io::kUnusedBands);

@@ -47,12 +47,13 @@ class ExrReader final : public WholeImageReader {
     for (Bytes rest = file_.subspan(8); slice(rest, 0, 1)[0] != 0;) {
       const std::uint8_t* const start = rest.data();
       const std::string_view name = take_name(rest);
-      take_name(rest);
+      const std::string_view type = take_name(rest);
       const Bytes value = slice(rest, 4, number_at(rest, 0, 4, Endian::little));
       rest = rest.subspan(4 + value.size());
-      read_attribute(name, value, {start, rest.data()});
+      if (type != "preview") read_attribute(name, value, {start, rest.data()});
     }
     choose_bands();
+    if (is_lossy()) info_.quality.kind = Quality::lossy;
     info_.held_bytes = module::held_while_decoding(file_, info_);
   }
 
@@ -64,14 +65,27 @@ class ExrReader final : public WholeImageReader {
       has_levels_ = true;
       info_.lose(Loss::content, "its mipmap levels are left out");
     }
+    if (name == "compression") compression_ = slice(value, 0, 1)[0];
+    if (name == "compression" || name == "dwaCompressionLevel")
+      return append(info_.quality.exr_attributes, whole);
     // These tell how the old pixels or their colours were stored.
-    if (is_one_of(name, {"compression", "lineOrder", "tiles", "type", "version", "chunkCount",
-                         "dwaCompressionLevel", "preview", "chromaticities", "multiView"}))
+    if (is_one_of(name, {"lineOrder", "tiles", "type", "version", "chunkCount", "chromaticities",
+                         "multiView"}))
       return;
     if (name == "dataWindow") read_window(value);
     const bool usual = is_one_of(name, {"dataWindow", "displayWindow", "pixelAspectRatio",
                                         "screenWindowCenter", "screenWindowWidth"});
     info_.metadata.annotate(kFormat, usual ? "" : std::string(name) + " attribute", whole);
+  }
+
+  /// Each lossy method keeps some types of sample exactly.
+  [[nodiscard]] bool is_lossy() const {
+    enum Compression : std::uint8_t { kPxr24 = 5, kB44, kB44a, kDwaa, kDwab };
+    if (compression_ == kPxr24) return info_.type == DType::f32;
+    if (compression_ == kB44 || compression_ == kB44a) return info_.type == DType::f16;
+    // DWA loses only in the channels that it takes for colours.
+    const bool has_colours = is_one_of(names_[0].substr(names_[0].rfind('.') + 1), {"R", "Y"});
+    return (compression_ == kDwaa || compression_ == kDwab) && is_float(info_.type) && has_colours;
   }
 
   void read_window(Bytes box) {
@@ -173,6 +187,7 @@ class ExrReader final : public WholeImageReader {
   Bytes file_;
   std::vector<Channel> channels_;
   std::vector<std::string> names_;  ///< Of the bands.
+  int compression_ = 0;
   bool has_levels_ = false;
   module::Decoded decoded_;
 };

@@ -21,7 +21,8 @@ class JpegXlReader final : public WholeImageReader {
         module::describe(module::Library::jxl, file_, options.max_pixels,
                          [&](std::string_view type, Bytes data) { take_part(type, data); });
     module::apply_header(header, info_);
-
+    if (header.lossy) info_.quality.kind = Quality::lossy;
+    if (!has_at(file_, 0, kContainer)) info_.quality.coded_bytes = file_.size();
     info_.metadata.overrule_orientation(header.orientation);
     // libjxl may hold a frame twice, as integers and as floats, and never in fewer than three
     // planes.
@@ -36,7 +37,9 @@ class JpegXlReader final : public WholeImageReader {
     while (!has_at(rest, 0, kContainer)) {
       const auto box = take_box(rest);
       if (!box) break;
-      has_pixels = has_pixels || box->type.starts_with("jxl");
+      if (!box->type.starts_with("jxl")) continue;
+      has_pixels = true;
+      info_.quality.coded_bytes += box->data.size();
     }
     const auto is_next = [&](std::string_view type) { return has_at(rest, 4, type); };
     if (!has_pixels ||
@@ -56,6 +59,7 @@ class JpegXlReader final : public WholeImageReader {
     } else if (type == "jhgm") {
       info_.lose(Loss::samples, "its gain map is left out");
     } else if (type == "jbrd") {
+      info_.quality.kind = Quality::lossy;
       info_.lose(Loss::metadata, "its data for rebuilding a JPEG is left out");
     } else if (std::string_view("JXL |ftyp|jxll|jxli|jxlc|jxlp|free").find(type) ==
                std::string_view::npos) {

@@ -22,6 +22,7 @@ struct Loss {
     depth,     ///< A picture's samples have other values than the stored ones.
     samples,   ///< Bands or images that are not counted either.
     content,   ///< Other data, such as layers or a video.
+    flaw,      ///< Something that may be damage. Every command tells of it.
     metadata,  ///< What --strip drops.
     colour,    ///< What the colours meant. A gray image has no use for it.
   };
@@ -39,7 +40,7 @@ inline constexpr std::string_view kUnreadPages =
     "it has several pages or frames, and only the first is used";
 
 /// How faithfully a file stores its pixels. A reader of a format that can be lossy reports it, and
-/// a writer follows it unless the user names a quality.
+/// a writer that is given one follows it.
 struct Quality {
   enum Kind : std::uint8_t {
     unspecified,  ///< A writer uses its format's default. --in-place takes this for lossless.
@@ -94,6 +95,8 @@ struct ImageInfo {
   std::vector<Loss> losses;
   /// The data after a JPEG's end, which its gray version can carry. Known after finish().
   std::vector<Extent> trailer;
+  /// The previews inside that data. Zeros take their place, so that the rest does not move.
+  std::vector<Extent> trailer_previews;
 
   /// Adds a loss, unless it is known.
   void lose(Loss::Kind kind, std::string text);

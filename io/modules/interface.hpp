@@ -39,11 +39,13 @@ struct Codec {
   /// `expected` is what the program has read in the header. Returns the offset of the end of the
   /// image, or else the size of the file, or 0 for a failure.
   std::size_t (*decode)(Block file, const Raster* expected, const Host* host);
-  /// `annotations` are those of the module's own format, one after another.
-  bool (*encode)(const Raster* raster, const void* samples, Block annotations, const Host* host);
+  /// `annotations` are those of the module's own format, one after another. `lossy_bytes` is the
+  /// size to aim for where the format can, or 0 for no loss.
+  bool (*encode)(const Raster* raster, const void* samples, Block annotations,
+                 std::uint64_t lossy_bytes, const Host* host);
 };
 
 /// A module's one symbol, which is a Codec. Its number changes with this file.
-#define GRAYHOUND_MODULE_CODEC grayhound_codec_1
+#define GRAYHOUND_MODULE_CODEC grayhound_codec_2
 
 }  // namespace grayhound::io::module

@@ -30,14 +30,14 @@ class Writer final : public WholeImageWriter {
 
  private:
   void encode(const ImageInfo& info, const std::uint8_t* pixels) override {
-    ByteVector annotations;
+    ByteVector annotations = info.quality.exr_attributes;
     for (const Annotation& annotation : info.metadata.annotations) {
       if (annotation.format == format_) append(annotations, annotation.bytes);
     }
     Call call;
     call.output = &output_;
-    call.finish(
-        codec_.encode(&raster_, pixels, {annotations.data(), annotations.size()}, &call.host));
+    call.finish(codec_.encode(&raster_, pixels, {annotations.data(), annotations.size()},
+                              info.quality.coded_bytes, &call.host));
   }
 
   const Codec& codec_;

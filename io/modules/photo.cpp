@@ -51,19 +51,47 @@ class PhotoWriter final : public WholeImageWriter {
 
  private:
   void encode(const ImageInfo& info, const std::uint8_t* pixels) override {
-    const Metadata& metadata = info.metadata;
     check_sides(info, "the encoder", 1U << 30U);
+    int level = quality_;
+    if (info.quality.kind == Quality::lossless) level = 100;
+    if (info.quality.kind == Quality::lossy)
+      level = info.quality.level ? *info.quality.level : level_for_size(info, pixels);
+    encode_at(level, info, pixels, info.metadata, output_);
+  }
+
+  /// The least level that spends as many bytes on the gray as the original did on its colours.
+  int level_for_size(const ImageInfo& info, const std::uint8_t* pixels) const {
+    // An encoder that works harder than ours can make a far smaller file of the same quality, as
+    // from a screenshot. To match that size at any cost would ruin the picture.
+    constexpr int kLeastLevel = 80;
+    int low = kLeastLevel;
+    for (int high = 99; low < high;) {
+      const int level = (low + high) / 2;
+      ByteVector file;
+      Output trial("", {.memory = &file});
+      encode_at(level, info, pixels, {.transfer = info.metadata.transfer}, trial);
+      if (trial.size() < info.quality.coded_bytes) {
+        low = level + 1;
+      } else {
+        high = level;
+      }
+    }
+    return low;
+  }
+
+  void encode_at(int level, const ImageInfo& info, const std::uint8_t* pixels,
+                 const Metadata& metadata, Output& output) const {
     const Encoding image{
         .raster = {static_cast<std::uint32_t>(info.width), static_cast<std::uint32_t>(info.height),
                    info.channels, info.type, nullptr},
         .samples = pixels,
-        .quality = quality_,
+        .quality = level,
         .transfer = metadata.transfer,
         .exif = block_of(metadata.exif),
         .xmp = block_of(metadata.xmp),
         .profile = block_of(metadata.gray_profile)};
     PhotoCall call(info.pixels());
-    call.output = &output_;
+    call.output = &output;
     call.finish(codec_.encode(&image, &call.photo_host));
   }
 

@@ -31,6 +31,7 @@ void decode_frame(Library library, Bytes stream, const FrameOptions& options,
 void decode_pixels(Library library, Bytes file, const ImageInfo& info, Buffer& pixels,
                    const PartSink& take);
 
+/// `quality` is for images that bring none of their own.
 std::unique_ptr<ImageWriter> write_photo(Library library, Output& output, int quality);
 
 }  // namespace grayhound::io::module

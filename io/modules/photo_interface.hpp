@@ -22,6 +22,8 @@ struct Header {
   bool has_alpha = false;
   bool premultiplied = false;
   bool has_further_bands = false;
+  /// False where the header does not tell.
+  bool lossy = false;
   int orientation = 1;
   std::uint64_t frames = 1;
   Cicp cicp;

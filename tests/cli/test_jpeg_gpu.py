@@ -179,6 +179,6 @@ def test_batches_keep_within_a_small_cards_memory():
 
 def test_in_place_never_decodes_on_the_gpu():
     write("a.jpg", data := encoded(scene(110, 100), "JPEG"))
-    run("gray", write("b.jpg", data), "-o", "cpu.jpg", "--device", "cpu")
+    run("gray", write("cpu.jpg", data), "--in-place", "--device", "cpu")
     assert "decoded" not in run("gray", "a.jpg", "--in-place", "-v").err
     assert Path("a.jpg").read_bytes() == Path("cpu.jpg").read_bytes()

@@ -1,9 +1,11 @@
 """Both PNG readers: the fast path, and libpng."""
 
+import struct
 import zlib
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from makers import (
     chunk,
@@ -12,7 +14,7 @@ from makers import (
     png,
     write,
 )
-from program import assert_same, gray, refused
+from program import assert_same, gray, refused, run
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
@@ -59,3 +61,50 @@ def test_png_flaws_that_harm_no_pixel(extra):
 
     data = png(pixels, extra, edit=with_empty_blocks)
     assert_same(gray(write("a.png", data), "--alpha", "drop"), pixels)
+
+
+ADAM7 = [
+    (0, 0, 8, 8),
+    (4, 0, 8, 8),
+    (0, 4, 4, 8),
+    (2, 0, 4, 4),
+    (0, 2, 2, 4),
+    (1, 0, 2, 2),
+    (0, 1, 1, 2),
+]
+
+
+def cgbi(stored, interlaced=False):
+    """As Xcode writes it: blue first, and Deflate data without zlib's header and checksum."""
+    height, width, channels = stored.shape
+    stored = stored[..., [2, 1, 0, 3][:channels]]
+    passes = [stored[y::dy, x::dx] for x, y, dx, dy in ADAM7] if interlaced else [stored]
+    plain = [png(part.copy(), filters=(4, 2, 1, 3)) for part in passes if part.size]
+    data = zlib.compress(b"".join(zlib.decompress(file[41:-16]) for file in plain))[2:-4]
+    header = struct.pack(">II5B", width, height, 8, 6 if channels == 4 else 2, 0, 0, interlaced)
+    pieces = [chunk(b"IDAT", data[at : at + 999]) for at in range(0, len(data), 999)]
+    start = [plain[0][:8], chunk(b"CgBI", b"\x50\0\x20\2"), chunk(b"IHDR", header)]
+    return b"".join([*start, *pieces, chunk(b"IEND", b"")])
+
+
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize("size", [(1, 1), (3, 2), (180, 181)])
+def test_apples_cgbi(size, interlaced):
+    rgb = noise(*size)
+    assert_same(gray(write("a.png", cgbi(rgb, interlaced))), luma(rgb))
+
+    alpha = noise(*size, 1, seed=1) | 0x80
+    premultiplied = np.round(rgb * (alpha[..., None] / 255)).astype(np.uint8)
+    write("a.png", cgbi(np.dstack([premultiplied, alpha]), interlaced))
+    assert run("gray", "a.png", "--in-place").err == ""
+    result = np.asarray(Image.open("a.png"))
+    assert_same(result[..., 1], alpha)
+    assert np.abs(result[..., 0].astype(int) - luma(rgb)).max() <= 1
+
+
+def test_a_damaged_cgbi_is_refused():
+    data = cgbi(noise(60, 60))
+    refused(
+        "hist", write("a.png", data[: data.rindex(b"IDAT") - 4] + data[-12:]), saying="truncated"
+    )
+    refused("hist", write("a.png", data[:900] + bytes(9) + data[909:]), saying="bad checksum")

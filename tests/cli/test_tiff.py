@@ -1,7 +1,9 @@
 """TIFF in its layouts and colours, and the damage that libtiff does not report."""
 
+import struct
 import subprocess
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -172,3 +174,30 @@ def test_bigtiff_keeps_its_texts(order):
     run("gray", "a.tif", "--in-place")
     tags = Image.open("a.tif").tag_v2
     assert (tags[305], tags[315]) == ("Short", "An artist")
+
+
+@pytest.mark.parametrize("compression", ["none", "zip", "lzw", "jpeg"])
+@pytest.mark.parametrize("layout", ["-t -w 64 -l 32", "-s -r 16", "-t -w 64 -l 32 -p separate"])
+@pytest.mark.parametrize("tags", [[32997], [32997, 32998]])
+def test_a_slide_whose_depth_counts_its_pyramids_levels(compression, layout, tags):
+    tifffile.imwrite("rgb.tif", noise(100, 150), metadata=None)
+    method = "jpeg:r" if compression == "jpeg" and "separate" in layout else compression
+    subprocess.run(["tiffcp", "-c", method, *layout.split(), "rgb.tif", "a.tif"], check=True)
+    data = Path("a.tif").read_bytes()
+    # A copy of the IFD with the further tags, which sort last, goes at the end.
+    start = int.from_bytes(data[4:8], "little")
+    entries = data[start + 2 :][: 12 * data[start]]
+    entries += b"".join(struct.pack("<HHII", tag, 4, 1, 9) for tag in tags)
+    data += bytes(len(data) % 2)
+    table = struct.pack("<H", len(entries) // 12) + entries + bytes(4)
+    write("slide.tif", data[:4] + struct.pack("<I", len(data)) + data[8:] + table)
+    assert_same(gray("slide.tif"), gray("a.tif"))
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("tile", [None, (1, 16, 16), (2, 16, 16), (16, 16, 16)])
+def test_a_true_volume_is_refused(compression, tile):
+    volume = noise(4 * 32, 32, 1).reshape(4, 32, 32)
+    options = {"tile": tile, "compression": compression, "photometric": "minisblack"}
+    tifffile.imwrite("a.tif", volume, volumetric=True, **options)
+    refused("hist", "a.tif", saying="volume")

@@ -229,6 +229,16 @@ std::uint64_t Decompressor::coefficient_bytes() const {
   return blocks * sizeof(JBLOCK);
 }
 
+Quality Decompressor::quality() const {
+  Quality quality{.kind = Quality::lossy};
+  const int number = state_.comp_info[0].quant_tbl_no;
+  if (number < NUM_QUANT_TBLS && state_.quant_tbl_ptrs[number] != nullptr) {
+    const auto& steps = state_.quant_tbl_ptrs[number]->quantval;
+    quality.luma_table.assign(std::begin(steps), std::end(steps));
+  }
+  return quality;
+}
+
 ImageInfo Decompressor::info() {
   if (state_.jpeg_color_space == JCS_UNKNOWN) {
     throw FileError(fmt::format("a JPEG of {} components has no colours", state_.num_components));
@@ -245,6 +255,7 @@ ImageInfo Decompressor::info() {
   if (state_.saw_JFIF_marker != FALSE && state_.density_unit == 0)
     info.metadata.set_aspect(state_.X_density, state_.Y_density);
   if (state_.num_components == 4) info.stored_channels = 4;
+  info.quality = quality();
   read_segments(file_, info);
   return info;
 }

@@ -33,6 +33,7 @@ class Decompressor {
   /// The offset of the first byte that libjpeg has not taken.
   [[nodiscard]] std::uint64_t position() const { return source_.position(); }
   [[nodiscard]] ImageInfo info();
+  [[nodiscard]] Quality quality() const;
   /// Ends the decoding, and adds to `info` what followed the pixels.
   void finish(ImageInfo& info);
   /// Where the scan ends, if it is whole and other data stands in place of the end marker.

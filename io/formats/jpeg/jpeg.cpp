@@ -83,11 +83,16 @@ class JpegWriter final : public ImageWriter {
     width_ = info.width;
     pitch_ = divide_up<std::size_t>(width_, DCTSIZE) * DCTSIZE;
     band_.resize(DCTSIZE * pitch_);
+    // A step of 2048 makes every coefficient zero, and libjpeg's divisors overflow at 8192.
+    constexpr unsigned kLargestStep = 8191;
+    std::vector<unsigned> table = info.quality.luma_table;
+    for (unsigned& step : table) step = std::min(step, kLargestStep);
     encoder_ = std::make_unique<jpeg::Compressor>(output_, info.metadata);
     encoder_->run([&](j_compress_ptr state) {
       state->image_width = static_cast<JDIMENSION>(info.width);
       state->image_height = static_cast<JDIMENSION>(info.height);
       jpeg::set_gray_defaults(state, quality_);
+      if (!table.empty()) jpeg_add_quant_table(state, 0, table.data(), 100, FALSE);
       // libjpeg's own way in copies gray pixels one by one, which costs a quarter of the encoding.
       state->raw_data_in = TRUE;
       jpeg_start_compress(state, TRUE);
@@ -149,6 +154,12 @@ extern const Format kJpeg{
     .keeps_exif_and_xmp = true,
     .keeps_profile = true,
 };
+
+Quality jpeg::quality_of(Bytes header) try {
+  return Decompressor(header).quality();
+} catch (const FileError&) {
+  return {.kind = Quality::lossy};
+}
 
 std::unique_ptr<ImageReader> jpeg::read_luma(Input& input) {
   return std::make_unique<JpegReader>(input, ReadOptions{}, true);

@@ -19,6 +19,9 @@ ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
 /// Reads the pixels that drop_chroma() keeps.
 std::unique_ptr<ImageReader> read_luma(Input& input);
 
+/// Of the JPEG that begins with these bytes. It has no table if they cannot be read.
+Quality quality_of(Bytes header);
+
 /// The tables that the format's writer would use.
 EncoderTables encoder_tables(const WriteOptions& options);
 

@@ -3,8 +3,6 @@
 namespace grayhound::io::jpeg2000 {
 namespace {
 
-enum Marker : std::uint16_t { kComment = 0xff64, kStartOfTile = 0xff90, kEnd = 0xffd9 };
-
 bool names_encoder(std::string_view comment) {
   return comment.starts_with("Created by") || comment.starts_with("Creator:") ||
          comment.starts_with("Kakadu") || comment.starts_with("Kdu-");
@@ -23,6 +21,7 @@ Codestream read_codestream(Bytes stream) {
   std::size_t at = 2;
   for (; number(at, 2) != kStartOfTile; at += 2 + number(at + 2, 2)) {
     if (number(at, 1) != 0xff) throw FileError("damaged JPEG 2000: its header lacks a marker");
+    found.segments.push_back(slice(stream, at, 2 + number(at + 2, 2)));
     if (number(at, 2) == kComment &&
         !names_encoder(as_text(stream).substr(slice(stream, 0, at + 6).size())))
       found.has_comment = true;
@@ -30,7 +29,9 @@ Codestream read_codestream(Bytes stream) {
   while (number(at, 2) == kStartOfTile) {
     // A length of 0 means up to the end marker, which coded data cannot contain.
     const std::size_t length = number(at + 6, 4);
-    at = length != 0 ? at + length : as_text(stream).find("\xff\xd9", at + 12);
+    const std::size_t end = length != 0 ? at + length : as_text(stream).find("\xff\xd9", at + 12);
+    found.tile_parts.push_back(slice(stream, at, end - at));
+    at = end;
   }
   if (number(at, 2) != kEnd)
     throw FileError("damaged JPEG 2000: its pixel data is truncated or has a piece missing");

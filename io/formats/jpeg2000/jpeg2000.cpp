@@ -2,6 +2,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/jpeg2000/codestream.hpp"
+#include "io/formats/jpeg2000/packets.hpp"
 #include "io/modules/module.hpp"
 #include "io/trailer.hpp"
 
@@ -16,7 +17,8 @@ constexpr std::string_view kXmpUuid =
 
 class Jpeg2000Reader final : public WholeImageReader {
  public:
-  Jpeg2000Reader(Input& input, const ReadOptions& /*options*/) : file_(input.contents()) {
+  Jpeg2000Reader(Input& input, const ReadOptions& options)
+      : file_(input.contents()), in_place_(options.in_place) {
     if (has_at(file_, 0, jpeg2000::kCodestreamSignature)) {
       stream_ = file_;
     } else {
@@ -104,12 +106,16 @@ class Jpeg2000Reader final : public WholeImageReader {
   const void* decode() override {
     decoded_ = module::decode(module::Library::opencv, file_, info_);
     set_samples(decoded_.channels, decoded_.type);
+    // The decoder has now accepted the numbers of tiles and blocks that the header claims.
+    if (in_place_ && jpeg2000::is_lossy(jpeg2000::read_codestream(stream_)))
+      info_.quality = {.kind = Quality::lossy, .coded_bytes = stream_.size()};
     return decoded_.samples.data();
   }
 
   static constexpr unsigned kStraight = 1, kPremultiplied = 2;
 
   Bytes file_;
+  bool in_place_;
   Bytes stream_;
   bool has_palette_ = false;
   unsigned opacity_ = 0;

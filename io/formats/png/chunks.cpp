@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "io/formats/png/ancillary.hpp"
+#include "io/image/picture.hpp"
 #include "io/trailer.hpp"
 
 namespace grayhound::io::png {
@@ -68,6 +69,17 @@ bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
   return true;
 }
 
+void describe_cgbi(Header& header) {
+  ImageInfo& info = header.info;
+  if (info.type != DType::u8 || info.coding || info.stored_channels != info.channels ||
+      header.hidden_first_frame != 0) {
+    throw FileError(
+        "Apple's CgBI PNG is supported only at 8 bits, without a palette or a transparent colour");
+  }
+  info.coding = coding_of(info);
+  info.coding->premultiplied = info.has_alpha();
+}
+
 /// Whether a chunk, and not the end of the file or other data, is at `offset`.
 bool begins_chunk(const FileView& file, std::size_t offset) {
   const std::size_t left = file.size() - offset;
@@ -120,6 +132,11 @@ Header read_header(const FileView& file) {
   Header header;
   ByteVector room;
   Chunk chunk = chunk_at(file, kSignature.size(), room);
+  if (chunk.name == "CgBI") {
+    chunk.require_intact();
+    header.cgbi = true;
+    chunk = chunk_at(file, chunk.end, room);
+  }
   read_image_header(chunk, header);
   AncillaryReader ancillary(header.info);
   bool has_frame = false;
@@ -152,6 +169,7 @@ Header read_header(const FileView& file) {
   ancillary.finish();
   lose_trailer(data_between(file, offset, file.size()), header.info);
   if (header.first_data == 0) throw FileError("damaged PNG: it has no pixel data");
+  if (header.cgbi) describe_cgbi(header);
   header.info.held_bytes = file.held_bytes() + (header.interlaced ? header.info.bytes() : 0);
   return header;
 }

@@ -47,6 +47,8 @@ struct Header {
   bool interlaced = false;
   /// Whether the stored rows are the decoded ones, but for filters and byte order.
   bool plain = false;
+  /// Apple's variant has blue first, premultiplied alpha, and Deflate data without zlib's wrapper.
+  bool cgbi = false;
   bool has_gray_palette = false;
   std::size_t first_data = 0;
   /// The offset of an APNG's first fcTL chunk, if that follows the default image. Else 0.

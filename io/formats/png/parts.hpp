@@ -9,10 +9,14 @@ namespace grayhound::io::png {
 /// The fast path, for files whose header is plain: ISA-L inflates, and we undo the filters.
 std::unique_ptr<ImageReader> read_plain(const FileView& file, const Header& header);
 
-/// libpng, for any file.
+/// For Apple's variant, which libpng does not read.
+std::unique_ptr<ImageReader> read_cgbi(const FileView& file, const Header& header);
+
+/// libpng, for any standard file.
 std::unique_ptr<ImageReader> read_with_libpng(const FileView& file, const Header& header);
 
 inline std::unique_ptr<ImageReader> read_still(const FileView& file, const Header& header) {
+  if (header.cgbi) return read_cgbi(file, header);
   return header.plain ? read_plain(file, header) : read_with_libpng(file, header);
 }
 

@@ -1,10 +1,12 @@
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 
+#include <array>
 #include <cstring>
 
 #include "io/formats/png/filters.hpp"
 #include "io/formats/png/parts.hpp"
+#include "io/image/whole_image.hpp"
 
 namespace grayhound::io::png {
 namespace {
@@ -16,9 +18,10 @@ constexpr std::size_t kGatherBytes = std::size_t{256} << 10U;
 /// The inflated content of a file's run of IDAT chunks, with both kinds of checksum checked.
 class PixelStream {
  public:
-  PixelStream(FileView file, std::size_t first) : file_(std::move(file)), next_(first) {
+  PixelStream(FileView file, const Header& header)
+      : file_(std::move(file)), next_(header.first_data) {
     isal_inflate_init(&state_);
-    state_.crc_flag = ISAL_ZLIB;
+    state_.crc_flag = header.cgbi ? ISAL_DEFLATE : ISAL_ZLIB;
   }
 
   /// Returns less than `size` only at the end.
@@ -88,7 +91,7 @@ class PixelStream {
 
 class PlainReader final : public ImageReader {
  public:
-  PlainReader(const FileView& file, const Header& header) : stream_(file, header.first_data) {
+  PlainReader(const FileView& file, const Header& header) : stream_(file, header) {
     info_ = header.info;
   }
 
@@ -133,7 +136,66 @@ class PlainReader final : public ImageReader {
   ByteVector row_;
 };
 
+class CgbiReader final : public WholeImageReader {
+ public:
+  CgbiReader(const FileView& file, const Header& header)
+      : stream_(file, header), interlaced_(header.interlaced) {
+    info_ = header.info;
+    info_.held_bytes = file.held_bytes() + info_.bytes();
+  }
+
+ private:
+  /// The pixels that one pass brings.
+  struct Pass {
+    std::uint64_t left, top, x_step, y_step;
+  };
+
+  const void* decode() override {
+    constexpr std::array<Pass, 7> kAdam7{{{0, 0, 8, 8},
+                                          {4, 0, 8, 8},
+                                          {0, 4, 4, 8},
+                                          {2, 0, 4, 4},
+                                          {0, 2, 2, 4},
+                                          {1, 0, 2, 2},
+                                          {0, 1, 1, 2}}};
+    pixels_.reserve(info_.bytes());
+    if (interlaced_) {
+      for (const Pass& pass : kAdam7) read_pass(pass);
+    } else {
+      read_pass({0, 0, 1, 1});
+    }
+    return pixels_.data();
+  }
+
+  void read_pass(const Pass& pass) {
+    if (pass.left >= info_.width) return;
+    const std::size_t step = info_.pixel_bytes();
+    const std::size_t size = divide_up(info_.width - pass.left, pass.x_step) * step;
+    ByteVector stored(1 + size + kRowSlack), above(size + kRowSlack), row(size + kRowSlack);
+    for (std::uint64_t y = pass.top; y < info_.height; y += pass.y_step, std::swap(above, row)) {
+      if (stream_.read(stored.data(), 1 + size) != 1 + size)
+        throw FileError("damaged PNG: the pixel data is truncated");
+      unfilter(stored[0], &stored[1], above.data(), row.data(), size, step);
+      std::uint8_t* const first =
+          pixels_.data<std::uint8_t>() + (y * info_.width + pass.left) * step;
+      for (std::size_t at = 0; at < size; at += step) {
+        std::uint8_t* const pixel = first + at * pass.x_step;
+        std::copy_n(&row[at], step, pixel);
+        if (step >= 3) std::swap(pixel[0], pixel[2]);
+      }
+    }
+  }
+
+  PixelStream stream_;
+  bool interlaced_;
+  Buffer pixels_;
+};
+
 }  // namespace
+
+std::unique_ptr<ImageReader> read_cgbi(const FileView& file, const Header& header) {
+  return std::make_unique<CgbiReader>(file, header);
+}
 
 std::unique_ptr<ImageReader> read_plain(const FileView& file, const Header& header) {
   return std::make_unique<PlainReader>(file, header);

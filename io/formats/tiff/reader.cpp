@@ -5,6 +5,7 @@
 #include "core/buffer.hpp"
 #include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/jbig.hpp"
+#include "io/formats/tiff/lossy.hpp"
 #include "io/formats/tiff/parts.hpp"
 #include "io/formats/tiff/piece_check.hpp"
 #include "io/formats/tiff/pixels.hpp"
@@ -28,7 +29,8 @@ class TiffReader final : public ImageReader {
         view_(input),
         file_(input),
         check_(file_, input),
-        max_pixels_(options.max_pixels) {
+        max_pixels_(options.max_pixels),
+        in_place_(options.in_place) {
     // A broken link to a next page is what a truncated file looks like.
     std::uint64_t ifds = 0;
     file_.run([&] { return (ifds = TIFFNumberOfDirectories(file_.get())) > 0; });
@@ -101,11 +103,10 @@ class TiffReader final : public ImageReader {
     info_.width = file_.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
     info_.height = file_.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
     check_dimensions(info_, max_pixels_);
-    if (file_.field<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1) > 1)
-      throw FileError("a TIFF volume is not supported");
     pixels_ = std::make_unique<Pixels>(file_, info_);
     read_geometry();
     const Ifd ifd(view_, offset);
+    require_one_plane(ifd);
     // libtiff takes a picture whose palette it cannot read for gray.
     if (ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE &&
         !ifd.value(TIFFTAG_COLORMAP).empty() &&
@@ -113,6 +114,45 @@ class TiffReader final : public ImageReader {
       throw FileError("damaged TIFF: its ColorMap has the wrong size or type");
     }
     read_fields(ifd, info_);
+    if (in_place_) info_.quality = quality_of(view_, ifd);
+  }
+
+  /// Philips' slides give the number of their pyramid's levels as the depth of the image and of its
+  /// tiles. So a page is a volume only if it has the data of more than one plane.
+  void require_one_plane(const Ifd& ifd) {
+    if (file_.field<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1) <= 1) return;
+    const std::uint64_t pieces =
+        planes_ * divide_up(info_.width, piece_width_) * divide_up(info_.height, piece_rows_);
+    const std::size_t stored = std::max(ifd.integers(TIFFTAG_TILEOFFSETS).size(),
+                                        ifd.integers(TIFFTAG_STRIPOFFSETS).size());
+    if (stored > pieces || first_piece_has_two_planes(ifd))
+      throw FileError("a TIFF volume is not supported");
+    file_.set(TIFFTAG_IMAGEDEPTH, std::uint32_t{1});
+    file_.set(TIFFTAG_TILEDEPTH, std::uint32_t{1});
+  }
+
+  bool first_piece_has_two_planes(const Ifd& ifd) {
+    const auto compression = file_.field<std::uint16_t>(TIFFTAG_COMPRESSION);
+    const std::uint64_t rows = tiled_ ? piece_rows_ : std::min(piece_rows_, info_.height);
+    const std::uint64_t size = 2 * rows * piece_row_bytes_;
+    const auto sizes = ifd.integers(tiled_ ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS);
+    if (sizes.empty()) return false;
+    if (compression == COMPRESSION_NONE) return sizes[0] >= size;
+    // A JPEG stream holds one plane.
+    if (!tiled_ || compression == COMPRESSION_JPEG) return false;
+    if (sizes[0] > view_.size()) throw_truncated();
+    ByteVector stored(sizes[0]);
+    ByteVector planes(size);
+    bool decodes = false;
+    // libtiff's other calls stop at the end of a tile's first plane.
+    const auto decode = [&] {
+      const tmsize_t read = TIFFReadRawTile(file_.get(), 0, stored.data(), std::ssize(stored));
+      decodes = read > 0 && TIFFReadFromUserBuffer(file_.get(), 0, stored.data(), read,
+                                                   planes.data(), std::ssize(planes)) == 1;
+      return read > 0;
+    };
+    file_.run(decode, false);
+    return decodes;
   }
 
   void read_geometry() {
@@ -230,6 +270,7 @@ class TiffReader final : public ImageReader {
   File file_;
   PieceCheck check_;
   std::uint64_t max_pixels_;
+  bool in_place_;
   Structure structure_;
   std::uint64_t page_ = 0;
   std::unique_ptr<Pixels> pixels_;

@@ -4,6 +4,7 @@
 #include "core/buffer.hpp"
 #include "core/handle.hpp"
 #include "io/formats/tiff/fields.hpp"
+#include "io/formats/tiff/lossy.hpp"
 #include "io/formats/tiff/parts.hpp"
 #include "io/formats/tiff/predictor.hpp"
 #include "io/image/exif.hpp"
@@ -19,10 +20,16 @@ constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
 // Classic TIFF ends at 4 GiB. The margin is for data that does not compress, and for metadata.
 constexpr std::uint64_t kMostClassicBytes = 4'000'000'000;
 constexpr int kDefaultLevel = 1;
+// Each piece of JPEG repeats the tables, so it should be large. It holds whole blocks of rows.
+constexpr std::uint64_t kJpegRows = 256;
+// A page that is too wide for one JPEG stream has tiles in place of strips.
+constexpr std::uint64_t kWidestJpeg = 65500;
+constexpr std::uint64_t kJpegTileWidth = 1024;
 
 class TiffWriter final : public ImageWriter {
  public:
-  TiffWriter(Output& output, const WriteOptions& options) : output_(output) {
+  TiffWriter(Output& output, const WriteOptions& options)
+      : output_(output), is_told_to_deflate_(options.compression.has_value()) {
     const int level = options.compression.value_or(kDefaultLevel);
     if (level == 0) return;
     compressor_.reset(libdeflate_alloc_compressor(level));
@@ -37,7 +44,10 @@ class TiffWriter final : public ImageWriter {
       link_ = word_bytes();
     }
     info_ = info;
-    strip_rows_ = std::clamp<std::uint64_t>(kStripBytes / info.row_bytes(), 1, info.height);
+    is_jpeg_ =
+        info.quality.kind == Quality::lossy && info.pixel_bytes() == 1 && !is_told_to_deflate_;
+    strip_rows_ = is_jpeg_ ? kJpegRows : kStripBytes / info.row_bytes();
+    if (!is_tiled()) strip_rows_ = std::clamp<std::uint64_t>(strip_rows_, 1, info.height);
     offsets_.clear();
     sizes_.clear();
   }
@@ -78,7 +88,15 @@ class TiffWriter final : public ImageWriter {
   [[nodiscard]] std::size_t word_bytes() const { return big_ ? 8 : 4; }
 
   /// Not all readers know the predictor for floats.
-  [[nodiscard]] bool predicts() const { return compressor_ && info_.type != DType::f32; }
+  [[nodiscard]] bool predicts() const {
+    return compressor_ && !is_jpeg_ && info_.type != DType::f32;
+  }
+  [[nodiscard]] bool is_tiled() const { return is_jpeg_ && info_.width > kWidestJpeg; }
+
+  [[nodiscard]] std::uint64_t compression() const {
+    if (is_jpeg_) return COMPRESSION_JPEG;
+    return compressor_ ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE;
+  }
 
   [[nodiscard]] std::vector<Field> pixel_fields() const {
     const auto shorts = [](std::uint16_t tag, std::uint64_t value, std::size_t count = 1) {
@@ -89,17 +107,20 @@ class TiffWriter final : public ImageWriter {
     std::vector<Field> fields{
         Field::of_numbers(TIFFTAG_IMAGEWIDTH, Field::kLong, {info_.width}),
         Field::of_numbers(TIFFTAG_IMAGELENGTH, Field::kLong, {info_.height}),
-        Field::of_numbers(TIFFTAG_ROWSPERSTRIP, Field::kLong, {strip_rows_}),
-        Field::of_numbers(TIFFTAG_STRIPOFFSETS, word, offsets_),
-        Field::of_numbers(TIFFTAG_STRIPBYTECOUNTS, word, sizes_),
+        Field::of_numbers(is_tiled() ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, Field::kLong,
+                          {strip_rows_}),
+        Field::of_numbers(is_tiled() ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, word, offsets_),
+        Field::of_numbers(is_tiled() ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, word,
+                          sizes_),
         shorts(TIFFTAG_BITSPERSAMPLE, 8 * size_of(info_.type), info_.channels),
         shorts(TIFFTAG_SAMPLEFORMAT, floats ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT,
                info_.channels),
         shorts(TIFFTAG_SAMPLESPERPIXEL, info_.channels),
         shorts(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
         shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG),
-        shorts(TIFFTAG_COMPRESSION, compressor_ ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE),
+        shorts(TIFFTAG_COMPRESSION, compression()),
     };
+    if (is_tiled()) fields.push_back(shorts(TIFFTAG_TILEWIDTH, kJpegTileWidth));
     if (info_.has_alpha()) fields.push_back(shorts(TIFFTAG_EXTRASAMPLES, EXTRASAMPLE_UNASSALPHA));
     if (predicts()) fields.push_back(shorts(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL));
     return fields;
@@ -107,6 +128,14 @@ class TiffWriter final : public ImageWriter {
 
   void write_strip() {
     Bytes strip(strip_.data<std::uint8_t>(), std::exchange(filled_rows_, 0) * info_.row_bytes());
+    if (is_tiled()) {
+      for (std::uint64_t left = 0; left < info_.width; left += kJpegTileWidth)
+        write_piece(encode_jpeg_piece(info_, strip, left, kJpegTileWidth, kJpegRows));
+      return;
+    }
+    if (is_jpeg_)
+      return write_piece(
+          encode_jpeg_piece(info_, strip, 0, info_.width, strip.size() / info_.width));
     if (compressor_) {
       const std::size_t room = libdeflate_zlib_compress_bound(compressor_.get(), strip.size());
       auto* const packed = packed_.reserve<std::uint8_t>(room);
@@ -114,16 +143,22 @@ class TiffWriter final : public ImageWriter {
                                                 packed, room)};
       if (strip.empty()) throw FileError("cannot compress the TIFF");
     }
+    write_piece(strip);
+  }
+
+  void write_piece(Bytes piece) {
     offsets_.push_back(output_.size());
-    sizes_.push_back(strip.size());
-    output_.write(strip);
+    sizes_.push_back(piece.size());
+    output_.write(piece);
   }
 
   Output& output_;
+  bool is_told_to_deflate_;
   Handle<libdeflate_compressor*, libdeflate_free_compressor> compressor_;
   bool big_ = false;
   std::uint64_t link_ = 0;  ///< Where the offset of the next IFD goes.
   ImageInfo info_;
+  bool is_jpeg_ = false;
   std::uint64_t strip_rows_ = 0;
   std::uint64_t filled_rows_ = 0;
   std::vector<std::uint64_t> offsets_;

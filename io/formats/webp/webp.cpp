@@ -8,6 +8,7 @@
 #include "core/handle.hpp"
 #include "io/format.hpp"
 #include "io/formats/webp/bitstream_check.hpp"
+#include "io/formats/webp/quality.hpp"
 #include "io/image/whole_image.hpp"
 #include "io/trailer.hpp"
 
@@ -68,6 +69,7 @@ class WebpReader final : public WholeImageReader {
         read_chunks(data.subspan(kFrameHeaderBytes), true);
     } else if ((name == "VP8 " || name == "VP8L") && bitstream_.empty()) {
       bitstream_ = data;
+      if (name == "VP8 ") info_.quality = {.kind = Quality::lossy, .level = webp::quality_of(data)};
     } else if (name == "ALPH" && alpha_.empty()) {
       alpha_ = data;
     } else if (name == "XMP " && metadata.xmp.empty()) {
@@ -125,8 +127,8 @@ class WebpWriter final : public WholeImageWriter {
     WebPConfig config{};
     WebPPicture picture{};
     require(WebPConfigInit(&config) != 0 && WebPPictureInit(&picture) != 0);
-    if (quality_) {
-      config.quality = static_cast<float>(*quality_);
+    if (const auto quality = quality_ ? quality_ : info.quality.level) {
+      config.quality = static_cast<float>(*quality);
     } else {
       require(WebPConfigLosslessPreset(&config, 2) != 0);
       config.exact = 1;

@@ -181,6 +181,7 @@ class Reader {
     header_.bits = static_cast<int>(std::min(bits, 16U));
     header_.premultiplied = info_.alpha_premultiplied != 0;
     header_.has_further_bands = info_.num_extra_channels > used;
+    header_.lossy = info_.uses_original_profile == 0;
     header_.orientation = info_.orientation;
     header_.frames = 0;
   }

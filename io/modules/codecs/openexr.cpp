@@ -1,5 +1,6 @@
 #include <IexBaseExc.h>
 #include <ImfChannelList.h>
+#include <ImfFloatAttribute.h>
 #include <ImfFrameBuffer.h>
 #include <ImfHeader.h>
 #include <ImfIO.h>
@@ -123,7 +124,8 @@ std::size_t decode(Block bytes, const Raster* expected, const Host* host) {
   return 0;
 }
 
-bool encode(const Raster* raster, const void* samples, Block annotations, const Host* host) try {
+bool encode(const Raster* raster, const void* samples, Block annotations,
+            std::uint64_t /*lossy_bytes*/, const Host* host) try {
   Imf::Header header(static_cast<int>(raster->width), static_cast<int>(raster->height));
   // An empty name ends a list of attributes.
   std::vector<std::uint8_t> attributes(annotations.data, annotations.data + annotations.size);
@@ -131,11 +133,24 @@ bool encode(const Raster* raster, const void* samples, Block annotations, const 
   MemoryStream list({attributes.data(), attributes.size()});
   int version = Imf::EXR_VERSION | Imf::LONG_NAMES_FLAG;
   header.readFrom(list, version);
-  const char* const name = "Y";
-  header.channels().insert(name, Imf::Channel(Imf::FLOAT));
+  // The compressor takes its level from insert(), and not from an attribute that was read.
+  constexpr const char* kLevel = "dwaCompressionLevel";
+  if (const auto* const level = header.findTypedAttribute<Imf::FloatAttribute>(kLevel))
+    header.insert(kLevel, Imf::FloatAttribute(level->value()));
 
+  const char* const name = "Y";
   Raster named = *raster;
   named.names = &name;
+  // B44 compresses nothing but halves.
+  std::vector<half> halves;
+  if (header.compression() == Imf::B44_COMPRESSION ||
+      header.compression() == Imf::B44A_COMPRESSION) {
+    const auto* const floats = static_cast<const float*>(samples);
+    halves.assign(floats, floats + std::size_t{raster->width} * raster->height);
+    samples = halves.data();
+    named.type = DType::f16;
+  }
+  header.channels().insert(name, Imf::Channel(halves.empty() ? Imf::FLOAT : Imf::HALF));
   HostStream stream(*host);
   Imf::OutputFile file(stream, header);
   file.setFrameBuffer(frame_buffer_of(named, samples, header.dataWindow()));

@@ -6,7 +6,7 @@
 #include "core/handle.hpp"
 #include "io/modules/interface.hpp"
 
-// Encodes lossless JPEG 2000. OpenCV can do that only into a file that has a name.
+// Encodes JPEG 2000. OpenCV can do that only into a file that has a name.
 namespace grayhound::io::module {
 namespace {
 
@@ -35,7 +35,8 @@ void connect(opj_stream_t* stream, Sink& sink) {
   });
 }
 
-bool encode(const Raster* raster, const void* samples, Block /*annotations*/, const Host* host) {
+bool encode(const Raster* raster, const void* samples, Block /*annotations*/,
+            std::uint64_t lossy_bytes, const Host* host) {
   opj_image_cmptparm_t component{};
   component.dx = component.dy = 1;
   component.w = raster->width;
@@ -60,9 +61,13 @@ bool encode(const Raster* raster, const void* samples, Block /*annotations*/, co
 
   opj_cparameters_t parameters{};
   opj_set_default_encoder_parameters(&parameters);
-  // One layer with no limit on its size.
   parameters.tcp_numlayers = 1;
   parameters.cp_disto_alloc = 1;
+  if (lossy_bytes > 0) {
+    parameters.irreversible = 1;
+    const auto raw_bytes = static_cast<float>(pixels * size_of(raster->type));
+    parameters.tcp_rates[0] = raw_bytes / static_cast<float>(lossy_bytes);
+  }
   // Each resolution halves the sides.
   parameters.numresolution = std::min<int>(parameters.numresolution,
                                            std::bit_width(std::min(raster->width, raster->height)));
