@@ -56,6 +56,25 @@ need_wheel_tools() {
   cp "$root/scripts/wheel-requirements.txt" "$deps/wheel/requirements.txt"
 } >&2
 
+# An environment with PyTorch and JAX for the CPU, which runs the Python package's tests. They come
+# from conda-forge, because PyPI's PyTorch needs gigabytes of CUDA libraries and Debian 12's is too old.
+need_array_libraries() {
+  local wanted=$root/scripts/array-requirements.txt python
+  cmp -s "$wanted" "$deps/arrays/requirements.txt" && return
+  rm -rf "$deps/arrays"
+  if ! command -v micromamba >/dev/null; then
+    echo "dev: install micromamba to test with PyTorch and JAX"
+    ln -s wheel "$deps/arrays"
+    return
+  fi
+  # The wheel is built for the system's version of Python.
+  python=$(/usr/bin/python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+  echo "dev: installing PyTorch and JAX"
+  micromamba create --yes --root-prefix "$deps/conda" --prefix "$deps/arrays" \
+    --override-channels --channel conda-forge --file "$wanted" "python=$python" >/dev/null
+  cp "$wanted" "$deps/arrays/requirements.txt"
+} >&2 </dev/null
+
 need_lint_tools() {
   need_packages clang-format-19 clang-tidy-19 shellcheck git
   need_python_tools

@@ -60,11 +60,13 @@ grayhound_test(cli.gpu gpu ${pytest} -m device tests/cli)
 
 # The package as pip has installed it, which ./dev test sees to.
 set(GRAYHOUND_PACKAGE_PYTHON ${PROJECT_SOURCE_DIR}/.deps/wheel/bin/python CACHE FILEPATH
-  "The interpreter that has the Python package")
+  "The interpreter that has the Python package, and the array libraries for the GPU")
+set(python_for_gpu ${GRAYHOUND_PACKAGE_PYTHON})
+set(python_for_cpu ${PROJECT_SOURCE_DIR}/.deps/arrays/bin/python)
 if(NOT GRAYHOUND_SANITIZE)
   foreach(device cpu gpu)
     grayhound_test(python.${device} ${device} sh -c "[ -x \"$0\" ] || exit 77 && exec \"$0\" \"$@\""
-      ${GRAYHOUND_PACKAGE_PYTHON} -B -m pytest -q -ra -p no:cacheprovider tests/python)
+      ${python_for_${device}} -B -m pytest -q -ra -p no:cacheprovider tests/python)
   endforeach()
 endif()
 
