@@ -156,7 +156,8 @@ class LzmaDecoder final : public Decoder {
   LzmaDecoder(Input& packed, std::uint64_t size) : left_(size) {
     std::array<std::uint8_t, 9> header{};
     packed.read_exactly(header.data(), header.size());
-    lzma_options_lzma options{};
+    // The mode and the match finder concern only an encoder.
+    lzma_options_lzma options{.mode = LZMA_MODE_NORMAL, .mf = LZMA_MF_BT4};
     // A dictionary that is larger than the data would only waste memory.
     options.dict_size = std::min<std::uint64_t>(number_at(header, 5, 4, Endian::little), size);
     options.lc = header[4] % 9;

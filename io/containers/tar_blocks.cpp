@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <numeric>
 #include <string>
 
 #include "io/containers/compression.hpp"
@@ -46,19 +47,16 @@ bool junk_hides_members(Input& input, TarBlock& block, std::size_t size, bool fo
 bool is_tar_header(Bytes bytes) {
   constexpr std::size_t kChecksum = 148, kChecksumBytes = 8;
   if (bytes.size() < kTarBlockBytes) return false;
+  const Bytes header = bytes.first(kTarBlockBytes),
+              field = bytes.subspan(kChecksum, kChecksumBytes);
+  const long stated = std::strtol(std::string(as_text(field)).c_str(), nullptr, 8);
   // The checksum is the sum of the bytes, with spaces in its own place. Some writers give the
   // bytes a sign.
-  long sum = kChecksumBytes * ' ', high_bytes = 0;
-  for (const Bytes part :
-       {bytes.first(kChecksum), bytes.first(kTarBlockBytes).subspan(kChecksum + kChecksumBytes)}) {
-    for (const std::uint8_t byte : part) {
-      sum += byte;
-      high_bytes += byte >> 7U;
-    }
-  }
-  const std::string field(as_text(bytes.subspan(kChecksum, kChecksumBytes)));
-  const long stated = std::strtol(field.c_str(), nullptr, 8);
-  return stated > 0 && (stated == sum || stated == sum - 256 * high_bytes);
+  const auto sum_of = [](Bytes part) { return std::accumulate(part.begin(), part.end(), 0); };
+  const auto is_high = [](std::uint8_t byte) { return byte >= 128; };
+  const int sum = sum_of(header) - sum_of(field) + static_cast<int>(kChecksumBytes * ' ');
+  return stated > 0 &&
+         (stated == sum || stated == sum - 256 * std::ranges::count_if(header, is_high));
 }
 
 std::size_t read_tar_block(Input& input, TarBlock& block) {

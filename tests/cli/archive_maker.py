@@ -66,6 +66,10 @@ def packed_by(command, members):
     return output
 
 
+def zstd(data, *options):
+    return subprocess.check_output(["zstd", "-q", *options], input=data)
+
+
 def flipped(data, at, bit=0):
     return data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :]
 

@@ -4,20 +4,15 @@ import bz2
 import gzip
 import lzma
 import math
-import subprocess
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from archive_maker import zstd
 from makers import encoded, luma, noise, npy, write
 from program import assert_same, gray, refused, run, tree
-
-
-def zstd(data, *options):
-    return subprocess.run(["zstd", "-q", *options], input=data, stdout=-1, check=True).stdout
-
 
 PACKERS = {"gz": gzip.compress, "zst": zstd, "xz": lzma.compress, "bz2": bz2.compress}
 VALUES = np.random.default_rng(0).normal(size=70_001).round(2)

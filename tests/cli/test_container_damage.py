@@ -21,7 +21,17 @@ import pytest
 from astropy.io import fits
 from safetensors.numpy import save as safetensors_of
 
-from archive_maker import arrays, flipped, packed_by, sums, tar_headers, tar_of, zeroed, zip_of
+from archive_maker import (
+    arrays,
+    flipped,
+    packed_by,
+    sums,
+    tar_headers,
+    tar_of,
+    zeroed,
+    zip_of,
+    zstd,
+)
 from makers import encoded, pillow_luma, scene, write
 from program import needs_modules, run
 
@@ -29,10 +39,6 @@ ROUNDS = 5
 # Each member is larger than what a reader fetches at once.
 MEMBERS = arrays(4, 70_000)
 SIGNATURES = rb"PK[\1\3\5\6\7]|\d-\d\.npy|XTENSION|END {77}"
-
-
-def zstd(data):
-    return subprocess.run(["zstd", "-q"], input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
 def gzip_in_pieces(data):

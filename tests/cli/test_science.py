@@ -294,6 +294,7 @@ def test_a_lost_fits_header_is_an_error(pack, lost):
         data[: at + 4],
         data[: at + 2000],
         zeroed(data, at),
+        zeroed(data, at, 2880),
         zeroed(data, data.index(b"BZERO", at), 160),
         flipped(data, at + 1),
         data[:at] + bytes(2880) + data[at:],

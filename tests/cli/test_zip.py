@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from archive_maker import arrays, flipped, packed_by, sums, sums_in, zip_of
+from archive_maker import arrays, flipped, packed_by, sums, sums_in, zip_of, zstd
 from makers import encoded, noise, npy, write
 from program import not_sanitized, refused, run
 
@@ -38,6 +38,14 @@ def zip_without_zip64(name, members):
         size = file.write(b"".join(directory))
         file.write(b"PK\5\6" + struct.pack("<4x2H2I2x", count, count, size, start))
     return name
+
+
+def zip_of_packed(packed, method, data):
+    """For a method that zipfile lacks. Only the directory tells of it."""
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a.u8", packed)
+        entry = archive.getinfo("a.u8")
+        entry.compress_type, entry.CRC, entry.file_size = method, zlib.crc32(data), len(data)
 
 
 class SparseFile(io.FileIO):
@@ -82,10 +90,13 @@ def test_a_long_match_of_deflate64():
     """7-Zip writes none. This fixed block has a literal 7, and a match of 60,003 bytes."""
     bits = "110" + "00110111" + "11000101" + f"{60_000:016b}"[::-1] + "00000" + "0000000"
     packed, data = int(bits[::-1], 2).to_bytes(6, "little"), b"\7" * 60_004
-    with zipfile.ZipFile("a.zip", "w") as archive:
-        archive.writestr("a.u8", packed)
-        entry = archive.getinfo("a.u8")
-        entry.compress_type, entry.CRC, entry.file_size = 9, zlib.crc32(data), len(data)
+    zip_of_packed(packed, 9, data)
+    assert sums_in("a.zip") == {"a.u8": sum(data)}
+
+
+def test_a_member_in_zstd():
+    data = MEMBERS["0-0.npy"].tobytes()
+    zip_of_packed(zstd(data), 93, data)
     assert sums_in("a.zip") == {"a.u8": sum(data)}
 
 
@@ -93,6 +104,8 @@ def test_methods_that_are_refused():
     for options, cause in [("-mm=PPMd", "method 98"), ("-psecret", "encrypted")]:
         write("a.zip", packed_by(f"7z a {options} made.zip", arrays(1)))
         refused("sum", "a.zip", saying=cause)
+    write("a.zip", packed_by("zip -q -s 64k made.zip", arrays(2, 70_000)))
+    refused("sum", "a.zip", saying="split zip archive")
 
 
 @pytest.mark.parametrize("command", ["zip -q made.zip", "zip -q -fz made.zip"])

@@ -9,6 +9,8 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/modules/codecs/shielded.hpp"
@@ -78,10 +80,10 @@ class File {
       check_cards(header, start);
       // Some writers leave out the padding of the last block. A cut HDU must not be listed, because
       // the library would read it past the end of the memory.
-      if (static_cast<std::uint64_t>(end) > size_ && start + data_bytes() > size_)
+      if (std::cmp_greater(end, size_) && start + data_bytes() > size_)
         throw std::runtime_error("the file is truncated");
       take(number, kind == IMAGE_HDU, start, visitor, context);
-      if (static_cast<std::uint64_t>(end) >= size_) return;
+      if (std::cmp_greater_equal(end, size_)) return;
       if (!has_next()) return check_spare_bytes(end);
     }
   }
@@ -130,6 +132,10 @@ class File {
     return bytes;
   }
 
+  static bool is_zeros(std::string_view bytes) {
+    return bytes.find_first_not_of('\0') == std::string_view::npos;
+  }
+
   [[noreturn]] static void throw_damaged_header(std::uint64_t offset) {
     throw std::runtime_error("the FITS file is cut or damaged: the header at byte " +
                              std::to_string(offset) + " is not whole");
@@ -142,7 +148,7 @@ class File {
       const std::string_view card = std::string_view(cards).substr(at, kCardBytes);
       if (card.starts_with("END") && card.find_first_not_of(std::string_view(" \0", 2), 3) >= 8)
         return;
-      if (card.find_first_not_of('\0') == std::string_view::npos) throw_damaged_header(header);
+      if (is_zeros(card)) throw_damaged_header(header);
     }
   }
 
@@ -152,8 +158,11 @@ class File {
     const std::array<std::string, 3> signs{
         "XTENSION=", "BITPIX  =", "END" + std::string(kCardBytes - 3, ' ')};
     if (signs[0].starts_with(bytes_at(start, signs[0].size()))) throw_damaged_header(start);
+    // Whole blocks that begin with zeros and go on with data are an HDU whose header was zeroed.
+    const bool may_be_zeroed = size_ % kBlockBytes == 0 && is_zeros(bytes_at(start, kCardBytes));
     for (std::uint64_t at = start; at < size_; at += kPieceBytes) {
       const std::string piece = bytes_at(at, kPieceBytes + kCardBytes);
+      if (may_be_zeroed && !is_zeros(piece)) throw_damaged_header(start);
       for (const std::string& sign : signs) {
         if (piece.find(sign) != std::string::npos) throw_damaged_header(start);
       }
