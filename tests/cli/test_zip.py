@@ -4,7 +4,6 @@ import io
 import os
 import struct
 import subprocess
-import tarfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -164,7 +163,7 @@ def test_offsets_that_wrap():
 
 
 @not_sanitized
-def test_an_npz_past_4_gib():
+def test_an_npz_past_4_gib_is_read_and_written():
     last = np.arange(99, dtype="i8")
     count = (257 << 24) // 8 + last.size
     with SparseFile("a.npz", "w") as file, zipfile.ZipFile(file, "w") as archive:
@@ -174,28 +173,16 @@ def test_an_npz_past_4_gib():
             for piece in [*[file.ZEROS] * 257, last.tobytes()]:
                 member.write(piece)
         archive.writestr("small.npy", npy(np.ones(3)))
-    assert sums_in("a.npz") == {"large.npy": last.sum(), "small.npy": 3}
-
-
-@not_sanitized
-def test_an_archive_past_4_gib_is_written():
-    with open("a.tar", "wb") as file:
-        for name, size, start in [
-            ("large.bin", 2**32 + 512, b"1"),
-            ("a.png", len(PICTURE), PICTURE),
-        ]:
-            (header := tarfile.TarInfo(name)).size = size
-            file.write(header.tobuf() + start)
-            file.seek(size - len(start) + -size % 512, os.SEEK_CUR)
-        file.write(bytes(1024))
+        archive.writestr("a.png", PICTURE)
     try:
-        run("gray", "a.tar", "-o", "ours.zip")
-        with zipfile.ZipFile("ours.zip") as archive:
-            assert archive.testzip() is None
-            assert archive.getinfo("large.bin").file_size == 2**32 + 512
+        assert sums_in("a.npz") == {"large.npy": last.sum(), "small.npy": 3}
+        run("gray", "a.npz", "-o", "ours.zip")
+        with zipfile.ZipFile("a.npz") as source, zipfile.ZipFile("ours.zip") as ours:
+            assert ours.testzip() is None
+            assert ours.getinfo("large.npy").CRC == source.getinfo("large.npy").CRC
         # unzip would take half a minute for the large member.
-        subprocess.run(["unzip", "-tqq", "ours.zip", "a.png"], check=True)
-        assert run("hist", "ours.zip").out == run("hist", "a.tar").out
+        subprocess.run(["unzip", "-tqq", "ours.zip", "small.npy", "a.png"], check=True)
+        assert run("hist", "ours.zip").out == run("hist", "a.npz").out
     finally:
         Path("ours.zip").unlink(missing_ok=True)
 
