@@ -14,7 +14,6 @@ struct Options : Request {
   bool quiet = false;
   bool verbose = false;
   bool json = false;
-  bool require_finite = false;
 
   std::optional<std::string> histogram_output;
 

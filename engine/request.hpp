@@ -59,6 +59,7 @@ struct Request {
   bool allow_loss = false;
   bool preserve_times = false;
   bool skip_existing = false;
+  bool skip_failed = false;
   bool dry_run = false;
 
   bool channels = false;
@@ -67,6 +68,7 @@ struct Request {
   bool auto_range = false;
   bool all_pages = false;
 
+  bool require_finite = false;
   std::vector<std::string> skip_values;
   std::vector<double> percentiles;
 

@@ -17,6 +17,26 @@ namespace grayhound::io {
 
 extern const Format GRAYHOUND_FORMATS;
 
+namespace {
+
+/// For an input that the options or its name make raw data. Throws FileError if its first bytes
+/// show that it is something else, which would give a wrong answer.
+const Format& raw_unless_foreign(const Input& input, Bytes head, const ReadOptions& options) {
+  // These options account for the first bytes.
+  if (options.offset != 0 || options.fortran) return kRaw;
+  const auto foreign = recognise_foreign(head, extension_of(input.path()));
+  if (!foreign || foreign->is_text()) return kRaw;
+  const bool may_be_chance = foreign->content == Foreign::Content::other ||
+                             foreign->content == Foreign::Content::compressed;
+  // A type outweighs a short signature, but nothing else says whether a pipe is compressed.
+  const bool is_packed_pipe = foreign->content == Foreign::Content::compressed && input.is_stream();
+  if (options.says_raw() && may_be_chance && !is_packed_pipe) return kRaw;
+  throw FileError(fmt::format("this is {}, not raw numbers; {}{}", foreign->kind, foreign->remedy,
+                              may_be_chance ? " (--raw reads the bytes as they are)" : ""));
+}
+
+}  // namespace
+
 std::span<const Format* const> all_formats() {
   static const auto table = [](const auto&... formats) {
     return std::array{&formats...};
@@ -58,7 +78,7 @@ const Format& identify(Input& input, const ReadOptions& options) {
   const Format* const named = format_of_extension(extension);
   // A cut-off header must not pass for data.
   if (named == &kNpy && kNpyMagic.starts_with(as_text(head))) throw_truncated();
-  if (options.says_raw()) return kRaw;
+  if (options.says_raw()) return raw_unless_foreign(input, head, options);
 
   const Match needed = named == &kRaw ? Match::certain : Match::with_extension;
   if (const Format* const found = format_of_content(head, extension, needed)) {
@@ -68,23 +88,20 @@ const Format& identify(Input& input, const ReadOptions& options) {
     }
     return *found;
   }
-  if (named == &kRaw || (named == nullptr && input.is_stream())) return kRaw;
+  if (named == &kRaw || (named == nullptr && input.is_stream()))
+    return raw_unless_foreign(input, head, options);
 
-  const auto foreign = recognise_foreign(head, extension);
+  const auto foreign =
+      is_in_zarr_array(input.path()) ? kZarrArray : recognise_foreign(head, extension);
   if (named == nullptr) {
     throw FileError(foreign ? "unknown format: " + foreign->advice()
-                            : "unknown format; to read it as a raw array, give --dtype");
+                            : fmt::format("unknown format; {}", kRawDataHint));
   }
   if (head.empty()) throw FileError("the file is empty");
   const std::string hint = !foreign             ? ""
                            : foreign->is_text() ? ": it is text"
                                                 : ": " + foreign->advice();
   throw FileError(fmt::format("not a valid {} file{}", named->name, hint));
-}
-
-std::optional<Foreign> doubt_raw(Input& input, const ReadOptions& options) {
-  if (options.says_raw() || options.selects_elements()) return std::nullopt;
-  return recognise_foreign(input.peek(kHeadBytes));
 }
 
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,

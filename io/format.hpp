@@ -89,9 +89,6 @@ const Format* format_of_content(Bytes head, std::string_view extension, Match at
 /// Decides what an input is, by content first, or throws FileError with what to do.
 const Format& identify(Input& input, const ReadOptions& options);
 
-/// What an input seems to be that identify() took for raw data, though no option said so.
-std::optional<Foreign> doubt_raw(Input& input, const ReadOptions& options);
-
 /// Reads a header and checks its dimensions.
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
                                         const ReadOptions& options);

@@ -1,11 +1,15 @@
 #include "io/trailer.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "io/format.hpp"
 
 namespace grayhound::io {
 namespace {
+
+constexpr std::string_view kFurtherImages =
+    "further images follow the first, and only the first is used";
 
 std::size_t padding_at_start(Bytes bytes) {
   // Padding can be megabytes of one value, which memcmp passes far faster than a search does.
@@ -23,6 +27,23 @@ bool begins_image(Bytes bytes) {
 }
 
 }  // namespace
+
+void refuse_several_images() {
+  throw FileError(
+      "the pipe brings several images, and only one could be used; save them as files, or send raw "
+      "frames with --size, which every measure and the formats npy and raw take");
+}
+
+void require_one_image_in_pipe(const Input& input, const Format& format,
+                               const ImageInfo& finished) {
+  if (!input.is_stream()) return;
+  // These formats have no pages, so their readers count the files that follow as such.
+  const bool pages_are_files =
+      format.name == "JPEG" || format.name == "PNM" || format.name == "PFM";
+  if ((pages_are_files && finished.pages > 1) ||
+      std::ranges::count(finished.losses, kFurtherImages, &Loss::text) > 0)
+    refuse_several_images();
+}
 
 bool is_padding(Bytes bytes) { return padding_at_start(bytes) == bytes.size(); }
 
@@ -56,7 +77,7 @@ void lose_trailer(Bytes trailer, ImageInfo& info) {
   if (data.empty()) return;
   // Some signatures begin with what looks like padding.
   if (begins_image(trailer) || begins_image(data)) {
-    info.lose(Loss::samples, "further images follow the first, and only the first is used");
+    info.lose(Loss::samples, std::string(kFurtherImages));
   } else {
     info.lose(Loss::content, std::string(kTrailerLoss));
   }

@@ -7,6 +7,15 @@ namespace grayhound::io {
 
 inline constexpr std::string_view kTrailerLoss = "the data after the end of its image is left out";
 
+struct Format;
+
+/// Throws the FileError for a pipe that brings a sequence of images, as ffmpeg's image2pipe does.
+[[noreturn]] void refuse_several_images();
+
+/// Calls refuse_several_images() if the input is a pipe, and its reader found a further image file
+/// after the end of the first.
+void require_one_image_in_pipe(const Input& input, const Format& format, const ImageInfo& finished);
+
 /// Whether bytes only fill a gap: they are zeros, 0xff or white space.
 bool is_padding(Bytes bytes);
 

@@ -65,6 +65,7 @@ void complete_options(Options& o) {
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
   if (o.adds_values()) o.read.default_dtype = DType::f32;
+  o.containers = o.containers || o.require_finite;
   o.counts_output = o.histogram_output.has_value();
   if (o.histogram_output) o.reserved_outputs.emplace_back(*o.histogram_output, "--hist");
   if (o.plot) o.reserved_outputs.emplace_back(*o.plot, "--plot");

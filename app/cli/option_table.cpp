@@ -55,7 +55,7 @@ void add_skip_value(Options& options, Text value) {
 
 // clang-format off
 constexpr std::array kOptions = std::to_array<OptionSpec>({
-    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; a .tar or .zip for containers; or - with --format", set_path<&Options::output>},
+    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; a .tar or .zip; or - with --format", set_path<&Options::output>},
     {"", "format", "png|jpg|tif|webp|avif|jxl|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
      [](Options& o, Text v) { o.format = parse_format(v); }},
     {"", "depth", kDepths, "Output", kGray, "The bits of each sample; 32 means float (default: the input's, where the format holds it)",
@@ -72,6 +72,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "json", "", "Output", kGray | kInfo, "Print one JSON line for each file", set<&Options::json>},
     {"", "overwrite", "", "Output", kGray, "Replace files that exist in the output folder", set<&Options::overwrite>},
     {"", "skip-existing", "", "Output", kGray, "Leave outputs that exist, to resume a batch", set<&Options::skip_existing>},
+    {"", "skip-failed", "", "Output", kGray, "Write an archive even if images fail, without them and their labels", set<&Options::skip_failed>},
     {"", "in-place", "", "Output", kGray, "Replace each input with its gray version, instead of -o", set<&Options::in_place>},
     {"", "allow-loss", "", "Output", kGray, "Let --in-place replace a file that loses more than its colour", set<&Options::allow_loss>},
     {"", "preserve-times", "", "Output", kGray, "Give each output its input's modification time", set<&Options::preserve_times>},
@@ -94,7 +95,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "percentiles", "P,...", "Output", kStats, "Add exact percentiles, such as 1,50,99.9",
      [](Options& o, Text v) { o.percentiles = parse_percentiles(v); }},
     {"", "skip-value", "X", "Output", kMeasures, "Leave out a fill value, such as -9999; may be repeated", add_skip_value, true},
-    {"", "require-finite", "", "Output", kMeasures, "Exit with 1 if an input holds a NaN or an infinity", set<&Options::require_finite>},
+    {"", "require-finite", "", "Output", kMeasures, "Exit with 1 if an input holds a NaN or an infinity, or cannot be checked; implies --containers", set<&Options::require_finite>},
     {"", "per-file", "", "Output", kMeasures, "Give a result for each input, in place of the total", set<&Options::per_file>},
     {"", "per-page", "", "Output", kMeasures, "Give a result for each page, or each index of an array's first axis", set<&Options::per_page>},
     {"", "json", "", "Output", kMeasures, "Print each result as a JSON object on its own line", set<&Options::json>},
@@ -111,7 +112,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "select", "GLOB", "Inputs", kReaders, "Take only the members of containers that match; may be repeated",
      [](Options& o, Text v) { o.selections.push_back(v); }, true},
     {"", "containers", "", "Inputs", kReaders, "Also open the archives, compressed files and science files in folders", set<&Options::containers>},
-    {"", "shard", "I/N", "Inputs", kReaders, "Take every Nth of the sorted inputs, starting with number I (the first is 0)",
+    {"", "shard", "I/N", "Inputs", kReaders, "Take every Nth of the sorted inputs, or of an archive's samples, starting with number I (the first is 0)",
      [](Options& o, Text v) { o.shard = parse_shard(v); }},
     {"", "max-pixels", "N", "Inputs", kImages, "Refuse larger images, unless they stream (default 1000000000)",
      [](Options& o, Text v) { o.read.max_pixels = parse_count(v, 1); }},

@@ -13,6 +13,7 @@ void merge_part(Outcome& whole, Outcome&& part) {
   if (part.status == Outcome::Status::failed) return void(whole = std::move(part));
   whole.tally += part.tally;
   whole.left_out += part.left_out;
+  if (whole.unchecked.empty()) whole.unchecked = std::move(part.unchecked);
   if (whole.notes.empty()) whole.notes = std::move(part.notes);
 }
 

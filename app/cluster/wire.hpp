@@ -41,7 +41,7 @@ void fields(auto& archive, std::shared_ptr<const T>& pointer) {
 
 void fields(auto& archive, Job& job) {
   archive(job.source.name, job.source.member, job.source.container_length, job.is_copied,
-          job.output, job.mirrored_from, job.status, job.error);
+          job.is_named, job.continues_sample, job.output, job.mirrored_from, job.status, job.error);
 }
 
 void fields(auto& archive, Plan& plan) {
@@ -59,7 +59,8 @@ void fields(auto& archive, GrayImage& image) {
 
 void fields(auto& archive, Outcome& outcome) {
   archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.error,
-          outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out, outcome.image);
+          outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out, outcome.image,
+          outcome.unchecked);
 }
 
 /// Walks values, and moves each plain one with Self::transfer().

@@ -8,6 +8,7 @@
 #include "app/progress_bar.hpp"
 #include "engine/plan/assign.hpp"
 #include "engine/run/dispatcher.hpp"
+#include "io/file/name_list.hpp"
 #include "io/passed_over.hpp"
 #include "io/text.hpp"
 
@@ -19,16 +20,20 @@ using Level = Console::Level;
 class Reporter {
  public:
   Reporter(const Invocation& context, const Operation& operation, const Print& print)
-      : context_(context), operation_(operation), print_(print) {}
+      : context_(context), operation_(operation), print_(print) {
+    if (!context.reports()) return;
+    for (const PlanNote& note : context.plan.notes) take_note(note.file, note.text);
+  }
 
   void report(std::size_t index, const Outcome& outcome) {
     const Job& job = context_.plan.jobs[index];
-    if (context_.options.require_finite) require_finite(job, outcome.tally);
-    for (const std::string& note : outcome.notes) take_note(job, note);
+    if (outcome.status == Outcome::Status::passed_over) return texts_.push_back(job.source.name);
+    if (context_.options.require_finite) require_finite(job, outcome);
+    for (const std::string& note : outcome.notes) take_note(job.source.name, note);
     if (outcome.status == Outcome::Status::failed) {
       context_.console.say(Level::error,
                            outcome.failed_output.empty() ? job.source.name : outcome.failed_output,
-                           outcome.error);
+                           outcome.error + place_in_list(job));
     }
     ++(outcome.status == Outcome::Status::done      ? totals.done
        : outcome.status == Outcome::Status::skipped ? totals.skipped
@@ -39,8 +44,22 @@ class Reporter {
     if (print_) print_(job, outcome);
   }
 
+  /// A result of no values must not pass for a check, nor for the total of some arrays.
+  void require_values() {
+    if (totals.failed > 0) return;
+    if (totals.done == 0 && !texts_.empty() && context_.options.shard.count == 1) {
+      context_.console.say(Level::error, texts_.front(),
+                           "it holds text, and no input holds numbers");
+      ++totals.failed;
+    } else if (context_.options.require_finite && !has_checked_values_) {
+      context_.console.say(Level::error, "--require-finite found no values to check");
+      ++totals.not_finite;
+    }
+  }
+
   void summarise(double seconds) const {
     const Plan& plan = context_.plan;
+    const std::size_t passed_over = plan.passed_over.size() + texts_.size();
     for (const auto& [text, first_file, files] : notes_) {
       say_of_files(first_file, files, text);
     }
@@ -49,6 +68,7 @@ class Reporter {
                    io::counted(left_out_, "fill value") + " left out, as the file declares");
     for (const std::string& path : plan.passed_over)
       context_.console.say(Level::detail, path, "passed over");
+    for (const std::string& path : texts_) context_.console.say(Level::detail, path, "passed over");
     if (plan.jobs.empty()) context_.console.say(Level::note, "there are no files to read");
     if (context_.accelerator.started() && operation_.jpeg) {
       context_.console.say(Level::detail, fmt::format("the GPU decoded {} of {}", on_gpu_,
@@ -58,15 +78,15 @@ class Reporter {
         fmt::format("{} done in {}", io::counted(totals.done, "file"), describe_duration(seconds));
     if (totals.skipped > 0) text += fmt::format(", {} skipped", totals.skipped);
     if (totals.failed > 0) text += fmt::format(", {} failed", totals.failed);
-    if (!plan.passed_over.empty())
-      text += fmt::format(", {} passed over", io::counted(plan.passed_over.size(), "other file"));
+    if (passed_over > 0)
+      text += fmt::format(", {} passed over", io::counted(passed_over, "other file"));
     if (context_.options.command != Command::sum) text += io::unread_pictures(plan.passed_over);
     if (plan.unopened_containers > 0)
       text += fmt::format("; --containers would open {}",
                           io::counted(plan.unopened_containers, "container"));
     // A script hears nothing of a clean run, but files that were left out are never a secret.
     const bool watched = (plan.batch || seconds > 1) && terminal_at(STDERR_FILENO).present;
-    context_.console.say(watched || !plan.passed_over.empty() ? Level::note : Level::detail, text);
+    context_.console.say(watched || passed_over > 0 ? Level::note : Level::detail, text);
   }
 
   Totals totals;
@@ -83,9 +103,25 @@ class Reporter {
         Level::note, files == 1 ? first : fmt::format("{} files, such as {}", files, first), text);
   }
 
-  void require_finite(const Job& job, const Tally& tally) {
-    Accumulator all = tally.sum;
-    for (const Moments& channel : tally.moments) all += channel.sum;
+  [[nodiscard]] std::string place_in_list(const Job& job) const {
+    const Options& options = context_.options;
+    if (job.list_line == 0) return "";
+    const std::string list =
+        options.files_from == "-" ? "the list" : options.files_from.value_or("");
+    if (options.nul_separated) return fmt::format(" (name {} of {})", job.list_line, list);
+    const bool is_missing = job.status.kind == io::FileStatus::Kind::missing;
+    const std::string_view flaw = is_missing ? io::flaw_of_line(job.source.name) : "";
+    return fmt::format(" (line {} of {}{}{})", job.list_line, list, flaw.empty() ? "" : " ", flaw);
+  }
+
+  void require_finite(const Job& job, const Outcome& outcome) {
+    if (!outcome.unchecked.empty()) {
+      context_.console.say(Level::error, job.source.name, outcome.unchecked);
+      ++totals.not_finite;
+    }
+    Accumulator all = outcome.tally.sum;
+    for (const Moments& channel : outcome.tally.moments) all += channel.sum;
+    has_checked_values_ = has_checked_values_ || all.count + all.nans + all.infinities() > 0;
     if (all.nans + all.infinities() == 0) return;
     context_.console.say(
         Level::error, job.source.name,
@@ -94,11 +130,11 @@ class Reporter {
   }
 
   /// A batch tells each kind of note once, at its end, unless the user asks for details.
-  void take_note(const Job& job, const std::string& text) {
+  void take_note(const std::string& file, const std::string& text) {
     if (!context_.plan.batch || context_.console.shows(Level::detail))
-      return context_.console.say(Level::note, job.source.name, text);
+      return context_.console.say(Level::note, file, text);
     const auto [place, is_new] = note_places_.try_emplace(text, notes_.size());
-    if (is_new) notes_.push_back({text, job.source.name});
+    if (is_new) notes_.push_back({text, file});
     ++notes_[place->second].files;
   }
 
@@ -109,6 +145,8 @@ class Reporter {
   std::uint64_t left_out_ = 0;
   std::uint64_t filled_files_ = 0;
   std::string first_filled_;
+  bool has_checked_values_ = false;
+  std::vector<std::string> texts_;  ///< The arrays that were passed over once they were open.
   std::vector<Note> notes_;
   std::unordered_map<std::string, std::size_t> note_places_;
 };
@@ -148,9 +186,10 @@ Totals run_batch(const Invocation& context, const Operation& operation, const Pr
   reporter.totals.tally =
       run_everywhere(context, operation, context.options.per_file,
                      [&](std::size_t job, Outcome&& outcome) { reporter.report(job, outcome); });
-  if (context.reports())
-    reporter.summarise(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  if (!context.reports()) return reporter.totals;
+  reporter.require_values();
+  reporter.summarise(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return reporter.totals;
 }
 

@@ -24,7 +24,7 @@ struct Totals {
   std::uint64_t done = 0;
   std::uint64_t skipped = 0;
   std::uint64_t failed = 0;
-  std::uint64_t not_finite = 0;  ///< Files that --require-finite objects to.
+  std::uint64_t not_finite = 0;  ///< The objections of --require-finite.
 
   /// A batch in which nothing worked has no result; one that is merely empty has zero.
   [[nodiscard]] bool has_result() const { return done > 0 || failed == 0; }

@@ -4,7 +4,7 @@
 #include "app/commands/hist_table.hpp"
 #include "engine/convert/archive_output.hpp"
 #include "engine/convert/gray.hpp"
-#include "engine/plan/steps.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -32,6 +32,72 @@ std::string record_of(const Options& options, const Job& job, const Outcome& out
   return object.text("type", name_of(image.type)).line();
 }
 
+void report_archive(const Invocation& context, const ArchiveOutput& archive) {
+  using State = ArchiveOutput::State;
+  const std::string path = context.options.output.value_or("");
+  if (archive.state() == State::lacks_source) {
+    context.console.say(Console::Level::error, path,
+                        "not written, because its inputs could not all be read");
+  } else if (archive.state() == State::lacks_members) {
+    context.console.say(Console::Level::error, path,
+                        context.options.skip_failed
+                            ? "not written, because every sample failed"
+                            : "not written, because it would lack members; --skip-failed leaves "
+                              "out the samples that fail");
+  } else if (archive.state() == State::committed && archive.samples_left_out() > 0) {
+    context.console.say(Console::Level::note, path,
+                        fmt::format("written without {} that failed",
+                                    io::counted(archive.samples_left_out(), "sample")));
+  }
+}
+
+Totals write_files(const Invocation& context, const Operation& operation) {
+  io::Output records("-", {.streams = true});
+  return run_batch(context, operation, [&](const Job& job, const Outcome& outcome) {
+    const std::string line = record_of(context.options, job, outcome);
+    if (!line.empty()) context.console.print(records, line);
+  });
+}
+
+/// The totals are those of the members that the archive holds.
+Totals write_archive(const Invocation& context, const Operation& converting) {
+  const Options& options = context.options;
+  if (context.cluster != nullptr) {
+    throw UsageError(
+        "ranks cannot write one archive; write a folder, or give each process its own archive");
+  }
+  ArchiveOutput archive(options, context.plan);
+  const Operation operation =
+      archive.state() == ArchiveOutput::State::open ? converting : skipping_operation();
+  if (options.dry_run) return write_files(context, operation);
+
+  // A member is written only once the archive is, so its record waits.
+  struct Record {
+    std::string line;
+    bool has_failed;
+  };
+  std::vector<Record> records;
+  Totals totals = run_batch(context, operation, [&](const Job& job, const Outcome& outcome) {
+    archive.add(outcome);
+    if (options.json)
+      records.push_back(
+          {record_of(options, job, outcome), outcome.status == Outcome::Status::failed});
+  });
+  archive.commit();
+  report_archive(context, archive);
+  io::Output output("-", {.streams = true});
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    context.console.print(output, records[i].has_failed || archive.holds(i)
+                                      ? records[i].line
+                                      : record_of(options, context.plan.jobs[i],
+                                                  {.status = Outcome::Status::skipped}));
+  }
+  totals.tally = archive.tally();
+  if (archive.state() != ArchiveOutput::State::committed)
+    totals.skipped += std::exchange(totals.done, 0);
+  return totals;
+}
+
 }  // namespace
 
 Totals run_gray(const Invocation& context) {
@@ -43,20 +109,9 @@ Totals run_gray(const Invocation& context) {
     histogram.emplace(*options.histogram_output,
                       io::OutputOptions{.make_folders = context.plan.into_folder});
   }
-  std::optional<ArchiveOutput> archive;
-  if (context.plan.into_archive && context.cluster != nullptr)
-    throw UsageError(
-        "ranks cannot write one archive; write a folder, or give each process its own archive");
-  if (context.plan.into_archive && !options.dry_run)
-    archive.emplace(*output_archive(options), options.output.value_or(""));
-  io::Output records("-", {.streams = true});
-  const auto print = [&](const Job& job, const Outcome& outcome) {
-    if (archive) archive->add(job, outcome);
-    const std::string line = record_of(options, job, outcome);
-    if (!line.empty()) context.console.print(records, line);
-  };
-  Totals totals = run_batch(context, gray_operation(options, context.plan, converter), print);
-  if (archive && totals.done > 0) archive->commit();
+  const Operation operation = gray_operation(options, context.plan, converter);
+  Totals totals = context.plan.into_archive ? write_archive(context, operation)
+                                            : write_files(context, operation);
   if (histogram && totals.skipped > 0)
     context.console.say(Console::Level::note, "--hist does not count the files that were skipped");
   // Running a finished batch again must not replace its histogram with zeros.

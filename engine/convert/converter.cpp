@@ -14,6 +14,7 @@
 #include "io/image/picture.hpp"
 #include "io/image/upright.hpp"
 #include "io/text.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -115,6 +116,7 @@ Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageIn
   const io::ImageInfo whole =
       io::jpeg::drop_chroma(input.contents(), output, metadata.upright(),
                             [&](std::uint64_t bytes) { memory.resize(bytes); });
+  io::require_one_image_in_pipe(input, io::kJpeg, whole);
   note_losses(request_, target_of(whole), outcome);
   if (request_.counts_output) {
     const auto luma = io::jpeg::read_luma(input);
@@ -198,11 +200,14 @@ Outcome Converter::convert(const Job& job, io::Input& input, Worker& worker) {
     writer->finish();
     pixels += source.pixels();
     // Only now has the reader seen what follows the pixels.
+    io::require_one_image_in_pipe(input, source_format, source);
     note_losses(request_, current_target(), outcome);
   } while (format.keeps_pages && reader->next_page());
 
-  if (!source.frames && !format.array && !input.peek(1).empty())
+  if (!source.frames && !format.array && !input.peek(1).empty()) {
+    if (input.is_stream()) io::refuse_several_images();
     outcome.notes.emplace_back(io::kUnreadPages);
+  }
   if (&source_format == &io::kJpeg && request_.carries_trailer())
     io::jpeg::append_trailer(io::FileView(input), source, output);
   if (request_.in_place) require_whole(output, format, pixels);

@@ -7,11 +7,9 @@ namespace {
 
 /// Whether a file is in the way that the request does not let us replace.
 bool is_in_the_way(const Request& request, const Plan& plan, const Job& job) {
-  const bool keeps =
-      request.skip_existing || (plan.into_folder && !plan.into_archive && !request.overwrite);
-  return keeps &&
-         io::status_of(plan.into_archive ? request.output.value_or("") : job.output).kind ==
-             io::FileStatus::Kind::file;
+  if (plan.into_archive) return false;
+  const bool keeps = request.skip_existing || (plan.into_folder && !request.overwrite);
+  return keeps && io::status_of(job.output).kind == io::FileStatus::Kind::file;
 }
 
 Outcome process(const Request& request, const Plan& plan, Converter& converter, const Job& job,
@@ -20,7 +18,7 @@ Outcome process(const Request& request, const Plan& plan, Converter& converter, 
     if (!request.skip_existing)
       throw io::OutputError(job.output,
                             "exists; --overwrite replaces it, and --skip-existing keeps it");
-    if (!request.dry_run && !plan.into_archive) io::PartFile::remove_stale(job.output);
+    if (!request.dry_run) io::PartFile::remove_stale(job.output);
     return {.status = Outcome::Status::skipped};
   }
   if (job.is_copied) return request.dry_run ? Outcome{} : ArchiveOutput::prepare_copy(job);
@@ -43,6 +41,12 @@ Outcome skipping_contested(const Request& request, const auto& work) try {
 }
 
 }  // namespace
+
+Operation skipping_operation() {
+  return {
+      .process = [](const Job&, Worker&) { return Outcome{.status = Outcome::Status::skipped}; },
+      .uses_kernels = false};
+}
 
 Operation gray_operation(const Request& request, const Plan& plan, Converter& converter) {
   Operation operation;

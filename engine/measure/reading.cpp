@@ -8,6 +8,7 @@
 
 #include "engine/measure/raw_data.hpp"
 #include "engine/run/chunks.hpp"
+#include "io/trailer.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -69,6 +70,10 @@ class Reader {
       read_run(chunks_of(*reader, info.frames, false), map,
                has_frames ? std::optional(info.pixels()) : std::nullopt);
       reader->finish();
+      io::require_one_image_in_pipe(input, format, info);
+      if (request_.require_finite && is_float(info.type) && !request_.channels &&
+          has_other_bands(info))
+        outcome_.unchecked = "some of its bands are not checked; --channels takes them all";
       for (const std::string& note : map.notes(info)) {
         if (std::ranges::count(outcome_.notes, note) == 0) outcome_.notes.push_back(note);
       }
@@ -77,6 +82,11 @@ class Reader {
     if (pages < info.pages) {
       outcome_.notes.push_back(fmt::format("{}{}", io::kUnreadPages,
                                            format.keeps_pages ? "; --all-pages takes all" : ""));
+      // A later page may hold floats even if the first does not.
+      if (request_.require_finite && (is_float(info.type) || format.holds_f32)) {
+        outcome_.unchecked = fmt::format("only its first page is checked{}",
+                                         format.keeps_pages ? "; --all-pages takes all" : "");
+      }
     }
   }
 

@@ -1,7 +1,6 @@
 #include "engine/plan/assign.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <queue>
 
 namespace grayhound::engine {
@@ -30,27 +29,35 @@ std::vector<Assignment> assign_jobs(const Request& request, const Plan& plan, un
            !request.read.fortran && job.status.size > total / ranks / 4;
   };
 
-  std::vector<std::size_t> largest_first(jobs.size());
-  std::iota(largest_first.begin(), largest_first.end(), 0);
-  std::ranges::stable_sort(largest_first, std::greater{},
-                           [&](std::size_t i) { return jobs[i].status.size; });
-  using Load = std::pair<std::uint64_t, unsigned>;
-  std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
-  for (unsigned i = 0; i < ranks; ++i) loads.emplace(0, i);
-
+  struct Sample {
+    std::vector<std::size_t> jobs;
+    std::uint64_t load = 0;
+  };
   std::vector<Assignment> mine;
-  for (const std::size_t i : largest_first) {
+  std::vector<Sample> samples;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (!jobs[i].continues_sample) samples.emplace_back();
     if (is_shared(jobs[i])) {
       mine.push_back({i, {rank, ranks}});
     } else if (!jobs[i].is_plain_file()) {
       // Pipes and standard input reach rank 0 alone.
       if (rank == 0) mine.push_back({i, {}});
     } else {
-      const auto [load, owner] = loads.top();
-      loads.pop();
-      loads.emplace(load + jobs[i].status.size + kBytesPerOpen, owner);
-      if (owner == rank) mine.push_back({i, {}});
+      samples.back().jobs.push_back(i);
+      samples.back().load += jobs[i].status.size + kBytesPerOpen;
     }
+  }
+
+  std::ranges::stable_sort(samples, std::greater{}, &Sample::load);
+  using Load = std::pair<std::uint64_t, unsigned>;
+  std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
+  for (unsigned i = 0; i < ranks; ++i) loads.emplace(0, i);
+  for (const Sample& sample : samples) {
+    const auto [load, owner] = loads.top();
+    loads.pop();
+    loads.emplace(load + sample.load, owner);
+    if (owner != rank) continue;
+    for (const std::size_t i : sample.jobs) mine.push_back({i, {}});
   }
   std::ranges::sort(mine, {}, &Assignment::job);
   return mine;

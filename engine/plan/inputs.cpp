@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/plan/steps.hpp"
 #include "io/file/folder_walk.hpp"
 #include "io/file/name_list.hpp"
@@ -10,30 +12,16 @@ namespace {
 
 using Kind = io::FileStatus::Kind;
 
-std::vector<std::string> read_list(const Request& request, const std::string& path) try {
+std::vector<io::ListedName> read_list(const Request& request, const std::string& path) try {
   io::Input list(path);
-  std::vector<std::string> names = io::names_in_list(list.contents(), request.nul_separated);
-  std::ranges::replace(names, std::string("-"), std::string("./-"));
+  std::vector<io::ListedName> names = io::names_in_list(list.contents(), request.nul_separated);
+  for (io::ListedName& listed : names) {
+    if (listed.name == "-") listed.name = "./-";
+  }
   list.verify();
   return names;
 } catch (const FileError& error) {
   throw FileError(fmt::format("{}: {}", path, error.what()));
-}
-
-void add_found_file(const Request& request, Job job, MemberFinder& members, Plan& plan) {
-  const std::string& path = job.source.name;
-  const bool is_file = job.status.kind == Kind::file;
-  const bool is_packed = io::compression_of_name(path).has_value();
-  if (is_file && request.containers && members.add_container(job, false)) return;
-  const bool wanted =
-      is_file ? (request.containers || !is_packed) && is_wanted(request, job.source)
-              // A link that leads nowhere fails in the open if it has an input's name.
-              : job.status.kind == Kind::missing && !is_packed &&
-                    presumed_format({}, job) != nullptr && is_wanted(request, job.source);
-  if (wanted) return plan.jobs.push_back(std::move(job));
-  if (!request.containers && (is_packed || io::container_of_name(path) != nullptr))
-    ++plan.unopened_containers;
-  plan.passed_over.push_back(path);
 }
 
 std::vector<std::string> files_in(const std::string& folder,
@@ -47,67 +35,150 @@ std::vector<std::string> files_in(const std::string& folder,
   return paths;
 }
 
-void add_folder(const Request& request, const std::string& folder, MemberFinder& members,
-                Plan& plan) {
-  const std::size_t jobs_before = plan.jobs.size();
-  const std::size_t passed_before = plan.passed_over.size();
-  const std::size_t root_size = io::join_path(folder, "").size();
-  io::FolderVisitor visitor{
-      .on_file =
-          [&](const std::string& path, const io::FileStatus& status) {
-            add_found_file(request,
-                           {.source = {path}, .mirrored_from = root_size, .status = status},
-                           members, plan);
-          },
-      .on_error =
-          [&](const std::string& path, const std::string& cause) {
-            plan.jobs.push_back({.source = {path}, .error = cause});
-          },
-      .excluded = {},
-  };
-  if (request.output) visitor.excluded = io::status_of(*request.output).id;
-  // A link can lead to originals that the user did not mean to replace.
-  if (request.in_place)
-    visitor.on_link = [&](const std::string& path) { plan.passed_over.push_back(path); };
-  if (request.containers) members.list_ahead(files_in(folder, visitor.excluded));
-  io::walk_folder(folder, visitor);
-  // A sum of nothing would pass for a result. Among other inputs, an empty folder is no fault.
-  if (plan.jobs.size() == jobs_before && request.inputs.size() == 1 && !request.files_from) {
-    plan.jobs.push_back(
-        {.source = {folder},
-         .error = holds_nothing(request, std::span(plan.passed_over).subspan(passed_before))});
-  }
+bool is_container_by_name_and_content(const std::string& path) try {
+  const io::Container* const named = io::container_of_name(path);
+  return named != nullptr && named->recognise(io::Source{path}.open({}).peek(io::kHeadBytes));
+} catch (const FileError&) {
+  return true;
 }
+
+bool is_named_as_container_of_arrays(const std::string& path) {
+  const io::Container* const named = io::container_of_name(path);
+  return named != nullptr &&
+         (named->holds != io::Container::Holds::files || io::extension_of(path) == "npz");
+}
+
+class InputFinder {
+ public:
+  InputFinder(const Request& request, Plan& plan) : request_(request), plan_(plan) {}
+
+  void add_all() {
+    std::vector<io::ListedName> inputs;
+    for (const std::string& name : request_.inputs) inputs.push_back({name});
+    if (request_.files_from)
+      std::ranges::move(read_list(request_, *request_.files_from), std::back_inserter(inputs));
+    plan_.batch = inputs.size() != 1 || request_.files_from;
+    if (opens_any_container()) {
+      std::vector<std::string> names(inputs.size());
+      std::ranges::transform(inputs, names.begin(), &io::ListedName::name);
+      members_.list_ahead(std::move(names));
+    }
+    for (io::ListedName& input : inputs) {
+      const std::size_t first = plan_.jobs.size();
+      add_named(std::move(input.name));
+      for (Job& job : std::span(plan_.jobs).subspan(first)) job.list_line = input.line;
+    }
+    selector_.require_matches(plan_);
+  }
+
+ private:
+  /// With a type, a file that only begins as a container does is raw data, unless another option
+  /// asks for members.
+  [[nodiscard]] bool opens_any_container() const {
+    const io::ReadOptions& read = request_.read;
+    return !read.says_raw() || (!read.raw && (request_.containers || !request_.selections.empty()));
+  }
+
+  [[nodiscard]] bool opens_named(const std::string& path) const {
+    const io::ReadOptions& read = request_.read;
+    return opens_any_container() ||
+           (!read.raw && !read.selects_elements() && is_container_by_name_and_content(path));
+  }
+
+  [[nodiscard]] bool opens_found(const std::string& path) const {
+    // Arrays that are spared are labels, which an archive gets in their own file.
+    return request_.containers &&
+           !(plan_.into_archive && spares_arrays(request_, plan_) && request_.selections.empty() &&
+             is_named_as_container_of_arrays(path));
+  }
+
+  void add_plain_file(Job job) {
+    if (!request_.selections.empty() && job.status.kind != Kind::missing)
+      plan_.notes.push_back({job.source.name, "it is no container, so --select does not apply"});
+    plan_.jobs.push_back(std::move(job));
+  }
+
+  void add_named(std::string name) {
+    const bool standard_input = name == "-" || name == "/dev/stdin";
+    io::FileStatus status = standard_input ? io::status_of(STDIN_FILENO) : io::status_of(name);
+    if (standard_input) status.kind = Kind::other;
+    if (status.kind == Kind::folder) return add_folder(name);
+    if (status.kind == Kind::missing && members_.add_path(name)) return;
+    const std::size_t base = name.size() - io::file_name_of(name).size();
+    Job job{.source = {std::move(name)}, .mirrored_from = base, .status = status, .is_named = true};
+    if (status.kind == Kind::file && opens_named(job.source.name) &&
+        members_.add_container(job, true))
+      return;
+    add_plain_file(std::move(job));
+  }
+
+  void add_found(Job job) {
+    const std::string& path = job.source.name;
+    const bool is_file = job.status.kind == Kind::file;
+    const bool is_packed = io::compression_of_name(path).has_value();
+    if (is_file && opens_found(path) && members_.add_container(job, false)) return;
+    const bool wanted =
+        is_file ? (request_.containers || !is_packed) && is_wanted(request_, job.source)
+                // A link that leads nowhere fails in the open if it has an input's name.
+                : job.status.kind == Kind::missing && !is_packed &&
+                      presumed_format({}, job) != nullptr && is_wanted(request_, job.source);
+    if (wanted && spares_arrays(request_, plan_) &&
+        selector_.matches(path.substr(job.mirrored_from)))
+      return plan_.jobs.push_back(std::move(job));
+    if (wanted && !spare_array(request_, job, plan_)) return add_plain_file(std::move(job));
+    if (!request_.containers && (is_packed || io::container_of_name(path) != nullptr))
+      ++plan_.unopened_containers;
+    add_unwanted(request_, std::move(job), plan_);
+  }
+
+  void add_folder(const std::string& folder) {
+    plan_.batch = true;
+    const std::size_t jobs_before = plan_.jobs.size();
+    const std::size_t passed_before = plan_.passed_over.size();
+    const std::size_t root_size = io::join_path(folder, "").size();
+    io::FolderVisitor visitor{.on_error = [&](const std::string& path, const std::string& cause) {
+      plan_.jobs.push_back({.source = {path}, .error = cause});
+    }};
+    if (request_.output) visitor.excluded = io::status_of(*request_.output).id;
+    visitor.on_file = [&](const std::string& path, const io::FileStatus& status) {
+      // An earlier run's archive is not copied into the new one.
+      if (plan_.into_archive && !request_.containers && status.kind == Kind::file &&
+          status.id == visitor.excluded) {
+        return;
+      }
+      add_found({.source = {path}, .mirrored_from = root_size, .status = status});
+    };
+    // A link can lead to originals that the user did not mean to replace.
+    if (request_.in_place)
+      visitor.on_link = [&](const std::string& path) { plan_.passed_over.push_back(path); };
+    if (request_.containers) members_.list_ahead(files_in(folder, visitor.excluded));
+    io::walk_folder(folder, visitor);
+
+    // A sum of nothing would pass for a result. Among other inputs, an empty folder is no fault.
+    const auto added = std::span(plan_.jobs).subspan(jobs_before);
+    if (request_.inputs.size() != 1 || request_.files_from || !request_.selections.empty() ||
+        !std::ranges::all_of(added, &Job::is_copied)) {
+      return;
+    }
+    std::vector<std::string> others(
+        plan_.passed_over.begin() + static_cast<std::ptrdiff_t>(passed_before),
+        plan_.passed_over.end());
+    for (const Job& job : added) others.push_back(job.source.name);
+    plan_.jobs.push_back({.source = {folder}, .error = holds_nothing(request_, others)});
+  }
+
+  const Request& request_;
+  Plan& plan_;
+  Selector selector_{request_};
+  MemberFinder members_{request_, selector_, plan_};
+};
 
 }  // namespace
 
 Plan find_inputs(const Request& request) {
-  std::vector<std::string> names = request.inputs;
-  if (request.files_from)
-    std::ranges::move(read_list(request, *request.files_from), std::back_inserter(names));
   Plan plan;
-  plan.batch = names.size() != 1 || request.files_from;
-  MemberFinder members(request, plan);
-  // With a type, a named file is raw data, unless another option asks for its members.
-  const bool opens = !request.read.says_raw() ||
-                     (!request.read.raw && (request.containers || !request.selections.empty()));
-  if (opens) members.list_ahead(names);
-  for (std::string& name : names) {
-    const bool standard_input = name == "-" || name == "/dev/stdin";
-    io::FileStatus status = standard_input ? io::status_of(STDIN_FILENO) : io::status_of(name);
-    if (standard_input) status.kind = Kind::other;
-    if (status.kind == Kind::folder) {
-      plan.batch = true;
-      add_folder(request, name, members, plan);
-      continue;
-    }
-    const std::size_t base = name.size() - io::file_name_of(name).size();
-    Job job{.source = {std::move(name)}, .mirrored_from = base, .status = status};
-    const bool added = status.kind == Kind::missing
-                           ? members.add_path(job.source.name)
-                           : status.kind == Kind::file && opens && members.add_container(job, true);
-    if (!added) plan.jobs.push_back(std::move(job));
-  }
+  plan.into_archive = output_archive(request) != nullptr;
+  InputFinder(request, plan).add_all();
   return plan;
 }
 

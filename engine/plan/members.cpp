@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <numeric>
@@ -39,6 +38,13 @@ std::string ambiguity(const std::string& path, std::span<const Job> members) {
       names.front());
 }
 
+/// What the file's first bytes say that it is. A file that cannot be read is nothing.
+std::optional<io::Foreign> foreign_file(const std::string& path) try {
+  return io::recognise_foreign(io::Input(path).peek(io::kHeadBytes));
+} catch (const FileError&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 void MemberFinder::add_error(const std::string& name, std::string cause) {
@@ -62,7 +68,7 @@ MemberFinder::Listing MemberFinder::read_listing(const std::string& path) const 
       listing.members.push_back(std::move(job));
     });
   } catch (const FileError& error) {
-    listing.error = error.what();
+    listing.error = foreign_file(path) == io::kLfsPointer ? io::kLfsPointer.advice() : error.what();
   }
   std::vector<Job>& members = listing.members;
   const auto name_at = [&](std::size_t i) -> const std::string& { return members[i].source.name; };
@@ -101,14 +107,6 @@ bool MemberFinder::list(const std::string& path) {
   return last_.container != nullptr;
 }
 
-bool MemberFinder::is_selected(const Job& member) const {
-  return request_.selections.empty() ||
-         std::ranges::any_of(request_.selections,
-                             [name = inner_path(member)](const std::string& glob) {
-                               return glob == name || ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-                             });
-}
-
 bool MemberFinder::is_data(const Job& member) const {
   const MemberKind kind = member.source.member->kind;
   if (kind == MemberKind::coordinate && request_.command != Command::info)
@@ -119,33 +117,46 @@ bool MemberFinder::is_data(const Job& member) const {
   return kind != MemberKind::other && is_wanted(request_, member.source);
 }
 
+void MemberFinder::mark_unwanted(std::vector<Job>& members) {
+  for (Job& member : members) {
+    member.is_copied =
+        !is_data(member) || (request_.selections.empty() && spare_array(request_, member, plan_));
+  }
+  // An .npz file is as much an array to hist as a .npy file is.
+  if (request_.command != Command::hist || !std::ranges::all_of(members, &Job::is_copied)) return;
+  for (Job& member : members) {
+    const io::Format* const format = presumed_format(request_, member);
+    member.is_copied = member.source.member->kind != MemberKind::file || format == nullptr ||
+                       !format->array || is_hidden(member) ||
+                       io::compression_of_name(member.source.name);
+  }
+}
+
 void MemberFinder::add_members(std::vector<Job> members, const std::string& root,
                                std::size_t mirrored_from, bool is_named) {
-  std::erase_if(members, [&](const Job& member) { return !is_selected(member); });
-  const bool none_selected = members.empty() && !request_.selections.empty();
-  for (Job& member : members) member.is_copied = !is_data(member);
-  // An .npz file is as much an array to hist as a .npy file is.
-  if (request_.command == Command::hist && std::ranges::all_of(members, &Job::is_copied)) {
-    for (Job& member : members) {
-      const io::Format* const format = presumed_format(request_, member);
-      member.is_copied = member.source.member->kind != MemberKind::file || format == nullptr ||
-                         !format->array || is_hidden(member) ||
-                         io::compression_of_name(member.source.name);
-    }
+  const bool selects = !request_.selections.empty();
+  if (selects) {
+    std::erase_if(members,
+                  [&](const Job& member) { return !selector_.matches(inner_path(member)); });
+    if (members.empty()) plan_.notes.push_back({root, "no member matches --select"});
   }
+  const std::size_t notes_before = plan_.notes.size();
+  mark_unwanted(members);
+  // An archive that only has spared arrays would come out unchanged, and look converted.
+  const bool all_spared =
+      plan_.notes.size() > notes_before && std::ranges::all_of(members, &Job::is_copied);
+  const auto added = static_cast<std::size_t>(std::ranges::count(members, false, &Job::is_copied));
 
-  const bool copies = output_archive(request_) != nullptr;
   const std::size_t first = plan_.jobs.size();
   for (Job& member : members) {
     member.mirrored_from = mirrored_from;
-    const MemberKind kind = member.source.member->kind;
-    if (!member.is_copied || (copies && kind == MemberKind::file)) {
+    if (!member.is_copied) {
       plan_.jobs.push_back(std::move(member));
-    } else if (kind != MemberKind::coordinate && !is_hidden(member)) {
-      plan_.passed_over.push_back(std::move(member.source.name));
+    } else if (member.source.member->kind != MemberKind::coordinate &&
+               (plan_.into_archive || !is_hidden(member))) {
+      add_unwanted(request_, std::move(member), plan_);
     }
   }
-  const std::size_t added = plan_.jobs.size() - first;
   const bool has_variables = last_.container->holds == Holds::variables;
   plan_.batch = plan_.batch || !has_variables || added > 1;
   if (added > 1 && has_variables && root == last_.path && request_.measures() &&
@@ -155,14 +166,17 @@ void MemberFinder::add_members(std::vector<Job> members, const std::string& root
     add_error(root, std::move(cause));
   }
   if (!last_.error.empty()) return add_error(last_.path, last_.error);
-  if (added == 0 && is_named && request_.inputs.size() == 1 && !request_.files_from)
-    add_error(root, none_selected ? "no member matches --select; info lists them"
-                                  : holds_nothing(request_, {}));
+  const bool is_only_input = is_named && request_.inputs.size() == 1 && !request_.files_from;
+  if (is_only_input && !selects && (plan_.jobs.size() == first || all_spared))
+    add_error(root, holds_nothing(request_, {}));
 }
 
 bool MemberFinder::add_container(const Job& file, bool is_named) {
   const std::string& path = file.source.name;
   if (!list(path)) return false;
+  // A checkpoint is a zip archive, but only its pickle knows the types and shapes of its members.
+  const bool names_raw_members = request_.read.says_raw() && !request_.selections.empty();
+  if (!names_raw_members && foreign_file(path) == io::kPyTorchCheckpoint) return false;
   add_members(std::move(last_.members), path, is_named ? path.size() + 1 : file.mirrored_from,
               is_named);
   last_ = {};
@@ -189,6 +203,8 @@ bool MemberFinder::add_path(const std::string& path) {
   if (const auto same = std::ranges::equal_range(last_.by_name, name, {}, name_at); !same.empty()) {
     Job job = last_.members[same.back()];
     job.mirrored_from = name.size() - io::file_name_of(name).size();
+    job.is_named = true;
+    selector_.matches(inner_path(job));
     if (job.source.member->kind == MemberKind::other)
       job.error = "it is a link, or holds neither a file nor numbers";
     const bool is_in_doubt = job.source.member->checksum_is_lost;

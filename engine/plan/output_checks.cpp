@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "engine/plan/steps.hpp"
+#include "io/file/letter_case.hpp"
 #include "io/file/path.hpp"
 
 namespace grayhound::engine {
@@ -60,6 +61,27 @@ class OutputChecker {
     folders_.insert(io::folder_of(resolved));
   }
 
+  /// Where a file system ignores letter case, one output would replace the other, or pass for it.
+  void check_letter_case() const {
+    std::unordered_multimap<std::string, const std::string*> spellings;
+    std::map<std::string, bool> ignores_case;
+    for (const auto& [path, source] : claimed_) {
+      const std::string folded = io::case_folded(path);
+      for (auto [other, end] = spellings.equal_range(folded); other != end; ++other) {
+        const std::string& twin = *other->second;
+        const std::string shared(path.begin(), std::ranges::mismatch(path, twin).in1);
+        const auto [folder, is_new] = ignores_case.try_emplace(io::folder_of(shared));
+        if (is_new) folder->second = io::ignores_letter_case(folder->first);
+        if (!folder->second) continue;
+        throw UsageError(fmt::format(
+            "{}: its file system ignores letter case, so both {} and {} would be written to it; "
+            "nothing was written",
+            path, claimed_.at(twin), source));
+      }
+      spellings.emplace(folded, &path);
+    }
+  }
+
   /// Call last.
   void check_folders() const {
     for (std::string folder : folders_) {
@@ -91,7 +113,9 @@ void check_outputs(const Request& request, const Plan& plan) {
   if (plan.into_archive && request.output) checker.claim(*request.output, "-o", false);
   for (const auto& [path, purpose] : request.reserved_outputs) checker.claim(path, purpose, false);
   // An archive is both a file and the folder of its members.
-  if (!plan.into_archive) checker.check_folders();
+  if (plan.into_archive) return;
+  if (!request.in_place) checker.check_letter_case();
+  checker.check_folders();
 }
 
 }  // namespace grayhound::engine

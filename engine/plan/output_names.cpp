@@ -54,8 +54,10 @@ const io::Container* output_archive(const Request& request) {
 void name_outputs(const Request& request, Plan& plan) {
   const std::string output = request.output.value_or("");
   const Kind kind = io::status_of(output).kind;
-  // Without a container among the inputs, such a name is a folder's.
-  plan.into_archive = plan.has_containers && output_archive(request) != nullptr;
+  if (plan.into_archive && io::extension_of(output) == "npz" && !plan.has_containers &&
+      request.format != "npy") {
+    throw UsageError(fmt::format("{}: an .npz file holds arrays; add --format npy", output));
+  }
   if (plan.into_archive && io::compression_of_name(output))
     throw UsageError(fmt::format(
         "{}: an archive is written without compression; end its name with .tar or .zip", output));

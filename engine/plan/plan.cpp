@@ -1,22 +1,32 @@
 #include "engine/plan/plan.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/plan/steps.hpp"
 
 namespace grayhound::engine {
 namespace {
 
-/// Deals the sorted inputs out in turn, so that neighbours of like size spread over the shards.
-void keep_shard(Shard shard, std::vector<Job>& jobs) {
-  std::vector<std::size_t> sorted(jobs.size());
-  std::iota(sorted.begin(), sorted.end(), 0);
-  std::ranges::stable_sort(
-      sorted, {}, [&](std::size_t i) -> const std::string& { return jobs[i].source.name; });
+/// Deals the sorted samples out in turn, so that neighbours of like size spread over the shards.
+/// Every shard keeps a failed listing, because any of them may lack inputs on account of it.
+void keep_shard(Shard shard, Plan& plan) {
+  std::vector<Job>& jobs = plan.jobs;
   std::vector<bool> mine(jobs.size());
-  for (std::size_t place = 0; place < sorted.size(); ++place)
-    mine[sorted[place]] = place % shard.count == shard.index;
+  std::vector<std::size_t> samples;
+  for (std::size_t i = 0; i < jobs.size(); i = end_of_sample(plan, i)) {
+    if (jobs[i].is_failed_listing()) {
+      mine[i] = true;
+    } else {
+      samples.push_back(i);
+    }
+  }
+  std::ranges::stable_sort(
+      samples, {}, [&](std::size_t i) -> const std::string& { return jobs[i].source.name; });
+  for (std::size_t place = 0; place < samples.size(); ++place) {
+    if (place % shard.count != shard.index) continue;
+    const std::size_t end = end_of_sample(plan, samples[place]);
+    for (std::size_t i = samples[place]; i < end; ++i) mine[i] = true;
+  }
   std::vector<Job> kept;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     if (mine[i]) kept.push_back(std::move(jobs[i]));
@@ -31,7 +41,8 @@ Plan make_plan(const Request& request) {
   if (request.command == Command::gray) name_outputs(request, plan);
   // Before sharding, or two shards could write one file.
   check_outputs(request, plan);
-  if (request.shard.count > 1) keep_shard(request.shard, plan.jobs);
+  mark_samples(plan);
+  if (request.shard.count > 1) keep_shard(request.shard, plan);
   return plan;
 }
 

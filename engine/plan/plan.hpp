@@ -22,15 +22,30 @@ struct Job {
   std::string error;
   /// For an archive as output: it is no picture, and goes in as it is.
   bool is_copied = false;
+  /// The user gave its own path, and not that of a folder or a container that holds it.
+  bool is_named = false;
+  /// It belongs to the same sample as the job before it, as a label does to its image.
+  bool continues_sample = false;
+  /// The line of --files-from that names it, or 0.
+  std::uint64_t list_line = 0;
 
   /// Whether it can be opened again, or by another process, and still give the same bytes.
   [[nodiscard]] bool is_plain_file() const {
     return status.kind == io::FileStatus::Kind::file && error.empty();
   }
+  /// Whether it stands for inputs that could not be found, such as the rest of a cut archive.
+  [[nodiscard]] bool is_failed_listing() const { return !source.member && !error.empty(); }
+};
+
+/// A remark about an input that the plan has found.
+struct PlanNote {
+  std::string file;
+  std::string text;
 };
 
 struct Plan {
   std::vector<Job> jobs;
+  std::vector<PlanNote> notes;
   /// Files in folders that are not of the command's kind, and links that are not followed.
   std::vector<std::string> passed_over;
   /// There was a folder, a list or several inputs, whatever number of jobs came of it.
@@ -40,7 +55,7 @@ struct Plan {
   /// That folder is a new archive.
   bool into_archive = false;
   bool has_containers = false;
-  /// Among `passed_over`.
+  /// The containers in folders that were passed over, or copied as they are.
   std::uint64_t unopened_containers = 0;
 };
 
@@ -59,6 +74,9 @@ struct Assignment {
 /// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError
 /// for outputs that collide or would replace an input, and FileError for a list it cannot read.
 Plan make_plan(const Request& request);
+
+/// One past the last job of the sample that begins at `first`.
+std::size_t end_of_sample(const Plan& plan, std::size_t first);
 
 /// The format that a job's name and the options suggest, without opening it. May be null.
 const io::Format* presumed_format(const Request& request, const Job& job);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/plan/plan.hpp"
+#include "engine/plan/selector.hpp"
 #include "io/containers/container.hpp"
 
 // The steps of make_plan().
@@ -14,6 +15,17 @@ Plan find_inputs(const Request& request);
 /// Whether a command takes what it has found in a folder or an archive.
 bool is_wanted(const Request& request, const io::Source& source);
 
+/// Whether gray's outputs take the place of their originals, and no option says that arrays are
+/// images. Key points and point clouds also have an image's shape, and would be destroyed.
+bool spares_arrays(const Request& request, const Plan& plan);
+
+/// If a wanted input is an array that gray must spare, adds a note and returns true.
+bool spare_array(const Request& request, const Job& found, Plan& plan);
+
+/// Deals with what was found and is not wanted. It is copied if the output is an archive, and it is
+/// an error if --require-finite would miss its numbers. Otherwise it is passed over.
+void add_unwanted(const Request& request, Job found, Plan& plan);
+
 /// What to add to "holds no images" or its like.
 std::string holds_nothing(const Request& request, std::span<const std::string> passed_over);
 
@@ -23,7 +35,8 @@ const io::Container* output_archive(const Request& request);
 /// Makes jobs of the members of containers.
 class MemberFinder {
  public:
-  MemberFinder(const Request& request, Plan& plan) : request_(request), plan_(plan) {}
+  MemberFinder(const Request& request, Selector& selector, Plan& plan)
+      : request_(request), selector_(selector), plan_(plan) {}
 
   /// Lists the tar archives among some files on all threads, for add_container() to use later. A
   /// tar has no index, so listing one visits all its members.
@@ -46,15 +59,19 @@ class MemberFinder {
   bool list(const std::string& path);
   void add_members(std::vector<Job> members, const std::string& root, std::size_t mirrored_from,
                    bool is_named);
-  [[nodiscard]] bool is_selected(const Job& member) const;
+  void mark_unwanted(std::vector<Job>& members);
   [[nodiscard]] bool is_data(const Job& member) const;
   void add_error(const std::string& name, std::string cause);
 
   const Request& request_;
+  Selector& selector_;
   Plan& plan_;
   Listing last_;  ///< A list of inputs often names many members of one container.
   std::map<std::string, Listing> ahead_;
 };
+
+/// Sets Job::continues_sample.
+void mark_samples(Plan& plan);
 
 /// For gray.
 void name_outputs(const Request& request, Plan& plan);

@@ -2,6 +2,7 @@
 
 #include "engine/plan/steps.hpp"
 #include "io/array/npy_header.hpp"
+#include "io/file/path.hpp"
 #include "io/foreign.hpp"
 
 namespace grayhound::engine {
@@ -18,11 +19,18 @@ bool may_be_raw(const io::Source& source, const io::ReadOptions& read) {
          !io::recognise_foreign(source.open(read).peek(io::kHeadBytes), source.extension());
 }
 
-std::string_view remedy_for(std::span<const std::string> passed_over) {
+std::optional<io::Foreign> foreign_of(const std::string& path) try {
+  if (io::status_of(path).kind != io::FileStatus::Kind::file) return std::nullopt;
+  return io::recognise_foreign(io::Input(path).peek(io::kHeadBytes), io::extension_of(path));
+} catch (const FileError&) {
+  return std::nullopt;
+}
+
+std::string remedy_for(std::span<const std::string> passed_over) {
   const auto is_raw = [](const std::string& path) {
     try {
       return io::status_of(path).kind == io::FileStatus::Kind::file &&
-             may_be_raw({path}, {.raw = true});
+             io::extension_of(path) != "npy" && may_be_raw({path}, {.raw = true});
     } catch (const FileError&) {
       return false;
     }
@@ -33,8 +41,13 @@ std::string_view remedy_for(std::span<const std::string> passed_over) {
   };
   if (std::ranges::any_of(passed_over, is_container))
     return "; --containers opens the containers in it";
+  for (const std::string& path : passed_over) {
+    const auto foreign = io::is_in_zarr_array(path) ? io::kZarrArray : foreign_of(path);
+    if (foreign && foreign->content == io::Foreign::Content::numbers)
+      return fmt::format("; {} is {}; {}", path, foreign->kind, foreign->remedy);
+  }
   if (std::ranges::any_of(passed_over, is_raw))
-    return "; name files directly, or give --dtype for raw arrays";
+    return fmt::format("; name files directly, or {}", io::kRawDataHint);
   return passed_over.empty() ? "" : "; name a file directly to learn why it is passed over";
 }
 
@@ -66,12 +79,33 @@ bool is_wanted(const Request& request, const io::Source& source) try {
   if (!format->array) return !read.says_raw();
   if (request.command == Command::stats && !request.arrays_are_images()) return true;
   const bool about_arrays = read.says_raw() || read.layout || read.pixel;
-  if (about_arrays || request.command == Command::hist || format->headerless) return about_arrays;
+  if (request.command == Command::hist || format->headerless || read.raw) return about_arrays;
   io::Input input = source.open({});
-  return has_colour_shape(io::read_npy_header(input, DType::bf16).shape);
+  if (io::is_npy_of_text(input)) return false;
+  return about_arrays || has_colour_shape(io::read_npy_header(input, DType::bf16).shape);
 } catch (const FileError&) {
   // It cannot be told, so let it fail in the open.
   return true;
+}
+
+bool spares_arrays(const Request& request, const Plan& plan) {
+  const io::ReadOptions& read = request.read;
+  return (request.in_place || plan.into_archive) && !read.layout && !read.pixel && !read.size;
+}
+
+bool spare_array(const Request& request, const Job& found, Plan& plan) try {
+  if (!spares_arrays(request, plan)) return false;
+  const io::Format* format = presumed_format({}, found);
+  if (format == nullptr)
+    format =
+        io::format_of_content(found.source.open({}).peek(io::kHeadBytes), {}, io::Match::certain);
+  if (format == nullptr || !format->array) return false;
+  plan.notes.push_back({found.source.name,
+                        "an array is not taken for an image here; if it is one, name it, or give "
+                        "--select, --layout or --pixel"});
+  return true;
+} catch (const FileError&) {
+  return false;
 }
 
 std::string holds_nothing(const Request& request, std::span<const std::string> passed_over) {

@@ -39,7 +39,8 @@ struct Operation {
 };
 
 /// Runs `use` on a job's input. If the file changed under it, that is the error, whatever `use`
-/// said. Unless only a part was to be read, the input's checksum must hold too.
+/// said. Unless only a part was to be read, the input's checksum must hold too. An array of text
+/// that the user did not name is passed over.
 Outcome with_input(const Job& job, const io::ReadOptions& read,
                    const std::function<Outcome(io::Input&)>& use);
 

@@ -20,7 +20,12 @@ struct GrayImage {
 
 /// What came of one job.
 struct Outcome {
-  enum class Status : std::uint8_t { done, skipped, failed };
+  enum class Status : std::uint8_t {
+    done,
+    skipped,
+    failed,
+    passed_over,  ///< It was only found, and its header shows that it holds text.
+  };
 
   Status status = Status::done;
   Tally tally;
@@ -30,6 +35,8 @@ struct Outcome {
   std::string record;
   std::string error;
   std::string failed_output;  ///< Empty if the error is the input's.
+  /// For --require-finite: which of the input's numbers were not read, and the remedy.
+  std::string unchecked;
   bool decoded_on_gpu = false;
   std::uint64_t left_out = 0;        ///< Values that equal a fill value which the file declares.
   std::vector<std::uint8_t> member;  ///< The bytes that are bound for an archive.

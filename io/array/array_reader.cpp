@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -9,6 +10,16 @@
 #include "io/text.hpp"
 
 namespace grayhound::io {
+namespace {
+
+[[noreturn]] void refuse_records(const RecordChain& chain) {
+  throw FileError(fmt::format(
+      "it consists of Fortran records, whose markers are not data; use --fortran{}, or --raw if "
+      "every byte is data",
+      chain.endian() == Endian::big ? " --endian big" : ""));
+}
+
+}  // namespace
 
 std::optional<DType> dtype_of_extension(const std::string& path) {
   return parse_dtype(extension_of(path));
@@ -57,6 +68,26 @@ void ArrayReader::open_raw(const ReadOptions& options) {
                                 counted(skipped, "byte")));
   }
   if (options.fortran) records_.emplace(input_, header_.endian, size_of(header_.type));
+  if (!options.fortran && !options.raw && options.offset == 0) look_for_records();
+}
+
+void ArrayReader::look_for_records() {
+  constexpr std::size_t kStartBytes = 4096;
+  const Bytes start = input_.peek(kStartBytes);
+  for (const std::size_t width : {4, 8}) {
+    // Data of one value also reads as records, if that value is a multiple of its size.
+    if (start.size() <= width ||
+        std::ranges::equal(start.subspan(width), start.first(start.size() - width)))
+      continue;
+    for (const Endian endian : {Endian::little, Endian::big}) {
+      RecordChain chain(endian, width);
+      if (!input_.size()) {
+        chains_.push_back(chain);
+      } else if (chain.frames(input_)) {
+        refuse_records(chain);
+      }
+    }
+  }
 }
 
 void ArrayReader::check_size(std::uint64_t bytes) const {
@@ -100,6 +131,10 @@ std::size_t ArrayReader::read(void* to, std::size_t count) {
   if (elements_) count = std::min<std::uint64_t>(count, *elements_ - taken_);
   const std::size_t got = records_ ? records_->read(to, count * size)
                                    : input_.read(stored_place(to, count), count * size);
+  for (RecordChain& chain : chains_) {
+    chain.follow({static_cast<const std::uint8_t*>(to), got});
+    if (got < count * size && chain.is_whole()) refuse_records(chain);
+  }
   if (got < count * size) check_size(taken_ * size + got);
   taken_ += got / size;
   if (taken_ == elements_ && !partial_) {

@@ -5,6 +5,7 @@
 
 #include "io/array/fortran_records.hpp"
 #include "io/array/npy_header.hpp"
+#include "io/array/record_chain.hpp"
 #include "io/file/input.hpp"
 #include "io/read_options.hpp"
 
@@ -48,6 +49,7 @@ class ArrayReader {
  private:
   void open_described(const ReadOptions& options);
   void open_raw(const ReadOptions& options);
+  void look_for_records();
   void check_size(std::uint64_t bytes) const;
   /// Where `count` stored elements go, in memory that is to hold their values.
   [[nodiscard]] void* stored_place(void* values, std::size_t count) const;
@@ -60,6 +62,8 @@ class ArrayReader {
   std::uint64_t taken_ = 0;
   std::uint8_t truth_ = 1;
   std::optional<FortranRecords> records_;
+  /// The ways in which raw data that cannot seek may yet turn out to be Fortran records.
+  std::vector<RecordChain> chains_;
   Bytes columns_;  ///< The elements of an array in Fortran order that is read by its first axis.
 };
 

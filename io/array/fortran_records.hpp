@@ -35,7 +35,4 @@ class FortranRecords {
   bool continued_ = false;
 };
 
-/// Whether a seekable file begins with a record's two markers and ends with another's.
-bool is_framed_by_records(const Input& input, Endian endian);
-
 }  // namespace grayhound::io

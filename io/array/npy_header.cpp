@@ -77,6 +77,11 @@ class Literals {
 /// "f4" for f32.
 std::string code_of(DType type) { return fmt::format("{}{}", name_of(type)[0], size_of(type)); }
 
+bool is_text_type(std::string_view descr) {
+  const std::size_t letter = descr.find_first_not_of("<>|=");
+  return letter != std::string_view::npos && (descr[letter] == 'U' || descr[letter] == 'S');
+}
+
 void parse_descr(std::string_view descr, std::optional<DType> wanted, ArrayHeader& header) {
   header.endian = descr.starts_with('>') ? Endian::big : Endian::little;
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
@@ -92,6 +97,12 @@ void parse_descr(std::string_view descr, std::optional<DType> wanted, ArrayHeade
     const auto type = static_cast<DType>(i);
     if (type != DType::bf16 && (code == code_of(type) || code == kLetters.substr(i, 1)))
       found = type;
+  }
+  if (is_text_type(descr)) throw FileError("the array holds text, not numbers");
+  if (code == "O") {
+    throw FileError(
+        "the array holds pickled Python objects, which may be numbers; save them with a numeric "
+        "type, or choose the other arrays with --select");
   }
   if (!found) {
     throw FileError(fmt::format("the array's type '{}' is not a real number of up to 64 bits{}",
@@ -137,6 +148,16 @@ ArrayHeader read_npy_header(Input& input, std::optional<DType> wanted) {
   }
   if (seen != 7) throw_malformed();
   return header;
+}
+
+bool is_npy_of_text(Input& input) {
+  // Writers sort the keys, so the type comes first.
+  constexpr std::size_t kStartBytes = 64;
+  const std::string_view start = as_text(input.peek(kStartBytes));
+  if (!start.starts_with(kNpyMagic) || start.size() < kStartBytes) return false;
+  Literals literals(start.substr(start[kNpyMagic.size()] == 1 ? 10 : 12));
+  return literals.take("{") && literals.take("'descr'") && literals.take(":") &&
+         !literals.take("[") && is_text_type(literals.string());
 }
 
 ByteVector make_npy_header(DType type, const Shape& shape) {

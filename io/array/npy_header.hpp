@@ -15,6 +15,9 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 /// saves it as two opaque bytes, which are read as that if `wanted` says so.
 ArrayHeader read_npy_header(Input& input, std::optional<DType> wanted);
 
+/// Whether the input is a .npy file of strings, such as the names of classes. It only peeks.
+bool is_npy_of_text(Input& input);
+
 /// Version 1, little-endian, in C order. Always the same length, so that it can be rewritten.
 ByteVector make_npy_header(DType type, const Shape& shape);
 

@@ -27,6 +27,9 @@ class PartFile {
   /// Removes the file, unless it was renamed.
   ~PartFile();
 
+  /// It ends in ".part".
+  [[nodiscard]] const std::string& path() const { return path_; }
+
   /// For file systems that have no nameless files.
   Descriptor create();
   /// Gives the name to a nameless file.

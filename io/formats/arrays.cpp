@@ -58,10 +58,7 @@ constexpr Format array_format(std::string_view name, std::string_view extensions
       .recognise = recognise,
       .read =
           [](Input& input, const ReadOptions& options) {
-            constexpr bool kIsNpy = std::is_same_v<Writer, NpyWriter>;
-            const auto foreign = kIsNpy ? std::nullopt : doubt_raw(input, options);
-            if (foreign && !foreign->is_text()) throw FileError(foreign->advice());
-            return read_array_image(input, options, kIsNpy);
+            return read_array_image(input, options, std::is_same_v<Writer, NpyWriter>);
           },
       .write = make_writer<Writer>,
       .holds_u8 = true,

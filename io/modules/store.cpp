@@ -12,11 +12,12 @@ std::mutex library_mutex;
 Variable variable_of(const StoreArray& found) {
   Variable variable{found.name,
                     {.kind = found.is_numeric ? Member::Kind::array : Member::Kind::other}};
-  if (!found.is_numeric) return variable;
   if (found.problem != nullptr) variable.member.error = found.problem;
+  if (!found.is_numeric) return variable;
   variable.member.offset = found.offset;
   StoredArray& array = variable.array;
   array.header.type = found.type;
+  array.header.boolean = found.is_boolean;
   array.header.endian = found.big_endian ? Endian::big : Endian::little;
   array.header.shape.assign(found.shape, found.shape + found.rank);
   array.key = found.key;

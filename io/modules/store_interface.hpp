@@ -9,11 +9,12 @@ namespace grayhound::io::module {
 struct StoreArray {
   const char* name;
   const char* key;  ///< What the module's other functions take.
-  /// Otherwise it is a link or holds no numbers, and the rest is not set.
+  /// Otherwise it is a link or holds no numbers, and only `problem` may be set.
   bool is_numeric;
   const char* problem;  ///< Why it cannot be read, or null.
   DType type;
   bool big_endian;
+  bool is_boolean;
   int rank;
   const std::uint64_t* shape;
   const std::uint64_t* chunk;  ///< Null if it has no chunks.
@@ -52,6 +53,6 @@ struct Store {
 };
 
 /// Such a module's one symbol, which is a Store. Its number changes with this file.
-#define GRAYHOUND_MODULE_STORE grayhound_store_1
+#define GRAYHOUND_MODULE_STORE grayhound_store_2
 
 }  // namespace grayhound::io::module

@@ -1,8 +1,10 @@
 """Makes test inputs, and says what should come of them."""
 
 import io
+import pickle
 import struct
 import subprocess
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -231,6 +233,29 @@ def records(*payloads, order="<", longest=1 << 30, marker="i"):
             data += struct.pack(order + marker, len(part) * (-1 if index + 1 < len(parts) else 1))
             data += part + struct.pack(order + marker, len(part) * (-1 if index > 0 else 1))
     return data
+
+
+def model_files():
+    """Files of numbers that grayhound does not read, each with what its error must call it."""
+    weights = np.arange(1000, dtype="f4").tobytes()
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, data in {"data.pkl": b"\x80\2}.", "data/0": weights, "version": b"3\n"}.items():
+            archive.writestr(f"model/{name}", data)
+    checkpoint = file.getvalue()
+    legacy = pickle.dumps(0x1950A86A20F9469CFC6C, 2).ljust(16, b"\0") + weights
+    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 440449\n" % (
+        b"a" * 64
+    )
+    return {
+        "model.pt": (checkpoint, "PyTorch"),
+        "pytorch_model.bin": (checkpoint, "PyTorch"),
+        "legacy.pth": (legacy, "PyTorch"),
+        "model.gguf": (b"GGUF\3\0\0\0" + weights, "GGUF"),
+        "model.onnx": (b"\x08\x08\x12\7pytorch\x1a\0042.10" + bytes(3) + weights, "ONNX"),
+        "table.feather": (b"ARROW1\0\0" + weights, "Arrow"),
+        "stream.arrow": (b"\xff\xff\xff\xff\x78\0\0\0\x10\0\0\0\0\0\x0a\0" + weights, "Arrow"),
+        **{f"lfs.{end}": (pointer, "Git LFS") for end in ("safetensors", "npz", "npy", "u8", "pt")},
+    }
 
 
 def one_of_each(height=5, width=7):

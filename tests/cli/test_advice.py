@@ -1,11 +1,13 @@
-"""What is plainly not raw data gets its own remedy, or a warning."""
+"""What is plainly not raw data gets an error with its own remedy."""
 
+import gzip
 import io
 import tarfile
 
+import numpy as np
 import pytest
 
-from makers import encoded, noise, one_of_each, write
+from makers import encoded, model_files, noise, one_of_each, write
 from program import refused, run
 
 EACH = one_of_each()
@@ -42,10 +44,9 @@ def test_a_foreign_file_gets_its_own_remedy(name):
         assert "--dtype" not in refused(*command, f"in/{name}", saying=remedy).err
     assert "--dtype" not in refused("hist", "in", "-q", saying="holds no images").err
 
-    for command in (["gray", "-o", "b.png"], ["sum"]):
+    for command in (["gray", "-o", "b.png"], ["sum"], ["hist"]):
         assert "--dtype" not in refused(*command, "-", stdin=data, saying=remedy).err
-    assert remedy in run("hist", "-", stdin=data).err
-    assert remedy in run("hist", write("a.bin", data)).err
+    refused("hist", write("a.bin", data), saying=remedy)
     assert run("hist", "-", "--raw", stdin=data).err == ""
 
 
@@ -53,9 +54,31 @@ def test_a_foreign_file_gets_its_own_remedy(name):
 def test_a_tar_is_opened_only_as_a_file_of_its_own(edit):
     data, remedy = edit(tar_of(EACH["a.png"])), "as a file of its own"
     assert run("hist", write("shard", data)).out == run("hist", "-", stdin=EACH["a.png"]).out
-    assert "--dtype" not in refused("sum", "-", stdin=data, saying=remedy).err
-    assert remedy in run("hist", "-", stdin=data).err
-    assert remedy in run("hist", write("a.bin", data)).err
+    for line in ("sum", "hist", "info", "sum --dtype u8", "gray --size 8x8 -o b.npy"):
+        for piped in (data, gzip.compress(data)):
+            refused(*line.split(), "-", stdin=piped, saying=remedy)
+        refused(*line.split(), write("a.bin", data), saying=remedy)
+    assert run("sum", "-", "--raw", "--dtype", "u8", stdin=data).out == f"{sum(data)}\n"
+
+
+def test_a_type_applies_to_the_members_of_a_named_container():
+    np.savez("a.npz", w=np.frombuffer(b"\x80\x3f\x00\xc0", "V2"))
+    assert "--dtype bf16" in run("sum", "a.npz", code=1).err
+    assert run("sum", "a.npz", "--dtype", "bf16").out == "-1\n"
+    assert run("sum", write("raw.fit", b"\1\2"), "--dtype", "u8").out == "3\n"
+
+
+@pytest.mark.parametrize("name", model_files())
+def test_a_model_is_named_and_never_read_as_raw_numbers(name):
+    data, kind = model_files()[name]
+    write(f"in/{name}", data)
+    for line in ("stats", "hist", "info", "sum --dtype u8"):
+        for source in (f"in/{name}", "-"):
+            message = refused(*line.split(), source, stdin=data, saying=kind).err
+            assert "--dtype" not in message and "--raw" not in message
+    assert "--dtype" not in run("sum", "in", code=1).err
+    assert kind in run("sum", "in", "--containers", code=1).err
+    assert run("sum", f"in/{name}", "--raw", "--dtype", "u8").out == f"{sum(data)}\n"
 
 
 def test_unknown_binary_data_is_still_offered_as_raw():
@@ -65,9 +88,14 @@ def test_unknown_binary_data_is_still_offered_as_raw():
 
 @pytest.mark.parametrize("name", sorted(set(EACH) - {"a.npy", "a.tga", "rle.tga"}))
 def test_several_images_in_a_pipe_are_not_taken_for_one(name):
-    alone, several = (run("hist", "-", stdin=EACH[name] * count) for count in (1, 3))
-    assert (alone.out, alone.err) == (several.out, "") and "only the first" in several.err
-    assert "only the first" in run("gray", "-", "-o", "b.png", stdin=EACH[name] * 3).err
+    assert run("hist", "-", stdin=EACH[name]).err == ""
+    for line in ("hist", "stats", "gray -o b.png"):
+        refused(*line.split(), "-", stdin=EACH[name] * 3, saying="several images")
+
+
+def test_frames_in_a_pipe_are_not_cut_down_to_one():
+    refused("gray", "-", "--lossless", "-o", "b.jpg", stdin=EACH["a.jpg"] * 2, saying="several")
+    refused("gray", "-", "--size", "4x4", "-o", "b.png", stdin=bytes(96), saying="several")
 
 
 def test_a_result_of_no_files_says_so():

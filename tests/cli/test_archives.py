@@ -85,8 +85,6 @@ def test_outputs_that_are_refused(files):
     refused("gray", "a.tar", "-o", "b.tar.gz", code=2, saying="without compression")
     refused("gray", "a.tar", "--in-place", saying="--in-place does not change a container")
     refused("gray", "a.tar/0001.jpg", "--in-place", saying="--in-place does not change")
-    run("gray", "folder", "-o", "plain.tar", "-q")
-    assert Path("plain.tar").is_dir()
 
 
 def test_members_by_path_glob_and_shard(files):

@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image
 
 from makers import counts, encoded, luma, noise, npy, pillow_luma, save, write
-from program import PROGRAM, assert_same, environment, refused, run, tree
+from program import PROGRAM, assert_same, environment, fault, refused, run, tree
 
 
 @pytest.fixture
@@ -101,6 +101,17 @@ def test_collisions_are_found_before_any_write():
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("flag", ["--overwrite", "--skip-existing"])
+@pytest.mark.parametrize("names", ["a.png A.png", "d/é.png d/É.png", "d/a.png D/a.PNG"])
+def test_outputs_that_differ_only_in_case(names, flag):
+    for name in names.split():
+        save(f"in/{name}", noise(2, 2))
+    line = ["gray", "in", "-o", "new/out", flag]
+    refused(*line, env=fault("ignore-case"), code=2, saying="ignores letter case")
+    run(*line)
+    assert sorted(tree("new/out")) == sorted(names.split()) and len(tree(".")) == 4
+
+
 def test_no_output_replaces_an_input():
     save("d/a.png", noise(2, 2))
     os.symlink("d/a.png", "soft.png")
@@ -132,7 +143,7 @@ def test_in_place(photos):
     write("in/precise.npy", npy(np.ones((2, 2, 3))))
     write("in/several.ppm", encoded(noise(2, 2), "PPM") * 2)
     before = tree("in")
-    result = run("gray", "in", "--in-place", code=1)
+    result = run("gray", "in", "--in-place", "--select", "*.npy", "-q", code=1)
     kept = {name for name, data in tree("in").items() if data == before[name]}
     assert (
         kept == {"b/d/e.gif", "moving.webp", "precise.npy", "several.ppm"}
@@ -201,18 +212,36 @@ def test_devices_and_pipes_are_written_to():
         "\ufeffd/a b.u8\r\n\r\n  \r\nd/é,.u8\r\n".encode(),
         "d/a b.u8\rd/é,.u8\r".encode(),
         "d/a b.u8\r\nd/é,.u8\r\n".encode("utf-16"),
-        "d/a b.u8\r\nd/é,.u8\r\n".encode("cp1252"),
-        'd/a b.u8,,\r\n,,\r\n"d/é,.u8",,\r\n'.encode(),
-        '".\\d\\a b.u8"\r\n d\\é,.u8 \r\n'.encode(),
+        "\ufeffd/a b.u8\n\ufeffd/é,.u8\n".encode(),
+        "\ufeffd/a b.u8\r\nd/é,.u8".encode("utf-16-be"),
     ],
 )
-def test_lists_from_windows_and_spreadsheets(text):
+def test_line_endings_and_byte_order_marks_of_lists(text):
     write("d/a b.u8", b"\1")
     write("d/é,.u8", b"\2")
     assert run("sum", "--files-from", write("list", text)).out == "3\n"
 
 
-def test_lists_are_literal_first():
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ('"d/é.u8"'.encode(), "looks quoted"),
+        ("'d/é.u8'".encode(), "looks quoted"),
+        ("d/é.u8 ".encode(), "has spaces"),
+        ("d/é.u8,,".encode(), "may have several columns"),
+        ("d\\é.u8".encode(), "has backslashes"),
+        ("d/é.u8".encode("cp1252"), "is not UTF-8"),
+    ],
+)
+def test_a_line_of_a_list_is_never_guessed_at(line, saying):
+    write("d/é.u8", b"\1")
+    write("list", b"\r\n\r\n" + line + b"\r\n")
+    refused("sum", "--files-from", "list", saying=f"line 3 of list {saying}")
+    write(os.fsdecode(line), b"\7")
+    assert run("sum", "--files-from", "list", "--dtype", "u8").out == "7\n"
+
+
+def test_lists_are_literal():
     for name, value in ((" a.u8", 1), ("a.u8", 2), ("b\n.u8", 4)):
         write(name, bytes([value]))
     assert run("sum", "--files-from", "-", stdin=b" a.u8\n").out == "1\n"

@@ -79,7 +79,7 @@ def test_a_jpeg_under_a_raw_name_counts_once():
 @needs_modules
 def test_ranks_divide_members_as_they_do_files(data):
     large = np.random.default_rng(2).normal(size=(900, 1000)).round(1)
-    np.savez("a.npz", large=large, small=np.arange(5))
+    np.savez("a.npz", large=large, small=np.arange(5), names=np.array(["cat"] * 500_000))
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("x", data=large, chunks=(70, 300), compression="gzip")
         file["x"].attrs.update(_FillValue=0.5, scale_factor=2)
@@ -89,6 +89,18 @@ def test_ranks_divide_members_as_they_do_files(data):
         line = ["stats", *inputs, "--percentiles", "50"]
         ours, alone = across(3, *line), run(*line)
         assert ours.data == alone.data and our_lines(ours) == our_lines(alone)
+
+
+def test_ranks_never_part_a_sample():
+    with tarfile.open("a.tar", "w") as archive:
+        for name in (f"{i}.{view}.png" for i in range(5) for view in ("left", "right")):
+            archive.add(save(name, noise(20, 20)))
+    Path("second").mkdir()
+    Path("second/a.tar").symlink_to("../a.tar")
+    line = ["gray", "a.tar", "-o", "out/"]
+    across(1, *line, ":", "-n", "1", "-wdir", Path("second").resolve(), MPI_PROGRAM, *line)
+    samples = [[name[0] for name in sorted(tree(folder))] for folder in ("out", "second/out")]
+    assert samples == [list("002244"), list("1133")]
 
 
 def test_ranks_agree_on_the_number_of_bands():

@@ -76,7 +76,7 @@ def test_raw_data_stays_raw():
     assert run("sum", "a.u8.gz", "--dtype", "u8").out == "6\n"
     assert run("sum", "a.u8.gz", "--dtype", "u8", "--raw").out == own
     assert run("sum", "a.dat", "a", "--dtype", "u8").out == f"{2 * sum(packed)}\n"
-    assert run("sum", "-", "--dtype", "u8", stdin=packed).out == own
+    refused("sum", "-", "--dtype", "u8", stdin=packed, saying="gzip data")
     assert run("sum", write("plain.gz", b"\1\2"), "--dtype", "u8").out == "3\n"
 
 

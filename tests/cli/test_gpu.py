@@ -58,10 +58,9 @@ def test_auto_needs_no_second_thread(photos):
 @not_sanitized
 def test_auto_counts_an_array_once_when_the_gpu_fails_midway():
     os.truncate(write("a.u8", np.arange(256, dtype=np.uint8).tobytes()), 3 * 10**9)
-    env = {"STAND_IN_FAILS_AT": 50, **REPEATABLE}
+    env = {"STAND_IN_FAILS_AT": 50, "STAND_IN_NO_AVX512": 1, **REPEATABLE}
     result = run("hist", "a.u8", "--device", "auto", "-j", 1, "-v", "--json", env=env)
-    if "using the CPU and the GPU" not in result.err:
-        pytest.skip("this CPU counts faster than it could feed a GPU")
+    assert "using the CPU and the GPU" in result.err
     assert "going on with the CPU alone" in result.err
     assert result.lines[0]["counts"] == [3 * 10**9 - 255] + [1] * 255
 

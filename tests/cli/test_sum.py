@@ -6,11 +6,13 @@ import subprocess
 from decimal import Decimal
 from fractions import Fraction
 
+import h5py
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from makers import TYPES, npy, records, write
-from program import PROGRAM, environment, refused, run
+from program import PROGRAM, environment, needs_modules, refused, run
 
 
 def exact(values):
@@ -129,8 +131,40 @@ def test_fortran_records(order):
     )
     for marker in "iq":
         write("whole.dat", records(b"", values.tobytes(), order=order, marker=marker))
-        assert "use --fortran" in run("sum", "whole.dat").err
+        refused("sum", "whole.dat", saying=f"use --fortran{' --endian big' * (order == '>')},")
         assert run("sum", "whole.dat", "--fortran", *endian).out == "4999950000\n"
+
+
+@pytest.mark.parametrize("sizes", [[3], [2, 300_001, 5], [1] * 9000])
+def test_fortran_markers_are_never_counted(sizes):
+    data = records(*(np.arange(size, dtype="i4").tobytes() for size in sizes))
+    write("a.i32", data)
+    write("a.i32.gz", gzip.compress(data, 1))
+    for line in ("sum a.i32", "hist a.i32", "stats a.i32.gz", "sum - --dtype i32", "hist -"):
+        refused(*line.split(), stdin=data, saying="use --fortran")
+    assert run("sum", "a.i32", "--fortran").out == f"{sum(n * (n - 1) // 2 for n in sizes)}\n"
+    assert run("sum", "a.i32", "--raw").out == f"{np.frombuffer(data, 'i4').sum()}\n"
+
+
+def test_data_that_only_resembles_records_is_summed():
+    labels = np.random.default_rng(0).integers(0, 9, 30_000)
+    labels[:3] = labels[-3:] = 4
+    for values in (np.full(30_000, 4), np.zeros(30_000), labels, np.r_[4, 1, 4, np.zeros(1000)]):
+        data, total = values.astype("i4").tobytes(), f"{int(values.sum())}\n"
+        assert run("sum", write("a.i32", data)).out == total
+        assert run("sum", "-", "--dtype", "i32", stdin=data).out == total
+
+
+@needs_modules
+def test_a_true_byte_counts_as_one_in_every_container():
+    mask = np.frombuffer(bytes([0, 1, 2, 255] * 600), bool).reshape(40, 60)
+    np.savez_compressed("a.npz", rows=mask, columns=mask.T)
+    safetensors.numpy.save_file({"mask": mask}, "a.safetensors")
+    with h5py.File("a.h5", "w") as file:
+        file["plain"] = mask
+        file.create_dataset("chunked", data=mask, compression="gzip")
+    rows = run("stats", "a.npz", "a.safetensors", "a.h5", "--per-file", "--json").lines
+    assert [(row["min"], row["max"], row["sum"]) for row in rows] == [(0, 1, 1800)] * 5
 
 
 @pytest.mark.parametrize(

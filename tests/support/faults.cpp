@@ -1,10 +1,12 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cctype>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
@@ -12,6 +14,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <semaphore>
+#include <string>
 #include <string_view>
 #include <thread>
 
@@ -24,9 +27,10 @@
 //   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
 //   kill-at-rename  the process is killed just before it replaces a file
 //   signal-at-part  another thread gets SIGTERM while a slow file system makes a part file
-//   no-threads      no thread can be started
-//   threads-first   a new thread runs to its end before its maker goes on
-//   virtual-clock   time passes only in sleeps, and by one tick at each reading of the clock
+//   ignore-case     as on exFAT: stat() finds a file whose own name is in lower case, however it is
+//   spelt no-threads      no thread can be started threads-first   a new thread runs to its end
+//   before its maker goes on virtual-clock   time passes only in sleeps, and by one tick at each
+//   reading of the clock
 namespace {
 
 constexpr std::chrono::milliseconds kSlowCall(100);
@@ -87,6 +91,15 @@ int fake_open(const char* path, int flags, int mode) {
     return static_cast<int>(fail_with(EOPNOTSUPP));
   return static_cast<int>(
       name_file(path, [&] { return syscall(SYS_openat, AT_FDCWD, path, flags, mode); }));
+}
+
+int fake_stat(const char* path, struct stat* status) asm("stat");
+int fake_stat(const char* path, struct stat* status) {
+  if (!fault_is("ignore-case")) return fstatat(AT_FDCWD, path, status, 0);
+  std::string name = path;
+  for (std::size_t i = name.rfind('/') + 1; i < name.size(); ++i)
+    name[i] = static_cast<char>(std::tolower(name[i]));
+  return fstatat(AT_FDCWD, name.c_str(), status, 0);
 }
 
 int flock(int fd, int operation) noexcept {

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "cpu/backend.hpp"
+#include "cpu/dispatch.hpp"
 #include "gpu/gpu.hpp"
 #include "tests/support/host_queue.hpp"
 
@@ -18,6 +19,7 @@
 //   STAND_IN_FREE_MB      each one's free memory, past which it refuses to allocate
 //   STAND_IN_BATCH_MS     how long a batch takes beyond its work
 //   STAND_IN_TELLS        it prints each batch's GPU and number of pictures
+//   STAND_IN_NO_AVX512    the CPU lacks the kernel that counts faster than it could feed a GPU
 namespace grayhound::gpu {
 namespace {
 
@@ -96,7 +98,12 @@ class StandInQueue final : public test::HostQueue {
 
 bool is_built() { return true; }
 
-bool may_be_present() { return true; }
+bool may_be_present() {
+  // auto asks this before it compares the devices.
+  if (setting("STAND_IN_NO_AVX512", 0) != 0 && cpu::current_target() == cpu::SimdTarget::avx512)
+    cpu::current_target() = cpu::SimdTarget::avx2;
+  return true;
+}
 
 int count_devices() { return static_cast<int>(setting("STAND_IN_DEVICES", 1)); }
 

@@ -115,6 +115,14 @@ class Lister {
     }
   }
 
+  static bool is_boolean(hid_t type) {
+    if (H5Tget_class(type) != H5T_ENUM || H5Tget_size(type) != 1 || H5Tget_nmembers(type) != 2)
+      return false;
+    std::uint8_t truth = 0;
+    return H5Tget_member_index(type, "FALSE") >= 0 && H5Tenum_valueof(type, "TRUE", &truth) >= 0 &&
+           truth == 1;
+  }
+
   void describe(const char* path, bool is_hard) {
     // NetCDF renames a variable that has a dimension's name but is not its coordinate.
     constexpr std::string_view kRenamed = "_nc4_non_coord_";
@@ -128,8 +136,13 @@ class Lister {
     const Id properties(H5Dget_create_plist(object)), stored(H5Dget_type(object));
     // h5py stores booleans as an enumeration.
     const Id type(H5Tget_class(stored) == H5T_ENUM ? H5Tget_super(stored) : H5Tcopy(stored));
-    if (H5Tget_class(type) != H5T_INTEGER && H5Tget_class(type) != H5T_FLOAT) return send(array);
+    if (H5Tget_class(type) != H5T_INTEGER && H5Tget_class(type) != H5T_FLOAT) {
+      if (check(H5Tdetect_class(type, H5T_FLOAT)) > 0)
+        array.problem = "its floats are parts of a compound type; export them as .npy first";
+      return send(array);
+    }
     array.is_numeric = true;
+    array.is_boolean = is_boolean(stored);
     const H5D_layout_t layout = check(H5Pget_layout(properties));
     // Even to ask for its shape could open the other files.
     if (layout == H5D_VIRTUAL || check(H5Pget_external_count(properties)) > 0) {

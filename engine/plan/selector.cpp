@@ -1,0 +1,38 @@
+#include "engine/plan/selector.hpp"
+
+#include <fnmatch.h>
+
+namespace grayhound::engine {
+
+bool Selector::matches(const std::string& name) {
+  bool any = false;
+  for (std::size_t i = 0; i < patterns_.size(); ++i) {
+    if (patterns_[i] != name && ::fnmatch(patterns_[i].c_str(), name.c_str(), 0) != 0) continue;
+    has_matched_[i] = true;
+    any = true;
+  }
+  return any;
+}
+
+void Selector::require_matches(Plan& plan) const {
+  const std::string remedy = plan.unopened_containers > 0 ? "--containers opens those in folders"
+                             : plan.has_containers        ? "info lists them"
+                                                          : "no input is a container";
+  std::vector<Job> errors;
+  for (std::size_t i = 0; i < patterns_.size(); ++i) {
+    if (has_matched_[i] && !plan.jobs.empty()) continue;
+    errors.push_back({.source = {"--select " + patterns_[i]},
+                      .error = has_matched_[i] ? "it matches nothing that this command takes"
+                                               : "no member matches it; " + remedy});
+  }
+  if (errors.empty()) return;
+  // A damaged or missing input may be the reason.
+  std::erase_if(plan.jobs, [](const Job& job) {
+    return !job.is_failed_listing() && job.status.kind != io::FileStatus::Kind::missing;
+  });
+  plan.jobs.insert(plan.jobs.end(), errors.begin(), errors.end());
+  plan.notes.clear();
+  plan.passed_over.clear();
+}
+
+}  // namespace grayhound::engine

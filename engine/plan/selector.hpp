@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/plan/plan.hpp"
+
+namespace grayhound::engine {
+
+/// Applies the patterns of --select, and remembers which of them have matched.
+class Selector {
+ public:
+  explicit Selector(const Request& request)
+      : patterns_(request.selections), has_matched_(patterns_.size()) {}
+
+  /// False if there is no pattern. `name` is a path inside a container or a folder.
+  bool matches(const std::string& name);
+
+  /// If a pattern has matched nothing, leaves only errors in the plan. A typing error must neither
+  /// give a partial result nor change a file.
+  void require_matches(Plan& plan) const;
+
+ private:
+  const std::vector<std::string>& patterns_;
+  std::vector<bool> has_matched_;
+};
+
+}  // namespace grayhound::engine
