@@ -66,7 +66,10 @@ Totals write_archive(const Invocation& context, const Operation& converting) {
     throw UsageError(
         "ranks cannot write one archive; write a folder, or give each process its own archive");
   }
-  ArchiveOutput archive(options, context.plan);
+  ArchiveOutput archive(options, context.plan, [&] {
+    context.console.say(Console::Level::note, options.output.value_or(""),
+                        "waiting for another process that is writing it");
+  });
   const Operation operation =
       archive.state() == ArchiveOutput::State::open ? converting : skipping_operation();
   if (options.dry_run) return write_files(context, operation);

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 namespace grayhound::engine {
 namespace {
 
 constexpr std::uint64_t kMostHeldBytes = std::uint64_t{1} << 20U;
+constexpr std::chrono::milliseconds kRetryInterval(200);
 const io::ReadOptions kOwnBytes{.raw = true};
 
 [[noreturn]] void throw_changed_size() {
@@ -41,26 +44,43 @@ void copy_large_member(const Job& job, io::ArchiveWriter& writer) try {
 
 }  // namespace
 
-ArchiveOutput::ArchiveOutput(const Request& request, const Plan& plan)
+ArchiveOutput::ArchiveOutput(const Request& request, const Plan& plan,
+                             const std::function<void()>& on_wait)
     : request_(request),
       plan_(plan),
       path_(request.output.value_or("")),
       is_written_(plan.jobs.size()) {
-  if (request.skip_existing && io::status_of(path_).kind == io::FileStatus::Kind::file) {
+  if (is_finished()) {
     state_ = State::existing;
+    if (!request.dry_run) io::PartFile::remove_stale(path_);
     return;
   }
   for (const Job& job : plan.jobs) {
     if (!job.error.empty()) take_failure(job);
   }
   if (state_ != State::open || request.dry_run) return;
-  try {
-    output_.emplace(path_, io::OutputOptions{.replaces = !request.skip_existing});
-    writer_ = io::container_of_name(path_)->write(*output_);
-  } catch (const io::ContestedOutput&) {
-    if (!request.skip_existing) throw;
-    state_ = State::existing;
+  // The other process may yet fail, so an archive that it has only begun cannot be skipped.
+  for (bool has_waited = false; !try_to_open(); has_waited = true) {
+    if (!has_waited) on_wait();
+    std::this_thread::sleep_for(kRetryInterval);
   }
+}
+
+bool ArchiveOutput::is_finished() const {
+  return request_.skip_existing && io::status_of(path_).kind == io::FileStatus::Kind::file;
+}
+
+bool ArchiveOutput::try_to_open() try {
+  if (is_finished()) {
+    state_ = State::existing;
+    return true;
+  }
+  output_.emplace(path_, io::OutputOptions{.replaces = !request_.skip_existing});
+  writer_ = io::container_of_name(path_)->write(*output_);
+  return true;
+} catch (const io::ContestedOutput&) {
+  if (!request_.skip_existing) throw;
+  return false;
 }
 
 Outcome ArchiveOutput::prepare_copy(const Job& job) {
@@ -124,7 +144,7 @@ void ArchiveOutput::commit() try {
   output_->commit();
   state_ = State::committed;
 } catch (const io::ContestedOutput&) {
-  if (!request_.skip_existing) throw;
+  if (!is_finished()) throw;
   state_ = State::existing;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,13 +16,14 @@ class ArchiveOutput {
   enum class State : std::uint8_t {
     open,
     committed,
-    existing,       ///< With --skip-existing, another run has written it or is writing it.
+    existing,       ///< With --skip-existing, another run has written it.
     lacks_source,   ///< An input could not be read to its end.
     lacks_members,  ///< Members failed, and --skip-failed is not given or would leave nothing.
   };
 
-  /// With --dry-run, it only finds the state that the plan foretells.
-  ArchiveOutput(const Request& request, const Plan& plan);
+  /// With --dry-run, it only finds the state that the plan foretells. With --skip-existing, it
+  /// calls `on_wait` and waits if another process is seen to be writing the same archive.
+  ArchiveOutput(const Request& request, const Plan& plan, const std::function<void()>& on_wait);
 
   /// Checks a member that is copied, on any thread. The outcome holds it, unless it is large.
   static Outcome prepare_copy(const Job& job);
@@ -40,6 +42,9 @@ class ArchiveOutput {
   [[nodiscard]] const Tally& tally() const { return tally_; }
 
  private:
+  [[nodiscard]] bool is_finished() const;
+  /// False if it must be tried again later.
+  bool try_to_open();
   void take_failure(const Job& job);
   void write_member(std::size_t index, const Outcome& outcome);
 

@@ -122,23 +122,26 @@ def test_a_damaged_label_is_not_copied(size):
     assert list(unpack("g.tar")) == ["1.png"]
 
 
+@pytest.mark.parametrize("first_fails", [False, True])
 @pytest.mark.parametrize("system", ["", "no-tmpfile"], ids=["local", "nfs"])
-def test_overlapping_runs_leave_the_whole_archive(system):
-    """The first run stands still at a pipe among its inputs while the second does all the work."""
-    first, last = shard(3), {f"1{name}": data for name, data in shard(3).items()}
-    line = ["gray", pack("a.tar", first), "slow.png", pack("b.tar", last), "-o", "g.tar"]
+def test_overlapping_runs_leave_the_whole_archive(system, first_fails):
+    """The first run stands still at a pipe among its inputs while the second begins."""
+    head, tail = shard(3), {f"1{name}": data for name, data in shard(3).items()}
+    line = [PROGRAM, "gray", pack("a.tar", head), "slow.png", pack("b.tar", tail), "-o", "g.tar"]
     line += ["--skip-existing", "-j", "1"]
+    options = {"env": environment(**fault(system)), "stderr": subprocess.PIPE}
     os.mkfifo("slow.png")
-    with (
-        subprocess.Popen([PROGRAM, *line], env=environment(**fault(system))) as waiting,
-        open("slow.png", "wb") as pipe,
-    ):
+    with subprocess.Popen(line, **options) as first, open("slow.png", "wb") as pipe:
         os.remove("slow.png")
         write("slow.png", picture(7))
-        run(*line, env=fault(system))
-        pipe.write(picture(7))
-    assert waiting.returncode == 0
-    assert_gray_version("g.tar", first | {"slow.png": picture(7)} | last)
+        with subprocess.Popen(line, **options) as second:
+            # The second run either says that it waits, or ends without a word.
+            said = second.stderr.readline()
+            pipe.write(picture(7)[: 9000 if first_fails else None])
+            pipe.close()
+    assert (first.returncode, second.returncode) == (int(first_fails), 0)
+    assert b"waiting" in said or not system
+    assert_gray_version("g.tar", head | {"slow.png": picture(7)} | tail)
     assert sorted(tree(".")) == ["a.tar", "b.tar", "g.tar", "slow.png"]
 
 

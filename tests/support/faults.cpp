@@ -27,10 +27,10 @@
 //   shrink, vanish  FAULT_FILE is cut to FAULT_OFFSET bytes, or removed, once reading has begun
 //   kill-at-rename  the process is killed just before it replaces a file
 //   signal-at-part  another thread gets SIGTERM while a slow file system makes a part file
-//   ignore-case     as on exFAT: stat() finds a file whose own name is in lower case, however it is
-//   spelt no-threads      no thread can be started threads-first   a new thread runs to its end
-//   before its maker goes on virtual-clock   time passes only in sleeps, and by one tick at each
-//   reading of the clock
+//   ignore-case     as on exFAT: stat() finds a file with a lower-case name under any spelling
+//   no-threads      no thread can be started
+//   threads-first   a new thread runs to its end before its maker goes on
+//   virtual-clock   time passes only in sleeps, and by one tick at each reading of the clock
 namespace {
 
 constexpr std::chrono::milliseconds kSlowCall(100);
