@@ -1,5 +1,6 @@
 """grayhound-mpi prints what one process prints."""
 
+import re
 import tarfile
 from pathlib import Path
 
@@ -40,7 +41,9 @@ def across(ranks, *args, **options):
 
 
 def our_lines(result):
-    return [line for line in result.err.splitlines() if line.startswith("grayhound: ")]
+    """Leaves out the launcher's lines, and the time in a summary."""
+    text = re.sub(r"done in [\d.]+ s", "done", result.err)
+    return [line for line in text.splitlines() if line.startswith("grayhound: ")]
 
 
 @pytest.fixture

@@ -145,7 +145,7 @@ def test_an_unknown_part_is_kept_or_the_file_is_untouched(kind, seed):
     secrets[plain := write(f"in/plain.{kind}", PLAIN[kind])] = []
     before = tree(".")
     options = ["--lossless"] if kind == "jpg" and seed == 1 else []
-    records = run("gray", "in", "--in-place", "--json", *options, code=None).lines
+    records = run("gray", *secrets, "--in-place", "--json", *options, code=None).lines
     after = tree(".")
     assert sorted(record["input"] for record in records) == sorted(secrets)
     for record in records:

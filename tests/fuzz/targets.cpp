@@ -85,7 +85,11 @@ void fuzz_exif(Bytes data) {
 
 void fuzz_fortran(Bytes data) {
   const Endian endian = data.size() % 2 == 0 ? Endian::little : Endian::big;
-  is_framed_by_records(Input("fuzz", data), endian);
+  RecordChain in_pieces(endian, 4);
+  in_pieces.follow(data.first(data.size() / 2));
+  in_pieces.follow(data.subspan(data.size() / 2));
+  const bool frames = RecordChain(endian, 4).frames(Input("fuzz", data));
+  require(frames || !in_pieces.is_whole(), "the records of a pipe are found in a file too");
   read_array(data, {.dtype = DType::u16, .endian = endian, .fortran = true}, false);
 }
 
