@@ -114,7 +114,7 @@ Outcome Converter::copy_luma(const Job& job, io::Input& input, const io::ImageIn
   Outcome outcome;
   io::Output output(job.output, output_options(job, outcome));
   const io::ImageInfo whole =
-      io::jpeg::drop_chroma(input.contents(), output, metadata.upright(),
+      io::jpeg::drop_chroma(input.contents(), output, metadata.upright(), request_.read,
                             [&](std::uint64_t bytes) { memory.resize(bytes); });
   io::require_one_image_in_pipe(input, io::kJpeg, whole);
   note_losses(request_, target_of(whole), outcome);

@@ -78,6 +78,78 @@ def test_padding_before_restart_markers_is_harmless(zeros, options):
     assert_same(gray(write("padded.jpg", padded)), pillow_luma(write("a.jpg", data)))
 
 
+def junk(size, seed=0):
+    """Bytes that are neither padding nor a marker."""
+    return np.random.default_rng(seed).integers(1, 255, size, np.uint8).tobytes()
+
+
+SPARE_NOTE = "the spare bytes before one of its markers are left out"
+
+
+@pytest.mark.device
+@pytest.mark.parametrize(
+    "options, marker",
+    [
+        ([], b"\xff\xd9"),
+        (["-optimize"], b"\xff\xd9"),
+        (["-restart", "2"], b"\xff\xd3"),
+        (["-progressive"], b"\xff\xd9"),
+    ],
+)
+def test_spare_bytes_before_a_marker_get_a_note_and_stop_a_replacement(options, marker):
+    data = jpeg(scene(240, 320), "420", *options)
+    at = data.rindex(marker)
+    name = write("a.jpg", data[:at] + junk(245) + data[at:])
+    assert SPARE_NOTE in run("gray", name, "-o", "a.npy").err
+    assert_same(np.load("a.npy"), pillow_luma(write("plain.jpg", data)))
+    assert SPARE_NOTE in run("hist", name).err
+    assert SPARE_NOTE in run("gray", name, "-o", "b.jpg", "--lossless").err
+    assert djpeg_luma("b.jpg") == djpeg_luma("plain.jpg")
+    for how in ([], ["--lossless"], ["--strip"]):
+        refused("gray", name, "--in-place", *how, saying="spare bytes")
+    assert SPARE_NOTE in run("gray", name, "--in-place", "--allow-loss").err
+
+
+@pytest.mark.parametrize("how", [[], ["--lossless"]])
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 8])
+def test_even_spare_bytes_that_libjpeg_overlooks_stop_a_replacement(size, how):
+    data = jpeg(scene(60, 80))
+    write("a.jpg", data[:-2] + junk(size) + data[-2:])
+    refused("gray", "a.jpg", "--in-place", *how, saying="spare bytes")
+
+
+@pytest.mark.parametrize("options", [[], ["-optimize"], ["-progressive"], ["-restart", "4"]])
+def test_damage_that_leaves_spare_bytes_is_told_from_junk(options):
+    data = jpeg(scene(256, 384), "420", "-quality", "85", *options)
+    random = np.random.default_rng(2)
+    first_scan = data.index(b"\xff\xda")
+    ends = [
+        at.start() for at in re.finditer(b"\xff[\xc4\xd0-\xd9]", data) if at.start() > first_scan
+    ]
+    if "-progressive" in options:
+        # This scan refines DC. It has bare bits and no codes, so nothing tells junk from damage.
+        end = ends.pop(5)
+        refused("hist", write("dc.jpg", data[:end] + junk(99) + data[end:]), saying="damaged")
+    damaged_count = 0
+    for seed in range(100):
+        end = ends[seed % len(ends)]
+        write(f"junk/{seed}.jpg", data[:end] + junk(random.integers(9, 2000), seed) + data[end:])
+        at, size = random.integers(1000, len(data) - 2000), random.choice([4, 64, 512])
+        broken = data[:at] + junk(size, seed) + data[at + size * (seed % 2) :]
+        # Of these files, libjpeg's first complaint is that they have bytes to spare.
+        if b"extraneous" in subprocess.run(["djpeg"], input=broken, capture_output=True).stderr:
+            write(f"damaged/{seed}.jpg", broken)
+            damaged_count += 1
+    assert damaged_count >= 15
+
+    def read_count(folder):
+        records = run("gray", folder, "-o", f"{folder}-gray", "--json", code=None).lines
+        return sum(record["status"] == "written" for record in records)
+
+    assert read_count("junk") >= 90
+    assert read_count("damaged") <= 0.05 * damaged_count
+
+
 @pytest.mark.parametrize("options", [[], ["-progressive"]])
 def test_a_marker_may_lie_across_two_of_the_parts_that_are_read(options):
     plain = jpeg(scene(40, 50), "420", "-restart", "1", *options)

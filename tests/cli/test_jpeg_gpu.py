@@ -145,6 +145,17 @@ def test_damage_gets_the_cpus_verdict():
     assert 3 * sources < taken < len(written) < 25 * sources
 
 
+def test_spare_bytes_get_the_cpus_verdict():
+    random = np.random.default_rng(6)
+    for seed in range(20 * SCALE):
+        write(f"in/{seed}.jpg", data := random_jpeg(seed, 120))
+        for size in (1, 2, 4, 9, 300):
+            spare = random.integers(1, 255, size, np.uint8).tobytes()
+            write(f"in/{seed}-{size}.jpg", data[:-2] + spare + data[-2:])
+    assert convert_on_both("in", "--format", "npy", code=None) == 20 * SCALE
+    assert len(tree("gpu")) > 100 * SCALE
+
+
 @contextmanager
 def only_free(megabytes):
     """Leaves the program this much device memory, and yields the variables to run it with."""

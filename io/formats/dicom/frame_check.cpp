@@ -69,7 +69,9 @@ void check_jpeg(Bytes frame, const ImageInfo& info) {
 
   if (found->marker < jpeg::kSof3 && fields[0] == 8) {
     Input input("", frame);
-    return read_through(*open_image(kJpeg, input, {.max_pixels = info.pixels()}));
+    const auto reader = open_image(kJpeg, input, {.max_pixels = info.pixels()});
+    read_through(*reader);
+    return require(std::ranges::count(reader->info().losses, Loss::flaw, &Loss::kind) == 0);
   }
   // libjpeg-turbo reads no other kind, so those get checks of our own.
   const std::size_t end_marker = as_text(frame).rfind("\xff\xd9");

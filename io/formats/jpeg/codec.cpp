@@ -133,6 +133,13 @@ void Decompressor::on_message(int level) {
     if (!in_scan_ && state_.input_scan_number > 0 && zeros_before(file_, position()) < stray)
       has_late_segment_ = true;
     if (!in_scan_ || is_padding(stray)) return;
+    // Any other marker after the only scan lies in a trailer, which stands in place of the end
+    // marker. So do the bytes before the end marker that libjpeg makes up at the end of the file.
+    if (state_.arith_code == FALSE && !ran_out_ &&
+        (has_several_scans() || may_end_scan(errors_.msg_parm.i[1]))) {
+      has_spare_bytes_ = true;
+      return;
+    }
   }
   throw_message();
 }
@@ -151,7 +158,7 @@ bool Decompressor::lacks_only_end_marker() const {
   return state_.coef_bits != nullptr ? is_fully_refined() : !has_several_scans();
 }
 
-/// Cameras pad their scans with zeros. Other bytes mean that the decoder lost its way.
+/// Cameras pad their scans with zeros. Other bytes may mean that the decoder lost its way.
 bool Decompressor::is_padding(std::size_t stray) {
   const std::uint64_t end = position();
   std::uint64_t zeros = zeros_before(file_, end);
@@ -197,7 +204,15 @@ std::optional<std::uint64_t> Decompressor::end_without_marker() const {
   return may_end_scan(first_marker(file_, *end)) ? std::nullopt : end;
 }
 
-void Decompressor::finish(ImageInfo& info) {
+void Decompressor::judge_spare_bytes(std::uint64_t end, ImageInfo& info) const {
+  const SpareBytes found = find_spare_bytes(file_, end);
+  if (has_spare_bytes_ && found > SpareBytes::junk)
+    throw FileError("damaged JPEG: its pixel data has a piece missing, changed or added");
+  if (has_spare_bytes_ || found == SpareBytes::junk || found == SpareBytes::codes)
+    info.lose(Loss::flaw, "the spare bytes before one of its markers are left out");
+}
+
+void Decompressor::finish(ImageInfo& info, bool finds_every_spare_byte) {
   // libjpeg has no word for a component that no scan brought. Only such a one lacks its table.
   for (const jpeg_component_info& component : std::span(state_.comp_info, state_.num_components)) {
     if (has_several_scans() && component.quant_table == nullptr) throw_missing_pixels();
@@ -212,6 +227,8 @@ void Decompressor::finish(ImageInfo& info) {
     end = end_without_marker();
     if (!end) throw;
   }
+  if (has_spare_bytes_ || (finds_every_spare_byte && !end_is_supplied_))
+    judge_spare_bytes(*end, info);
   // libjpeg has read ahead, so the first bytes of such a trailer cannot be told from the scan's.
   if (end_is_supplied_) return info.lose(Loss::content, std::string(kTrailerLoss));
   read_trailer(file_, *end, info);

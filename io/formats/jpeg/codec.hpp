@@ -34,8 +34,9 @@ class Decompressor {
   [[nodiscard]] std::uint64_t position() const { return source_.position(); }
   [[nodiscard]] ImageInfo info();
   [[nodiscard]] Quality quality() const;
-  /// Ends the decoding, and adds to `info` what followed the pixels.
-  void finish(ImageInfo& info);
+  /// Ends the decoding, and adds to `info` what followed the pixels. libjpeg says nothing of the
+  /// few spare bytes that it has read ahead; `finds_every_spare_byte` pays for a second reading.
+  void finish(ImageInfo& info, bool finds_every_spare_byte);
   /// Where the scan ends, if it is whole and other data stands in place of the end marker.
   [[nodiscard]] std::optional<std::uint64_t> end_without_marker() const;
   /// Whether libjpeg has had nothing to remark, not even of a harmless kind.
@@ -52,6 +53,7 @@ class Decompressor {
   [[nodiscard]] bool may_end_scan(int marker) const;
   void supply_end_marker();
   bool is_padding(std::size_t stray);
+  void judge_spare_bytes(std::uint64_t end, ImageInfo& info) const;
   [[noreturn]] void throw_message();
 
   FileView file_;
@@ -67,6 +69,7 @@ class Decompressor {
   bool ran_out_ = false;
   bool end_is_supplied_ = false;
   bool has_late_segment_ = false;
+  bool has_spare_bytes_ = false;
 };
 
 /// All but the size of the gray files that we write.

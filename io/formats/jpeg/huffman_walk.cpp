@@ -1,164 +1,221 @@
 #include "io/formats/jpeg/huffman_walk.hpp"
 
-#include <array>
-#include <numeric>
+#include <map>
 
 #include "core/portable.hpp"
+#include "io/formats/jpeg/scan_walker.hpp"
+#include "io/formats/jpeg/tables.hpp"
 
 namespace grayhound::io::jpeg {
 namespace {
 
-[[noreturn]] void throw_invalid() { throw FileError("invalid entropy-coded data"); }
-
-struct Table {
-  Bytes counts;  ///< Of the codes of 1 to 16 bits.
-  Bytes symbols;
-};
-
-struct DataUnit {
-  Table dc;
-  Table ac;
-};
-
-struct ScanPlan {
-  bool lossless = false;
-  std::vector<DataUnit> mcu;
-  std::uint64_t mcus = 0;
-  std::uint64_t restart_interval = 0;
-  std::uint64_t start = 0;
-};
-
-using Tables = std::array<Table, 256>;
-
-void read_tables(Bytes data, Tables& tables) {
-  while (!data.empty()) {
-    const Bytes counts = slice(data, 1, 16);
-    const std::size_t size = std::accumulate(counts.begin(), counts.end(), std::size_t{0});
-    tables[data[0]] = {counts, slice(data, 17, size)};
-    data = data.subspan(17 + size);
-  }
+void require_walkable(bool condition) {
+  if (!condition) throw FileError("the JPEG's codes cannot be walked");
 }
 
-std::optional<ScanPlan> plan_scan(const FileView& file) try {
-  const Header header = read_header(file);
-  ScanPlan plan;
-  Tables tables{};
-  Bytes frame;
-  for (const auto& [marker, data, whole, offset] : header.segments) {
-    if (marker == kDht) read_tables(data, tables);
-    if (marker == kDri) plan.restart_interval = number_at(data, 0, 2, Endian::big);
-    if (marker == kSof0 || marker == kSof1 || marker == kSof3) frame = data;
-    if (marker == kSof3) plan.lossless = true;
-  }
-  const Bytes scan = header.segments.back().data;
-  const std::size_t components = slice(frame, 5, 1)[0];
-  if (components == 0 || slice(scan, 0, 1)[0] != components) return std::nullopt;
-  std::uint64_t widest = 1, tallest = 1;
-  for (std::size_t i = 0; i < components; ++i) {
-    // The sampling factors of a lone component mean nothing.
-    const unsigned sampling = components > 1 ? slice(frame, 7 + 3 * i, 1)[0] : 0x11;
-    const unsigned selectors = slice(scan, 2 + 2 * i, 1)[0];
-    const DataUnit unit{tables[selectors / 16], tables[16 + selectors % 16]};
-    if (unit.dc.counts.empty() || (!plan.lossless && unit.ac.counts.empty())) return std::nullopt;
-    plan.mcu.insert(plan.mcu.end(), std::size_t{sampling / 16} * (sampling % 16), unit);
-    widest = std::max<std::uint64_t>(widest, sampling / 16);
-    tallest = std::max<std::uint64_t>(tallest, sampling % 16);
-  }
-  if (plan.mcu.empty()) return std::nullopt;
-  const std::uint64_t side = plan.lossless ? 1 : 8;
-  plan.mcus = divide_up<std::uint64_t>(number_at(frame, 3, 2, Endian::big), side * widest) *
-              divide_up<std::uint64_t>(number_at(frame, 1, 2, Endian::big), side * tallest);
-  plan.start = header.segments.back().offset + header.segments.back().whole.size();
-  return plan;
-} catch (const FileError&) {
-  return std::nullopt;
-}
-
-class BitReader {
+/// Goes through a file's segments, and plans each scan by those before it.
+class ScanPlanner {
  public:
-  BitReader(const FileView& file, std::uint64_t start) : file_(file), next_(start) {}
+  explicit ScanPlanner(const FileView& file) : window_(file) {}
 
-  [[nodiscard]] std::uint64_t position() const { return next_; }
+  FileWindow& window() { return window_; }
+  [[nodiscard]] bool has_only_one_scan() const { return has_only_one_scan_; }
 
-  void skip(unsigned bits) {
-    for (; bits > 0; --bits) take_bit();
-  }
-
-  unsigned take_symbol(const Table& table) {
-    std::size_t first = 0, code = 0;
-    for (const std::size_t count : table.counts) {
-      code = 2 * code + take_bit();
-      if (code < count) return table.symbols[first + code];
-      code -= count;
-      first += count;
+  /// Moves `at` to the data of the next scan. Gives nothing if the picture ends first, or `end`
+  /// comes. The plan is valid until the next call.
+  std::optional<ScanPlan> next_scan(std::uint64_t& at, std::uint64_t end) {
+    for (ByteVector room; (at = find_marker(window_, at)) + 4 <= end;) {
+      const int marker = window_[at + 1];
+      if (marker == kEoi) break;
+      at += 2;
+      if (!has_length(marker)) continue;
+      const unsigned length = std::max(length_at(window_, at - 2), 2U);
+      const Bytes data = window_.file().look(at + 2, length - 2, room);
+      at += length;
+      if (marker == kSos) return plan_scan(data);
+      if (marker == kDht) read_tables(data);
+      if (marker == kDri) restart_interval_ = number_at(data, 0, 2, Endian::big);
+      if (marker >= kSof0 && marker <= kSof3) read_frame(marker, data);
     }
-    throw_invalid();
-  }
-
-  /// Returns whether the rest of the byte was all ones.
-  bool take_padding() {
-    bool ones = true;
-    while (bits_left_ > 0) ones = take_bit() == 1 && ones;
-    return ones;
-  }
-
-  void take_restart_marker(std::uint64_t number) {
-    take_padding();
-    // Zeros or 0xff may pad the interval.
-    while (file_[next_] == 0 || file_[next_] == 0xff) ++next_;
-    if (file_[next_ - 1] != 0xff || file_[next_] != kRst0 + number % 8) throw_invalid();
-    ++next_;
+    return std::nullopt;
   }
 
  private:
-  unsigned take_bit() {
-    if (bits_left_ == 0) {
-      byte_ = file_[next_++];
-      if (byte_ == 0xff && file_[next_++] != 0) throw_invalid();
-      bits_left_ = 8;
+  struct Component {
+    unsigned id, h, v;
+    std::vector<std::uint64_t> nonzero;
+  };
+
+  void read_frame(int marker, Bytes data) {
+    process_ = marker == kSof3   ? ScanPlan::kLossless
+               : marker == kSof2 ? ScanPlan::kProgressive
+                                 : ScanPlan::kSequential;
+    height_ = number_at(data, 1, 2, Endian::big);
+    width_ = number_at(data, 3, 2, Endian::big);
+    require_walkable(components_.empty());
+    for (std::size_t i = 0; i < slice(data, 5, 1)[0]; ++i) {
+      const Bytes fields = slice(data, 6 + 3 * i, 3);
+      const Component& added =
+          components_.emplace_back(Component{fields[0], fields[1] / 16U, fields[1] % 16U});
+      most_h_ = std::max<std::uint64_t>(most_h_, added.h);
+      most_v_ = std::max<std::uint64_t>(most_v_, added.v);
     }
-    return byte_ >> --bits_left_ & 1U;
   }
 
-  FileWindow file_;
-  std::uint64_t next_;
-  unsigned byte_ = 0;
-  unsigned bits_left_ = 0;
+  void read_tables(Bytes data) {
+    while (!data.empty()) {
+      HuffmanTable& table = tables_[data[0]] = {};
+      std::ranges::copy(slice(data, 1, kLongestCode), table.counts);
+      const Bytes values = slice(data, 1 + kLongestCode, table.value_count());
+      if (table.derive_bounds()) {
+        std::ranges::copy(values, table.values);
+      } else {
+        // No code matches it then, which matters only if a scan uses it.
+        table = {};
+      }
+      data = data.subspan(1 + kLongestCode + values.size());
+    }
+  }
+
+  /// `kind` is 0 for DC and 1 for AC.
+  const HuffmanTable* find_table(int kind, int number) {
+    const auto found = tables_.find(16 * kind + number);
+    if (found != tables_.end()) return &found->second;
+    // The frames of Motion JPEG leave out the usual tables.
+    require_walkable(number < 2 && process_ == ScanPlan::kSequential);
+    return &typical_table(kind, number);
+  }
+
+  ScanPlan plan_scan(Bytes data) {
+    const std::size_t count = slice(data, 0, 1)[0];
+    const Bytes band = slice(data, 1 + 2 * count, 3);
+    require_walkable(count > 0 && count <= components_.size());
+    ScanPlan plan{.process = process_};
+    if (process_ == ScanPlan::kProgressive) {
+      plan = {process_, band[0], band[1], band[2] >= 16};
+      require_walkable(plan.first <= plan.last && plan.last < 64 &&
+                       (plan.first == 0 || count == 1));
+    }
+    const bool needs_dc = plan.first == 0 && !plan.refines;
+    const bool needs_ac = plan.first > 0 || process_ == ScanPlan::kSequential;
+    const std::uint64_t side = process_ == ScanPlan::kLossless ? 1 : 8;
+    plan.mcus = divide_up(width_, side * most_h_) * divide_up(height_, side * most_v_);
+    for (std::size_t i = 0; i < count; ++i) {
+      // A scan of all the components has them in the frame's order, even if they share one name.
+      const auto component = count == components_.size()
+                                 ? components_.begin() + static_cast<std::ptrdiff_t>(i)
+                                 : std::ranges::find(components_, data[1 + 2 * i], &Component::id);
+      require_walkable(component != components_.end() && component->h * component->v > 0);
+      const int tables = data[2 + 2 * i];
+      plan.mcu.insert(plan.mcu.end(), count == 1 ? 1 : component->h * component->v,
+                      {needs_dc ? find_table(0, tables / 16) : nullptr,
+                       needs_ac ? find_table(1, tables % 16) : nullptr});
+      if (count > 1) continue;
+      // A component on its own is not padded to whole MCUs of the frame.
+      plan.mcus = divide_up(width_ * component->h, side * most_h_) *
+                  divide_up(height_ * component->v, side * most_v_);
+      if (plan.first > 0) plan.nonzero = &component->nonzero;
+    }
+    plan.restart_interval = restart_interval_ != 0 ? restart_interval_ : plan.mcus;
+    has_only_one_scan_ = process_ != ScanPlan::kProgressive && count == components_.size();
+    return plan;
+  }
+
+  FileWindow window_;
+  ScanPlan::Process process_ = ScanPlan::kSequential;
+  std::uint64_t width_ = 0, height_ = 0;
+  std::uint64_t most_h_ = 1, most_v_ = 1;
+  std::vector<Component> components_;
+  std::map<int, HuffmanTable> tables_;
+  std::uint64_t restart_interval_ = 0;
+  bool has_only_one_scan_ = false;
 };
 
-void walk_unit(BitReader& bits, const DataUnit& unit, bool lossless) {
-  constexpr unsigned kEndOfBlock = 0, kSixteenZeros = 0xf0;
-  const unsigned size = bits.take_symbol(unit.dc);
-  if (size > 16) throw_invalid();
-  // The one difference of 16 bits needs none to tell it apart.
-  bits.skip(size % 16);
-  for (unsigned next = 1; next < 64 && !lossless;) {
-    const unsigned symbol = bits.take_symbol(unit.ac);
-    if (symbol == kEndOfBlock) break;
-    next += symbol / 16 + 1;
-    if (next > 64 || (symbol % 16 == 0 && symbol != kSixteenZeros)) throw_invalid();
-    bits.skip(symbol % 16);
+struct WalkedScan {
+  SpareBytes spare = SpareBytes::none;
+  /// Whether any were found before a restart marker.
+  bool spare_inside = false;
+  /// These two describe the end of the last block.
+  std::uint64_t end = 0;
+  bool is_padded = false;
+};
+
+/// The picture's bytes end at `limit`. Throws FileError if a code is invalid or missing.
+WalkedScan walk_scan(FileWindow& file, const ScanPlan& plan, std::uint64_t start,
+                     std::uint64_t limit) {
+  if (plan.nonzero != nullptr) plan.nonzero->resize(plan.mcus);
+  WalkedScan scan{.end = start};
+  for (std::uint64_t mcu = 0; mcu < plan.mcus; mcu += plan.restart_interval) {
+    if (mcu > 0) {
+      require_walkable(file[start + 1] == kRst0 + (mcu / plan.restart_interval - 1) % 8);
+      start += 2;
+      scan.spare_inside = scan.spare != SpareBytes::none;
+    }
+    ScanWalker walker(file, plan, start);
+    require_walkable(walker.walk_interval(mcu));
+    scan.end = walker.position();
+    scan.is_padded = walker.is_padded();
+    start = find_marker(file, scan.end);
+    std::uint64_t spare_end = std::min(start, limit);
+    while (spare_end > scan.end && (file[spare_end - 1] == 0 || file[spare_end - 1] == 0xff))
+      --spare_end;
+    if (spare_end <= scan.end) continue;
+    scan.spare = std::max(scan.spare,
+                          walker.codes_go_on_to(spare_end) ? SpareBytes::codes : SpareBytes::junk);
   }
+  return scan;
 }
 
 }  // namespace
 
-bool can_walk_scan(const FileView& file) { return plan_scan(file).has_value(); }
+bool can_walk_scan(const FileView& file) try {
+  ScanPlanner planner(file);
+  std::uint64_t at = 2;
+  return planner.next_scan(at, file.size()) && planner.has_only_one_scan();
+} catch (const FileError&) {
+  return false;
+}
 
 std::optional<std::uint64_t> end_of_whole_scan(const FileView& file, bool any_padding) try {
-  const auto plan = plan_scan(file);
-  if (!plan) return std::nullopt;
-  BitReader bits(file, plan->start);
-  const std::uint64_t interval = plan->restart_interval;
-  for (std::uint64_t mcu = 0; mcu < plan->mcus; ++mcu) {
-    if (interval != 0 && mcu > 0 && mcu % interval == 0)
-      bits.take_restart_marker(mcu / interval - 1);
-    for (const DataUnit& unit : plan->mcu) walk_unit(bits, unit, plan->lossless);
-  }
-  if (!bits.take_padding() && !any_padding) return std::nullopt;
-  return bits.position();
+  ScanPlanner planner(file);
+  std::uint64_t at = 2;
+  const auto plan = planner.next_scan(at, file.size());
+  if (!plan || !planner.has_only_one_scan()) return std::nullopt;
+  const WalkedScan scan = walk_scan(planner.window(), *plan, at, file.size());
+  if (scan.spare_inside || (!scan.is_padded && !any_padding)) return std::nullopt;
+  return scan.end;
 } catch (const FileError&) {
   return std::nullopt;
+}
+
+SpareBytes find_spare_bytes(const FileView& file, std::uint64_t end) try {
+  ScanPlanner planner(file);
+  std::uint64_t at = 2;
+  std::optional<SpareBytes> worst;
+  // Junk often passes for the short codes of a progressive scan. A refinement is the better test,
+  // because it can be walked only if the earlier scans of its band were right. These are the
+  // coefficients of each component that wait for that test.
+  std::map<const std::vector<std::uint64_t>*, std::uint64_t> doubted;
+  while (const auto plan = planner.next_scan(at, end)) {
+    WalkedScan scan = walk_scan(planner.window(), *plan, at, end);
+    if (plan->first > 0) {
+      const std::uint64_t band =
+          (~std::uint64_t{0} << plan->first) & (~std::uint64_t{0} >> (63 - plan->last));
+      if (plan->refines) {
+        doubted[plan->nonzero] &= ~band;
+      } else if (scan.spare == SpareBytes::codes) {
+        doubted[plan->nonzero] |= band;
+        scan.spare = SpareBytes::junk;
+      }
+    }
+    worst = std::max(worst.value_or(SpareBytes::none), scan.spare);
+    at = scan.end;
+  }
+  if (std::ranges::any_of(doubted, [](const auto& each) { return each.second != 0; }))
+    return SpareBytes::codes;
+  return worst.value_or(SpareBytes::unknown);
+} catch (const FileError&) {
+  return SpareBytes::unknown;
 }
 
 }  // namespace grayhound::io::jpeg

@@ -21,7 +21,8 @@ JDIMENSION point_at(Rows& rows, const std::byte* first, std::size_t row_bytes, s
 
 class JpegReader final : public ImageReader {
  public:
-  JpegReader(Input& input, const ReadOptions& options, bool luma_only) : decoder_(FileView(input)) {
+  JpegReader(Input& input, const ReadOptions& options, bool luma_only)
+      : decoder_(FileView(input)), in_place_(options.in_place) {
     info_ = decoder_.info();
     if (options.to_srgb && decoder_->out_color_space == JCS_CMYK &&
         has_at(info_.metadata.colour_profile, 16, "CMYK")) {
@@ -56,7 +57,7 @@ class JpegReader final : public ImageReader {
     return pixels;
   }
 
-  void finish() override { decoder_.finish(info_); }
+  void finish() override { decoder_.finish(info_, in_place_); }
 
  private:
   void decode(std::byte* to, std::size_t count, std::size_t row_bytes) {
@@ -70,6 +71,7 @@ class JpegReader final : public ImageReader {
   }
 
   jpeg::Decompressor decoder_;
+  bool in_place_;
   ByteVector inks_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/jpeg/index.hpp"
 #include "io/image/image.hpp"
+#include "io/read_options.hpp"
 
 // What JPEG offers beyond its Format.
 namespace grayhound::io::jpeg {
@@ -14,6 +15,7 @@ inline constexpr int kDefaultQuality = 95;
 /// Copies the luma coefficients to a gray JPEG, with no new loss, under `metadata`. `reserve` is
 /// told how much memory that will take. Returns all that was learnt of the file.
 ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
+                      const ReadOptions& options,
                       const std::function<void(std::uint64_t)>& reserve);
 
 /// Reads the pixels that drop_chroma() keeps.

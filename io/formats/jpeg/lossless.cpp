@@ -19,6 +19,7 @@ void require_full_luma(const jpeg_decompress_struct& header) {
 }  // namespace
 
 ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
+                      const ReadOptions& options,
                       const std::function<void(std::uint64_t)>& reserve) {
   std::optional<Decompressor> decoder(file);
   require_full_luma(*decoder->get());
@@ -56,7 +57,7 @@ ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
     jpeg_write_coefficients(state, coefficients);
     jpeg_finish_compress(state);
   });
-  decoder->finish(info);
+  decoder->finish(info, options.in_place);
   if (end) read_trailer(file, *end, info);
   return info;
 }

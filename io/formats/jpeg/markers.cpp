@@ -3,9 +3,7 @@
 #include "io/trailer.hpp"
 
 namespace grayhound::io::jpeg {
-namespace {
 
-/// The offset of the next marker's 0xff, or the file's size if there is none.
 std::uint64_t find_marker(FileWindow& window, std::uint64_t at) {
   const std::uint64_t size = window.file().size();
   while (at + 1 < size) {
@@ -21,13 +19,10 @@ std::uint64_t find_marker(FileWindow& window, std::uint64_t at) {
 
 bool has_length(int marker) { return marker != 1 && marker / 8 != kRst0 / 8; }
 
-/// Of the segment whose marker is at `at`.
 unsigned length_at(FileWindow& window, std::uint64_t at) {
   const unsigned high = window[at + 2];
   return high << 8U | window[at + 3];
 }
-
-}  // namespace
 
 Header read_header(const FileView& file) {
   Header header;

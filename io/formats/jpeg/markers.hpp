@@ -20,6 +20,7 @@ enum Marker : std::uint8_t {
   kApp0 = 0xe0,
   kApp1 = 0xe1,
   kApp2 = 0xe2,
+  kApp11 = 0xeb,
   kApp13 = 0xed,
   kApp14 = 0xee,
   kApp15 = 0xef,
@@ -43,6 +44,14 @@ struct Header {
   /// Whether anything but padding lies between them.
   bool has_stray_bytes = false;
 };
+
+/// The offset of the next marker's 0xff, or the file's size if there is none.
+std::uint64_t find_marker(FileWindow& window, std::uint64_t at);
+
+bool has_length(int marker);
+
+/// Of the segment whose marker is at `at`.
+unsigned length_at(FileWindow& window, std::uint64_t at);
 
 /// Valid for as long as `file` is. Throws FileError if the file ends first.
 Header read_header(const FileView& file);
