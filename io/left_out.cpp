@@ -2,12 +2,36 @@
 
 #include <fmt/core.h>
 
+#include "io/formats/jpeg/segment_previews.hpp"
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/tiff/fields.hpp"
+#include "io/image/embedded.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/maker_note.hpp"
+#include "io/image/previews.hpp"
 #include "io/image/xmp.hpp"
 
 namespace grayhound::io {
+
+void erase_previews(ImageInfo& gray) {
+  Metadata& metadata = gray.metadata;
+  erase_exif_previews(metadata.exif);
+  erase_xmp_previews(metadata.xmp);
+  // Spaces keep the size of extended XMP, and so the offsets in its segments.
+  fill_extents(metadata.extended_xmp, xmp::thumbnails_in(metadata.extended_xmp), ' ');
+  for (ByteVector* const packet : {&metadata.xmp, &metadata.extended_xmp}) {
+    const std::vector<Extent> pictures = xmp::second_pictures_in(*packet);
+    if (!pictures.empty()) gray.lose(Loss::metadata, "the second picture in its XMP is left out");
+    fill_extents(*packet, pictures, ' ');
+  }
+  jpeg::erase_segment_previews(metadata);
+  for (Field& field : metadata.tiff_fields) erase_previews_in_tag(field.tag, field.value);
+  const auto has_picture = [](const Field& field) {
+    return !colour_pictures_in(field.value).empty();
+  };
+  if (std::erase_if(metadata.tiff_fields, has_picture) > 0)
+    gray.lose(Loss::metadata, "a tag that holds a colour picture is left out");
+}
 
 void fit_metadata(const Format& format, Metadata& metadata) {
   if (&format == &kJpeg || metadata.extended_xmp.empty()) return;
@@ -34,6 +58,7 @@ std::vector<std::string> left_out_by(const Format& format, const Metadata& metad
 
   for (const Annotation& annotation : metadata.annotations)
     leave_out(annotation.format != format.name, annotation.name);
+  leave_out(&format == &kTiff && !MakerNote(Exif(metadata.exif).main()).can_move(), "maker's note");
   if (&format != &kTiff) {
     for (const Field& field : metadata.tiff_fields)
       leave_out(true, tiff::name_of_field(field, metadata));

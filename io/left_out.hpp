@@ -7,6 +7,10 @@
 
 namespace grayhound::io {
 
+/// Erases every preview of the colour picture from the metadata. A picture that may be more than a
+/// preview goes too, and is a loss.
+void erase_previews(ImageInfo& gray);
+
 /// Gives the metadata the form in which a format can hold most of it.
 void fit_metadata(const Format& format, Metadata& metadata);
 

@@ -71,6 +71,7 @@ void choose_metadata(const Request& request, const io::Format& source_format,
   if (metadata.mpf) metadata.pins_orientation = true;
   if (format.keeps_nodata) gray.nodata = gray_nodata(stored, request.weights(), gray.type);
   if (format.correct_metadata != nullptr) format.correct_metadata(stored, gray);
+  io::erase_previews(gray);
   io::fit_metadata(format, metadata);
   for (std::string& part : io::left_out_by(format, metadata))
     gray.lose(io::Loss::metadata, std::move(part));

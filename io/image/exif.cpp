@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "io/image/maker_note.hpp"
+
 namespace grayhound::io {
 namespace {
 
@@ -33,7 +35,8 @@ std::vector<Field> movable_fields(const Ifd& ifd) {
   std::vector<Field> fields;
   for (const Ifd::Entry& entry : ifd.entries()) {
     if (entry.type != Field::kIfd && entry.type != Field::kIfd8 &&
-        entry.tag != Exif::kInteroperabilityIfd)
+        entry.tag != Exif::kInteroperabilityIfd &&
+        (entry.tag != MakerNote::kTag || ifd.find(entry.tag) == &entry))
       fields.push_back(ifd.copy(entry));
   }
   return fields;
@@ -82,14 +85,8 @@ void Exif::swap_values(ByteVector& copy, const Ifd& ifd, std::uint16_t x_tag) co
   }
 }
 
-ByteVector Exif::without_thumbnail() const {
-  ByteVector copy(block_.begin(), block_.end());
-  set_integer(copy, main_.link(), 0);
-  return copy;
-}
-
 ByteVector Exif::upright(bool transposed) const {
-  ByteVector copy = without_thumbnail();
+  ByteVector copy(block_.begin(), block_.end());
   if (transposed) {
     const Ifd exif = main_.child(kExifIfd);
     swap_values(copy, main_, kWidth);
@@ -103,10 +100,18 @@ ByteVector Exif::upright(bool transposed) const {
 
 std::vector<Field> copy_exif_ifds(const Ifd& parent, ByteVector& bytes, std::uint64_t offset,
                                   bool big) {
+  const MakerNote note(parent);
   const auto place = [&](std::uint16_t tag, std::vector<Field> fields, std::vector<Field>& above) {
+    if (tag == Exif::kExifIfd && !note.can_move())
+      std::erase_if(fields, [](const Field& field) { return field.tag == MakerNote::kTag; });
     if (fields.empty()) return;
     const std::uint64_t at = offset + bytes.size();
-    append(bytes, serialise(std::move(fields), at, big).bytes);
+    SerialIfd ifd = serialise(std::move(fields), at, big);
+    if (tag == Exif::kExifIfd && ifd.places.contains(MakerNote::kTag)) {
+      const std::size_t start = ifd.places[MakerNote::kTag];
+      std::ranges::copy(note.moved_to(at + start), &ifd.bytes[start]);
+    }
+    append(bytes, ifd.bytes);
     above.push_back(Field::of_numbers(tag, big ? Field::kLong8 : Field::kLong, {at}));
   };
   const Ifd exif = parent.child(Exif::kExifIfd);

@@ -23,10 +23,8 @@ class Exif {
   [[nodiscard]] bool valid() const { return !main_.entries().empty() && !main_.is_big(); }
   [[nodiscard]] const Ifd& main() const { return main_; }
 
-  /// A copy with no link to the thumbnail, which shows the old picture. Nothing moves, because
-  /// makers' notes hold absolute offsets.
-  [[nodiscard]] ByteVector without_thumbnail() const;
-  /// The same with the orientation reset, and the sizes and resolutions swapped if `transposed`.
+  /// A copy with the orientation reset, and the sizes and resolutions swapped if `transposed`.
+  /// Nothing moves, because makers' notes hold absolute offsets.
   [[nodiscard]] ByteVector upright(bool transposed) const;
 
   /// A block that holds nothing else.
@@ -50,7 +48,8 @@ std::optional<int> orientation_of(const Ifd& ifd);
 void read_resolution(const Ifd& ifd, Metadata& metadata);
 
 /// Appends copies of the Exif, GPS and Interoperability IFDs under `parent` to `bytes`, which will
-/// stand at the even `offset`. Returns the fields that point at them.
+/// stand at the even `offset`. Returns the fields that point at them. A maker's note is mended for
+/// its new place, or left out if it cannot move.
 std::vector<Field> copy_exif_ifds(const Ifd& parent, ByteVector& bytes, std::uint64_t offset,
                                   bool big);
 

@@ -7,14 +7,6 @@ namespace {
 
 constexpr std::uint64_t kMostEntries = 65535;
 
-/// 0 for an unknown type.
-std::size_t size_of_type(std::uint16_t type) {
-  constexpr std::array<std::uint8_t, 19> kSizes{0, 1, 1, 2, 4, 8, 1, 1, 2, 4,
-                                                8, 4, 8, 4, 0, 0, 8, 8, 8};
-  if (type == Field::kUtf8) return 1;
-  return type < kSizes.size() ? kSizes[type] : 0;
-}
-
 /// A rational is two words.
 std::size_t word_size_of_type(std::uint16_t type) {
   return type == Field::kRational || type == Field::kSignedRational ? 4 : size_of_type(type);
@@ -32,6 +24,13 @@ struct Widths {
 };
 
 }  // namespace
+
+std::size_t size_of_type(std::uint16_t type) {
+  constexpr std::array<std::uint8_t, 19> kSizes{0, 1, 1, 2, 4, 8, 1, 1, 2, 4,
+                                                8, 4, 8, 4, 0, 0, 8, 8, 8};
+  if (type == Field::kUtf8) return 1;
+  return type < kSizes.size() ? kSizes[type] : 0;
+}
 
 Field Field::of_numbers(std::uint16_t tag, Type type, const std::vector<std::uint64_t>& numbers) {
   Field field{tag, type, {}};
@@ -80,8 +79,8 @@ Ifd::Ifd(const FileView& file, std::uint64_t offset) : file_(file), offset_(offs
       continue;
     }
     budget -= size;
-    entries_.push_back(
-        {tag, type, is_inline ? table_.subspan(field, size) : file.keep(value, size), value});
+    entries_.push_back({tag, type, is_inline ? table_.subspan(field, size) : file.keep(value, size),
+                        value, table_.subspan(at + 4, widths.word)});
   }
 }
 
@@ -138,9 +137,30 @@ std::optional<double> Ifd::number(std::uint16_t tag) const {
 
 Field Ifd::copy(const Entry& entry) const {
   Field field{entry.tag, entry.type, {entry.value.begin(), entry.value.end()}};
+  // Photoshop declares IPTC's bytes to be longs.
+  constexpr std::uint16_t kIptc = 33723;
   const std::size_t word = word_size_of_type(entry.type);
-  if (endian_ == Endian::big) swap_bytes(field.value.data(), word, field.value.size() / word);
+  if (entry.tag != kIptc && endian_ == Endian::big)
+    swap_bytes(field.value.data(), word, field.value.size() / word);
   return field;
+}
+
+void add_pixel_extents(const Ifd& ifd, std::vector<Extent>& extents) {
+  for (const auto& [offsets_tag, sizes_tag] : kPixelTags) {
+    const std::vector<std::uint64_t> offsets = ifd.integers(offsets_tag);
+    const std::vector<std::uint64_t> sizes = ifd.integers(sizes_tag);
+    for (std::size_t i = 0; i < offsets.size(); ++i)
+      extents.push_back({offsets[i], i < sizes.size() ? sizes[i] : 0});
+  }
+}
+
+void add_tag_extents(const Ifd& ifd, std::vector<Extent>& extents) {
+  const auto add = [&](std::uint64_t offset, Bytes part) {
+    if (!part.empty()) extents.push_back({offset, part.size()});
+  };
+  add(ifd.offset(), ifd.table());
+  add(ifd.offset() + ifd.table().size(), ifd.link());
+  for (const Ifd::Entry& entry : ifd.entries()) add(entry.offset, entry.value);
 }
 
 SerialIfd serialise(std::vector<Field> fields, std::uint64_t offset, bool big) {
@@ -150,6 +170,7 @@ SerialIfd serialise(std::vector<Field> fields, std::uint64_t offset, bool big) {
   const std::size_t link = widths.count + fields.size() * widths.entry;
   ByteVector table;
   ByteVector values;
+  std::map<std::uint16_t, std::size_t> places;
   append_number(table, fields.size(), widths.count, Endian::little);
   for (Field& field : fields) {
     append_number(table, field.tag, 2, Endian::little);
@@ -162,12 +183,13 @@ SerialIfd serialise(std::vector<Field> fields, std::uint64_t offset, bool big) {
       continue;
     }
     append_number(table, offset + link + widths.word + values.size(), widths.word, Endian::little);
+    places[field.tag] = link + widths.word + values.size();
     append(values, field.value);
     values.resize(values.size() + values.size() % 2);
   }
   append_number(table, 0, widths.word, Endian::little);
   append(table, values);
-  return {std::move(table), link};
+  return {std::move(table), link, std::move(places)};
 }
 
 }  // namespace grayhound::io

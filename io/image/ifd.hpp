@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/file/file_view.hpp"
@@ -34,6 +37,9 @@ struct Field {
   ByteVector value;
 };
 
+/// 0 for an unknown type.
+std::size_t size_of_type(std::uint16_t type);
+
 /// A view of one IFD. Damage is never an error: what cannot be read is left out.
 class Ifd {
  public:
@@ -42,6 +48,7 @@ class Ifd {
     std::uint16_t type;
     Bytes value;
     std::uint64_t offset;  ///< Of the value.
+    Bytes count;           ///< The field of the table that holds the number of values.
   };
 
   /// `file` begins with the TIFF or BigTIFF header. The IFD is empty if there is none at `offset`.
@@ -85,10 +92,21 @@ class Ifd {
   std::vector<std::uint16_t> unreadable_;
 };
 
+/// The tags of the offsets and the sizes of strips, of tiles, of free space, and of a whole JPEG.
+inline constexpr std::array<std::pair<std::uint16_t, std::uint16_t>, 4> kPixelTags{
+    {{273, 279}, {324, 325}, {288, 289}, {513, 514}}};
+
+/// Adds the places that an IFD gives with those tags.
+void add_pixel_extents(const Ifd& ifd, std::vector<Extent>& extents);
+/// Adds the places of an IFD's table and of its values.
+void add_tag_extents(const Ifd& ifd, std::vector<Extent>& extents);
+
 /// A little-endian IFD and its values, to stand at the even `offset`. Its size is even too.
 struct SerialIfd {
   ByteVector bytes;
   std::size_t link;  ///< Where in `bytes` the offset of the next IFD goes. It is 0 for now.
+  /// By tag, where in `bytes` each value lies that does not fit its entry.
+  std::map<std::uint16_t, std::size_t> places;
 };
 
 /// Sorts the fields by tag. Of several with one tag, the first is kept.

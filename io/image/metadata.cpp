@@ -83,10 +83,7 @@ Metadata Metadata::upright() const {
   constexpr std::uint16_t kXResolution = 282, kYResolution = 283;
   const bool transposed = is_transposed(orientation);
   Metadata result = *this;
-  if (pins_orientation) {
-    result.exif = Exif(exif).without_thumbnail();
-    return result;
-  }
+  if (pins_orientation) return result;
   result.orientation = 1;
   result.exif = Exif(exif).upright(transposed);
   if (orientation != 1) xmp::make_upright(result.xmp, transposed);

@@ -1,5 +1,6 @@
 #include "io/image/xmp.hpp"
 
+#include <set>
 #include <string>
 #include <utility>
 
@@ -36,7 +37,65 @@ void swap_values(ByteVector& packet, std::string_view x_name, std::string_view y
   set_value(packet, y_name, x);
 }
 
+/// The prefixes that stand for a namespace: the usual ones, and those that the packet declares.
+std::set<std::string> prefixes_of(std::string_view text, std::string_view uri,
+                                  std::set<std::string> prefixes) {
+  constexpr std::size_t kMostPrefixes = 16, kLongestDeclaration = 64;
+  constexpr std::string_view kDeclaration = "xmlns:";
+  for (std::size_t at = text.find(uri); at != kNowhere && prefixes.size() < kMostPrefixes;
+       at = text.find(uri, at + 1)) {
+    std::string_view before = text.substr(0, at).substr(at - std::min(at, kLongestDeclaration));
+    const std::size_t declaration = before.rfind(kDeclaration);
+    if (declaration == kNowhere || text.substr(at + uri.size(), 1).find_first_of("\"'") != 0)
+      continue;
+    before.remove_prefix(declaration + kDeclaration.size());
+    prefixes.emplace(before.substr(0, before.find_first_of("= \t\r\n")));
+  }
+  return prefixes;
+}
+
+/// Adds the place of each element and attribute of that name. One that never ends takes all the
+/// rest.
+void find_property(std::string_view text, const std::string& name, std::vector<Extent>& places) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const auto after = [&](std::size_t found) { return found == kNowhere ? text.size() : found + 1; };
+  for (std::size_t at = text.find(name, 1); at != kNowhere; at = text.find(name, at)) {
+    const std::size_t begin = std::exchange(at, at + name.size());
+    const std::size_t next = text.find_first_not_of(kSpace, at);
+    if (next == kNowhere) return;
+    if (text[begin - 1] == '<' && (next > at || text[next] == '>' || text[next] == '/')) {
+      at = after(text.find('>', at));
+      if (text[at - 2] != '/') at = after(text.find('>', text.find("</" + name, at)));
+      places.push_back({begin - 1, at - begin + 1});
+    } else if (kSpace.find(text[begin - 1]) != kNowhere && text[next] == '=') {
+      at = after(text.find_first_of("\"'", next));
+      at = after(text.find(text[at - 1], at));
+      places.push_back({begin, at - begin});
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<Extent> thumbnails_in(Bytes packet) {
+  const std::string_view text = as_text(packet);
+  std::vector<Extent> places;
+  for (const std::string& prefix :
+       prefixes_of(text, "http://ns.adobe.com/xap/1.0/", {"xmp", "xap"}))
+    find_property(text, prefix + ":Thumbnails", places);
+  // The pictures of pages, in other properties, have the same structure as a thumbnail.
+  for (const std::string& prefix :
+       prefixes_of(text, "http://ns.adobe.com/xap/1.0/g/img/", {"xmpGImg", "xapGImg"}))
+    find_property(text, prefix + ":image", places);
+  std::ranges::sort(places);
+  return places;
+}
+
+std::vector<Extent> second_pictures_in(Bytes packet) {
+  std::vector<Extent> places;
+  find_property(as_text(packet), "GImage:Data", places);
+  return places;
+}
 
 std::optional<int> orientation_of(Bytes packet) {
   const std::string_view value = value_of(packet, "tiff:Orientation");

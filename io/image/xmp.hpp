@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "io/bytes.hpp"
 
@@ -15,6 +16,13 @@ void make_upright(ByteVector& packet, bool transposed);
 
 /// Makes the packet of a motion photo say that no video follows.
 void disown_video(ByteVector& packet);
+
+/// The places of the properties that hold thumbnails, in order.
+std::vector<Extent> thumbnails_in(Bytes packet);
+
+/// The places of Google's property for a whole further picture, such as the sharp original of a
+/// portrait, or the other eye's view.
+std::vector<Extent> second_pictures_in(Bytes packet);
 
 /// `packet` with the descriptions of `extension` added. Nothing if either is not RDF.
 std::optional<ByteVector> merged(Bytes packet, Bytes extension);

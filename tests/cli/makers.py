@@ -85,6 +85,10 @@ def chunk(name, data):
     return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
+def raw_profile(kind, data):
+    return b"\n%s\n%8d\n%s\n" % (kind, len(data), data.hex().encode())
+
+
 def png(pixels, *extra, filters=(0,), piece=1 << 30, edit=lambda stream: stream):
     """A PNG whose rows use `filters` in turn, with `extra` chunks and IDATs of `piece` bytes."""
     height, width = pixels.shape[:2]
@@ -212,6 +216,19 @@ def segment(marker, data):
 def with_segments(file, *segments):
     """A JPEG with more segments after its JFIF segment."""
     return file[:20] + b"".join(segments) + file[20:]
+
+
+def with_pictures(first, *others):
+    """A JPEG whose MPF segment lists others, each of which is its type and its bytes."""
+    count = 1 + len(others)
+    entries = struct.pack(">HHIIHHII", 0xB001, 4, 1, count, 0xB002, 7, 16 * count, 38)
+    index = b"MPF\0MM\0*" + struct.pack(">IH", 8, 2) + entries + bytes(4)
+    end = len(first) + 4 + len(index) + 16 * count
+    index += struct.pack(">III4x", 0x20030000, end, 0)
+    for kind, data in others:
+        index += struct.pack(">III4x", kind, len(data), end - 28)
+        end += len(data)
+    return with_segments(first, segment(0xE2, index)) + b"".join(data for _, data in others)
 
 
 def xmp_segment(properties):

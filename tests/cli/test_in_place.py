@@ -31,6 +31,7 @@ from makers import (
     scene,
     segment,
     tifffile_bytes,
+    with_pictures,
     with_segments,
     write,
     xmp_segment,
@@ -172,18 +173,9 @@ def test_a_motion_photo_keeps_its_video(options):
     assert Image.open("a.jpg").mode == "L"
 
 
-def with_second_picture(first, second, kind):
-    """A JPEG whose MPF segment lists another, of that type."""
-    entries = struct.pack(">HHIIHHII", 0xB001, 4, 1, 2, 0xB002, 7, 32, 38)
-    head = b"MPF\0MM\0*" + struct.pack(">IH", 8, 2) + entries + bytes(4)
-    size = len(first) + 4 + len(head) + 32
-    pictures = struct.pack(">III4xIII4x", 0x20030000, size, 0, kind, len(second), size - 28)
-    return with_segments(first, segment(0xE2, head + pictures)) + second
-
-
 def test_a_camera_file_with_a_preview_converts():
     first = encoded(RGB, "JPEG", exif=exif(6))
-    write("a.jpg", with_second_picture(first, encoded(RGB[::2, ::2], "JPEG"), 0x010001) + bytes(99))
+    write("a.jpg", with_pictures(first, (0x010001, encoded(RGB[::2, ::2], "JPEG"))) + bytes(99))
     assert run("gray", "a.jpg", "--in-place").err == ""
     image = Image.open("a.jpg")
     assert (image.format, image.mode, image.size) == ("JPEG", "L", (32, 40))
@@ -193,7 +185,7 @@ def test_a_camera_file_with_a_preview_converts():
 def test_a_gain_map_stays_where_its_index_says_and_lies_as_the_picture_does():
     gain_map = encoded(noise(8, 10, 1), "JPEG")
     first = with_segments(encoded(RGB, "JPEG", exif=exif(6)), xmp_segment('hdrgm:Version="1.0"'))
-    run("gray", write("a.jpg", with_second_picture(first, gain_map, 0)), "--in-place")
+    run("gray", write("a.jpg", with_pictures(first, (0, gain_map))), "--in-place")
     image = Image.open("a.jpg")
     assert (image.mode, image.size, image.getexif()[274]) == ("L", (40, 32), 6)
     data = Path("a.jpg").read_bytes()

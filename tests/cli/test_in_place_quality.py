@@ -100,6 +100,12 @@ def test_a_lossy_jpeg_xl_stays_lossy(options):
 
 
 @needs_modules
+@pytest.mark.parametrize("quantiser", [10, 35])
+def test_a_lossy_avif_stays_lossy(quantiser):
+    assert_stays_lossy(encode("a.avif", RGB, "--min", quantiser, "--max", quantiser))
+
+
+@needs_modules
 @pytest.mark.parametrize("name, options", [("a.jxl", "-d 0"), ("a.avif", "--lossless")])
 def test_a_lossless_modern_file_stays_lossless(name, options):
     assert_stays_lossless(encode(name, RGB[:100, :150], *options.split()))

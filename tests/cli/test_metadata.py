@@ -17,6 +17,7 @@ from makers import (
     noise,
     pillow_luma,
     png,
+    raw_profile,
     save,
     scene,
     segment,
@@ -40,10 +41,6 @@ GEO = [
 def tags_of(name):
     with tifffile.TiffFile(name) as file:
         return {tag.code: tag.value for tag in file.pages[0].tags.values()}
-
-
-def raw_profile(kind, data):
-    return b"\n%s\n%8d\n%s\n" % (kind, len(data), data.hex().encode())
 
 
 def exif_block(*entries):
@@ -115,6 +112,15 @@ def test_a_tiff_keeps_its_place_its_scale_and_its_records():
         for tag in [282, 283, 296, *(each[0] for each in extra)]:
             assert after[tag] == before[tag], tag
         assert after[277] == 1
+
+
+def test_iptc_that_is_declared_as_longs_keeps_its_order():
+    iptc = b"\x1c\x02\x78\x00\x07Caption"
+    words = struct.unpack(">3I", iptc)
+    tifffile.imwrite("a.tif", RGB, byteorder=">", extratags=[(33723, "I", 3, words)])
+    assert iptc in Path("a.tif").read_bytes()
+    run("gray", "a.tif", "--in-place")
+    assert iptc in Path("a.tif").read_bytes()
 
 
 @pytest.mark.parametrize(

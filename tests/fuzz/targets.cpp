@@ -16,6 +16,7 @@
 #include "io/formats/png/parts.hpp"
 #include "io/image/exif.hpp"
 #include "io/image/picture.hpp"
+#include "io/image/previews.hpp"
 #include "io/left_out.hpp"
 #include "io/source.hpp"
 #include "io/text.hpp"
@@ -74,9 +75,12 @@ void fuzz_pnm(Bytes data) {
 }
 
 void fuzz_exif(Bytes data) {
-  Metadata metadata;
-  metadata.set_exif(data);
-  jpeg::make_header(metadata.upright());
+  ImageInfo info;
+  info.metadata.set_exif(data);
+  erase_previews(info);
+  jpeg::make_header(info.metadata.upright());
+  ByteVector block(data.begin(), data.end());
+  erase_previews_by_content(block);
   const Exif exif(data);
   const ByteVector extracted = Exif::extract(exif.main(), {});
   require(Exif::extract(Exif(extracted).main(), {}) == extracted,

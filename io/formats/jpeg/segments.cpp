@@ -14,17 +14,7 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kFormat = "JPEG";
 constexpr std::string_view kXmpPrefix = "http://ns.adobe.com/xap/1.0/\0"sv;
-constexpr std::string_view kExtendedXmpPrefix = "http://ns.adobe.com/xmp/extension/\0"sv;
 constexpr std::string_view kProfilePrefix = "ICC_PROFILE\0"sv;
-constexpr std::size_t kMostSegmentBytes = 65533;
-
-void append_segment(ByteVector& header, int marker, std::string_view prefix, Bytes data) {
-  if (data.empty() || prefix.size() + data.size() > kMostSegmentBytes) return;
-  append_number(header, 0xff00U | static_cast<unsigned>(marker), 2, Endian::big);
-  append_number(header, 2 + prefix.size() + data.size(), 2, Endian::big);
-  append(header, as_bytes(prefix));
-  append(header, data);
-}
 
 ByteVector jfif_fields(const Metadata& metadata) {
   ByteVector fields{1, 1, static_cast<std::uint8_t>(metadata.dpi ? 1 : 0)};
@@ -48,22 +38,30 @@ bool is_superseded(const Segment& segment) {
          segment.is(kApp14, "Adobe") || segment.is(kApp2, kMpfPrefix);
 }
 
-/// Each part has a digest of 32 letters, the size of the whole, and its own offset. Empty unless
-/// they all fit together.
+/// Empty unless the parts all fit together.
 ByteVector join_extended_xmp(std::vector<Bytes> parts) {
-  constexpr std::size_t kSize = 32, kOffset = 36, kData = 40;
-  if (std::ranges::any_of(parts, [](Bytes part) { return part.size() < kData; })) return {};
-  std::ranges::sort(parts, {}, [](Bytes part) { return number_at(part, kOffset, 4, Endian::big); });
+  if (std::ranges::any_of(parts, [](Bytes part) { return part.size() < kXmpDataAt; })) return {};
+  std::ranges::sort(parts, {},
+                    [](Bytes part) { return number_at(part, kXmpOffsetAt, 4, Endian::big); });
   ByteVector packet;
   for (const Bytes part : parts) {
-    if (number_at(part, kOffset, 4, Endian::big) != packet.size()) return {};
-    append(packet, part.subspan(kData));
+    if (number_at(part, kXmpOffsetAt, 4, Endian::big) != packet.size()) return {};
+    append(packet, part.subspan(kXmpDataAt));
   }
-  const bool whole = !parts.empty() && number_at(parts[0], kSize, 4, Endian::big) == packet.size();
+  const bool whole =
+      !parts.empty() && number_at(parts[0], kXmpSizeAt, 4, Endian::big) == packet.size();
   return whole ? packet : ByteVector{};
 }
 
 }  // namespace
+
+void append_segment(ByteVector& header, int marker, std::string_view prefix, Bytes data) {
+  if (data.empty() || prefix.size() + data.size() > kMostSegmentBytes) return;
+  append_number(header, 0xff00U | static_cast<unsigned>(marker), 2, Endian::big);
+  append_number(header, 2 + prefix.size() + data.size(), 2, Endian::big);
+  append(header, as_bytes(prefix));
+  append(header, data);
+}
 
 void read_segments(const FileView& file, ImageInfo& info) {
   const Header header = read_header(file);
@@ -75,7 +73,11 @@ void read_segments(const FileView& file, ImageInfo& info) {
     if ((marker < kApp0 || marker > kApp15) && marker != kCom) continue;
     if (is_superseded(segment)) continue;
     if (segment.is(kApp1, "Exif") && metadata.exif.empty() && metadata.set_exif(data)) continue;
-    if (segment.is(kApp1, kXmpPrefix) && metadata.xmp.empty()) {
+    if (segment.is(kApp1, kExifPrefix) && !metadata.exif.empty() &&
+        !has_at(data, kExifPrefix.size(), "II*") && !has_at(data, kExifPrefix.size(), "MM\0*"sv)) {
+      // A block whose preview is too large for one segment goes on in the next.
+      append(metadata.exif, data.subspan(kExifPrefix.size()));
+    } else if (segment.is(kApp1, kXmpPrefix) && metadata.xmp.empty()) {
       append(metadata.xmp, data.subspan(kXmpPrefix.size()));
     } else if (segment.is(kApp1, kExtendedXmpPrefix)) {
       xmp_parts.push_back(data.subspan(kExtendedXmpPrefix.size()));

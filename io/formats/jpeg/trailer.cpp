@@ -1,12 +1,18 @@
 #include "io/formats/jpeg/trailer.hpp"
 
-#include "io/image/ifd.hpp"
+#include <utility>
+
+#include "io/image/embedded.hpp"
+#include "io/image/exif.hpp"
+#include "io/image/maker_note.hpp"
 #include "io/trailer.hpp"
 
 namespace grayhound::io::jpeg {
 namespace {
 
 constexpr std::string_view kGainMapPrefix = "urn:iso:std:iso:ts:21496:-1";
+
+constexpr std::uint16_t kNumberOfImages = 0xb001, kMpEntry = 0xb002;
 
 /// An entry of the MPF segment. Its places count from the start of the file.
 struct ListedPicture {
@@ -19,7 +25,7 @@ struct ListedPicture {
 };
 
 struct PictureList {
-  enum EntryField : std::uint8_t { kSize = 4, kOffset = 8, kEntryBytes = 16 };
+  enum EntryField : std::uint8_t { kSize = 4, kOffset = 8, kDependents = 12, kEntryBytes = 16 };
 
   Bytes segment;
   Endian endian = Endian::big;
@@ -29,7 +35,6 @@ struct PictureList {
 };
 
 PictureList picture_list_of(const Header& header) {
-  constexpr std::uint16_t kMpEntry = 0xb002;
   PictureList list;
   const auto found = std::ranges::find_if(
       header.segments, [](const Segment& segment) { return segment.is(kApp2, kMpfPrefix); });
@@ -79,6 +84,80 @@ bool is_present(const ListedPicture& picture, const FileView& file) {
   return file.has_at(picture.offset, "\xff\xd8");
 }
 
+bool is_preview(const ListedPicture& picture) {
+  return picture.type_class == ListedPicture::kPreview;
+}
+
+/// The MPF segment without the entries of previews. It keeps its size.
+ByteVector without_previews(const PictureList& list) {
+  ByteVector segment(list.segment.begin(), list.segment.end());
+  if (std::ranges::none_of(list.others, is_preview)) return segment;
+  const auto set = [&](Bytes field, std::uint64_t value) {
+    ByteVector number;
+    append_number(number, value, field.size(), list.endian);
+    std::ranges::copy(number, segment.begin() + (field.data() - list.segment.data()));
+  };
+  // Entries name the pictures that depend on them by their numbers, which begin at 1.
+  std::vector<std::size_t> new_numbers{0, 1};
+  std::size_t count = 1;
+  for (const ListedPicture& picture : list.others)
+    new_numbers.push_back(is_preview(picture) ? 0 : ++count);
+  const Ifd index = Ifd::first_of(list.segment.subspan(4 + kMpfPrefix.size()));
+  const Bytes entries = index.value(kMpEntry);
+  constexpr std::size_t kStep = PictureList::kEntryBytes;
+  for (std::size_t old = 1; old < new_numbers.size(); ++old) {
+    if (new_numbers[old] == 0) continue;
+    for (std::size_t at = 0; at < kStep; at += 2) {
+      std::size_t value = number_at(entries, (old - 1) * kStep + at, 2, list.endian);
+      if (at >= PictureList::kDependents)
+        value = value < new_numbers.size() ? new_numbers[value] : 0;
+      set(entries.subspan((new_numbers[old] - 1) * kStep + at, 2), value);
+    }
+  }
+  const Ifd::Entry& entry = *index.find(kMpEntry);
+  set(entry.count, count * kStep / size_of_type(entry.type));
+  if (index.integer(kNumberOfImages)) set(index.value(kNumberOfImages), count);
+  return segment;
+}
+
+/// The colour pictures from `start` up to any video, which is not searched.
+std::vector<EmbeddedPicture> unlisted_pictures(const FileView& file, std::uint64_t start) {
+  constexpr std::uint64_t kMostSearched = std::uint64_t{64} << 20U;
+  ByteVector room;
+  const Bytes data = file.look(start, std::min(file.size() - start, kMostSearched), room);
+  auto pictures = colour_pictures_in(data.first(std::min(as_text(data).find("ftyp"), data.size())));
+  for (EmbeddedPicture& picture : pictures) picture.place.begin += start;
+  return pictures;
+}
+
+/// The previews that MPF or the maker's note names. Any other picture of a preview's size may be
+/// something else, so it is erased as a loss.
+std::vector<Extent> find_previews(const FileView& file, const Header& header, std::uint64_t end,
+                                  ImageInfo& info) {
+  // The makers' lengths count some bytes of their own, or of padding.
+  constexpr std::uint64_t kMostSlack = 4096;
+  constexpr std::uint64_t kMostPreviewPixels = 4'000'000;
+  std::vector<Extent> previews;
+  for (const ListedPicture& picture : picture_list_of(header).others) {
+    if (is_preview(picture) && picture.offset >= end && is_present(picture, file))
+      previews.push_back({picture.offset, std::min(picture.size, file.size() - picture.offset)});
+  }
+  std::ranges::sort(previews);
+  if (info.metadata.mpf || has_auxiliary_pictures(header)) return previews;
+  const std::vector<Extent> listed = previews;
+  const std::uint64_t declared = MakerNote(Exif(info.metadata.exif).main()).preview_bytes();
+  for (const auto& [place, pixels, is_whole] : unlisted_pictures(file, end)) {
+    if (std::ranges::binary_search(listed, place.begin, {}, &Extent::begin)) continue;
+    if (place.size <= declared && declared - place.size <= kMostSlack) {
+      previews.push_back(place);
+    } else if (pixels <= kMostPreviewPixels) {
+      info.trailer_previews.push_back(place);
+    }
+  }
+  std::ranges::sort(previews);
+  return previews;
+}
+
 void copy_part(const FileView& file, Extent part, Output& output) {
   FileWindow window(file);
   while (part.size > 0) {
@@ -97,44 +176,59 @@ void read_picture_list(const FileView& file, const Header& header, ImageInfo& in
   const bool auxiliary = has_auxiliary_pictures(header);
   bool needs_index = false;
   for (const ListedPicture& picture : list.others) {
-    if (picture.type_class == ListedPicture::kPreview) continue;
+    if (is_preview(picture)) continue;
     if (!auxiliary && picture.type_class != ListedPicture::kGainMap) ++info.pages;
     needs_index = needs_index || is_present(picture, file);
   }
   if (info.pages > 1 || !needs_index) return;
-  info.metadata.mpf = {{list.segment.begin(), list.segment.end()}, has_apple_mark(header)};
+  info.metadata.mpf = {without_previews(list), has_apple_mark(header)};
 }
 
 void read_trailer(const FileView& file, std::uint64_t end, ImageInfo& info) {
   if (info.pages > 1 || data_between(file, end, file.size()).empty()) return;
   const Header header = read_header(file);
-  PictureList list = picture_list_of(header);
-  if (list.others.empty() && file.has_at(end, "\xff\xd8\xff") && !has_auxiliary_pictures(header)) {
+  std::vector<Extent> previews = find_previews(file, header, end, info);
+  if (previews.empty() && picture_list_of(header).others.empty() &&
+      file.has_at(end, "\xff\xd8\xff") && !has_auxiliary_pictures(header)) {
     info.pages = 2;
     return;
   }
+  if (!info.trailer_previews.empty())
+    info.lose(Loss::content, "a colour picture after the end of its image is left out");
+  // EXIF gives the offset of such a note, and the note has offsets of the same kind.
+  const Ifd exif = Exif(info.metadata.exif).main().child(Exif::kExifIfd);
+  if (std::ranges::count(exif.unreadable(), MakerNote::kTag) > 0)
+    info.lose(Loss::metadata, "its maker's note lies after the end of its image, and cannot move");
+  // An index that stays gives the places of the other pictures, so they must not move.
+  if (info.metadata.mpf) info.trailer_previews = std::exchange(previews, {});
   const auto keep_up_to = [&](std::uint64_t stop) {
     if (!data_between(file, end, stop).empty()) info.trailer.push_back({end, stop - end});
   };
-  // A preview shows the old picture, as the EXIF thumbnail does. An index that stays needs them
-  // all.
-  if (info.metadata.mpf) list.others.clear();
-  std::ranges::sort(list.others, {}, &ListedPicture::offset);
-  for (const ListedPicture& preview : list.others) {
-    if (preview.offset < end || !is_present(preview, file)) continue;
-    keep_up_to(preview.offset);
-    end = std::min(preview.offset + preview.size, file.size());
+  for (const auto& [begin, size] : previews) {
+    keep_up_to(begin);
+    end = std::max(end, begin + size);
   }
   keep_up_to(file.size());
 }
 
 void append_trailer(const FileView& file, const ImageInfo& info, Output& output) {
   const std::uint64_t new_end = output.size();
-  for (const Extent part : info.trailer) copy_part(file, part, output);
+  auto preview = info.trailer_previews.begin();
+  for (auto [at, size] : info.trailer) {
+    const std::uint64_t stop = at + size;
+    for (; preview != info.trailer_previews.end() && preview->begin < stop; ++preview) {
+      const std::uint64_t begin = std::max(preview->begin, at);
+      copy_part(file, {at, begin - at}, output);
+      at = std::clamp(preview->begin + preview->size, begin, stop);
+      output.write(ByteVector(at - begin));
+    }
+    copy_part(file, {at, stop - at}, output);
+  }
   if (info.trailer.empty() || !info.metadata.mpf) return;
 
   const std::uint64_t old_end = info.trailer.front().begin;
-  const PictureList old_list = picture_list_of(read_header(file));
+  PictureList old_list = picture_list_of(read_header(file));
+  std::erase_if(old_list.others, is_preview);
   Input written = output.read_back();
   const FileView new_file(written);
   const PictureList list = picture_list_of(read_header(new_file));

@@ -7,7 +7,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/image/embedded.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/previews.hpp"
 
 namespace grayhound::io::png {
 namespace {
@@ -17,6 +19,8 @@ using namespace std::string_view_literals;
 constexpr std::string_view kFormat = "PNG";
 // The keyword, no compression, no language and no translation.
 constexpr std::string_view kXmpPrefix = "XML:com.adobe.xmp\0\0\0\0\0"sv;
+constexpr std::string_view kXmpKeyword = kXmpPrefix.substr(0, kXmpPrefix.find('\0'));
+constexpr std::string_view kRawProfile = "Raw profile type ";
 constexpr std::size_t kMostInflatedBytes = std::size_t{16} << 20U;
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -47,6 +51,12 @@ Bytes after_nul(Bytes data, std::size_t skipped = 0) {
   return data.subspan(std::min(end + 1 + skipped, data.size()));
 }
 
+/// Empty unless the chunk is text.
+std::string_view keyword_of(const Chunk& chunk) {
+  if (!is_one_of(chunk.name, {"tEXt", "zTXt", "iTXt"})) return {};
+  return as_text(chunk.data).substr(0, as_text(chunk.data).find('\0'));
+}
+
 ByteVector text_of(const Chunk& chunk) {
   Bytes text = after_nul(chunk.data);
   if (chunk.name == "zTXt") return inflated(after_nul(chunk.data, 1));
@@ -71,23 +81,41 @@ ByteVector raw_profile_of(const Chunk& chunk) {
   return profile;
 }
 
-Annotation annotation_of(const Chunk& chunk, std::string name, bool after_pixels) {
-  return {kFormat, std::move(name), {chunk.whole().begin(), chunk.whole().end()}, after_pixels};
+/// A chunk as it is to be carried over, without the previews in a raw profile or an XMP packet.
+/// Nothing if it holds a colour picture that is not known to be a preview.
+std::optional<ByteVector> without_previews(const Chunk& chunk) {
+  const std::string_view keyword = keyword_of(chunk);
+  const bool is_raw = keyword.starts_with(kRawProfile);
+  const ByteVector whole(chunk.whole().begin(), chunk.whole().end());
+  if (!is_raw && keyword != kXmpKeyword)
+    return colour_pictures_in(chunk.data).empty() ? std::optional(whole) : std::nullopt;
+  const ByteVector stored = is_raw ? raw_profile_of(chunk) : text_of(chunk);
+  ByteVector block = stored;
+  erase_previews_by_content(block);
+  if (!colour_pictures_in(block).empty()) return std::nullopt;
+  if (block == stored) return whole;
+  if (!is_raw)
+    return make_chunk("iTXt", as_bytes(std::string(kXmpPrefix) + std::string(as_text(block))));
+  constexpr std::size_t kBytesPerLine = 36;
+  std::string text = fmt::format("{}{}\n{}\n{:8}", keyword, '\0',
+                                 keyword.substr(kRawProfile.size()), block.size());
+  for (std::size_t i = 0; i < block.size(); ++i)
+    text += fmt::format("{}{:02x}", i % kBytesPerLine == 0 ? "\n" : "", block[i]);
+  return make_chunk("tEXt", as_bytes(text + '\n'));
 }
 
 }  // namespace
 
 bool AncillaryReader::take_text(const Chunk& chunk) {
-  const std::string_view keyword = as_text(chunk.data).substr(0, as_text(chunk.data).find('\0'));
-  if (keyword == "XML:com.adobe.xmp" && info_.metadata.xmp.empty()) {
+  const std::string_view keyword = keyword_of(chunk);
+  if (keyword == kXmpKeyword && info_.metadata.xmp.empty()) {
     info_.metadata.xmp = text_of(chunk);
     return !info_.metadata.xmp.empty();
   }
   if (keyword.starts_with("exif:")) {
-    exif_texts_.push_back(annotation_of(chunk, "text", false));
+    exif_texts_.push_back({kFormat, "text", {chunk.whole().begin(), chunk.whole().end()}});
     return true;
   }
-  constexpr std::string_view kRawProfile = "Raw profile type ";
   if (!keyword.starts_with(kRawProfile)) return false;
   const std::string_view kind = keyword.substr(kRawProfile.size());
   if (kind == "icc" || kind == "icm") {
@@ -123,8 +151,10 @@ bool AncillaryReader::take(const Chunk& chunk) {
   } else if (is_one_of(name, {"tEXt", "zTXt", "iTXt"})) {
     return take_text(chunk);
   } else {
-    // These describe the colours, and iDOT, which is Apple's, the old pixel data.
-    return is_one_of(name, {"cHRM", "sBIT", "bKGD", "hIST", "sPLT", "mDCV", "mDCv", "iDOT"});
+    // These describe the colours. Apple's iDOT describes the old pixel data, and prVW is Fireworks'
+    // preview.
+    return is_one_of(name,
+                     {"cHRM", "sBIT", "bKGD", "hIST", "sPLT", "mDCV", "mDCv", "iDOT", "prVW"});
   }
   return true;
 }
@@ -136,7 +166,9 @@ void AncillaryReader::read(const Chunk& chunk, bool after_pixels) {
   const bool is_placed = is_one_of(name, {"sCAL", "oFFs", "sTER"});
   // A small last letter says that a chunk stays true whatever is done to the pixels.
   const bool safe_to_copy = std::islower(static_cast<unsigned char>(name[3])) != 0;
-  if (!is_tone && !is_placed && !safe_to_copy && name != "tIME") {
+  const bool stays_true = is_tone || is_placed || safe_to_copy || name == "tIME";
+  std::optional<ByteVector> carried = stays_true ? without_previews(chunk) : std::nullopt;
+  if (!carried) {
     info_.lose(Loss::metadata, fmt::format("its {} chunk is left out", name));
     return;
   }
@@ -144,7 +176,7 @@ void AncillaryReader::read(const Chunk& chunk, bool after_pixels) {
   const std::string label = is_tone                ? ""
                             : name.ends_with("Xt") ? "text"
                                                    : fmt::format("{} chunk", name);
-  info_.metadata.annotations.push_back(annotation_of(chunk, label, after_pixels));
+  info_.metadata.annotations.push_back({kFormat, label, std::move(*carried), after_pixels});
 }
 
 void AncillaryReader::finish() {

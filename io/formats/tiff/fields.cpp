@@ -8,6 +8,7 @@
 
 #include "io/formats/tiff/description.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/maker_note.hpp"
 #include "io/image/picture.hpp"
 
 namespace grayhound::io::tiff {
@@ -101,6 +102,7 @@ void lose_tag(std::uint16_t tag, ImageInfo& info) {
 }
 
 void lose_unmovable_exif(const Ifd& ifd, ImageInfo& info) {
+  if (!MakerNote(ifd).can_move()) info.lose(Loss::metadata, "its maker's note is left out");
   const Ifd exif = ifd.child(Exif::kExifIfd);
   for (const Ifd& child :
        {exif, exif.child(Exif::kInteroperabilityIfd), ifd.child(Exif::kGpsIfd)}) {

@@ -46,28 +46,6 @@ void choose_pages(const FileView& file, std::uint64_t count, Structure& structur
   }
 }
 
-void add_pixel_extents(const Ifd& ifd, std::vector<Extent>& extents) {
-  for (const auto& [offsets_tag, sizes_tag] :
-       {std::pair{TIFFTAG_STRIPOFFSETS, TIFFTAG_STRIPBYTECOUNTS},
-        {TIFFTAG_TILEOFFSETS, TIFFTAG_TILEBYTECOUNTS},
-        {TIFFTAG_FREEOFFSETS, TIFFTAG_FREEBYTECOUNTS},
-        {TIFFTAG_JPEGIFOFFSET, TIFFTAG_JPEGIFBYTECOUNT}}) {
-    const std::vector<std::uint64_t> offsets = ifd.integers(offsets_tag);
-    const std::vector<std::uint64_t> sizes = ifd.integers(sizes_tag);
-    for (std::size_t i = 0; i < offsets.size(); ++i)
-      extents.push_back({offsets[i], i < sizes.size() ? sizes[i] : 0});
-  }
-}
-
-void add_tag_extents(const Ifd& ifd, std::vector<Extent>& extents) {
-  const auto add = [&](std::uint64_t offset, Bytes part) {
-    if (!part.empty()) extents.push_back({offset, part.size()});
-  };
-  add(ifd.offset(), ifd.table());
-  add(ifd.offset() + ifd.table().size(), ifd.link());
-  for (const Ifd::Entry& entry : ifd.entries()) add(entry.offset, entry.value);
-}
-
 /// tifffile puts a copy of an IFD's values behind it, even where the IFD shares those of another.
 void add_copied_values(const FileView& file, const Ifd& ifd, std::vector<Extent>& extents) {
   if (ifd.link().empty()) return;

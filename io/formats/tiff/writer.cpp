@@ -43,6 +43,10 @@ class TiffWriter final : public ImageWriter {
       output_.write(big_ ? "II+\0\x08\0\0\0\0\0\0\0\0\0\0\0"sv : "II*\0\0\0\0\0"sv);
       link_ = word_bytes();
     }
+    // EXIF goes before the pixels, because a maker's note has offsets of only 32 bits.
+    ByteVector exif;
+    exif_pointers_ = copy_exif_ifds(Exif(info.metadata.exif).main(), exif, output_.size(), big_);
+    output_.write(exif);
     info_ = info;
     is_jpeg_ =
         info.quality.kind == Quality::lossy && info.pixel_bytes() == 1 && !is_told_to_deflate_;
@@ -71,10 +75,7 @@ class TiffWriter final : public ImageWriter {
     if (output_.size() % 2 == 1) output_.write("\0"sv);
     std::vector<Field> fields = pixel_fields();
     std::ranges::move(fields_of(info_.metadata), std::back_inserter(fields));
-    ByteVector exif;
-    std::ranges::move(copy_exif_ifds(Exif(info_.metadata.exif).main(), exif, output_.size(), big_),
-                      std::back_inserter(fields));
-    output_.write(exif);
+    std::ranges::move(exif_pointers_, std::back_inserter(fields));
 
     const std::uint64_t offset = output_.size();
     const SerialIfd ifd = serialise(std::move(fields), offset, big_);
@@ -158,6 +159,7 @@ class TiffWriter final : public ImageWriter {
   bool big_ = false;
   std::uint64_t link_ = 0;  ///< Where the offset of the next IFD goes.
   ImageInfo info_;
+  std::vector<Field> exif_pointers_;
   bool is_jpeg_ = false;
   std::uint64_t strip_rows_ = 0;
   std::uint64_t filled_rows_ = 0;
