@@ -158,6 +158,7 @@ std::vector<Bytes> MakerNote::records_at(std::uint64_t start) const {
   const std::uint64_t count = number(note_, start, 2);
   if (count >= 256 || count * kRecordBytes > note_.size() - start - 2) return {};
   std::vector<Bytes> records;
+  records.reserve(count);
   for (std::uint64_t i = 0; i < count; ++i)
     records.push_back(note_.subspan(start + 2 + i * kRecordBytes, kRecordBytes));
   return records;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kSegmentDataAt = 4;
 
-bool is_segment(const Annotation& part, int marker, std::string_view prefix) {
+bool is_segment(const Annotation& part, Marker marker, std::string_view prefix) {
   return part.format == kJpeg.name && part.bytes[1] == marker &&
          has_at(part.bytes, kSegmentDataAt, prefix);
 }

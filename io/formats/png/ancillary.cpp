@@ -86,7 +86,7 @@ ByteVector raw_profile_of(const Chunk& chunk) {
 std::optional<ByteVector> without_previews(const Chunk& chunk) {
   const std::string_view keyword = keyword_of(chunk);
   const bool is_raw = keyword.starts_with(kRawProfile);
-  const ByteVector whole(chunk.whole().begin(), chunk.whole().end());
+  ByteVector whole(chunk.whole().begin(), chunk.whole().end());
   if (!is_raw && keyword != kXmpKeyword)
     return colour_pictures_in(chunk.data).empty() ? std::optional(whole) : std::nullopt;
   const ByteVector stored = is_raw ? raw_profile_of(chunk) : text_of(chunk);
