@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "io/format.hpp"
+#include "io/formats/jpeg/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -21,7 +22,7 @@ std::size_t padding_at_start(Bytes bytes) {
   return std::min(as_text(bytes).find_first_not_of(kPadding, at), bytes.size());
 }
 
-bool begins_image(Bytes bytes) {
+bool has_image_signature(Bytes bytes) {
   const Bytes head = bytes.first(std::min(bytes.size(), kHeadBytes));
   return format_of_content(head, "", Match::likely) != nullptr;
 }
@@ -34,15 +35,19 @@ void refuse_several_images() {
       "frames with --size, which every measure and the formats npy and raw take");
 }
 
-void require_one_image_in_pipe(const Input& input, const Format& format,
-                               const ImageInfo& finished) {
+void require_one_image_in_pipe(Input& input, const Format& format, const ImageInfo& finished) {
   if (!input.is_stream()) return;
   // These formats have no pages, so their readers count the files that follow as such.
-  const bool pages_are_files =
-      format.name == "JPEG" || format.name == "PNM" || format.name == "PFM";
+  const bool pages_are_files = format.name == "PNM" || format.name == "PFM";
   if ((pages_are_files && finished.pages > 1) ||
+      (&format == &kJpeg && jpeg::is_followed_by_file(FileView(input), finished)) ||
       std::ranges::count(finished.losses, kFurtherImages, &Loss::text) > 0)
     refuse_several_images();
+}
+
+bool begins_image(Bytes bytes) {
+  // Some signatures begin with what looks like padding.
+  return has_image_signature(bytes) || has_image_signature(bytes.subspan(padding_at_start(bytes)));
 }
 
 bool is_padding(Bytes bytes) { return padding_at_start(bytes) == bytes.size(); }
@@ -73,10 +78,8 @@ ByteVector trailer_at(Input& input, std::uint64_t offset) {
 }
 
 void lose_trailer(Bytes trailer, ImageInfo& info) {
-  const Bytes data = trailer.subspan(padding_at_start(trailer));
-  if (data.empty()) return;
-  // Some signatures begin with what looks like padding.
-  if (begins_image(trailer) || begins_image(data)) {
+  if (is_padding(trailer)) return;
+  if (begins_image(trailer)) {
     info.lose(Loss::samples, std::string(kFurtherImages));
   } else {
     info.lose(Loss::content, std::string(kTrailerLoss));

@@ -14,7 +14,10 @@ struct Format;
 
 /// Calls refuse_several_images() if the input is a pipe, and its reader found a further image file
 /// after the end of the first.
-void require_one_image_in_pipe(const Input& input, const Format& format, const ImageInfo& finished);
+void require_one_image_in_pipe(Input& input, const Format& format, const ImageInfo& finished);
+
+/// Whether an image file begins here, after any padding.
+bool begins_image(Bytes bytes);
 
 /// Whether bytes only fill a gap: they are zeros, 0xff or white space.
 bool is_padding(Bytes bytes);

@@ -37,7 +37,7 @@ void report_archive(const Invocation& context, const ArchiveOutput& archive) {
   const std::string path = context.options.output.value_or("");
   if (archive.state() == State::lacks_source) {
     context.console.say(Console::Level::error, path,
-                        "not written, because its inputs could not all be read");
+                        "not written, because an input failed as a whole");
   } else if (archive.state() == State::lacks_members) {
     context.console.say(Console::Level::error, path,
                         context.options.skip_failed

@@ -48,7 +48,7 @@ std::string remedy_for(std::span<const std::string> passed_over) {
   }
   if (std::ranges::any_of(passed_over, is_raw))
     return fmt::format("; name files directly, or {}", io::kRawDataHint);
-  return passed_over.empty() ? "" : "; name a file directly to learn why it is passed over";
+  return passed_over.empty() ? "" : "; grayhound info FILE says what a file is";
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 
+#include "io/array/pickled_text.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::io {
@@ -152,12 +153,21 @@ ArrayHeader read_npy_header(Input& input, std::optional<DType> wanted) {
 
 bool is_npy_of_text(Input& input) {
   // Writers sort the keys, so the type comes first.
-  constexpr std::size_t kStartBytes = 64;
+  constexpr std::size_t kStartBytes = 64, kLengthOffset = 8;
+  constexpr std::uint64_t kMostPickleBytes = std::uint64_t{64} << 20U;
   const std::string_view start = as_text(input.peek(kStartBytes));
   if (!start.starts_with(kNpyMagic) || start.size() < kStartBytes) return false;
-  Literals literals(start.substr(start[kNpyMagic.size()] == 1 ? 10 : 12));
-  return literals.take("{") && literals.take("'descr'") && literals.take(":") &&
-         !literals.take("[") && is_text_type(literals.string());
+  const std::size_t length_bytes = start[kNpyMagic.size()] == 1 ? 2 : 4;
+  Literals literals(start.substr(kLengthOffset + length_bytes));
+  if (!literals.take("{") || !literals.take("'descr'") || !literals.take(":") || literals.take("["))
+    return false;
+  const std::string_view descr = literals.string();
+  if (descr != "|O") return is_text_type(descr);
+  const Bytes file =
+      input.peek(std::min(input.size().value_or(kMostPickleBytes), kMostPickleBytes));
+  const std::size_t header_end =
+      kLengthOffset + length_bytes + number_at(file, kLengthOffset, length_bytes, Endian::little);
+  return header_end < file.size() && is_pickled_text(file.subspan(header_end));
 }
 
 ByteVector make_npy_header(DType type, const Shape& shape) {

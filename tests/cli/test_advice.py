@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import struct
 import tarfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from makers import encoded, model_files, noise, one_of_each, write
 from program import refused, run
@@ -91,6 +93,24 @@ def test_several_images_in_a_pipe_are_not_taken_for_one(name):
     assert run("hist", "-", stdin=EACH[name]).err == ""
     for line in ("hist", "stats", "gray -o b.png"):
         refused(*line.split(), "-", stdin=EACH[name] * 3, saying="several images")
+
+
+def test_a_photo_with_parts_after_its_end_is_one_image_in_a_pipe():
+    (exif := Image.Exif())[271] = "Camera"
+    picture, other = Image.fromarray(noise(48, 64)), Image.fromarray(noise(24, 32, seed=1))
+    picture.save(out := io.BytesIO(), "MPO", save_all=True, append_images=[other], exif=exif)
+    stereo = out.getvalue()
+    # The second entry of the MPF segment is given the type of a preview.
+    size = len(stereo) - stereo.rindex(b"\xff\xd8\xff")
+    entry = stereo.index(struct.pack("<II", 0, size))
+    with_preview = stereo[:entry] + struct.pack("<I", 0x010002) + stereo[entry + 4 :]
+    picture.save(out := io.BytesIO(), "JPEG", exif=exif)
+    with_video = out.getvalue() + b"\0\0\0\x18ftypmp42" + noise(100, 100).tobytes()
+    for photo in (stereo, with_preview, with_preview + bytes(500), with_video):
+        assert run("hist", "-", stdin=photo).out == run("hist", write("a.jpg", photo)).out
+        refused("hist", "-", stdin=photo * 2, saying="several images")
+    for photo in (with_preview, EACH["a.jpg"]):
+        refused("gray", "-", "-o", "b.png", stdin=photo + EACH["a.png"], saying="several images")
 
 
 def test_frames_in_a_pipe_are_not_cut_down_to_one():

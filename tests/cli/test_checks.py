@@ -144,3 +144,27 @@ def test_text_beside_the_numbers_is_passed_over(save_all):
     refused("sum", "text.npz", "-q", saying="no input holds numbers")
     save_all("ragged.npz", x=FINITE, rows=np.array([FINITE, WITH_NAN], object))
     assert "--select" in run("sum", "ragged.npz", code=1).err
+
+
+@pytest.mark.parametrize("protocol", [3, 4], ids=["numpy-1", "numpy-2"])
+def test_python_objects_are_passed_over_only_if_all_are_text(protocol):
+    def add_objects(items):
+        array = np.empty(len(items), object)
+        for i, item in enumerate(items):
+            array[i] = item
+        with open("in/objects.npy", "wb") as file:
+            np.lib.format.write_array_header_1_0(
+                file, np.lib.format.header_data_from_array_1_0(array)
+            )
+            pickle.dump(array, file, protocol)
+
+    write("in/x.npy", npy(FINITE))
+    names = [f"images/{i}.jpg" for i in range(70_000)]
+    for items in (["cat"], ["cat", None, b"dog", "é" * 300], names + names[-2:]):
+        add_objects(items)
+        assert run("sum", "in", "--require-finite").out == "3\n"
+    for stray in (1, 0.5, True, FINITE, [1], ("a", "b", "c", "d"), np.float32(1)):
+        add_objects([*names[:2000], stray, 7 if isinstance(stray, tuple) else "cat"])
+        assert "pickled" in run("sum", "in", code=1).err
+    np.savez_compressed("a.npz", x=FINITE, names=np.array(names, object).reshape(-1, 7))
+    assert run("sum", "a.npz").out == "3\n"

@@ -245,4 +245,27 @@ void append_trailer(const FileView& file, const ImageInfo& info, Output& output)
   }
 }
 
+bool is_followed_by_file(const FileView& file, const ImageInfo& info) {
+  const Header header = read_header(file);
+  const PictureList list = picture_list_of(header);
+  std::uint64_t start = info.trailer.empty() ? 0 : info.trailer.front().begin;
+  for (const ListedPicture& picture : list.others) {
+    if (is_present(picture, file))
+      start = std::max(start, std::min(picture.offset + picture.size, file.size()));
+  }
+  if (start == 0) return info.pages > 1;
+  ByteVector room;
+  const Bytes rest = file.look(start, file.size() - start, room);
+  if (begins_image(rest) && (!list.others.empty() || !has_auxiliary_pictures(header))) return true;
+  // A video or a maker's records may come first. A camera's next file has EXIF of its own.
+  constexpr std::string_view kExifName("Exif\0\0", 6);
+  constexpr std::size_t kMarkerAndLength = 4;
+  const std::string_view text = as_text(rest);
+  for (std::size_t at = text.find(kExifName, kMarkerAndLength); at != std::string_view::npos;
+       at = text.find(kExifName, at + 1)) {
+    if (has_at(rest, at - kMarkerAndLength, "\xff\xe1")) return true;
+  }
+  return false;
+}
+
 }  // namespace grayhound::io::jpeg

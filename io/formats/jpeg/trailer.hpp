@@ -20,4 +20,7 @@ void read_trailer(const FileView& file, std::uint64_t end, ImageInfo& info);
 /// one's MPF segment.
 void append_trailer(const FileView& file, const ImageInfo& info, Output& output);
 
+/// Whether what follows a finished JPEG, and the pictures that it lists, is another image file.
+bool is_followed_by_file(const FileView& file, const ImageInfo& info);
+
 }  // namespace grayhound::io::jpeg
