@@ -68,6 +68,7 @@ constexpr std::array kSignatures{
     Signature{0, "GRIB", {"a GRIB file", kExportArray, Content::numbers}},
     Signature{0, "NRRD000", {"an NRRD file", kExportArray, Content::numbers}},
     Signature{344, "n+1\0"sv, {"a NIfTI file", kExportArray, Content::numbers}},
+    Signature{4, "n+2\0\r\n"sv, {"a NIfTI file", kExportArray, Content::numbers}},
     Signature{208, "MAP D", {"an MRC file", kExportArray, Content::numbers}},
     Signature{0, "SQLite format 3", {"an SQLite database", kExportArray}},
     Signature{0, "%PDF-", {"a PDF document", kRenderPages}},

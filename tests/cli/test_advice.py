@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from makers import encoded, model_files, noise, one_of_each, write
+from makers import dicom, encoded, model_files, noise, one_of_each, write
 from program import refused, run
 
 EACH = one_of_each()
@@ -106,11 +106,25 @@ def test_a_photo_with_parts_after_its_end_is_one_image_in_a_pipe():
     with_preview = stereo[:entry] + struct.pack("<I", 0x010002) + stereo[entry + 4 :]
     picture.save(out := io.BytesIO(), "JPEG", exif=exif)
     with_video = out.getvalue() + b"\0\0\0\x18ftypmp42" + noise(100, 100).tobytes()
-    for photo in (stereo, with_preview, with_preview + bytes(500), with_video):
+    with_junk = encoded(noise(48, 64), "JPEG") + noise(10, 10).tobytes()
+    for photo in (stereo, with_preview, with_preview + bytes(500), with_video, with_junk):
         assert run("hist", "-", stdin=photo).out == run("hist", write("a.jpg", photo)).out
         refused("hist", "-", stdin=photo * 2, saying="several images")
     for photo in (with_preview, EACH["a.jpg"]):
         refused("gray", "-", "-o", "b.png", stdin=photo + EACH["a.png"], saying="several images")
+
+
+def test_the_next_file_in_a_pipe_is_found_behind_a_few_more_bytes():
+    pixels = noise(16, 16)[..., 0]
+    padding_element = b"\xfc\xff\xfc\xffOB\0\0\4\0\0\0\0\0\0\0"
+    # GDAL announces its layout after the header, and repeats the last four bytes of each tile.
+    tags = {256: 16, 257: 16, 258: 8, 262: 1, 322: 16, 323: 16, 324: 300, 325: pixels.size}
+    cog = b"II*\0\xc0\0\0\0GDAL_STRUCTURAL_METADATA_SIZE=".ljust(192) + struct.pack("<H", len(tags))
+    cog += b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    cog = cog.ljust(300, b"\0") + pixels.tobytes() + pixels.tobytes()[-4:]
+    for data in (dicom(pixels) + padding_element, cog):
+        assert run("sum", "-", stdin=data).out == f"{pixels.sum()}\n"
+        refused("sum", "-", stdin=data * 2, saying="several images")
 
 
 def test_frames_in_a_pipe_are_not_cut_down_to_one():

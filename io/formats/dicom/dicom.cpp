@@ -33,7 +33,11 @@ class DicomReader final : public WholeImageReader {
     info_.height = data_set_.word(kRows).value_or(0);
     read_samples();
     info_.lose(Loss::metadata, "its DICOM elements are left out");
-    lose_trailer(input.contents().subspan(data_set_.end), info_);
+    // Further elements may follow the pixels, so another file need not begin right after them.
+    const Bytes rest = input.contents().subspan(data_set_.end);
+    const std::size_t next = as_text(rest).find("DICM\2", kPreambleBytes);
+    lose_trailer(next == std::string_view::npos ? rest : rest.subspan(next - kPreambleBytes),
+                 info_);
     info_.held_bytes = data_set_.encapsulated ? module::held_while_decoding(input.contents(), info_)
                                               : input.contents().size() + info_.bytes();
   }

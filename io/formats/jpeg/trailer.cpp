@@ -253,14 +253,23 @@ bool is_followed_by_file(const FileView& file, const ImageInfo& info) {
     if (is_present(picture, file))
       start = std::max(start, std::min(picture.offset + picture.size, file.size()));
   }
-  if (start == 0) return info.pages > 1;
+  const bool has_unknown_end = std::ranges::count(info.losses, kTrailerLoss, &Loss::text) > 0;
+  if (start == 0 && !has_unknown_end) return info.pages > 1;
   ByteVector room;
   const Bytes rest = file.look(start, file.size() - start, room);
-  if (begins_image(rest) && (!list.others.empty() || !has_auxiliary_pictures(header))) return true;
+  const std::string_view text = as_text(rest);
+  if (start == 0) return text.find("\xff\xd9\xff\xd8\xff") != std::string_view::npos;
+  if (!list.others.empty() || !has_auxiliary_pictures(header)) {
+    // A webcam leaves junk between its frames, which all have the same frame header.
+    ByteVector frame_header{0xff, 0xc0, 0, 17, 8};
+    append_number(frame_header, info.height, 2, Endian::big);
+    append_number(frame_header, info.width, 2, Endian::big);
+    if (begins_image(rest) || text.find(as_text(frame_header)) != std::string_view::npos)
+      return true;
+  }
   // A video or a maker's records may come first. A camera's next file has EXIF of its own.
   constexpr std::string_view kExifName("Exif\0\0", 6);
   constexpr std::size_t kMarkerAndLength = 4;
-  const std::string_view text = as_text(rest);
   for (std::size_t at = text.find(kExifName, kMarkerAndLength); at != std::string_view::npos;
        at = text.find(kExifName, at + 1)) {
     if (has_at(rest, at - kMarkerAndLength, "\xff\xe1")) return true;

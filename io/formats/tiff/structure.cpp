@@ -142,6 +142,8 @@ void add_replaced_ifds(const FileView& file, std::vector<Extent>& extents) {
     for (end += end % 2; end < begin && gaps < kMostGaps; end += end % 2) {
       ++gaps;
       const Ifd ifd(file, end);
+      // Other bytes can pass for a long table, which may then take in the entries of a real one.
+      if (ifd.table().size() > begin - end) break;
       if (!ifd.integer(TIFFTAG_IMAGEWIDTH) || !ifd.integer(TIFFTAG_IMAGELENGTH)) break;
       std::vector<Extent> parts;
       add_pixel_extents(ifd, parts);
@@ -178,7 +180,8 @@ void find_unaccounted_bytes(const FileView& file, const std::vector<Extent>& ext
     open_ended = size == 0 || (gdal && end == header);
   }
   const bool ends_with_tile = gdal && file.size() - end <= slack;
-  if (!open_ended && !ends_with_tile) lose_trailer(data_between(file, end, file.size()), found);
+  if (!open_ended && !ends_with_tile)
+    lose_trailer(data_between(file, end + (gdal ? 4 : 0), file.size()), found);
 }
 
 }  // namespace
