@@ -1,6 +1,7 @@
 """How the items of a HEIC or AVIF make a picture. The coded tiles are libheif's and libavif's."""
 
 import random
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from heif_maker import (
     grid,
     having,
     identity,
+    size_of,
     tool,
 )
 from makers import exif, luma, noise, png, scene, write
@@ -233,3 +235,67 @@ def test_an_avif_that_has_its_colour_tags_only_in_the_av1_stream():
     assert notes != "" and notes == run("gray", "tile.avif", "-o", "b.png").err.replace(
         "tile.", "a."
     )
+
+
+def test_the_selected_layer_of_a_progressive_avif_is_shown():
+    # libavif 1.4 coded this gray ramp of 16 by 16 in three layers, of quality 0, 20 and 50.
+    stream = bytes.fromhex(
+        "12000a0d002701018080404067fe6d7c9532161000f607ff8b3f00bff7f62dc83fc83cdeb9b1d9529436081d"
+        "30038040000006de034d0a0da0001af0bd2521cd5a54b4170c62ac5a7036102b30058040000006c801a68a04"
+        "a0001e3b336fa06f2def09a7328312165b37ed7308ad1afbd0bf50cf2ba099"
+    )
+    depth = full_box(b"pixi", b"\1\x08")
+    item = b"av01", stream, [Essential(box(b"av1C", b"\x81\0\x1c\0")), size_of(16, 16), depth]
+    seen = set()
+    for selectors in [[], [b"lsel\xff\xff"], [b"lsel\0\0"], [b"lsel\0\1"], [b"a1op\1"]]:
+        properties = (Essential(box(each[:4], each[4:])) for each in selectors)
+        pixels = gray(write("a.avif", container([having(item, *properties)])))
+        assert_same(pixels, np.atleast_3d(decode("a.avif"))[..., 0])
+        seen.add(pixels.tobytes())
+    assert len(seen) == 3
+    write("a.avif", container([having(item, Essential(box(b"lsel", b"\0\3")))]))
+    refused("hist", "a.avif", saying="damaged AVIF")
+
+
+@pytest.mark.parametrize(
+    "options", ["--lossless", "--lossless --grid 2x2", "--min 0 --max 0 -y 420"]
+)
+def test_in_place_keeps_a_lossless_avif_lossless(options):
+    expected = with_alpha(encode("a.avif", noise(128, 192, 4), *options.split()))
+    run("gray", "a.avif", "--in-place")
+    assert info("a.avif")["channels"] == 2
+    assert_same(decode("a.avif")[..., ::3], expected)
+
+
+@pytest.mark.parametrize("quantiser", [8, 24, 50])
+def test_in_place_keeps_the_quantiser_of_a_lossy_avif(quantiser):
+    options = "--min", quantiser, "--max", quantiser
+    before = gray(encode("a.avif", scene(200, 300), *options))
+    size = Path("a.avif").stat().st_size
+    run("gray", "a.avif", "-o", "b.avif", "--quality", 100 - round(quantiser * 100 / 63))
+    run("gray", "a.avif", "--in-place")
+    assert_same(gray("a.avif"), gray("b.avif"))
+    assert (gray("a.avif") != before).any() and Path("a.avif").stat().st_size < size
+
+
+@both_kinds
+def test_no_thumbnail_reaches_an_output(kind):
+    preview = coded(noise(64, 64), kind, {"heic": "-q 50", "avif": "-y 420"}[kind])
+    Image.fromarray(noise(32, 32)).save("small.jpg")
+    jpeg = Path("small.jpg").read_bytes()
+    # The main directory names the maker, and links to one that locates the JPEG.
+    tiff = struct.pack("<2sHIHHHI4sI", b"II", 42, 8, 1, 271, 2, 4, b"Mak\0", 26)
+    tiff += struct.pack("<HHHIIHHIII", 2, 513, 4, 1, 56, 514, 4, 1, len(jpeg), 0) + jpeg
+    picture = coded(scene(64, 64), kind, {"heic": "-q 90", "avif": "-y 444"}[kind])
+    items = [picture, preview, (b"Exif", bytes(4) + tiff, [])]
+    name = write(f"a.{kind}", container(items, [(b"thmb", 2, 1), (b"cdsc", 3, 1)]))
+    outputs = [f"b.{extension}" for extension in ("avif", "jxl", "jpg", "png", "webp", "tif")]
+    for output in outputs:
+        run("gray", name, "-o", output)
+    if kind == "avif":
+        run("gray", name, "--in-place")
+        outputs.append(name)
+    for output in outputs:
+        data = Path(output).read_bytes()
+        assert b"Mak\0" in data
+        assert preview[1][-40:] not in data and jpeg[-40:] not in data

@@ -55,9 +55,14 @@ def containers():
 def photos():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         names = [heif_maker.encode(f"a.{kind}", rgb) for kind in ("heic", "avif", "jxl")]
+        names.append(heif_maker.encode("frames.avif", rgb, "source.png"))
         tile = heif_maker.coded(np.zeros((64, 64), "u1"))
-        items = [heif_maker.grid(1, 2, 100, 60), tile, tile]
-        grid = heif_maker.container(items, [(b"dimg", 1, 2, 3)])
+        items = [heif_maker.identity(100, 60), heif_maker.grid(1, 2, 100, 60), tile]
+        items += [
+            heif_maker.having(tile, heif_maker.box(b"irot", b"\1")),
+            heif_maker.alpha_of(tile),
+        ]
+        grid = heif_maker.container(items, [(b"dimg", 1, 2), (b"dimg", 2, 3, 4), (b"auxl", 5, 3)])
         return [grid, *(Path(name).read_bytes() for name in names)]
 
 

@@ -42,7 +42,7 @@ Cicp cicp_of(const Dav1dSequenceHeader& header) {
 
 /// Gives only the code points. The container has the rest.
 bool describe(Block stream, Header* header, const PhotoHost* host) {
-  Dav1dSequenceHeader sequence{};
+  Dav1dSequenceHeader sequence;
   const int error = dav1d_parse_sequence_header(&sequence, stream.data, stream.size);
   if (error != 0) return fail_to_decode(host, error);
   header->cicp = cicp_of(sequence);
