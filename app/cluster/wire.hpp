@@ -24,9 +24,9 @@ void fields(auto& archive, io::StoredArray& array) {
 }
 
 void fields(auto& archive, io::Member& member) {
-  archive(member.kind, member.container, member.is_linked, member.checksum_is_lost, member.offset,
-          member.size, member.compression, member.packed_size, member.stored_parts, member.crc,
-          member.modified, member.array, member.error);
+  archive(member.kind, member.container, member.checksum_is_lost, member.offset, member.size,
+          member.compression, member.packed_size, member.stored_parts, member.link_targets,
+          member.crc, member.modified, member.array, member.error);
 }
 
 template <class T>
@@ -37,6 +37,18 @@ void fields(auto& archive, std::shared_ptr<const T>& pointer) {
   T value = pointer ? *pointer : T{};
   archive(value);
   if (!pointer) pointer = std::make_shared<T>(std::move(value));
+}
+
+/// All the hard links of a run share one list, so only the first of them carries it.
+void fields(auto& archive, io::LinkTargets& targets) {
+  bool is_repeated = targets && targets == archive.last_targets;
+  archive(is_repeated);
+  if (is_repeated) {
+    targets = archive.last_targets;
+    return;
+  }
+  fields<std::vector<io::Extent>>(archive, targets);
+  if (targets) archive.last_targets = targets;
 }
 
 void fields(auto& archive, Job& job) {
@@ -68,6 +80,8 @@ template <class Self>
 class Archive {
  public:
   void operator()(auto&... values) { (visit(values), ...); }
+
+  io::LinkTargets last_targets;
 
  private:
   template <class T>

@@ -17,9 +17,8 @@ Outcome with_input(const Job& job, const io::ReadOptions& read,
     input.verify();
     throw;
   }
-  // --count spares the rest of a file or an endless pipe, but a member's checksum covers its start
-  // too.
-  if (read.header_only || (read.count && !job.source.member)) {
+  // A checksum at the end also covers the part that --count takes, but a pipe may never end.
+  if (read.header_only || (read.count && input.is_stream())) {
     input.verify();
   } else {
     input.finish();

@@ -11,7 +11,6 @@ constexpr std::size_t kMostOpen = 4;
 constexpr std::size_t kMostIdleCursors = 32;
 // A part up to this size is copied out at once, which frees its cursor for the next.
 constexpr std::uint64_t kMostCopied = std::uint64_t{4} << 20U;
-constexpr std::uint64_t kMostKept = std::uint64_t{512} << 20U;
 constexpr std::uint64_t kMostUnpacked = std::uint64_t{2} << 30U;
 
 }  // namespace
@@ -118,17 +117,32 @@ std::unique_ptr<ByteSource> ContainerFile::slice(std::uint64_t offset, std::uint
   return memory_bytes(*copy, copy);
 }
 
-std::unique_ptr<ByteSource> ContainerFile::kept_slice(std::uint64_t offset, std::uint64_t size) {
-  if (!compression_ || size > kMostCopied) return slice(offset, size);
-  std::unique_lock lock(mutex_);
-  if (const auto kept = kept_.find({offset, size}); kept != kept_.end())
-    return memory_bytes(*kept->second, kept->second);
-  lock.unlock();
-  const auto copy = copy_of(offset, size);
-  lock.lock();
-  if (kept_bytes_ + size <= kMostKept && kept_.emplace(Extent{offset, size}, copy).second)
-    kept_bytes_ += size;
-  return memory_bytes(*copy, copy);
+ContainerFile::FetchedTargets ContainerFile::fetch(const LinkTargets& targets) {
+  std::vector<Extent> in_order = *targets;
+  std::ranges::sort(in_order);
+  FetchedTargets run{.targets = targets};
+  for (const Extent& target : in_order) {
+    try {
+      run.copies.emplace(target, copy_of(target.begin, target.size));
+    } catch (const FileError&) {
+      // The earlier targets still count. A link to this or a later one meets the damage by itself.
+      break;
+    }
+  }
+  return run;
+}
+
+std::unique_ptr<ByteSource> ContainerFile::linked_slice(Extent part, const LinkTargets& targets) {
+  if (!compression_) return seekable_slice(part.begin, part.size);
+  const std::scoped_lock lock(links_mutex_);
+  if (targets != latest_run_.targets && targets != earlier_run_.targets) {
+    earlier_run_ = std::exchange(latest_run_, {});
+    latest_run_ = fetch(targets);
+  }
+  const auto& copies = (targets == latest_run_.targets ? latest_run_ : earlier_run_).copies;
+  const auto copy = copies.find(part);
+  if (copy == copies.end()) return slice(part.begin, part.size);
+  return memory_bytes(*copy->second, copy->second);
 }
 
 std::shared_ptr<const ByteVector> ContainerFile::unpacked() {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "io/containers/compression.hpp"
+#include "io/containers/member.hpp"
 #include "io/file/status.hpp"
 
 namespace grayhound::io {
@@ -26,8 +26,8 @@ class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
   void finish(Input& stream);
   /// A part, which can only be read in order if the file is compressed and the part is large.
   std::unique_ptr<ByteSource> slice(std::uint64_t offset, std::uint64_t size);
-  /// The same for a part that is read again later, which would mean decompressing up to it anew.
-  std::unique_ptr<ByteSource> kept_slice(std::uint64_t offset, std::uint64_t size);
+  /// The same for a part that is one of `targets`. From a compressed file, it fetches them all.
+  std::unique_ptr<ByteSource> linked_slice(Extent part, const LinkTargets& targets);
 
   /// For formats that must seek. Null if the file itself allows that; else its data, in memory, up
   /// to any cut.
@@ -42,9 +42,15 @@ class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
  private:
   class CursorSlice;
 
+  struct FetchedTargets {
+    LinkTargets targets;
+    std::map<Extent, std::shared_ptr<const ByteVector>> copies;
+  };
+
   /// A stream that stands at `offset`. It is an idle one wherever one has not passed that yet.
   std::unique_ptr<Input> take_cursor(std::uint64_t offset);
   std::shared_ptr<const ByteVector> copy_of(std::uint64_t offset, std::uint64_t size);
+  FetchedTargets fetch(const LinkTargets& targets);
 
   std::string path_;
   std::shared_ptr<const Descriptor> file_;
@@ -54,8 +60,9 @@ class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
   std::vector<std::unique_ptr<Input>> idle_cursors_;
   std::shared_ptr<const ByteVector> unpacked_;
   std::optional<StreamError> cut_;  ///< What ended `unpacked_` early.
-  std::map<Extent, std::shared_ptr<const ByteVector>> kept_;
-  std::uint64_t kept_bytes_ = 0;
+  std::mutex links_mutex_;
+  /// Slower threads may still be in the run of links before the latest.
+  FetchedTargets latest_run_, earlier_run_;
   std::shared_ptr<void> handle_;
 };
 

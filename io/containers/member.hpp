@@ -28,6 +28,10 @@ struct StoredArray {
   bool deflated = false;
 };
 
+/// The data of a run of hard links. Links may point back in any order, and a compressed tar can
+/// only be read forwards, so the data of a whole run is fetched in one pass.
+using LinkTargets = std::shared_ptr<const std::vector<Extent>>;
+
 /// One thing in a container.
 struct Member {
   enum class Kind : std::uint8_t {
@@ -39,8 +43,6 @@ struct Member {
 
   Kind kind = Kind::file;
   std::uint8_t container = 0;  ///< Its row in the table of containers.
-  /// Whether a hard link shares its data, which is then read more than once.
-  bool is_linked = false;
   /// It is whole, but a cut took the compressor's checksum, so nothing shows that it is right.
   bool checksum_is_lost = false;
   /// Where it begins in the container, once that is decompressed.
@@ -52,6 +54,8 @@ struct Member {
   std::uint64_t packed_size = 0;
   /// The parts of a sparse member that are stored, one after another. The rest of it is zeros.
   std::vector<Extent> stored_parts;
+  /// A hard link has those of its run, unless its data is too large to be held in memory.
+  LinkTargets link_targets;
   std::optional<std::uint32_t> crc;
   std::optional<std::timespec> modified;
   std::shared_ptr<const StoredArray> array;

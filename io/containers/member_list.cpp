@@ -32,9 +32,20 @@ void MemberList::add_hard_link(std::string_view name, std::string_view target, s
                {.error = fmt::format("it is a hard link to {}, which its archive lacks", target)},
                end);
   }
-  Member& member = entries_[found->second].member;
-  member.is_linked = true;
-  add(name, member, end);
+  Member member = entries_[found->second].member;
+  member.link_targets = join_run({member.offset, member.packed_size});
+  add(name, std::move(member), end);
+}
+
+LinkTargets MemberList::join_run(Extent target) {
+  constexpr std::uint64_t kMostRunBytes = std::uint64_t{256} << 20U;
+  if (target.size > kMostRunBytes) return nullptr;
+  if (run_.seen.contains(target)) return run_.targets;
+  if (run_.bytes + target.size > kMostRunBytes) run_ = {};
+  run_.seen.insert(target);
+  run_.targets->push_back(target);
+  run_.bytes += target.size;
+  return run_.targets;
 }
 
 void MemberList::clear() {

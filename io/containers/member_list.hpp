@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <limits>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -44,7 +45,18 @@ class MemberList {
     std::uint64_t end;
   };
 
+  /// The latest hard links, with each of their targets once.
+  struct Run {
+    std::shared_ptr<std::vector<Extent>> targets = std::make_shared<std::vector<Extent>>();
+    std::set<Extent> seen;
+    std::uint64_t bytes = 0;
+  };
+
+  /// Adds a link to the latest run, or to a new one if that is full.
+  LinkTargets join_run(Extent target);
+
   std::uint8_t container_;
+  Run run_;
   std::deque<Entry> entries_;
   /// It covers the first `indexed_` entries. Only a hard link brings it up to date.
   std::unordered_map<std::string, std::size_t> index_;

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "io/containers/compression.hpp"
+#include "io/containers/zip_format.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -28,6 +29,9 @@ bool has_tar_magic(std::string_view text) {
 /// Reads the rest of the archive, which begins with the `size` bytes of junk in `block`.
 bool junk_hides_members(Input& input, TarBlock& block, std::size_t size, bool follows_end_marker) {
   constexpr std::size_t kOverlap = 7;
+  // `cat` may have joined a compressed tar or a zip to this one.
+  const Bytes head = Bytes(block).first(size);
+  if (compression_of_content(head) || has_at(head, 0, zip::kLocalHeader)) return true;
   std::string text;
   std::uint64_t blocks = 0, junk_blocks = 0;
   for (; size > 0; size = input.read(block.data(), block.size())) {

@@ -1,5 +1,6 @@
 """grayhound-mpi prints what one process prints."""
 
+import gzip
 import re
 import tarfile
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from archive_maker import arrays, sums, tar_of
 from makers import encoded, noise, npy, records, save, write
 from program import BUILD, DEVICE, fault, needs_modules, run, tree
 
@@ -104,6 +106,13 @@ def test_ranks_never_part_a_sample():
     across(1, *line, ":", "-n", "1", "-wdir", Path("second").resolve(), MPI_PROGRAM, *line)
     samples = [[name[0] for name in sorted(tree(folder))] for folder in ("out", "second/out")]
     assert samples == [list("002244"), list("1133")]
+
+
+def test_ranks_read_the_hard_links_of_a_compressed_tar():
+    members = arrays(5)
+    links = {f"links/{name}": name for name in reversed(members)}
+    write("a.tgz", gzip.compress(tar_of(members | links)))
+    assert across(2, "sum", "a.tgz").out == f"{2 * sum(sums(members).values())}\n"
 
 
 def test_ranks_agree_on_the_number_of_bands():

@@ -50,6 +50,7 @@ def test_damage_is_an_error(suffix, pack):
     data = bytearray(pack(npy(VALUES)))
     data[-6] ^= 1
     refused("sum", write(f"a.npy.{suffix}", data), saying=f"a.npy.{suffix}: ")
+    refused("sum", f"a.npy.{suffix}", "--count", 9, saying=f"a.npy.{suffix}: ")
 
 
 def test_a_long_gzip_header():

@@ -12,9 +12,19 @@ import h5py
 import numpy as np
 import pytest
 
-from archive_maker import arrays, flipped, packed_by, sums, sums_in, tar_headers, tar_of, zeroed
+from archive_maker import (
+    arrays,
+    flipped,
+    packed_by,
+    sums,
+    sums_in,
+    tar_headers,
+    tar_of,
+    zeroed,
+    zip_of,
+)
 from makers import npy, write
-from program import needs_modules, refused, run
+from program import needs_modules, not_sanitized, refused, run
 
 FIRST, SECOND = arrays(4), arrays(3, seed=1)
 JUNK = np.random.default_rng(0).bytes(30_000)
@@ -47,6 +57,44 @@ def test_a_hard_link_gets_what_its_target_held_then():
     refused("sum", write("b.tar", tar_of({"b.npy": "a.npy"})), saying="hard link to a.npy")
 
 
+def bytes_read_by_children():
+    """Linux adds the count of a child to its parent's."""
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def test_links_in_any_order_take_one_pass_over_a_compressed_tar():
+    members = arrays(400, 20_000)
+    links = {
+        f"links/{name}": str(name) for name in np.random.default_rng(0).permutation([*members])
+    }
+    data = gzip.compress(tar_of(members | links), 0)
+    before = bytes_read_by_children()
+    found = sums_in(write("a.tgz", data) + "/links", "-j", 3)
+    assert len(data) < bytes_read_by_children() - before < 3 * len(data)
+    assert found == {f"links/{name}": total for name, total in sums(members).items()}
+
+
+@not_sanitized
+def test_links_to_more_than_is_held_at_once():
+    sizes = {"a.u8": 130 << 20, "b.u8": 132 << 20, "c.u8": 134 << 20, "large.u8": 257 << 20}
+    os.mkdir("links")
+    for name, size in sizes.items():
+        with open(name, "wb") as file:
+            os.pwrite(file.fileno(), bytes([size >> 21]), size - 1)
+        os.link(name, f"links/{name}")
+    links = [f"links/{name}" for name in reversed(sizes)]
+    subprocess.run(["tar", "caf", "a.tar.zst", *sizes, *links], check=True)
+    expected = {f"links/{name}": size >> 21 for name, size in sizes.items()}
+    assert sums_in("a.tar.zst/links", "-j", 3) == expected
+
+
+def test_links_count_before_a_wrong_checksum():
+    good = gzip.compress(tar_of(FIRST | {"first.npy": "0-1.npy"}))
+    bad = gzip.compress(tar_of(SECOND | {"second.npy": "1-2.npy"}))
+    found = sums_in(write("a.tgz", good + flipped(bad, len(bad) - 6)), code=1)
+    assert found == sums(FIRST | {"first.npy": FIRST["0-1.npy"]})
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lzma.compress, bz2.compress])
 def test_tars_joined_by_cat(pack):
     parts = [tar_of({}), tar_of(FIRST), tar_of({}), packed_by("tar -b1 -c", SECOND), tar_of({})]
@@ -67,6 +115,13 @@ def test_spare_bytes_after_the_last_member_are_harmless(spare):
 def test_other_bytes_before_a_member_are_an_error(pack, between):
     data = without_end_marker(tar_of(FIRST)) + between + tar_of(SECOND)
     assert sums_in(write("a.tar", pack(data)), code=1) == sums(FIRST)
+
+
+@pytest.mark.parametrize(
+    "other", [gzip.compress(tar_of(SECOND)), zip_of(SECOND)], ids=["gz", "zip"]
+)
+def test_an_archive_of_another_kind_is_no_spare_bytes(other):
+    assert sums_in(write("a.tar", tar_of(FIRST) + other), code=1) == sums(FIRST)
 
 
 @pytest.mark.parametrize("lost", range(3))
