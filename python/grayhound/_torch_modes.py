@@ -61,6 +61,6 @@ def _is_transformed(x: torch.Tensor) -> bool:
         or x._is_zerotensor()
         or torch._is_functional_tensor(x)
         or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
+        or torch.jit.is_tracing()
         or torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
     )

@@ -113,6 +113,8 @@ TRACERS = {
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_a_traced_function_follows_its_input(torch, tracer):
+    if tracer == "jit.trace" and not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch no longer has torch.jit.trace")
     example, x = torch.rand(2, 3, 5, 6, device=TORCH_DEVICE)
     for found, expected in zip(TRACERS[tracer](torch, work, example)(x), work(x), strict=True):
         assert_bits(found.cpu(), expected.cpu())
