@@ -55,6 +55,8 @@ struct Quality {
   std::optional<int> level;
   /// The size of the coded pixels. A writer that is given no level aims for this size.
   std::uint64_t coded_bytes = 0;
+  /// In place of a level, that of the coarsest blocks of a file whose quantiser varies.
+  std::optional<int> least_level;
   /// A JPEG's 64 quantisation steps for luma, row by row.
   std::vector<unsigned> luma_table;
   /// The attributes that name an EXR's compression, as the file stores them.

@@ -64,7 +64,7 @@ class PhotoWriter final : public WholeImageWriter {
     // An encoder that works harder than ours can make a far smaller file of the same quality, as
     // from a screenshot. To match that size at any cost would ruin the picture.
     constexpr int kLeastLevel = 80;
-    int low = kLeastLevel;
+    int low = info.quality.least_level.value_or(kLeastLevel);
     for (int high = 99; low < high;) {
       const int level = (low + high) / 2;
       ByteVector file;

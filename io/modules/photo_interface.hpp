@@ -46,6 +46,8 @@ struct Frame {
   Cicp cicp;
   /// The quality, as in Encoding, that quantises as this frame does. 0 if the codec cannot tell.
   int quality = 0;
+  /// Whether blocks have quantisers of their own, which may be far finer than the frame's.
+  bool quality_varies = false;
 };
 
 /// Which frame of a layered AV1 stream to decode.

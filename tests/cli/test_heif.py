@@ -278,6 +278,14 @@ def test_in_place_keeps_the_quantiser_of_a_lossy_avif(quantiser):
     assert (gray("a.avif") != before).any() and Path("a.avif").stat().st_size < size
 
 
+def test_in_place_keeps_the_size_of_an_avif_whose_blocks_have_their_own_quantisers():
+    """libavif 1.4 writes such files by default."""
+    options = "-s 6 --min 0 --max 63 -a end-usage=q -a cq-level=20 -a deltaq-mode=3"
+    size = Path(encode("a.avif", scene(200, 300), *options.split())).stat().st_size
+    run("gray", "a.avif", "--in-place")
+    assert 0.9 * size < Path("a.avif").stat().st_size < 1.2 * size
+
+
 @both_kinds
 def test_no_thumbnail_reaches_an_output(kind):
     preview = coded(noise(64, 64), kind, {"heic": "-q 50", "avif": "-y 420"}[kind])

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "io/codec_threads.hpp"
@@ -64,8 +65,8 @@ void decode_tiles(const Layout& layout,
 }
 
 /// A picture is lossless only if all of its tiles are. Otherwise its best lossy tile sets the
-/// level.
-Quality quality_of(const Layout& layout, std::span<const int> levels) {
+/// level. Where the quality varies inside a tile, only the size tells how much finer the rest is.
+Quality quality_of(const Layout& layout, std::span<const int> levels, bool varies) {
   constexpr int kUnknown = 0, kLossless = 100;
   if (std::ranges::count(levels, kUnknown) > 0) return {};
   Quality quality{.kind = Quality::lossy};
@@ -73,6 +74,7 @@ Quality quality_of(const Layout& layout, std::span<const int> levels) {
     if (level != kLossless) quality.level = std::max(quality.level.value_or(0), level);
   }
   if (!quality.level) return {.kind = Quality::lossless};
+  if (varies) std::swap(quality.least_level, quality.level);
   for (const Tile& tile : layout.tiles) {
     for (const Bytes extent : tile.item->extents) quality.coded_bytes += extent.size();
   }
@@ -81,13 +83,15 @@ Quality quality_of(const Layout& layout, std::span<const int> levels) {
 
 Quality paint_colour(const Layout& layout, const Canvas& canvas) {
   std::vector<int> levels(layout.tiles.size());
+  std::atomic<bool> varies = false;
   decode_tiles(layout, [&](std::size_t index, module::Frame frame) {
     const Tile& tile = layout.tiles[index];
     frame.cicp = tile.cicp.value_or(layout.tiles.front().cicp.value_or(frame.cicp));
     canvas.paint(frame, tile);
     levels[index] = frame.quality;
+    if (frame.quality_varies) varies = true;
   });
-  return quality_of(layout, levels);
+  return quality_of(layout, levels, varies);
 }
 
 Canvas paint_alpha(const Layout& layout, int bits) {

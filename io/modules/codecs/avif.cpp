@@ -54,6 +54,7 @@ bool hand_over(const Dav1dPicture& picture, const PhotoHost* host) {
     return Plane{static_cast<const std::uint8_t*>(picture.data[index]),
                  static_cast<std::size_t>(picture.stride[index == 0 ? 0 : 1])};
   };
+  const Dav1dFrameHeader& header = *picture.frame_hdr;
   Frame frame{.width = static_cast<std::uint32_t>(picture.p.w),
               .height = static_cast<std::uint32_t>(picture.p.h),
               .bits = picture.p.bpc,
@@ -61,7 +62,8 @@ bool hand_over(const Dav1dPicture& picture, const PhotoHost* host) {
               .chroma_shift_y = picture.p.layout == DAV1D_PIXEL_LAYOUT_I420 ? 1 : 0,
               .y = plane(0),
               .cicp = cicp_of(*picture.seq_hdr),
-              .quality = quality_of(*picture.frame_hdr)};
+              .quality = quality_of(header),
+              .quality_varies = header.delta.q.present != 0 || header.segmentation.enabled != 0};
   if (picture.p.layout != DAV1D_PIXEL_LAYOUT_I400) {
     frame.cb = plane(1);
     frame.cr = plane(2);
