@@ -54,6 +54,7 @@ class InputFinder {
 
   void add_all() {
     std::vector<io::ListedName> inputs;
+    inputs.reserve(request_.inputs.size());
     for (const std::string& name : request_.inputs) inputs.push_back({name});
     if (request_.files_from)
       std::ranges::move(read_list(request_, *request_.files_from), std::back_inserter(inputs));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <utility>
 
 #include "core/buffer.hpp"
 #include "io/array/array_reader.hpp"
@@ -88,7 +89,7 @@ class ArrayImage final : public ImageReader {
     const bool other_size = options.size && (options.size->width != info_.width ||
                                              options.size->height != info_.height);
     if (other_size || options.count ||
-        (options.pixel && static_cast<int>(channels) != info_.channels)) {
+        (options.pixel && std::cmp_not_equal(channels, info_.channels))) {
       throw FileError(
           fmt::format("--size, --pixel or --count contradicts the shape {}", to_string(shape)));
     }

@@ -136,9 +136,10 @@ Bytes Input::contents() {
     read_whole_stream();
     return stream_memory_;
   }
+  const std::uint64_t size = *size_;
   if (const Mapping* const mapped = mapping()) return mapped->bytes();
-  read_at(0, whole_memory_.reserve(*size_), *size_);
-  return whole_.emplace(whole_memory_.data<std::uint8_t>(), *size_);
+  read_at(0, whole_memory_.reserve(size), size);
+  return whole_.emplace(whole_memory_.data<std::uint8_t>(), size);
 }
 
 void Input::finish() {
