@@ -7,17 +7,14 @@ import argparse
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import grayhound
-
-Call = Callable[[], object]
-# What is done, our call, the peer's name, and the peer's call.
-Case = tuple[str, Call, str, Call]
+from axes import Call, Case, cpu_axis_cases, gpu_axis_cases
 
 
 def seconds(call: Call, wait: Call, calls: int) -> float:
@@ -150,6 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true", help="time the GPU, and not the CPU")
     parser.add_argument("--seconds", type=float, default=2, help="for each figure")
+    parser.add_argument("--axes", action="store_true", help="time reductions along axes")
     options = parser.parse_args()
     if options.gpu:
         import torch
@@ -158,7 +156,8 @@ def main() -> None:
         print("| --- | --- | --- | --- | --- | --- |")
     else:
         print("| Work | Peer | Ours, µs | Peer, µs | Ratio |\n| --- | --- | --- | --- | --- |")
-    for work, ours, name, peer in gpu_cases() if options.gpu else cpu_cases():
+    on_gpu, on_cpu = (gpu_axis_cases, cpu_axis_cases) if options.axes else (gpu_cases, cpu_cases)
+    for work, ours, name, peer in on_gpu() if options.gpu else on_cpu():
         wait = torch.cuda.synchronize if options.gpu else time.perf_counter
         own, other = medians(ours, peer, wait, 20 if options.gpu else 1, options.seconds)
         row = f"| {work} | {name} | {own * 1e6:,.1f} | {other * 1e6:,.1f} | {other / own:.2f} |"

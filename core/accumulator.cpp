@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "core/rounding.hpp"
+
 namespace grayhound {
 namespace {
 
@@ -17,23 +19,20 @@ class Magnitude {
   explicit Magnitude(const Accumulator& sum)
       : digits_(std::to_array(sum.limbs)), negative_(take_sign(digits_)) {}
 
-  /// Divides the digits from `first` up, and returns the remainder.
-  std::uint64_t divide(std::uint64_t divisor, int first) {
-    return divide_limbs(std::span(digits_).subspan(first), divisor);
+  template <class Float>
+  [[nodiscard]] Float round() const {
+    return round_to<Float>(leading_bits(digits_, -Accumulator::kUnitBit, negative_));
   }
 
-  /// `more` says that the true value lies a little above the digits.
-  template <class Float>
-  [[nodiscard]] Float round(bool more) const {
-    const auto result = round_limbs<Float>(digits_, Accumulator::kUnitBit, more);
-    return negative_ ? -result : result;
+  [[nodiscard]] double mean(std::int64_t count) const {
+    return round_quotient(digits_, -Accumulator::kUnitBit, negative_, count);
   }
 
   /// Uses up the digits.
   std::string take_decimal() {
     std::string text;
     do {
-      text += static_cast<char>('0' + divide(10, kUnitLimb));
+      text += static_cast<char>('0' + divide_limbs(std::span(digits_).subspan(kUnitLimb), 10));
     } while (any(kUnitLimb, Accumulator::kLimbs));
     if (negative_) text += '-';
     std::ranges::reverse(text);
@@ -77,18 +76,16 @@ Accumulator& Accumulator::operator+=(const Accumulator& other) {
 }
 
 double Accumulator::to_double() const {
-  return is_finite() ? Magnitude(*this).round<double>(false) : non_finite<double>();
+  return is_finite() ? Magnitude(*this).round<double>() : non_finite<double>();
 }
 
 float Accumulator::to_float() const {
-  return is_finite() ? Magnitude(*this).round<float>(false) : non_finite<float>();
+  return is_finite() ? Magnitude(*this).round<float>() : non_finite<float>();
 }
 
 double Accumulator::mean() const {
   if (count == 0) return std::numeric_limits<double>::quiet_NaN();
-  Magnitude quotient(*this);
-  const bool inexact = quotient.divide(static_cast<std::uint64_t>(count), 0) != 0;
-  return is_finite() ? quotient.round<double>(inexact) : non_finite<double>();
+  return is_finite() ? Magnitude(*this).mean(count) : non_finite<double>();
 }
 
 std::string Accumulator::to_decimal() const {

@@ -1,11 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 
 #include "core/limbs.hpp"
 
 namespace grayhound {
+
+/// The sum, as in IEEE 754, of numbers among which at least one is not finite.
+template <class Float>
+GRAYHOUND_SHARED Float sum_of_not_finite(std::int64_t nans, std::int64_t positive_infinities,
+                                         std::int64_t negative_infinities) {
+  using Limits = std::numeric_limits<Float>;
+  if (nans > 0 || (positive_infinities > 0 && negative_infinities > 0)) return Limits::quiet_NaN();
+  return positive_infinities > 0 ? Limits::infinity() : -Limits::infinity();
+}
 
 /// A fixed-point number wide enough for the sum of 2^64 doubles, with no rounding.
 ///
@@ -37,10 +47,7 @@ struct Accumulator {
   /// The value of a sum that is not finite.
   template <class Float>
   [[nodiscard]] GRAYHOUND_SHARED Float non_finite() const {
-    using Limits = std::numeric_limits<Float>;
-    if (nans > 0 || (positive_infinities > 0 && negative_infinities > 0))
-      return Limits::quiet_NaN();
-    return positive_infinities > 0 ? Limits::infinity() : -Limits::infinity();
+    return sum_of_not_finite<Float>(nans, positive_infinities, negative_infinities);
   }
   /// Rounded once, to nearest with ties to even. Non-finite elements count as in IEEE 754.
   [[nodiscard]] double to_double() const;

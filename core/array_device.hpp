@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "core/figures.hpp"
 #include "core/layout.hpp"
 #include "core/moments.hpp"
 #include "core/reduction.hpp"
@@ -26,8 +27,7 @@ class ArrayDevice {
   /// Writes the counts of the bins alone.
   virtual void histogram(const ReductionLayout& layout, const Binning& binning,
                          std::uint64_t* out) = 0;
-  /// Writes sum_result() of each sum.
-  virtual void sum(const ReductionLayout& layout, std::int64_t* out) = 0;
+  virtual void figures(const ReductionLayout& layout, const Figures& out) = 0;
 
   // These two give their results to the host, and so wait for the device.
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -37,6 +38,18 @@ struct IndexSpace {
       index /= axes[i].size;
     }
     return offset + static_cast<std::ptrdiff_t>(index) * axes[0].stride;
+  }
+
+  /// Calls `visit(offset, index, count)` for the elements from `first` to `end`, a run of the
+  /// innermost axis at a time.
+  void for_each_run(std::size_t first, std::size_t end, const auto& visit) const {
+    const std::size_t length = inner().size;
+    while (first < end) {
+      const std::size_t count =
+          rank == 1 ? end - first : std::min(end - first, length - first % length);
+      visit(offset_of(first), first, count);
+      first += count;
+    }
   }
 };
 

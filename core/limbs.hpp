@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
-#include <limits>
 #include <span>
 
 #include "core/portable.hpp"
@@ -27,10 +25,7 @@ GRAYHOUND_SHARED bool take_sign(std::span<std::int64_t> limbs) {
   return true;
 }
 
-/// Divides limbs that take_sign() has left, and returns the remainder.
-std::uint64_t divide_limbs(std::span<std::int64_t> limbs, std::uint64_t divisor);
-
-/// The place of the highest set bit of such limbs, plus one.
+/// The place of the highest set bit of limbs that take_sign() has left, plus one.
 GRAYHOUND_SHARED int width_of_limbs(std::span<const std::int64_t> limbs) {
   for (auto i = static_cast<int>(limbs.size()) - 1; i >= 0; --i) {
     if (limbs[i] != 0) return 32 * i + bit_width(static_cast<std::uint32_t>(limbs[i]));
@@ -38,34 +33,48 @@ GRAYHOUND_SHARED int width_of_limbs(std::span<const std::int64_t> limbs) {
   return 0;
 }
 
-struct LimbBits {
-  std::uint64_t bits;
-  bool more;
-};
-
-/// The 64 bits of such limbs from `first` up, and whether any bit below them is set.
-GRAYHOUND_SHARED LimbBits bits_of_limbs(std::span<const std::int64_t> limbs, int first) {
-  const std::size_t lowest = first / 32;
-  __uint128_t window = 0;
-  for (std::size_t i = lowest + 3; i-- > lowest;)
-    window = window << 32U | (i < limbs.size() ? static_cast<std::uint32_t>(limbs[i]) : 0U);
-  const std::uint32_t below = static_cast<std::uint32_t>(window) & ((1U << first % 32) - 1);
-  return {static_cast<std::uint64_t>(window >> first % 32),
-          below != 0 || width_of_limbs(limbs.first(lowest)) > 0};
+/// Divides such limbs, and returns the remainder.
+GRAYHOUND_SHARED std::uint64_t divide_limbs(std::span<std::int64_t> limbs, std::uint64_t divisor) {
+  std::uint64_t remainder = 0;
+  for (int i = divide_up(width_of_limbs(limbs), 32) - 1; i >= 0; --i) {
+    const __uint128_t dividend =
+        __uint128_t{remainder} << 32U | static_cast<std::uint32_t>(limbs[i]);
+    // A GPU takes ten times as long to divide 128 bits as to divide 64.
+    const auto quotient = remainder >> 32U == 0 ? static_cast<std::uint64_t>(dividend) / divisor
+                                                : static_cast<std::uint64_t>(dividend / divisor);
+    limbs[i] = static_cast<std::int64_t>(quotient);
+    remainder = static_cast<std::uint64_t>(dividend) - quotient * divisor;
+  }
+  return remainder;
 }
 
-/// Such limbs, whose bit `unit_bit` has the weight 1, rounded to nearest with ties to even. `more`
-/// says that the true value lies a little above them. The limbs must reach below the last place.
-template <class Float>
-GRAYHOUND_SHARED Float round_limbs(std::span<const std::int64_t> limbs, int unit_bit, bool more) {
-  using Limits = std::numeric_limits<Float>;
-  const int width = width_of_limbs(limbs), least_width = Limits::min_exponent + unit_bit;
-  if (width == 0) return 0;
-  const int last = (width > least_width ? width : least_width) - Limits::digits;
-  const LimbBits halves = bits_of_limbs(limbs, last - 1);
-  std::uint64_t mantissa = halves.bits / 2;
-  if (halves.bits % 2 == 1 && (more || halves.more || mantissa % 2 == 1)) ++mantissa;
-  return std::ldexp(static_cast<Float>(mantissa), last - unit_bit);
+/// Fills `to` with the bits of such limbs from `first` up, which may be negative. Returns whether
+/// any bit below them is set.
+GRAYHOUND_SHARED bool shift_limbs(std::span<const std::int64_t> limbs, int first,
+                                  std::span<std::int64_t> to) {
+  const auto limb = [&](int i) {
+    return i >= 0 && i < static_cast<int>(limbs.size()) ? static_cast<std::uint64_t>(limbs[i]) : 0;
+  };
+  const int lowest = first >> 5, shift = first & 31;
+  for (int i = 0; i < static_cast<int>(to.size()); ++i)
+    to[i] = static_cast<std::uint32_t>((limb(lowest + i + 1) << 32U | limb(lowest + i)) >> shift);
+  std::uint64_t below = limb(lowest) & ((std::uint64_t{1} << shift) - 1);
+  for (int i = 0; i < lowest; ++i) below |= limb(i);
+  return below != 0;
+}
+
+/// Calls `add(index, piece)` with what carried limbs add to others, at their bit `position`.
+template <std::size_t Size>
+GRAYHOUND_SHARED void add_shifted(const std::int64_t (&limbs)[Size], int position,
+                                  const auto& add) {
+  std::int64_t carry = 0;
+  GRAYHOUND_UNROLL
+  for (int i = 0; i < static_cast<int>(Size); ++i) {
+    const std::int64_t shifted = limbs[i] << (position & 31);
+    add((position >> 5) + i, (shifted & 0xffffffff) + carry);
+    carry = shifted >> 32;
+  }
+  add((position >> 5) + static_cast<int>(Size), carry);
 }
 
 /// What a number adds to three limbs in a row.

@@ -29,6 +29,16 @@ GRAYHOUND_SHARED KeyOf<T> key_of(T element) {
   }
 }
 
+template <class T>
+GRAYHOUND_SHARED T element_of_key(KeyOf<T> key) {
+  if (!std::is_integral_v<T> && (key & kSignBit<T>) == 0) {
+    key = ~key;
+  } else if (!std::is_unsigned_v<T>) {
+    key ^= kSignBit<T>;
+  }
+  return bits_as<T>(key);
+}
+
 /// The stored bits of a float type's mantissa.
 template <class T>
 inline constexpr int kFractionBits = sizeof(T) == 8            ? 52
@@ -50,13 +60,7 @@ static_assert(std::numeric_limits<Number>::digits >= 64);
 
 template <class T>
 Number value_of_key(std::uint64_t key) {
-  auto bits = static_cast<KeyOf<T>>(key);
-  if (!std::is_integral_v<T> && (bits & kSignBit<T>) == 0) {
-    bits = ~bits;
-  } else if (!std::is_unsigned_v<T>) {
-    bits ^= kSignBit<T>;
-  }
-  return widen(bits_as<T>(bits));
+  return widen(element_of_key<T>(static_cast<KeyOf<T>>(key)));
 }
 
 }  // namespace grayhound

@@ -11,6 +11,34 @@
 #define GRAYHOUND_SHARED inline
 #endif
 
+// Marks a shared function that is rarely called, and so should stay out of the loop that calls it.
+#ifdef __CUDACC__
+#define GRAYHOUND_SHARED_COLD __host__ __device__ __noinline__ inline
+#else
+#define GRAYHOUND_SHARED_COLD [[gnu::noinline]] inline
+#endif
+
+// The same for a function that the CPU must inline, to vectorise it for the caller's SIMD target.
+#ifdef __CUDACC__
+#define GRAYHOUND_COLD_ON_GPU GRAYHOUND_SHARED_COLD
+#else
+#define GRAYHOUND_COLD_ON_GPU inline
+#endif
+
+// On a GPU, an array stays in registers only if every loop over it is unrolled.
+#ifdef __CUDA_ARCH__
+#define GRAYHOUND_UNROLL _Pragma("unroll")
+#else
+#define GRAYHOUND_UNROLL
+#endif
+
+// A loop of a few steps must be unrolled early, or the loop around it is not vectorised.
+#ifdef __CUDACC__
+#define GRAYHOUND_UNROLL_FEW GRAYHOUND_UNROLL
+#else
+#define GRAYHOUND_UNROLL_FEW _Pragma("GCC unroll 16")
+#endif
+
 namespace grayhound {
 
 /// std::bit_cast, which device code cannot call.
@@ -29,6 +57,19 @@ GRAYHOUND_SHARED int bit_width(std::uint32_t value) {
 #else
   return static_cast<int>(std::bit_width(value));
 #endif
+}
+
+GRAYHOUND_SHARED int bit_width(std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return 64 - __clzll(static_cast<long long>(value));
+#else
+  return static_cast<int>(std::bit_width(value));
+#endif
+}
+
+GRAYHOUND_SHARED int bit_width(__uint128_t value) {
+  const auto high = static_cast<std::uint64_t>(value >> 64U);
+  return high != 0 ? 64 + bit_width(high) : bit_width(static_cast<std::uint64_t>(value));
 }
 
 template <class T>

@@ -3,9 +3,22 @@ find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h)
 if(NOT GRAYHOUND_HIGHWAY_INCLUDE)
   message(FATAL_ERROR "grayhound needs Highway's headers: install libhwy-dev or highway-devel")
 endif()
+# The version has moved from highway.h to base.h.
+set(version "")
+foreach(header highway.h base.h)
+  file(STRINGS ${GRAYHOUND_HIGHWAY_INCLUDE}/hwy/${header} lines
+    REGEX "^#define HWY_(MAJOR|MINOR|PATCH) [0-9]+")
+  string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+  list(APPEND version ${numbers})
+endforeach()
+list(JOIN version . version)
+if(NOT version VERSION_GREATER_EQUAL 1.0.3)
+  message(FATAL_ERROR "grayhound needs Highway 1.0.3 or later, and ${GRAYHOUND_HIGHWAY_INCLUDE} has "
+    "'${version}'. Name a folder with newer headers in GRAYHOUND_HIGHWAY_INCLUDE.")
+endif()
 
-add_library(grayhound_cpu OBJECT backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
-  moments.cpp reduce.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp)
+add_library(grayhound_cpu OBJECT axes.cpp backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
+  moments.cpp reduce.cpp short_sums.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp)
 grayhound_configure(grayhound_cpu)
 target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -4,7 +4,7 @@ grayhound_configure(grayhound_jpeg_batch)
 target_link_libraries(grayhound_jpeg_batch PUBLIC grayhound_library)
 
 # What the library holds.
-add_library(grayhound_kernels OBJECT binning_table.cpp float_bins.cpp row_batches.cpp)
+add_library(grayhound_kernels OBJECT axis_teams.cpp binning_table.cpp float_bins.cpp row_batches.cpp)
 grayhound_configure(grayhound_kernels)
 
 if(NOT GRAYHOUND_HAVE_CUDA)
@@ -16,7 +16,8 @@ if(NOT GRAYHOUND_HAVE_CUDA)
 endif()
 
 target_sources(grayhound_kernels PRIVATE
-  array_steps.cu gray.cu histogram.cu sum.cu array_device.cpp cuda_api.cpp reducer.cpp runtime.cpp)
+  array_steps.cu axes.cu gray.cu histogram.cu sum.cu
+  array_device.cpp cuda_api.cpp reducer.cpp runtime.cpp)
 target_link_libraries(grayhound_kernels PRIVATE CUDA::cudart_static)
 
 # What only the program needs.

@@ -4,26 +4,21 @@
 
 #include "core/error.hpp"
 #include "gpu/array_steps.hpp"
+#include "gpu/axes.hpp"
 #include "gpu/row_batches.hpp"
 #include "gpu/runtime.hpp"
 
 namespace grayhound::gpu {
 namespace {
 
-// Up to here, one thread adds a row sooner than a block of threads does.
-constexpr std::size_t kMostShortPixels = 1024;
+// From here on, a whole block of threads has enough to do with one contiguous run.
+constexpr std::size_t kLeastLongRunBytes = std::size_t{128} << 10U;
 
-/// Gives one bin that holds the value 1, and so counts the true elements of a boolean layout.
-Binning true_bin() { return Binning(DType::u8, 1, Range{1, 2}); }
-
-Moments moments_of_booleans(std::uint64_t count, std::uint64_t trues) {
-  Moments moments;
-  moments.sum.add(static_cast<std::int64_t>(trues), 0);
-  moments.sum.count = static_cast<std::int64_t>(count);
-  moments.squares.add(trues, 0);
-  if (trues < count) moments.include(0, 0);
-  if (trues > 0) moments.include(1, 1);
-  return Moments{} += moments;
+/// Whether the kernels of sum.cu take the layout. They load 16 bytes at once, and their speed does
+/// not depend on the values, but each block has a high fixed cost.
+bool has_long_runs(const ReductionLayout& layout, const RowBatches& batches) {
+  return !layout.boolean && batches.gather_bytes() == 0 &&
+         layout.pixels.inner().size * size_of(layout.type) >= kLeastLongRunBytes;
 }
 
 bool is_capturing(cudaStream_t stream) {
@@ -60,44 +55,50 @@ class GpuArrays final : public ArrayDevice {
   void histogram(const ReductionLayout& layout, const Binning& binning,
                  std::uint64_t* out) override {
     require_usable(out, sizeof *out, "the output");
-    count_in_bins(layout, binning, out);
+    const RowBatches batches(layout);
+    const BinningTable table(binning);
+    std::span<const std::byte> table_bytes = table.bytes();
+    // The kernel looks up the slot of each byte, so every true byte is given the slot of 1.
+    std::vector<std::uint32_t> boolean_slots;
+    if (layout.boolean) {
+      boolean_slots.assign(256, binning.slot_by_pattern()[1]);
+      boolean_slots[0] = binning.slot_by_pattern()[0];
+      table_bytes = std::as_bytes(std::span(boolean_slots));
+    }
+    const std::size_t row_slots = std::size_t{binning.rule().bins} * layout.channels;
+    void* const copy = scratch(table_bytes.size(), batches.gather_bytes());
+    launch_upload(table_bytes, copy, stream_);
+    DeviceBinning on_device = table.on_device(copy);
+    on_device.slots = on_device.rule.bins;
+    if (layout.boolean) on_device.slot_by_pattern = static_cast<const std::uint32_t*>(copy);
+    clear(out, layout.rows.size() * row_slots * sizeof *out);
+    for (const RowBatch& batch : batches.all()) {
+      read(layout, batches, batch, [&](const void* data, Rows rows) {
+        launch_histogram(on_device, data, rows, layout.channels, out + batch.first * row_slots,
+                         stream_);
+      });
+    }
   }
 
-  void sum(const ReductionLayout& layout, std::int64_t* out) override {
-    require_usable(out, sizeof *out, "the output");
-    // A thread for each result needs many results to fill the GPU.
-    if (const std::size_t pixels = layout.pixels.size();
-        pixels > 0 && pixels <= kMostShortPixels && layout.results() >= 8 * pixels) {
-      require_input(layout.data, layout.is_aligned());
-      return launch_short_sums(layout, out, stream_);
+  void figures(const ReductionLayout& layout, const Figures& out) override {
+    for (const void* column : std::initializer_list<const void*>{
+             out.sum, out.count, out.nan, out.inf, out.min, out.max, out.mean, out.std}) {
+      if (column != nullptr) require_usable(column, sizeof(double), "the output");
     }
-    if (layout.boolean) return histogram(layout, true_bin(), reinterpret_cast<std::uint64_t*>(out));
-    add_up<Accumulator>(layout, [&](const Accumulator* sums, std::size_t first, std::size_t count) {
-      launch_sum_results(layout.type, sums, count, out + first, stream_);
-    });
+    if (out.has_statistics()) return write_all<DeviceMoments>(layout, out);
+    write_all<Accumulator>(layout, out);
   }
 
   void moments(const ReductionLayout& layout, Reduction::Sums sums,
                const TakeMoments& take) override {
     refuse_capture();
-    if (layout.boolean) {
-      const auto trues = fetch(count_in_bins(layout, true_bin(), nullptr), layout.results());
-      for (std::size_t i = 0; i < trues.size(); ++i) {
-        poll();
-        take(i, moments_of_booleans(layout.pixels.size(), trues[i]));
-      }
-      return;
-    }
     if (sums == Reduction::Sums::sum) {
-      return add_up<Accumulator>(layout,
-                                 [&](const auto* results, std::size_t first, std::size_t count) {
-                                   for (const Accumulator& sum : fetch(results, count))
-                                     take(first++, {Accumulator{} += sum});
-                                 });
+      return fetch_all<Accumulator>(layout, [&](std::size_t result, const Accumulator& sum) {
+        take(result, {Accumulator{} += sum});
+      });
     }
-    add_up<DeviceMoments>(layout, [&](const auto* results, std::size_t first, std::size_t count) {
-      for (const DeviceMoments& moments : fetch(results, count))
-        take(first++, moments.of_type(layout.type));
+    fetch_all<DeviceMoments>(layout, [&](std::size_t result, const DeviceMoments& moments) {
+      take(result, moments.of_type(layout.type));
     });
   }
 
@@ -177,58 +178,65 @@ class GpuArrays final : public ArrayDevice {
     for (const auto& [offset, rows] : batches.runs_of(batch)) launch(layout.data + offset, rows);
   }
 
-  /// Writes the counts to `out`, or to scratch memory if that is null, and returns where they are.
-  std::uint64_t* count_in_bins(const ReductionLayout& layout, const Binning& binning,
-                               std::uint64_t* out) {
-    const RowBatches batches(layout);
-    const BinningTable table(binning);
-    std::span<const std::byte> table_bytes = table.bytes();
-    // The kernel looks up the slot of each byte, so every true byte is given the slot of 1.
-    std::vector<std::uint32_t> boolean_slots;
-    if (layout.boolean) {
-      boolean_slots.assign(256, binning.slot_by_pattern()[1]);
-      boolean_slots[0] = binning.slot_by_pattern()[0];
-      table_bytes = std::as_bytes(std::span(boolean_slots));
+  /// Adds the results up in a table, a batch at a time, and calls `finish` with each batch.
+  template <class Total>
+  void add_up(const ReductionLayout& layout, const auto& finish) {
+    if (const RowBatches batches(layout); has_long_runs(layout, batches)) {
+      const std::size_t channels = layout.channels;
+      auto* const totals =
+          static_cast<Total*>(scratch(batches.most_rows() * channels * sizeof(Total), 0));
+      IndexSpace in_order;
+      in_order.append({layout.results(), 1});
+      for (const RowBatch& batch : batches.all()) {
+        clear(totals, batch.count * channels * sizeof(Total));
+        read(layout, batches, batch, [&](const void* data, Rows rows) {
+          if constexpr (std::is_same_v<Total, Accumulator>) {
+            launch_sum({layout.type}, data, rows, layout.channels, totals, nullptr, stream_);
+          } else {
+            launch_moments({layout.type}, data, rows, layout.channels, totals, stream_);
+          }
+        });
+        finish(Totals<Total>{totals, in_order, batch.first * channels, batch.count * channels});
+      }
+      return;
     }
-    const std::size_t row_slots = std::size_t{binning.rule().bins} * layout.channels;
-    const std::size_t out_bytes = layout.rows.size() * row_slots * sizeof *out;
-    const std::size_t own_bytes = out == nullptr ? out_bytes : 0;
-    auto* const memory =
-        static_cast<std::byte*>(scratch(own_bytes + table_bytes.size(), batches.gather_bytes()));
-    if (out == nullptr) out = reinterpret_cast<std::uint64_t*>(memory);
-    void* const copy = memory + own_bytes;
-    launch_upload(table_bytes, copy, stream_);
-    DeviceBinning on_device = table.on_device(copy);
-    on_device.slots = on_device.rule.bins;
-    if (layout.boolean) on_device.slot_by_pattern = static_cast<const std::uint32_t*>(copy);
-    clear(out, out_bytes);
-    for (const RowBatch& batch : batches.all()) {
-      read(layout, batches, batch, [&](const void* data, Rows rows) {
-        launch_histogram(on_device, data, rows, layout.channels, out + batch.first * row_slots,
-                         stream_);
-      });
+    if (layout.pixels.size() > 0) require_input(layout.data, layout.is_aligned());
+    const AxisWalk walk(layout);
+    const std::size_t results = layout.results();
+    const std::size_t most = std::min(results, kMostTableBytes / sizeof(Total));
+    auto* const totals = static_cast<Total*>(scratch(most * sizeof(Total), 0));
+    for (std::size_t first = 0; first < results; first += most) {
+      poll();
+      const Totals<Total> batch{totals, walk.indices, first, std::min(most, results - first)};
+      clear(totals, batch.count * sizeof(Total));
+      launch_axis_totals(walk, batch, stream_);
+      finish(batch);
     }
-    return out;
   }
 
-  /// Calls `finish(results, first, count)` with the results of each batch.
-  template <class Result>
-  void add_up(const ReductionLayout& layout, const auto& finish) {
-    const RowBatches batches(layout);
-    const std::size_t channels = layout.channels;
-    auto* const results = static_cast<Result*>(
-        scratch(batches.most_rows() * channels * sizeof(Result), batches.gather_bytes()));
-    for (const RowBatch& batch : batches.all()) {
-      clear(results, batch.count * channels * sizeof(Result));
-      read(layout, batches, batch, [&](const void* data, Rows rows) {
-        if constexpr (std::is_same_v<Result, Accumulator>) {
-          launch_sum({layout.type}, data, rows, layout.channels, results, nullptr, stream_);
-        } else {
-          launch_moments({layout.type}, data, rows, layout.channels, results, stream_);
-        }
-      });
-      finish(results, batch.first * channels, batch.count * channels);
+  template <class Total>
+  void write_all(const ReductionLayout& layout, const Figures& out) {
+    if (!has_long_runs(layout, RowBatches(layout))) {
+      if (const AxisWalk walk(layout); !needs_table<Total>(walk)) {
+        if (layout.pixels.size() > 0) require_input(layout.data, layout.is_aligned());
+        return launch_axis_figures<Total>(walk, out, stream_);
+      }
     }
+    add_up<Total>(layout, [&](const Totals<Total>& batch) {
+      launch_table_figures(layout.type, batch, out, stream_);
+    });
+  }
+
+  /// Calls `take(result, total)` on the host for each result.
+  template <class Total>
+  void fetch_all(const ReductionLayout& layout, const auto& take) {
+    add_up<Total>(layout, [&](const Totals<Total>& batch) {
+      std::size_t place = batch.first;
+      for (const Total& total : fetch(batch.data, batch.count)) {
+        poll();
+        take(batch.indices.offset_of(place++), total);
+      }
+    });
   }
 
   DeviceScope scope_;

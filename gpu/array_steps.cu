@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/sum_result.hpp"
+#include "core/ordered_key.hpp"
 #include "gpu/array_steps.hpp"
 #include "gpu/launch.cuh"
 
@@ -39,22 +39,6 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    write_sum_results(const Accumulator* sums, std::size_t count, std::int64_t* results) {
-  const std::size_t i = std::size_t{blockIdx.x} * kThreads + threadIdx.x;
-  if (i < count) results[i] = sum_result<T>(sums[i]);
-}
-
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    write_short_sums(const __grid_constant__ ReductionLayout layout, std::size_t pixels,
-                     std::size_t count, std::int64_t* results) {
-  for (std::size_t i = std::size_t{blockIdx.x} * kThreads + threadIdx.x; i < count;
-       i += std::size_t{gridDim.x} * kThreads)
-    results[i] = short_sum_result<T>(layout, i, pixels);
-}
-
 }  // namespace
 
 void launch_upload(std::span<const std::byte> bytes, void* to, cudaStream_t stream) {
@@ -73,21 +57,6 @@ void launch_gather(const ReductionLayout& layout, std::size_t first_row, std::si
   visit_dtype(layout.type, [&]<class T>(T) {
     launch(gather<KeyOf<T>>, {blocks_for(pixels), kThreads, stream}, layout, first_row,
            layout.pixels.size(), pixels, static_cast<KeyOf<T>*>(to));
-  });
-}
-
-void launch_sum_results(DType type, const Accumulator* sums, std::size_t count,
-                        std::int64_t* results, cudaStream_t stream) {
-  const auto kernel = !is_float(type)      ? write_sum_results<std::int64_t>
-                      : type == DType::f64 ? write_sum_results<double>
-                                           : write_sum_results<float>;
-  launch(kernel, {blocks_for(count), kThreads, stream}, sums, count, results);
-}
-
-void launch_short_sums(const ReductionLayout& layout, std::int64_t* results, cudaStream_t stream) {
-  visit_dtype(layout.type, [&]<class T>(T) {
-    launch(write_short_sums<T>, {blocks_for(layout.results()), kThreads, stream}, layout,
-           layout.pixels.size(), layout.results(), results);
   });
 }
 

@@ -2,6 +2,7 @@
 // has the array's own library allocate the result. It wraps both arrays in a View (view.hpp), and
 // the functions here pass those to the library's calls, which run without the GIL (call.hpp).
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -128,6 +129,18 @@ void define_calls(nb::module_& module) {
       rows.append(row_of(result, !is_float(values.input().type)));
     }
     return rows;
+  });
+  module.def("write_stats", [](nb::handle library, const View& values,
+                               const std::array<const View*, 8>& out,
+                               const std::vector<int>& axes) {
+    const auto [count, nan, inf, min, max, sum, mean, deviation] = out;
+    const StatsArrays arrays{count->output(), nan->output(), inf->output(),  min->output(),
+                             max->output(),   sum->output(), mean->output(), deviation->output()};
+    const View& totals = *sum;
+    run(values, library, [&](const Execution& execution) {
+      write_stats(values.input(), arrays, axes, execution);
+      check_totals(values, totals, axes, execution);
+    });
   });
   module.def("call_on_gpu", call_on_gpu);
   module.def("weights", [](std::string_view luma) {

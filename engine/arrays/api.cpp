@@ -31,6 +31,8 @@ std::shared_ptr<const Binning> binning_for(DType type, std::uint32_t bins, Range
   return last;
 }
 
+DType sum_type(DType type) { return is_float(type) ? DType::f64 : DType::i64; }
+
 Stats stats_of(const Moments& moments) {
   constexpr Number kNan = std::numeric_limits<Number>::quiet_NaN();
   const Accumulator sum = moments.finite_sum();
@@ -124,9 +126,9 @@ void sum(const ArrayView& values, const MutableArrayView& out, const Axes& axes,
   const DefaultFloatMode mode;
   Shape shape;
   const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
-  engine::require_output(out, is_float(values.type) ? DType::f64 : DType::i64, shape, values);
+  engine::require_output(out, sum_type(values.type), shape, values);
   if (layout.results() > 0)
-    device_of(values, execution)->sum(layout, static_cast<std::int64_t*>(out.data));
+    device_of(values, execution)->figures(layout, {static_cast<std::int64_t*>(out.data)});
 }
 
 std::vector<ExactSum> exact_sum(const ArrayView& values, const Axes& axes,
@@ -160,6 +162,31 @@ std::vector<Stats> stats(const ArrayView& values, std::span<const double> percen
   for (std::size_t i = 0; i < results.size() && !percentiles.empty(); ++i)
     results[i].percentiles = find_percentiles(*device, layout.part(i), percentiles, results[i]);
   return results;
+}
+
+void write_stats(const ArrayView& values, const StatsArrays& out, const Axes& axes,
+                 const Execution& execution) {
+  const DefaultFloatMode mode;
+  Shape shape;
+  const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
+  const auto checked = [&](const MutableArrayView& column, DType type) {
+    engine::require_output(column, type, shape, values);
+    return column.data;
+  };
+  const auto words = [&](const MutableArrayView& column, DType type) {
+    return static_cast<std::int64_t*>(checked(column, type));
+  };
+  DType extreme_type = values.type == DType::u64 ? DType::u64 : sum_type(values.type);
+  if (layout.results() == 0 || layout.pixels.size() == 0) extreme_type = DType::f64;
+  const Figures figures{.sum = words(out.sum, sum_type(values.type)),
+                        .count = words(out.count, DType::i64),
+                        .nan = words(out.nan, DType::i64),
+                        .inf = words(out.inf, DType::i64),
+                        .min = words(out.min, extreme_type),
+                        .max = words(out.max, extreme_type),
+                        .mean = static_cast<double*>(checked(out.mean, DType::f64)),
+                        .std = static_cast<double*>(checked(out.std, DType::f64))};
+  if (layout.results() > 0) device_of(values, execution)->figures(layout, figures);
 }
 
 }  // namespace grayhound

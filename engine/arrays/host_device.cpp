@@ -4,9 +4,10 @@
 #include <cstring>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "core/buffer.hpp"
-#include "core/sum_result.hpp"
+#include "cpu/axes.hpp"
 #include "cpu/kernels.hpp"
 #include "engine/run/machine.hpp"
 #include "engine/run/parallel_for.hpp"
@@ -29,8 +30,14 @@ constexpr std::size_t kMostBytesPerTask = std::size_t{16} << 20U;
 constexpr std::size_t kGatherBytes = std::size_t{64} << 10U;
 // Shorter runs are gathered, since each call of a kernel has a fixed cost.
 constexpr std::size_t kLeastRunBytes = 4096;
-// Up to here, a sum is sooner done without the vector kernels.
-constexpr std::size_t kMostShortPixels = 512;
+// From here on, the kernels for one contiguous run make up for their fixed cost.
+constexpr std::size_t kLeastLongRunPixels = 4096;
+// Finishing a result of a tile takes about as long as reading this much.
+constexpr std::size_t kBytesPerTileResult = 512;
+// Where threads share the elements of a result, each share should be worth the adding up.
+constexpr std::size_t kLeastSharePixels = 4096;
+// Fewer neighbouring results than this would use only a part of what the hardware fetches.
+constexpr std::size_t kLeastTileColumns = 64;
 
 /// Where part `index` of `parts` equal ones starts.
 std::size_t start_of(std::size_t size, std::size_t index, std::size_t parts) {
@@ -43,34 +50,22 @@ std::size_t tasks_for(std::size_t bytes, unsigned threads) {
   return std::max(to_share, bytes / kMostBytesPerTask);
 }
 
-/// Calls `visit(offset, index, count)` for the elements from `first` to `end`, a run of the
-/// innermost axis at a time.
-void for_each_run(const IndexSpace& space, std::size_t first, std::size_t end, const auto& visit) {
-  const std::size_t length = space.inner().size;
-  while (first < end) {
-    const std::size_t count = std::min(end - first, length - first % length);
-    visit(space.offset_of(first), first, count);
-    first += count;
-  }
-}
-
 /// Interleaves `channels` samples of some pixels, as the type Out. No alignment is needed.
 template <class T, class Out>
 void gather(const std::byte* data, const IndexSpace& pixels, int channels,
             std::ptrdiff_t channel_stride, std::size_t first, std::size_t end, Out* to) {
   const std::ptrdiff_t step = pixels.inner().stride;
-  for_each_run(
-      pixels, first, end, [=](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
-        for (int channel = 0; channel < channels; ++channel) {
-          const std::byte* const from = data + offset + channel * channel_stride;
-          Out* const out = to + (index - first) * channels + channel;
-          for (std::size_t i = 0; i < count; ++i) {
-            T element;
-            std::memcpy(&element, from + static_cast<std::ptrdiff_t>(i) * step, sizeof element);
-            out[i * channels] = static_cast<Out>(widen(element));
-          }
-        }
-      });
+  pixels.for_each_run(first, end, [=](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
+    for (int channel = 0; channel < channels; ++channel) {
+      const std::byte* const from = data + offset + channel * channel_stride;
+      Out* const out = to + (index - first) * channels + channel;
+      for (std::size_t i = 0; i < count; ++i) {
+        T element;
+        std::memcpy(&element, from + static_cast<std::ptrdiff_t>(i) * step, sizeof element);
+        out[i * channels] = static_cast<Out>(widen(element));
+      }
+    }
+  });
 }
 
 void gray_part(GraySpec spec, const ImageLayout& image, std::size_t first, std::size_t end,
@@ -78,8 +73,8 @@ void gray_part(GraySpec spec, const ImageLayout& image, std::size_t first, std::
   const std::size_t bytes = size_of(spec.type);
   const bool planar = image.is_planar();
   if ((planar || image.is_interleaved(spec.channels)) && image.pixels.inner().size >= 64) {
-    return for_each_run(
-        image.pixels, first, end, [&](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
+    return image.pixels.for_each_run(
+        first, end, [&](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
           const std::byte* const in = image.data + offset;
           if (planar)
             return cpu::gray_planes(spec, in, image.channel_stride, out + index * bytes, count);
@@ -125,10 +120,10 @@ Tally reduce_part(const ReductionLayout& layout, const Reduction& reduction, std
   const IndexSpace::Axis run = layout.pixels.inner();
   if (run.stride == static_cast<std::ptrdiff_t>(bytes) && layout.is_aligned() &&
       (layout.pixels.rank == 1 || run.size * bytes >= kLeastRunBytes)) {
-    for_each_run(layout.pixels, first, end,
-                 [&](std::ptrdiff_t offset, std::size_t, std::size_t count) {
-                   reduce_run(layout, reduction, data + offset, count, tally);
-                 });
+    layout.pixels.for_each_run(first, end,
+                               [&](std::ptrdiff_t offset, std::size_t, std::size_t count) {
+                                 reduce_run(layout, reduction, data + offset, count, tally);
+                               });
     return tally;
   }
   Buffer copy;
@@ -141,6 +136,12 @@ Tally reduce_part(const ReductionLayout& layout, const Reduction& reduction, std
     reduce_run(layout, reduction, copy.data(), count, tally);
   }
   return tally;
+}
+
+bool has_long_runs(const ReductionLayout& layout) {
+  const IndexSpace::Axis run = layout.pixels.inner();
+  return layout.channels == 1 && layout.is_aligned() && run.size >= kLeastLongRunPixels &&
+         run.stride == static_cast<std::ptrdiff_t>(size_of(layout.type));
 }
 
 class HostArrays final : public ArrayDevice {
@@ -161,29 +162,15 @@ class HostArrays final : public ArrayDevice {
     });
   }
 
-  void sum(const ReductionLayout& layout, std::int64_t* out) override {
-    if (const std::size_t pixels = layout.pixels.size();
-        pixels <= kMostShortPixels && layout.is_aligned()) {
-      // Adding an element alone takes about as long as reading 32 bytes.
-      return share(layout.results(), 32 * (pixels + 16), [&](std::size_t first, std::size_t end) {
-        visit_dtype(layout.type, [&]<class T>(T) {
-          for (std::size_t i = first; i < end; ++i) out[i] = short_sum_result<T>(layout, i, pixels);
-        });
-      });
-    }
-    moments(layout, Sums::sum, [&](std::size_t result, const Moments& moments) {
-      out[result] =
-          visit_dtype(layout.type, [&]<class T>(T) { return sum_result<T>(moments.sum); });
-    });
+  void figures(const ReductionLayout& layout, const Figures& out) override {
+    add_up(layout, out.has_statistics() ? Sums::moments : Sums::sum, &out,
+           [&](std::size_t result, const Moments& moments) {
+             write_figures(layout.type, moments, out, result);
+           });
   }
 
   void moments(const ReductionLayout& layout, Sums sums, const TakeMoments& take) override {
-    // A plain sum takes only one channel.
-    if (layout.channels > 1) sums = Sums::moments;
-    reduce(layout, {.sums = sums}, [&](std::size_t result, const Tally& tally, int channel) {
-      Moments carried;
-      take(result, carried += sums == Sums::sum ? Moments{tally.sum} : tally.moments[channel]);
-    });
+    add_up(layout, sums, nullptr, take);
   }
 
   std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
@@ -216,6 +203,60 @@ class HostArrays final : public ArrayDevice {
     const std::size_t parts = tasks_for(items * item_bytes, threads);
     for_each_task(threads, parts, [&](std::size_t part) {
       work(start_of(items, part, parts), start_of(items, part + 1, parts));
+    });
+  }
+
+  /// Gives each result to `take`, unless one thread has read it whole and can write it to `out`.
+  void add_up(const ReductionLayout& layout, Sums sums, const Figures* out,
+              const TakeMoments& take) const {
+    if (has_long_runs(layout)) {
+      return reduce(layout, {.sums = sums}, [&](std::size_t result, const Tally& tally, int) {
+        Moments carried;
+        take(result, carried += sums == Sums::sum ? Moments{tally.sum} : tally.moments[0]);
+      });
+    }
+    const AxisWalk walk(layout);
+    const std::size_t results = layout.results(), pixels = layout.pixels.size();
+    // Every element is widened to at least four bytes.
+    const std::size_t bytes =
+        results * (pixels * std::max<std::size_t>(size_of(layout.type), 4) + kBytesPerTileResult);
+    const unsigned threads = threads_for(bytes);
+    const std::size_t tasks = tasks_for(bytes, threads);
+    const std::size_t least_width = walk.neighbours() == 1 ? 1 : kLeastTileColumns;
+    const std::size_t most_width = out != nullptr ? results : cpu::kMostTileColumns;
+    const std::size_t width =
+        std::max(std::min(results / tasks, most_width) / least_width, std::size_t{1}) * least_width;
+    const std::size_t tiles = divide_up(results, width);
+    const std::size_t shares = std::clamp<std::size_t>(pixels / kLeastSharePixels, 1,
+                                                       std::max<std::size_t>(tasks / tiles, 1));
+
+    // Tasks start in order, so only the few tiles that are in progress hold totals.
+    struct Progress {
+      std::mutex mutex;
+      std::vector<Moments> totals;
+      std::size_t shares = 0;
+    };
+    std::vector<Progress> progress(shares > 1 ? tiles : 0);
+    for_each_task(threads, tiles * shares, [&](std::size_t task) {
+      const std::size_t first = task / shares * width, share = task % shares;
+      const cpu::Tile tile{first, std::min(first + width, results), start_of(pixels, share, shares),
+                           start_of(pixels, share + 1, shares)};
+      if (shares == 1 && out != nullptr) {
+        if (sums == Sums::sum && cpu::has_short_sums(walk))
+          return cpu::write_short_sums(walk, tile, *out);
+        return cpu::write_tile_figures(walk, tile, *out);
+      }
+      std::vector<Moments> totals(tile.end - first);
+      cpu::add_tile_moments(walk, tile, sums == Sums::moments, totals);
+      if (shares > 1) {
+        Progress& so_far = progress[task / shares];
+        const std::scoped_lock lock(so_far.mutex);
+        for (std::size_t i = 0; i < so_far.totals.size(); ++i) totals[i] += so_far.totals[i];
+        so_far.totals =
+            ++so_far.shares < shares ? std::exchange(totals, {}) : std::vector<Moments>{};
+      }
+      for (std::size_t i = 0; i < totals.size(); ++i)
+        take(walk.indices.offset_of(first + i), totals[i]);
     });
   }
 

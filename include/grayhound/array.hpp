@@ -1,9 +1,9 @@
 // The kernels on arrays of any type, shape and strides, on the host or on a GPU. The work runs
 // where the data is, and gives the same bits as the command line.
 //
-// On a GPU, gray, histogram and sum only queue kernels: they neither allocate device memory nor
-// synchronise, so a CUDA graph can capture them. exact_sum and stats return their results to the
-// host, and so wait for the stream.
+// On a GPU, gray, histogram, sum and write_stats only queue kernels: they neither allocate device
+// memory nor synchronise, so a CUDA graph can capture them. exact_sum and stats return their
+// results to the host, and so wait for the stream.
 //
 // Bad arguments throw std::invalid_argument, and CUDA failures std::runtime_error.
 #pragma once
@@ -113,5 +113,19 @@ struct Stats {
 [[nodiscard]] std::vector<Stats> stats(const ArrayView& values,
                                        std::span<const double> percentiles = {},
                                        const Axes& axes = {}, const Execution& execution = {});
+
+/// The columns of Stats as arrays, each of which has the axes that are not reduced.
+struct StatsArrays {
+  MutableArrayView count, nan, inf;  ///< These are i64.
+  /// These are f64 for floats and for an input without elements, u64 for u64, and otherwise i64.
+  MutableArrayView min, max;
+  MutableArrayView sum;        ///< It has the type and the overflow marker of sum()'s output.
+  MutableArrayView mean, std;  ///< These are f64.
+};
+
+/// Writes the figures of stats() to arrays on the input's device. With many results, that is far
+/// faster.
+void write_stats(const ArrayView& values, const StatsArrays& out, const Axes& axes = {},
+                 const Execution& execution = {});
 
 }  // namespace grayhound

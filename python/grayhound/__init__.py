@@ -79,7 +79,9 @@ def exact_sum(x: Any) -> ExactSum:
 
 
 def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stats:
-    """Gives the counts, the extremes, and the exact sum, mean and deviation. It waits for the GPU.
+    """Gives the counts, the extremes, and the exact sum, mean and deviation.
+
+    It waits for the GPU, unless some axes are kept and there are no percentiles.
 
     Args:
         x: An array of any real type.
@@ -92,4 +94,4 @@ def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stat
     library = _kind_of(x)(x)
     axes, shape = _arguments.split_axes(library.view.shape, axis)
     percents = [float(percent) for percent in percentiles]
-    return _make_stats(library, _core.stats(library, library.view, axes, percents), shape, percents)
+    return _make_stats(library, axes, shape, percents)

@@ -38,6 +38,11 @@ def stats(
 ) -> list[list[float]]:
     """Gives a row with the command line's columns for each result."""
 
+def write_stats(
+    library: Library, values: View, out: Sequence[View], axes: Sequence[int], /
+) -> None:
+    """Writes the eight columns that come before the percentiles."""
+
 def call_on_gpu(gpu: int, function: Callable[[], Any], /) -> Any:
     """Calls the function while the GPU is the thread's, and creates no context on another."""
 

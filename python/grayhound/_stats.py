@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from grayhound import _core
 from grayhound._arguments import FLOATS
 from grayhound._libraries import Library
 
@@ -37,28 +38,33 @@ class Stats:
         raise AttributeError(f"'Stats' object has no attribute '{name}'")
 
 
+def _figure_arrays(library: Library, axes: Sequence[int], shape: Sequence[int]) -> list[Any]:
+    type_name = library.view.type
+    total = "float64" if type_name in FLOATS else "int64"
+    extreme = "uint64" if type_name == "u64" else total
+    if 0 in library.view.shape:
+        extreme = "float64"
+    dtypes = ("int64", "int64", "int64", extreme, extreme, total, "float64", "float64")
+    arrays = [library.empty(shape, dtype) for dtype in dtypes]
+    _core.write_stats(library, library.view, [library.view_of(array) for array in arrays], axes)
+    return [library.finished(array) for array in arrays]
+
+
 def make_stats(
-    library: Library, rows: list[list[float]], shape: Sequence[int], percents: list[float]
+    library: Library, axes: Sequence[int], shape: Sequence[int], percents: list[float]
 ) -> Stats:
-    """`rows` has the columns of each result, and `shape` is that of the axes that were kept."""
+    """`axes` are reduced, and `shape` is that of the axes that are kept."""
     columns: list[Any]
     if shape:
-        type_name = library.view.type
-        total = "float64" if type_name in FLOATS else "int64"
-        extreme = "uint64" if type_name == "u64" else total
-        if 0 in library.view.shape:
-            extreme = "float64"
-        if total == "int64" and any(not -(2**63) <= row[5] < 2**63 for row in rows):
-            raise OverflowError(
-                "grayhound: a sum does not fit in int64; take the stats of each part"
-            )
-        dtypes = ["int64"] * 3 + [extreme, extreme, total] + ["float64"] * (2 + len(percents))
-        columns = [
-            library.from_list([row[index] for row in rows], shape, dtype)
-            for index, dtype in enumerate(dtypes)
+        columns = _figure_arrays(library, axes, shape)
+        rows = _core.stats(library, library.view, axes, percents) if percents else []
+        columns += [
+            library.from_list([row[index] for row in rows], shape, "float64")
+            for index in range(len(columns), len(columns) + len(percents))
         ]
     else:
-        columns = [None if math.isnan(value) else value for value in rows[0]]
+        (row,) = _core.stats(library, library.view, axes, percents)
+        columns = [None if math.isnan(value) else value for value in row]
     count, nan, inf, least, greatest, sums, mean, std, *found = columns
     by_percent = dict(zip(percents, found, strict=True))
     return Stats(count, nan, inf, least, greatest, sums, mean, std, by_percent)

@@ -55,6 +55,7 @@ def test_torch_graph():
     with torch.cuda.graph(graph):
         results = work(x, x.float())
         overflow = grayhound.sum(large)
+        columns = grayhound.stats(x, axis=0)
         with pytest.raises(ValueError, match="CUDA graph"):
             grayhound.stats(x)
     for data in (SECOND, FIRST):
@@ -62,6 +63,7 @@ def test_torch_graph():
         x.copy_(torch.from_numpy(data))
         graph.replay()
         assert_results_of(data, [result.cpu() for result in results])
+        assert (columns.mean.cpu().numpy() == data.mean(0)).all()
     assert overflow.item() == -(2**63)
 
 

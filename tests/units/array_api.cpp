@@ -1,6 +1,8 @@
 #include <numeric>
+#include <utility>
 
 #include "engine/arrays/views.hpp"
+#include "gpu/axis_teams.hpp"
 #include "gpu/row_batches.hpp"
 #include "grayhound/array.hpp"
 #include "tests/support/catch.hpp"
@@ -58,6 +60,65 @@ TEST_CASE("every true byte of a boolean array counts as 1", "[units]") {
   CHECK((all.sum.to_string() == "27000" && all.max == 1));
   CHECK(all.percentiles == std::vector{0.0L, 1.0L});
   CHECK_THROWS_AS(gray(mask, {totals.data(), DType::u8, {9000}}), std::invalid_argument);
+}
+
+TEST_CASE("statistics in arrays equal those in a list, on any number of threads", "[units]") {
+  constexpr std::int64_t kRows = 40'000, kColumns = 70;
+  std::vector<float> values(kRows * kColumns);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = 1 / static_cast<float>(i % 9973);
+  const ArrayView matrix{values.data(), DType::f32, {kRows, kColumns}};
+  for (const int axis : {0, 1}) {
+    const std::vector<Stats> expected = stats(matrix, {}, std::vector{axis}, {.threads = 1});
+    const auto size = static_cast<std::int64_t>(expected.size());
+    std::vector<std::int64_t> counts(3 * size);
+    std::vector<double> figures(5 * size);
+    const auto counted = [&](int i) {
+      return MutableArrayView{&counts[i * size], DType::i64, {size}};
+    };
+    const auto found = [&](int i) {
+      return MutableArrayView{&figures[i * size], DType::f64, {size}};
+    };
+    StatsArrays out{counted(0), counted(1), counted(2), found(0),
+                    found(1),   found(2),   found(3),   found(4)};
+    write_stats(matrix, out, std::vector{axis}, {.threads = 5});
+    std::size_t wrong = 0;
+    for (std::int64_t i = 0; i < size; ++i) {
+      const Stats& one = expected[i];
+      const bool same = std::cmp_equal(counts[i], one.count) &&
+                        std::cmp_equal(counts[2 * size + i], one.inf) && figures[i] == one.min &&
+                        figures[size + i] == one.max &&
+                        figures[2 * size + i] == one.sum.to_double() &&
+                        figures[3 * size + i] == one.mean && figures[4 * size + i] == one.std;
+      wrong += same ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+    out.mean = counted(0);
+    CHECK_THROWS_AS(write_stats(matrix, out, std::vector{axis}), std::invalid_argument);
+  }
+}
+
+TEST_CASE("a GPU's teams fit its warps, and step to each member's next element", "[units]") {
+  const auto shape = GENERATE(engine::Shape{3, 5, 7}, engine::Shape{256, 64, 3136},
+                              engine::Shape{100'000, 2, 3}, engine::Shape{2, 500'000, 31});
+  const auto axes = GENERATE(std::vector{0}, std::vector{1}, std::vector{2}, std::vector{0, 2});
+  const std::size_t resident_threads = GENERATE(1024, 100'000);
+  const float unread = 0;
+  engine::Shape kept;
+  const AxisWalk walk(engine::reduction_layout({&unread, DType::f32, shape}, axes, kept));
+  const gpu::Teams teams = gpu::teams_for(walk, walk.results.size(), {resident_threads, 128, 600});
+  CHECK(teams.size % teams.in_warp == 0);
+  CHECK((teams.in_warp == 1 || 32 % (teams.in_warp * teams.neighbours) == 0));
+
+  const gpu::MemberSteps steps = gpu::steps_for(walk.pixels, teams.size);
+  std::size_t position = 0, misplaced = 0;
+  std::ptrdiff_t offset = 0;
+  for (std::size_t pixel = 0; pixel < steps.end; pixel += steps.pixels) {
+    misplaced += offset != walk.pixels.offset_of(pixel) ? 1 : 0;
+    const bool wraps = position >= steps.wrap_position;
+    offset += wraps ? steps.wrapping_bytes : steps.bytes;
+    position = wraps ? position - steps.wrap_position : position + steps.positions;
+  }
+  CHECK(misplaced == 0);
 }
 
 TEST_CASE("an exception from the poll ends a call that would take days", "[units]") {
