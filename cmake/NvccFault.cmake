@@ -1,0 +1,42 @@
+# Sets `result` to the reason why the nvcc command that follows cannot build grayhound, or to nothing.
+# `cmake -DNVCC=PATH -P NvccFault.cmake` prints the same.
+function(grayhound_nvcc_fault result nvcc)
+  set(${result} "" PARENT_SCOPE)
+  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(NOT banner MATCHES "release ([0-9]+\\.[0-9]+)")
+    set(${result} "${nvcc} is not an nvcc that runs" PARENT_SCOPE)
+    return()
+  endif()
+  set(version ${CMAKE_MATCH_1})
+  if(version VERSION_LESS 12.0)
+    set(${result} "${nvcc} is CUDA ${version}, and 12 or later is needed" PARENT_SCOPE)
+    return()
+  endif()
+
+  separate_arguments(flags UNIX_COMMAND "$ENV{CUDAFLAGS} ${CMAKE_CUDA_FLAGS}")
+  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "")
+    list(APPEND flags -ccbin $ENV{CUDAHOSTCXX})
+  elseif(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND flags -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+  endif()
+  execute_process(
+    COMMAND ${nvcc} ${ARGN} -forward-unknown-to-host-compiler ${flags} -std=c++20 -ptx
+      ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/nvcc_probe.cu -o /dev/null
+    RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  if(NOT failed)
+    return()
+  elseif(output MATCHES "exception specification is incompatible")
+    set(cause "clashes with this system's glibc, which CUDA 13.2 and later do not")
+  elseif(output MATCHES "unsupported (GNU|clang) version")
+    set(cause "does not support this C++ compiler. Name an older one in CUDAHOSTCXX")
+  else()
+    string(REGEX MATCH "[^\n;]*(error|fatal)[^\n;]*" line "${output}")
+    set(cause "cannot compile here: ${line}")
+  endif()
+  set(${result} "${nvcc} is CUDA ${version}, and ${cause}" PARENT_SCOPE)
+endfunction()
+
+if(CMAKE_SCRIPT_MODE_FILE)
+  grayhound_nvcc_fault(fault ${NVCC})
+  message(NOTICE "${fault}")
+endif()
