@@ -255,6 +255,16 @@ def test_a_preview_that_the_makers_note_puts_after_the_end():
     assert tags == [{"LensModel": LENS, "PreviewImageLength": 0}]
 
 
+@pytest.mark.parametrize("mebibytes", [8, 16, 72])
+def test_a_preview_deep_in_a_long_trailer(mebibytes):
+    """The trailer is searched in parts, and this preview lies across the end of one."""
+    records = b"r" * ((mebibytes << 20) - 100)
+    write("a.jpg", PHOTO + records + THUMBNAIL + b"index" * 2_000_000)
+    run("gray", "a.jpg", "--in-place", "--allow-loss")
+    trailer = records + bytes(len(THUMBNAIL)) + b"index" * 2_000_000
+    assert Path("a.jpg").read_bytes().endswith(trailer)
+
+
 UNEXPLAINED = {
     "trailer.jpg": PHOTO + b"record" + THUMBNAIL + b"index",
     "portrait.jpg": with_segments(

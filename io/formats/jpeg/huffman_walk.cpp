@@ -140,9 +140,10 @@ struct WalkedScan {
   bool is_padded = false;
 };
 
-/// The picture's bytes end at `limit`. Throws FileError if a code is invalid or missing.
+/// The picture's bytes end at `limit`. Without one, what follows the last block is not examined.
+/// Throws FileError if a code is invalid or missing.
 WalkedScan walk_scan(FileWindow& file, const ScanPlan& plan, std::uint64_t start,
-                     std::uint64_t limit) {
+                     std::optional<std::uint64_t> limit) {
   if (plan.nonzero != nullptr) plan.nonzero->resize(plan.mcus);
   WalkedScan scan{.end = start};
   for (std::uint64_t mcu = 0; mcu < plan.mcus; mcu += plan.restart_interval) {
@@ -155,8 +156,9 @@ WalkedScan walk_scan(FileWindow& file, const ScanPlan& plan, std::uint64_t start
     require_walkable(walker.walk_interval(mcu));
     scan.end = walker.position();
     scan.is_padded = walker.is_padded();
+    if (!limit && mcu + plan.restart_interval >= plan.mcus) break;
     start = find_marker(file, scan.end);
-    std::uint64_t spare_end = std::min(start, limit);
+    std::uint64_t spare_end = std::min(start, limit.value_or(start));
     while (spare_end > scan.end && (file[spare_end - 1] == 0 || file[spare_end - 1] == 0xff))
       --spare_end;
     if (spare_end <= scan.end) continue;
@@ -181,7 +183,7 @@ std::optional<std::uint64_t> end_of_whole_scan(const FileView& file, bool any_pa
   std::uint64_t at = 2;
   const auto plan = planner.next_scan(at, file.size());
   if (!plan || !planner.has_only_one_scan()) return std::nullopt;
-  const WalkedScan scan = walk_scan(planner.window(), *plan, at, file.size());
+  const WalkedScan scan = walk_scan(planner.window(), *plan, at, std::nullopt);
   if (scan.spare_inside || (!scan.is_padded && !any_padding)) return std::nullopt;
   return scan.end;
 } catch (const FileError&) {

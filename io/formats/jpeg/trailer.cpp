@@ -122,11 +122,23 @@ ByteVector without_previews(const PictureList& list) {
 
 /// The colour pictures from `start` up to any video, which is not searched.
 std::vector<EmbeddedPicture> unlisted_pictures(const FileView& file, std::uint64_t start) {
-  constexpr std::uint64_t kMostSearched = std::uint64_t{64} << 20U;
+  // Each step looks twice as far as it goes, so that a picture which begins in it is seen whole.
+  constexpr std::uint64_t kStep = std::uint64_t{8} << 20U;
+  std::vector<EmbeddedPicture> pictures;
   ByteVector room;
-  const Bytes data = file.look(start, std::min(file.size() - start, kMostSearched), room);
-  auto pictures = colour_pictures_in(data.first(std::min(as_text(data).find("ftyp"), data.size())));
-  for (EmbeddedPicture& picture : pictures) picture.place.begin += start;
+  for (bool last = false; !last;) {
+    const Bytes seen = file.look(start, std::min(file.size() - start, 2 * kStep), room);
+    const Bytes data = seen.first(std::min(as_text(seen).find("ftyp"), seen.size()));
+    last = data.size() < 2 * kStep;
+    std::uint64_t done = kStep;
+    for (EmbeddedPicture picture : colour_pictures_in(data)) {
+      if (!last && picture.place.begin >= kStep) break;
+      done = std::max(done, picture.place.begin + picture.place.size);
+      picture.place.begin += start;
+      pictures.push_back(picture);
+    }
+    start += done;
+  }
   return pictures;
 }
 
