@@ -139,6 +139,9 @@ def test_overlapping_runs_leave_the_whole_archive(system, first_fails):
             said = second.stderr.readline()
             pipe.write(picture(7)[: 9000 if first_fails else None])
             pipe.close()
+            # Closing a run's standard error before it has ended would kill it.
+            first.communicate()
+            second.communicate()
     assert (first.returncode, second.returncode) == (int(first_fails), 0)
     assert b"waiting" in said or not system
     assert_gray_version("g.tar", head | {"slow.png": picture(7)} | tail)
