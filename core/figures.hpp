@@ -50,7 +50,7 @@ GRAYHOUND_SHARED std::int64_t not_finite_figure(const Survey<Value>& survey) {
 
 template <class Value>
 GRAYHOUND_SHARED std::int64_t extreme_figure(KeyOf<Value> key) {
-  const Value value = element_of_key<Value>(key);
+  const auto value = element_of_key<Value>(key);
   if constexpr (std::is_integral_v<Value>) {
     return static_cast<std::int64_t>(value);
   } else {

@@ -154,6 +154,7 @@ DeviceScope::DeviceScope(int device) {
   entered_ = handle;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has already found the calls.
 DeviceScope::~DeviceScope() {
   if (!entered_) return;
   CUcontext ours = nullptr;

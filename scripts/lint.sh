@@ -25,8 +25,8 @@ fi
 
 # clang-tidy cannot parse CUDA 13, so .cu files get only nvcc's warnings. Compiler warnings are
 # the build's to enforce: Clang has some of its own about GCC 12's headers. nanobind's
-# sources, in .deps, are built with ours, but are not ours to lint.
-sed -En '\|/\.deps/|d; s/^ *"file": "(.*\.cpp)",?$/\1/p' build/compile_commands.json | sort -u | tr '\n' '\0' |
-  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet --extra-arg=-Wno-error \
+# sources, in .deps, are built with ours, but are not ours to lint. A .cxx file is a folder's unit.
+sed -En '\|/\.deps/|d; s/^ *"file": "(.*\.c(pp|xx))",?$/\1/p' build/compile_commands.json | sort -u | tr '\n' '\0' |
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet --extra-arg=-Wno-error \
     2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: clean"

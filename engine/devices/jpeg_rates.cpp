@@ -3,21 +3,12 @@
 #include <algorithm>
 
 namespace grayhound::engine {
-namespace {
-
-// The expected speeds count as if they had been seen for this long.
-constexpr double kCoreTrust = 0.2;
-constexpr double kGpuTrust = 0.05;
-
-}  // namespace
 
 JpegRates::JpegRates(JpegSpeeds expected, unsigned cores, double work)
     : cores_(cores),
       left_(work),
       core_work_(expected.core * kCoreTrust),
-      core_seconds_(kCoreTrust),
-      gpu_work_(expected.gpu * kGpuTrust),
-      gpu_seconds_(kGpuTrust) {}
+      gpu_work_(expected.gpu * kGpuTrust) {}
 
 void JpegRates::cpu_did(double work, double seconds) {
   core_work_ += work;

@@ -35,13 +35,17 @@ class JpegRates {
   [[nodiscard]] bool gpu_is_overdue(double now) const;
 
  private:
+  // The expected speeds count as if they had been seen for this long.
+  static constexpr double kCoreTrust = 0.2;
+  static constexpr double kGpuTrust = 0.05;
+
   [[nodiscard]] double core_rate() const { return core_work_ / core_seconds_; }
   [[nodiscard]] double gpu_rate(double now) const;
 
   unsigned cores_;
   double left_;
-  double core_work_, core_seconds_;
-  double gpu_work_, gpu_seconds_;
+  double core_work_, core_seconds_ = kCoreTrust;
+  double gpu_work_, gpu_seconds_ = kGpuTrust;
   double on_gpu_ = 0;
   double counted_until_ = 0;
   double start_time_ = 0;

@@ -1,4 +1,4 @@
-"""Sums and statistics along axes agree with Python's integers, whatever the values and the shape."""
+"""Sums and statistics along axes agree with integer arithmetic, for any values and shape."""
 
 import math
 from fractions import Fraction
@@ -50,7 +50,7 @@ def figures_of(row, repeats):
 
 
 def assert_figures(library, block, axis, repeats=None, order="C"):
-    """The array is the block, tiled as by np.tile, so the oracle need not read all of a large one."""
+    """The array is np.tile of the block, so that the oracle need not read all of a large one."""
     repeats = repeats or [1] * block.ndim
     rows, shape = rows_of(block, axis)
     reduced = np.atleast_1d(axis).tolist()
