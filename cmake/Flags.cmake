@@ -60,6 +60,10 @@ endfunction()
 function(grayhound_executable target)
   add_executable(${target} ${ARGN})
   grayhound_configure(${target})
+  if(GRAYHOUND_SANITIZE)
+    # The sanitizers' tables would need a million relocations, which double the time of a start.
+    target_link_options(${target} PRIVATE -no-pie)
+  endif()
   if(GRAYHOUND_STATIC)
     # Hidden, so that the OpenCV module's own C++ runtime and codecs never bind to ours.
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)

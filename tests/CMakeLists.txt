@@ -14,13 +14,12 @@ file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp units/*.cpp)
 if(NOT GRAYHOUND_HAVE_CUDA)
   list(FILTER sources EXCLUDE REGEX "cuda_")
 endif()
-grayhound_executable(grayhound-tests ${sources} support/main.cpp support/devices.cpp fuzz/targets.cpp)
-grayhound_unity(grayhound-tests support/main.cpp)
-target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_engine grayhound_gpu grayhound_host_queue Catch2::Catch2)
+grayhound_executable(grayhound-tests ${sources} support/devices.cpp support/gpu_check.cpp fuzz/targets.cpp)
+grayhound_unity(grayhound-tests)
+target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_engine grayhound_gpu grayhound_host_queue Catch2::Catch2WithMain)
 target_include_directories(grayhound-tests SYSTEM PRIVATE ${GRAYHOUND_OPENCV_INCLUDE})
 target_link_libraries(grayhound-tests PRIVATE ${GRAYHOUND_OPENCV_imgproc} ${GRAYHOUND_OPENCV_core})
 target_compile_definitions(grayhound-tests PRIVATE GRAYHOUND_HAVE_CUDA=$<BOOL:${GRAYHOUND_HAVE_CUDA}>)
-set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The real program on a GPU that the CPU plays, so that CI runs the code that drives one.
 grayhound_executable(grayhound-stand-in ../app/main.cpp support/stand_in_gpu.cpp)
@@ -34,10 +33,11 @@ set_target_properties(grayhound_faults PROPERTIES
   PREFIX "" OUTPUT_NAME faults LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # Exit code 77 is a skip: there is no GPU, and GRAYHOUND_REQUIRE_GPU is not set.
+# The plugins that come with astropy would add a second to each start of pytest.
 function(grayhound_test name device)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
-    "GRAYHOUND_TEST_DEVICE=${device};GRAYHOUND_TEST_BUILD=${PROJECT_BINARY_DIR};GRAYHOUND_TEST_SANITIZE=${GRAYHOUND_SANITIZE}")
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1;GRAYHOUND_TEST_DEVICE=${device};GRAYHOUND_TEST_BUILD=${PROJECT_BINARY_DIR};GRAYHOUND_TEST_SANITIZE=${GRAYHOUND_SANITIZE}")
   if(device STREQUAL "gpu")
     # The test of small cards takes nearly all device memory, and would starve the others.
     set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
@@ -55,7 +55,10 @@ foreach(script IN LISTS scripts)
     grayhound_test(cli.${name} cpu ${pytest} ${script})
   endif()
 endforeach()
-grayhound_test(cli.stand-in stand-in ${pytest} -m device tests/cli)
+grayhound_test(stand-in.drivers stand-in ${pytest} tests/cli/test_gpu.py tests/cli/test_jpeg_gpu.py)
+grayhound_test(stand-in.others stand-in ${pytest} -m device tests/cli --ignore-glob=*_gpu.py)
+# The longest tests start first, so that no core idles at the end.
+set_tests_properties(stand-in.drivers stand-in.others kernels.cpu PROPERTIES COST 100)
 grayhound_test(cli.gpu gpu ${pytest} -m device tests/cli)
 
 # The package as pip has installed it, which ./dev test sees to.
@@ -68,6 +71,7 @@ if(NOT GRAYHOUND_SANITIZE)
     grayhound_test(python.${device} ${device} sh -c "[ -x \"$0\" ] || exit 77 && exec \"$0\" \"$@\""
       ${python_for_${device}} -B -m pytest -q -ra -p no:cacheprovider tests/python)
   endforeach()
+  set_tests_properties(python.cpu cli.zip PROPERTIES COST 100)
 endif()
 
 if(GRAYHOUND_SANITIZE MATCHES "fuzzer")
