@@ -3,6 +3,8 @@
 
 deps=${root:?}/.deps
 cuda_settings=()
+# The compiler that is fetched where there is none. Earlier ones clash with glibc 2.42.
+nvcc_version=13.2
 
 # Installs those of the packages that are missing.
 need_packages() {
@@ -22,7 +24,7 @@ need_packages() {
 } >&2 </dev/null
 
 need_build_tools() {
-  need_packages g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
+  need_packages g++ ccache cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
     libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev libdeflate-dev zlib1g-dev \
     libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev \
     libde265-dev libavif-dev libdav1d-dev libjxl-dev liblcms2-dev \
@@ -76,7 +78,7 @@ need_array_libraries() {
 } >&2 </dev/null
 
 need_lint_tools() {
-  need_packages clang-format-19 clang-tidy-19 shellcheck git
+  need_packages clang-format-19 clang-tidy-22 shellcheck git
   need_python_tools
 }
 
@@ -86,7 +88,7 @@ fetch_nvidia() {
   shift
   echo "dev: fetching $*"
   need_packages python3-pip
-  rm -rf "$folder.part"
+  rm -rf "$folder" "$folder.part"
   /usr/bin/python3 -m pip install --quiet --no-deps --no-compile --only-binary :all: \
     --target "$folder.part" "$@" || return
   # The wheels' own folders hold their licences.
@@ -98,26 +100,50 @@ nvidia_driver() {
   nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | sed -En '1s/^([0-9]+)\..*/\1/p' || true
 }
 
-# Sets cuda_settings. Where the fetch fails, the build goes on without the GPU.
+# Whether this nvcc can build grayhound here. If it cannot, one line says why.
+is_usable_nvcc() {
+  local fault
+  fault=$(cmake "-DNVCC=$1" -P "$root/cmake/NvccFault.cmake" 2>&1)
+  [[ -z $fault ]] || ! echo "dev: $fault"
+}
+
+# Sets cuda_settings. Without a usable nvcc, the build goes on without the GPU.
 need_cuda() {
   local nvcc='' candidate driver
+  local -A tried=()
   for candidate in "${CUDACXX:-nvcc}" "${CUDA_PATH:-/usr/local/cuda}/bin/nvcc" "$deps/cuda/bin/nvcc"; do
-    if [[ -z $nvcc ]] && "$candidate" --version &>/dev/null; then nvcc=$(command -v "$candidate"); fi
+    candidate=$(command -v "$candidate") || continue
+    [[ -z ${tried[$(realpath "$candidate")]:-} ]] || continue
+    tried[$(realpath "$candidate")]=1
+    if is_usable_nvcc "$candidate"; then
+      nvcc=$candidate
+      break
+    fi
   done
+  cuda_settings=(-DGRAYHOUND_CUDA=OFF)
   if [[ -z $nvcc ]]; then
-    cuda_settings=(-DGRAYHOUND_CUDA=OFF)
     driver=$(nvidia_driver)
-    [[ -n $driver ]] || return 0
+    [[ -n $driver && ! -e $deps/cuda/$nvcc_version ]] || return 0
     if ((driver < 580)); then
       echo "dev: for a GPU build, install a CUDA 12 Toolkit, or update driver $driver to 580 or later"
       return
     fi
-    fetch_nvidia cuda nvidia-{cuda-nvcc,cuda-crt,nvvm,cuda-runtime,cuda-cccl}'==13.0.*' || return 0
+    fetch_nvidia cuda nvidia-{cuda-nvcc,cuda-crt,nvvm,cuda-runtime,cuda-cccl}"==$nvcc_version.*" || return 0
+    touch "$deps/cuda/$nvcc_version"
     # The wheels lack the names that nvcc and CMake look for.
     ln -s lib "$deps/cuda/lib64"
     ln -s libcudart.so.13 "$deps/cuda/lib/libcudart.so"
     nvcc=$deps/cuda/bin/nvcc
+    is_usable_nvcc "$nvcc" || return 0
   fi
   # shellcheck disable=SC2034 # ./dev reads it.
   cuda_settings=(-DGRAYHOUND_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc")
+}
+
+# The architecture of this machine's first GPU, such as 90. Without one, it is the oldest that we
+# support, whose PTX the driver can compile for any later GPU.
+local_architecture() {
+  local capability
+  capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | head -n 1) || true
+  [[ $capability =~ ^[0-9]+\.[0-9]$ ]] && echo "${capability/./}" || echo 75-virtual
 }
