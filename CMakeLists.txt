@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(grayhound VERSION 1.0.0 LANGUAGES CXX
+project(grayhound VERSION 1.1.0 LANGUAGES CXX
         DESCRIPTION "Grayscale, histograms and exact sums, on the GPU or the CPU")
 
 option(GRAYHOUND_CUDA "Build the GPU code, if there is a CUDA Toolkit" ON)
