@@ -242,10 +242,13 @@ class RunningSums {
   /// Adds values through windows of their own, from the largest down. Each of those takes one pass,
   /// which costs less than adding its values to limbs one by one.
   template <std::size_t Extent>
-  GRAYHOUND_COLD_ON_GPU static void add_strays(std::span<Value, Extent> left,
+  GRAYHOUND_COLD_ON_GPU static void add_strays(std::span<Value, Extent> strays,
                                                Spill<Value, Squares>& spill) {
-    Value memory[std::min(Extent, std::size_t{Sums::kMostAtOnce})];
-    const std::span<Value, Extent> part(memory, left.size());
+    // A GPU can keep a copy in registers, because the spill cannot overlap it.
+    Value memory[2][std::min(Extent, std::size_t{Sums::kMostAtOnce})];
+    const std::span<Value, Extent> left(memory[0], strays.size()), part(memory[1], strays.size());
+    GRAYHOUND_UNROLL
+    for (std::size_t i = 0; i < left.size(); ++i) left[i] = strays[i];
     for (std::uint32_t largest = magnitudes_of(left).largest; largest != 0;
          largest = magnitudes_of(left).largest) {
       const int unit = unit_for(largest, 0);

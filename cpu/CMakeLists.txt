@@ -21,8 +21,7 @@ add_library(grayhound_cpu OBJECT axes.cpp backend.cpp dispatch.cpp gray.cpp hist
   moments.cpp reduce.cpp short_sums.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp)
 grayhound_configure(grayhound_cpu)
 target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
-# A kernel runs on one thread, so TSan would learn nothing from more than one target.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT GRAYHOUND_SANITIZE STREQUAL "thread")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Leaves the targets that dispatch.cpp can choose.
   target_compile_definitions(grayhound_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|(HWY_AVX3-1))")
 else()

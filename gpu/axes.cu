@@ -79,9 +79,10 @@ class Share {
     std::size_t valid = 0;
     visit_stored_size<Value>(walk_, [&]<class Bits>(Bits) {
       if (!Ragged && walk_.pixels.rank == 1) {
+        // Each element is read once, so it should leave the cache to the threads' spills.
 #pragma unroll
         for (int i = 0; i < Size; ++i, address_ += steps_.bytes)
-          bits[i] = __ldg(reinterpret_cast<const Bits*>(address_));
+          bits[i] = __ldcs(reinterpret_cast<const Bits*>(address_));
         return;
       }
 #pragma unroll
@@ -234,9 +235,7 @@ struct Job {
 /// The blocks that a multiprocessor should hold, which limits the registers. With fewer blocks too
 /// few loads are in flight, and with more the windows no longer fit.
 template <class Value, class Total>
-constexpr int kLeastBlocks = !kHasSquares<Total>  ? 6
-                             : sizeof(Value) == 4 ? 5
-                                                  : 4;
+constexpr int kLeastBlocks = 6 - (kHasSquares<Total> ? 1 : 0) - (sizeof(Value) == 8 ? 1 : 0);
 
 template <class Value, class Total>
 __global__ void __launch_bounds__(kAxisThreads, kLeastBlocks<Value, Total>)
