@@ -2,6 +2,7 @@
 # What ./dev installs: system packages with apt, and the rest into .deps/ in the checkout.
 
 deps=${root:?}/.deps
+nvcc=''
 cuda_settings=()
 # The compiler that is fetched where there is none. Earlier ones clash with glibc 2.42.
 nvcc_version=13.2
@@ -64,6 +65,7 @@ need_array_libraries() {
   local wanted=$root/scripts/array-requirements.txt python
   cmp -s "$wanted" "$deps/arrays/requirements.txt" && return
   rm -rf "$deps/arrays"
+  mkdir -p "$deps"
   if ! command -v micromamba >/dev/null; then
     echo "dev: install micromamba to test with PyTorch and JAX"
     ln -s wheel "$deps/arrays"
@@ -107,9 +109,10 @@ is_usable_nvcc() {
   [[ -z $fault ]] || ! echo "dev: $fault"
 }
 
-# Sets cuda_settings. Without a usable nvcc, the build goes on without the GPU.
+# Sets nvcc and cuda_settings. Without a usable nvcc, the build goes on without the GPU.
 need_cuda() {
-  local nvcc='' candidate driver
+  local candidate driver
+  nvcc=''
   local -A tried=()
   for candidate in "${CUDACXX:-nvcc}" "${CUDA_PATH:-/usr/local/cuda}/bin/nvcc" "$deps/cuda/bin/nvcc"; do
     candidate=$(command -v "$candidate") || continue
@@ -133,17 +136,21 @@ need_cuda() {
     # The wheels lack the names that nvcc and CMake look for.
     ln -s lib "$deps/cuda/lib64"
     ln -s libcudart.so.13 "$deps/cuda/lib/libcudart.so"
+    is_usable_nvcc "$deps/cuda/bin/nvcc" || return 0
     nvcc=$deps/cuda/bin/nvcc
-    is_usable_nvcc "$nvcc" || return 0
   fi
   # shellcheck disable=SC2034 # ./dev reads it.
   cuda_settings=(-DGRAYHOUND_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc")
 }
 
-# The architecture of this machine's first GPU, such as 90. Without one, it is the oldest that we
-# support, whose PTX the driver can compile for any later GPU.
+# The architecture of this machine's first GPU, such as 90. Without one that we and nvcc support, it
+# is the oldest that we do, whose PTX the driver can compile for any later GPU.
 local_architecture() {
-  local capability
-  capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | head -n 1) || true
-  [[ $capability =~ ^[0-9]+\.[0-9]$ ]] && echo "${capability/./}" || echo 75-virtual
+  local number
+  number=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | sed -n '1s/\.//p') || true
+  if [[ -n $nvcc && $("$nvcc" --list-gpu-code)$'\n' == *"sm_$number"$'\n'* ]] && ((number >= 75)); then
+    echo "$number"
+  else
+    echo 75-virtual
+  fi
 }
