@@ -118,14 +118,16 @@ class InputFinder {
     const bool is_file = job.status.kind == Kind::file;
     const bool is_packed = io::compression_of_name(path).has_value();
     if (is_file && opens_found(path) && members_.add_container(job, false)) return;
+    // Here --select may say which arrays are images, so no other file may be replaced or packed.
+    const bool selects = (request_.in_place || plan_.into_archive) && !request_.selections.empty();
+    if (selects && !selector_.matches(path.substr(job.mirrored_from)))
+      return plan_.passed_over.push_back(path);
     const bool wanted =
         is_file ? (request_.containers || !is_packed) && is_wanted(request_, job.source)
                 // A link that leads nowhere fails in the open if it has an input's name.
                 : job.status.kind == Kind::missing && !is_packed &&
                       presumed_format({}, job) != nullptr && is_wanted(request_, job.source);
-    if (wanted && spares_arrays(request_, plan_) &&
-        selector_.matches(path.substr(job.mirrored_from)))
-      return plan_.jobs.push_back(std::move(job));
+    if (wanted && selects) return plan_.jobs.push_back(std::move(job));
     if (wanted && !spare_array(request_, job, plan_)) return add_plain_file(std::move(job));
     if (!request_.containers && (is_packed || io::container_of_name(path) != nullptr))
       ++plan_.unopened_containers;

@@ -136,9 +136,13 @@ void MemberFinder::add_members(std::vector<Job> members, const std::string& root
                                std::size_t mirrored_from, bool is_named) {
   const bool selects = !request_.selections.empty();
   if (selects) {
-    std::erase_if(members,
-                  [&](const Job& member) { return !selector_.matches(inner_path(member)); });
-    if (members.empty()) plan_.notes.push_back({root, "no member matches --select"});
+    const std::size_t left_out = std::erase_if(
+        members, [&](const Job& member) { return !selector_.matches(inner_path(member)); });
+    if (members.empty()) {
+      plan_.notes.push_back({root, "no member matches --select"});
+    } else if (left_out > 0 && plan_.into_archive) {
+      plan_.notes.push_back({root, "the members that --select does not match are left out"});
+    }
   }
   const std::size_t notes_before = plan_.notes.size();
   mark_unwanted(members);

@@ -52,7 +52,9 @@ bool may_hold_pictures(const std::string& name) {
 void add_unwanted(const Request& request, Job found, Plan& plan) {
   const io::Source& source = found.source;
   const bool is_file = found.status.kind == io::FileStatus::Kind::file;
-  if (plan.into_archive && is_file &&
+  // A link that leads nowhere may be a label that was never fetched, so its copy must fail.
+  const bool is_missing = found.status.kind == io::FileStatus::Kind::missing;
+  if (plan.into_archive && (is_file || is_missing) &&
       (!source.member || source.member->kind == io::Member::Kind::file)) {
     if (may_hold_pictures(source.name))
       plan.notes.push_back(

@@ -82,7 +82,10 @@ bool is_wanted(const Request& request, const io::Source& source) try {
   if (request.command == Command::hist || format->headerless || read.raw) return about_arrays;
   io::Input input = source.open({});
   if (io::is_npy_of_text(input)) return false;
-  return about_arrays || has_colour_shape(io::read_npy_header(input, DType::bf16).shape);
+  if (about_arrays && output_archive(request) == nullptr) return true;
+  // On the way into an archive, a list of numbers is a label whatever the options say of images.
+  const io::Shape shape = io::read_npy_header(input, DType::bf16).shape;
+  return about_arrays ? read.size || shape.size() > 1 : has_colour_shape(shape);
 } catch (const FileError&) {
   // It cannot be told, so let it fail in the open.
   return true;
@@ -101,8 +104,8 @@ bool spare_array(const Request& request, const Job& found, Plan& plan) try {
         io::format_of_content(found.source.open({}).peek(io::kHeadBytes), {}, io::Match::certain);
   if (format == nullptr || !format->array) return false;
   plan.notes.push_back({found.source.name,
-                        "an array is not taken for an image here; if it is one, name it, or give "
-                        "--select, --layout or --pixel"});
+                        "an array is not taken for an image here; --layout or --pixel takes every "
+                        "array for one, and --select takes only the files that it matches"});
   return true;
 } catch (const FileError&) {
   return false;

@@ -260,3 +260,32 @@ def test_in_place_changes_only_the_arrays_that_are_said_to_be_images(line):
     assert_same(np.load(f"in/{changed}"), luma(frame))
     del arrays[changed]
     assert arrays.items() <= tree("in").items()
+
+
+def test_a_selection_spares_the_files_that_it_does_not_match():
+    for name in ("a.png", "b.png"):
+        write(f"in/{name}", picture())
+    run("gray", "in", "-o", "g.tar", "--select", "a.*")
+    assert list(unpack("g.tar")) == ["a.png"]
+    run("gray", "in", "--in-place", "--select", "a.*")
+    assert Image.open("in/a.png").mode == "L" and tree("in")["b.png"] == picture()
+    source = pack("in.tar", shard(2))
+    assert "are left out" in run("gray", source, "-o", "h.tar", "--select", "*.png").err
+
+
+def test_a_list_of_labels_is_copied_beside_arrays_that_are_images():
+    frame = noise(8, 9)
+    np.savez("a.npz", frame=frame, labels=np.arange(5))
+    run("gray", "a.npz", "-o", "g.npz", "--layout", "hwc")
+    assert_same(np.load("g.npz")["frame"], luma(frame))
+    assert_same(np.load("g.npz")["labels"], np.arange(5))
+
+
+def test_a_label_that_is_a_link_to_nothing_fails_its_sample():
+    for name in ("a.png", "b.png"):
+        write(f"in/{name}", picture())
+    os.symlink("never-fetched", "in/a.cls")
+    assert "in/a.cls" in run("gray", "in", "-o", "g.tar", code=1).err
+    assert not Path("g.tar").exists()
+    run("gray", "in", "-o", "g.tar", "--skip-failed", code=1)
+    assert list(unpack("g.tar")) == ["b.png"]

@@ -143,7 +143,7 @@ def test_in_place(photos):
     write("in/precise.npy", npy(np.ones((2, 2, 3))))
     write("in/several.ppm", encoded(noise(2, 2), "PPM") * 2)
     before = tree("in")
-    result = run("gray", "in", "--in-place", "--select", "*.npy", "-q", code=1)
+    result = run("gray", "in", "--in-place", "--select", "*", "-q", code=1)
     kept = {name for name, data in tree("in").items() if data == before[name]}
     assert (
         kept == {"b/d/e.gif", "moving.webp", "precise.npy", "several.ppm"}

@@ -168,3 +168,16 @@ def test_python_objects_are_passed_over_only_if_all_are_text(protocol):
         assert "pickled" in run("sum", "in", code=1).err
     np.savez_compressed("a.npz", x=FINITE, names=np.array(names, object).reshape(-1, 7))
     assert run("sum", "a.npz").out == "3\n"
+
+
+@needs_modules
+def test_a_link_into_another_hdf5_file_is_not_passed_over():
+    with h5py.File("other.h5", "w") as file:
+        file["values"] = WITH_NAN
+    with h5py.File("a.h5", "w") as file:
+        file["own"] = FINITE
+        file["alias"] = h5py.SoftLink("/own")
+        file["far"] = h5py.ExternalLink("other.h5", "/values")
+    messages = run("stats", "a.h5", "--require-finite", code=1).err
+    assert "a.h5/far" in messages and "another file" in messages and "alias" not in messages
+    run("stats", "a.h5")

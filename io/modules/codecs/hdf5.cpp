@@ -84,10 +84,7 @@ class Lister {
     const auto visit = [](hid_t, const char* name, const H5L_info_t* link,
                           void* context) -> herr_t {
       auto& self = *static_cast<Lister*>(context);
-      return shielded(&self.host_, [&] { self.take(name, link->type == H5L_TYPE_HARD); }) &&
-                     self.sent_
-                 ? 0
-                 : 1;
+      return shielded(&self.host_, [&] { self.take(name, link->type); }) && self.sent_ ? 0 : 1;
     };
     return check(H5Lvisit(file_.id, H5_INDEX_NAME, H5_ITER_INC, visit, this)) == 0;
   }
@@ -107,9 +104,9 @@ class Lister {
   }
 
   /// One object that is damaged, or too new for the library, does not hide the others.
-  void take(const char* path, bool is_hard) {
+  void take(const char* path, H5L_type_t link) {
     try {
-      describe(path, is_hard);
+      describe(path, link);
     } catch (const std::runtime_error& error) {
       send({.name = path, .key = path, .is_numeric = true, .problem = error.what()});
     }
@@ -123,14 +120,15 @@ class Lister {
            truth == 1;
   }
 
-  void describe(const char* path, bool is_hard) {
+  void describe(const char* path, H5L_type_t link) {
     // NetCDF renames a variable that has a dimension's name but is not its coordinate.
     constexpr std::string_view kRenamed = "_nc4_non_coord_";
     std::string name = path;
     if (const std::size_t at = name.find(kRenamed); at != std::string::npos)
       name.erase(at, kRenamed.size());
     StoreArray array{.name = name.c_str(), .key = path};
-    if (!is_hard) return send(array);
+    if (link == H5L_TYPE_EXTERNAL) array.problem = "it is a link into another file; name that file";
+    if (link != H5L_TYPE_HARD) return send(array);
     const Id object(H5Oopen(file_.id, path, H5P_DEFAULT));
     if (H5Iget_type(object) != H5I_DATASET) return;
     const Id properties(H5Dget_create_plist(object)), stored(H5Dget_type(object));
