@@ -220,6 +220,18 @@ void MakerNote::find_previews(Bytes record) {
   }
 }
 
+std::optional<MakerNote::TrailerOffset> MakerNote::trailer_offset() const {
+  constexpr std::uint16_t kCanonVrdOffset = 0xd0, kSonyHiddenInfo = 0x2044;
+  for (const Bytes record : records_) {
+    const std::uint64_t tag = number(record, kTagAt, 2);
+    const bool is_sonys = layout_->tags == kSony && tag == kSonyHiddenInfo;
+    if ((is_sonys || (layout_->tags == kCanon && tag == kCanonVrdOffset)) &&
+        value(record).size() >= 4)
+      return TrailerOffset{value(record).first(4), endian_, is_sonys};
+  }
+  return std::nullopt;
+}
+
 bool MakerNote::can_move() const {
   if (layout_ == nullptr) {
     // Neither text nor so few bytes can hold an offset.

@@ -28,6 +28,15 @@ class MakerNote {
   /// The size of the largest preview that it names, which may lie after the end of the JPEG.
   [[nodiscard]] std::uint64_t preview_bytes() const { return preview_bytes_; }
 
+  /// Four bytes of the note that give the place of the maker's records after a JPEG's end.
+  struct TrailerOffset {
+    Bytes field;
+    Endian endian;
+    /// Otherwise it counts from the start of the file.
+    bool counts_from_tiff_header;
+  };
+  [[nodiscard]] std::optional<TrailerOffset> trailer_offset() const;
+
   struct Layout;
 
  private:

@@ -356,6 +356,29 @@ def test_a_tiff_whose_makers_note_cannot_move_is_not_replaced():
     refused("gray", "a.tif", "--in-place", saying="maker's note")
 
 
+@pytest.mark.parametrize("make", [b"Canon", b"SONY"])
+def test_a_note_still_points_at_its_records_after_the_end(make):
+    """Canon's recipe counts from the start of the file, and Sony's hidden data from EXIF's."""
+    records = b"the maker's records" * 9
+
+    def with_offset(offset):
+        entry = (0xD0, 4, offset)
+        if make == b"SONY":
+            entry = (0x2044, 4, struct.pack("<II", offset, len(records)))
+        return photo_with_exif(exif_with(make, flat_note(b"", 0x95, more=[entry])))
+
+    def origin(data):
+        return data.index(b"II*\0") if make == b"SONY" else 0
+
+    place = with_offset(0x12345678).index(struct.pack("<I", 0x12345678))
+    before = with_offset(len(with_offset(0)) + 5 - origin(with_offset(0))) + b"other" + records
+    run("gray", write("a.jpg", before), "--in-place")
+    after = Path("a.jpg").read_bytes()
+    place += after.index(b"II*\0") - before.index(b"II*\0")
+    (offset,) = struct.unpack_from("<I", after, place)
+    assert len(after) != len(before) and after[origin(after) + offset :] == records
+
+
 def test_a_makers_note_after_the_end_of_a_jpeg_is_a_loss():
     # Some Leicas keep it there, and point at it from EXIF.
     block = bytearray(exif_with(b"Leica Camera AG", b"12345678"))

@@ -180,6 +180,47 @@ void copy_part(const FileView& file, Extent part, Output& output) {
   }
 }
 
+/// The place in a file of a maker's offset into the trailer, and what that counts from.
+struct NoteOffset {
+  std::uint64_t at, origin, value;
+  Endian endian;
+};
+
+std::optional<NoteOffset> note_offset_in(const FileView& file) {
+  for (const Segment& segment : read_header(file).segments) {
+    if (!segment.is(kApp1, kExifPrefix)) continue;
+    const Bytes block = segment.data.subspan(kExifPrefix.size());
+    const auto found = MakerNote(Exif(block).main()).trailer_offset();
+    if (!found) break;
+    const auto place_of = [&](Bytes part) {
+      return segment.offset + (part.data() - segment.whole.data());
+    };
+    return NoteOffset{place_of(found->field), found->counts_from_tiff_header ? place_of(block) : 0,
+                      number_at(found->field, 0, 4, found->endian), found->endian};
+  }
+  return std::nullopt;
+}
+
+/// The trailer's parts now follow each other from `new_end` on.
+void mend_note_offset(const FileView& file, const ImageInfo& info, std::uint64_t new_end,
+                      Output& output) {
+  const auto before = note_offset_in(file);
+  if (!before || before->value == 0) return;
+  Input written = output.read_back();
+  const FileView new_file(written);
+  const auto after = note_offset_in(new_file);
+  if (!after) return;
+  const std::uint64_t target = before->origin + before->value;
+  for (const auto& [begin, size] : info.trailer) {
+    if (target >= begin && target - begin < size) {
+      ByteVector word;
+      append_number(word, new_end + (target - begin) - after->origin, 4, after->endian);
+      return output.write_at(after->at, word.data(), word.size());
+    }
+    new_end += size;
+  }
+}
+
 }  // namespace
 
 void read_picture_list(const FileView& file, const Header& header, ImageInfo& info) {
@@ -236,7 +277,9 @@ void append_trailer(const FileView& file, const ImageInfo& info, Output& output)
     }
     copy_part(file, {at, stop - at}, output);
   }
-  if (info.trailer.empty() || !info.metadata.mpf) return;
+  if (info.trailer.empty()) return;
+  mend_note_offset(file, info, new_end, output);
+  if (!info.metadata.mpf) return;
 
   const std::uint64_t old_end = info.trailer.front().begin;
   PictureList old_list = picture_list_of(read_header(file));
