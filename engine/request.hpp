@@ -7,6 +7,7 @@
 
 #include "core/binning.hpp"
 #include "core/luma.hpp"
+#include "engine/slice.hpp"
 #include "io/format.hpp"
 
 namespace grayhound::engine {
@@ -34,6 +35,7 @@ struct Request {
   bool containers = false;
   std::vector<std::string> selections;
   io::ReadOptions read;
+  Slice slice;
 
   std::optional<DeviceChoice> device;
   std::optional<unsigned> threads;

@@ -23,6 +23,9 @@ struct Source {
   [[nodiscard]] bool can_be_split() const;
   /// Gives the data, decompressed unless the options say that it is raw. Throws FileError.
   [[nodiscard]] Input open(const ReadOptions& options) const;
+
+  /// Lists the fields that the ranks of a cluster send each other.
+  void fields(auto& archive) { archive(name, member, container_length); }
 };
 
 }  // namespace grayhound::io

@@ -111,6 +111,8 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"0", "null", "", "Inputs", kReaders, "The list's names end in NUL, as from find -print0", set<&Options::nul_separated>},
     {"", "select", "GLOB", "Inputs", kReaders, "Take only the members of containers that match; may be repeated",
      [](Options& o, Text v) { o.selections.push_back(v); }, true},
+    {"", "slice", "SPEC", "Inputs", kImages, "Read only this part, such as 0,:,100:200 or time=0:12,level=2; an image's axes are page, y and x",
+     [](Options& o, Text v) { o.slice = Slice(v); }},
     {"", "containers", "", "Inputs", kReaders, "Also open the archives, compressed files and science files in folders", set<&Options::containers>},
     {"", "shard", "I/N", "Inputs", kReaders, "Take every Nth of the sorted inputs, or of an archive's samples, starting with number I (the first is 0)",
      [](Options& o, Text v) { o.shard = parse_shard(v); }},

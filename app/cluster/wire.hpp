@@ -13,22 +13,6 @@
 // Plans and outcomes as bytes, between ranks that run the same program. Never stored.
 namespace grayhound::app::wire {
 
-void fields(auto& archive, io::ArrayHeader& header) {
-  archive(header.type, header.endian, header.boolean, header.fortran_order, header.shape,
-          header.minifloat, header.flips_top_bit, header.scale, header.offset, header.fills);
-}
-
-void fields(auto& archive, io::StoredArray& array) {
-  archive(array.header, array.stride, array.key, array.read_by_library, array.has_checksum,
-          array.chunk, array.filters_are_known, array.shuffled, array.deflated);
-}
-
-void fields(auto& archive, io::Member& member) {
-  archive(member.kind, member.container, member.checksum_is_lost, member.offset, member.size,
-          member.compression, member.packed_size, member.stored_parts, member.link_targets,
-          member.crc, member.modified, member.array, member.error);
-}
-
 template <class T>
 void fields(auto& archive, std::shared_ptr<const T>& pointer) {
   bool present = pointer != nullptr;
@@ -52,8 +36,8 @@ void fields(auto& archive, io::LinkTargets& targets) {
 }
 
 void fields(auto& archive, Job& job) {
-  archive(job.source.name, job.source.member, job.source.container_length, job.is_copied,
-          job.is_named, job.continues_sample, job.output, job.mirrored_from, job.status, job.error);
+  archive(job.source, job.is_copied, job.is_named, job.continues_sample, job.output,
+          job.mirrored_from, job.status, job.error);
 }
 
 void fields(auto& archive, Plan& plan) {
@@ -93,6 +77,8 @@ class Archive {
       visit(size);
       value.resize(size);
       for (auto& element : value) visit(element);
+    } else if constexpr (requires { value.fields(*this); }) {
+      value.fields(*this);
     } else {
       fields(*this, value);
     }

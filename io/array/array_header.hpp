@@ -48,6 +48,12 @@ struct ArrayHeader {
   [[nodiscard]] std::uint64_t bytes() const { return checked_product(elements(), size_of(type)); }
   /// The fills as values, in the form of --skip-value's numbers.
   [[nodiscard]] std::vector<std::string> fill_values() const;
+
+  /// Lists the fields that the ranks of a cluster send each other.
+  void fields(auto& archive) {
+    archive(type, endian, boolean, fortran_order, shape, minifloat, flips_top_bit, scale, offset,
+            fills);
+  }
 };
 
 /// Makes values of `count` stored elements, which lie at the end of the values' memory. A true

@@ -6,27 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "io/array/array_header.hpp"
 #include "io/containers/compression.hpp"
+#include "io/containers/stored_array.hpp"
 
 namespace grayhound::io {
-
-/// An array in a container, and what it takes to read one that is no plain run of bytes.
-struct StoredArray {
-  ArrayHeader header;
-  /// If not 0, each index of the first axis begins this many bytes after the last.
-  std::uint64_t stride = 0;
-  /// Its name in the container's library, if that has to read or check it.
-  std::string key;
-  bool read_by_library = false;
-  bool has_checksum = false;
-  /// The shape of the pieces that are stored apart, if there are any.
-  Shape chunk;
-  /// Whether the next two are all that was done to a chunk, so that we can undo it.
-  bool filters_are_known = false;
-  bool shuffled = false;
-  bool deflated = false;
-};
 
 /// The data of a run of hard links. Links may point back in any order, and a compressed tar can
 /// only be read forwards, so the data of a whole run is fetched in one pass.
@@ -60,6 +43,12 @@ struct Member {
   std::optional<std::timespec> modified;
   std::shared_ptr<const StoredArray> array;
   std::string error;  ///< Why it cannot be read, if it cannot.
+
+  /// Lists the fields that the ranks of a cluster send each other.
+  void fields(auto& archive) {
+    archive(kind, container, checksum_is_lost, offset, size, compression, packed_size, stored_parts,
+            link_targets, crc, modified, array, error);
+  }
 };
 
 }  // namespace grayhound::io

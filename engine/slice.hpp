@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace grayhound::engine {
+
+/// The size of an axis whose end only a pipe's end will tell.
+inline constexpr std::uint64_t kEndless = std::numeric_limits<std::int64_t>::max();
+
+/// An axis of an array or an image.
+struct Axis {
+  std::string name;  ///< It is empty where the file names no dimensions.
+  std::uint64_t size = 0;
+};
+
+/// The indices that a slice takes of one axis: `first`, `first + step` and so on.
+struct AxisRange {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  std::int64_t step = 1;
+  /// A single index was given, which removes the axis as it does in NumPy.
+  bool is_dropped = false;
+
+  [[nodiscard]] std::uint64_t at(std::uint64_t place) const { return first + place * step; }
+};
+
+/// Finds an axis by its name, or by NumPy's number. Throws FileError if there is none.
+std::size_t find_axis(std::span<const Axis> axes, const std::string& name_or_number);
+
+/// A part of an array, as `0,:,100:200` or as `time=0:12,level=2`. An empty one takes everything.
+class Slice {
+ public:
+  Slice() = default;
+  /// Throws UsageError with what it expected.
+  explicit Slice(std::string_view text);
+
+  [[nodiscard]] bool empty() const { return terms_.empty(); }
+  /// Gives a range for each axis, by NumPy's rules. Throws FileError if the axes do not fit.
+  [[nodiscard]] std::vector<AxisRange> ranges(std::span<const Axis> axes) const;
+
+ private:
+  struct Term {
+    std::string axis;  ///< It is empty for a term that goes by its position.
+    std::optional<std::int64_t> start, stop;
+    std::int64_t step = 1;
+    bool is_index = false;
+    bool is_ellipsis = false;
+  };
+
+  static Term parse_term(const std::string& text);
+  static AxisRange range_of(const Term& term, const Axis& axis, std::size_t number);
+
+  std::vector<Term> terms_;
+};
+
+}  // namespace grayhound::engine
