@@ -16,7 +16,11 @@ inline void subtract_neighbours(Bytes row, std::size_t sample_bytes, std::size_t
     std::transform(samples + step, samples + row.size() / sizeof(T), samples,
                    std::copy_n(samples, step, reinterpret_cast<T*>(to)), std::minus<T>{});
   };
-  sample_bytes == 2 ? subtract(std::uint16_t{}) : subtract(std::uint8_t{});
+  if (sample_bytes == 2) {
+    subtract(std::uint16_t{});
+  } else {
+    subtract(std::uint8_t{});
+  }
 }
 
 }  // namespace grayhound::io::tiff

@@ -19,6 +19,7 @@ using namespace std::string_view_literals;
 constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
 // Classic TIFF ends at 4 GiB. The margin is for data that does not compress, and for metadata.
 constexpr std::uint64_t kMostClassicBytes = 4'000'000'000;
+constexpr std::uint64_t kDirectoryBytes = 256;
 constexpr int kDefaultLevel = 1;
 // Each piece of JPEG repeats the tables, so it should be large. It holds whole blocks of rows.
 constexpr std::uint64_t kJpegRows = 256;
@@ -26,6 +27,8 @@ constexpr std::uint64_t kJpegRows = 256;
 constexpr std::uint64_t kWidestJpeg = 65500;
 constexpr std::uint64_t kJpegTileWidth = 1024;
 
+/// Takes samples of any type but bf16. One to four channels are a picture's, and more are bands
+/// without a meaning. Each frame of a stack becomes a page.
 class TiffWriter final : public ImageWriter {
  public:
   TiffWriter(Output& output, const WriteOptions& options)
@@ -39,7 +42,8 @@ class TiffWriter final : public ImageWriter {
   void start(const ImageInfo& info) override {
     check_sides(info, "TIFF", 0xffffffff);
     if (output_.size() == 0) {
-      big_ = info.bytes() > kMostClassicBytes / info.pages;
+      const std::uint64_t pages = info.pages * info.frames.value_or(1);
+      big_ = info.bytes() + kDirectoryBytes > kMostClassicBytes / pages;
       output_.write(big_ ? "II+\0\x08\0\0\0\0\0\0\0\0\0\0\0"sv : "II*\0\0\0\0\0"sv);
       link_ = word_bytes();
     }
@@ -54,11 +58,16 @@ class TiffWriter final : public ImageWriter {
     if (!is_tiled()) strip_rows_ = std::clamp<std::uint64_t>(strip_rows_, 1, info.height);
     offsets_.clear();
     sizes_.clear();
+    rows_left_ = info.height;
   }
 
   void write(const std::byte* from, std::size_t pixels) override {
     const std::size_t size = info_.row_bytes();
-    for (std::size_t row = 0; row < pixels / info_.width; ++row, from += size) {
+    for (std::size_t row = 0; row < pixels / info_.width; ++row, from += size, --rows_left_) {
+      if (rows_left_ == 0) {
+        finish();
+        start(info_);
+      }
       auto* const to = strip_.reserve<std::uint8_t>(strip_rows_ * size) + filled_rows_ * size;
       const Bytes samples(reinterpret_cast<const std::uint8_t*>(from), size);
       if (predicts()) {
@@ -88,9 +97,9 @@ class TiffWriter final : public ImageWriter {
  private:
   [[nodiscard]] std::size_t word_bytes() const { return big_ ? 8 : 4; }
 
-  /// Not all readers know the predictor for floats.
+  /// Not all readers know the predictors for floats and for wide integers.
   [[nodiscard]] bool predicts() const {
-    return compressor_ && !is_jpeg_ && info_.type != DType::f32;
+    return compressor_ && !is_jpeg_ && !is_float(info_.type) && size_of(info_.type) <= 2;
   }
   [[nodiscard]] bool is_tiled() const { return is_jpeg_ && info_.width > kWidestJpeg; }
 
@@ -104,7 +113,10 @@ class TiffWriter final : public ImageWriter {
       return Field::of_numbers(tag, Field::kShort, std::vector(count, value));
     };
     const Field::Type word = big_ ? Field::kLong8 : Field::kLong;
-    const bool floats = info_.type == DType::f32;
+    const int sample_format = is_float(info_.type)            ? SAMPLEFORMAT_IEEEFP
+                              : is_signed_integer(info_.type) ? SAMPLEFORMAT_INT
+                                                              : SAMPLEFORMAT_UINT;
+    const bool is_rgb = info_.channels == 3 || info_.channels == 4;
     std::vector<Field> fields{
         Field::of_numbers(TIFFTAG_IMAGEWIDTH, Field::kLong, {info_.width}),
         Field::of_numbers(TIFFTAG_IMAGELENGTH, Field::kLong, {info_.height}),
@@ -114,15 +126,18 @@ class TiffWriter final : public ImageWriter {
         Field::of_numbers(is_tiled() ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, word,
                           sizes_),
         shorts(TIFFTAG_BITSPERSAMPLE, 8 * size_of(info_.type), info_.channels),
-        shorts(TIFFTAG_SAMPLEFORMAT, floats ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT,
-               info_.channels),
+        shorts(TIFFTAG_SAMPLEFORMAT, sample_format, info_.channels),
         shorts(TIFFTAG_SAMPLESPERPIXEL, info_.channels),
-        shorts(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
+        shorts(TIFFTAG_PHOTOMETRIC, is_rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK),
         shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG),
         shorts(TIFFTAG_COMPRESSION, compression()),
     };
     if (is_tiled()) fields.push_back(shorts(TIFFTAG_TILEWIDTH, kJpegTileWidth));
-    if (info_.has_alpha()) fields.push_back(shorts(TIFFTAG_EXTRASAMPLES, EXTRASAMPLE_UNASSALPHA));
+    if (info_.channels > 4) {
+      fields.push_back(shorts(TIFFTAG_EXTRASAMPLES, EXTRASAMPLE_UNSPECIFIED, info_.channels - 1));
+    } else if (info_.has_alpha()) {
+      fields.push_back(shorts(TIFFTAG_EXTRASAMPLES, EXTRASAMPLE_UNASSALPHA));
+    }
     if (predicts()) fields.push_back(shorts(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL));
     return fields;
   }
@@ -163,6 +178,7 @@ class TiffWriter final : public ImageWriter {
   bool is_jpeg_ = false;
   std::uint64_t strip_rows_ = 0;
   std::uint64_t filled_rows_ = 0;
+  std::uint64_t rows_left_ = 0;
   std::vector<std::uint64_t> offsets_;
   std::vector<std::uint64_t> sizes_;
   Buffer strip_;
