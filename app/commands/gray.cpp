@@ -105,14 +105,13 @@ Totals write_archive(const Invocation& context, const Operation& converting) {
 
 Totals run_gray(const Invocation& context) {
   const Options& options = context.options;
-  Converter converter(options, context.plan);
   std::optional<io::Output> histogram;
   if (options.histogram_output && context.reports() && !options.dry_run) {
     // It may be bound for the output folder, which does not exist yet.
     histogram.emplace(*options.histogram_output,
                       io::OutputOptions{.make_folders = context.plan.into_folder});
   }
-  const Operation operation = gray_operation(options, context.plan, converter);
+  const Operation operation = gray_operation(options, context.plan);
   Totals totals = context.plan.into_archive ? write_archive(context, operation)
                                             : write_files(context, operation);
   if (histogram && totals.skipped > 0)

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "engine/convert/converter.hpp"
+#include "engine/run/operation.hpp"
 
 namespace grayhound::engine {
 
+/// Converts, copies or skips each job, as the request and the existing outputs say.
+Operation gray_operation(const Request& request, const Plan& plan);
+
 /// Skips every job, for an archive that exists already or cannot be whole.
 Operation skipping_operation();
-
-/// Converts, copies or skips each job, as the request and the existing outputs say.
-Operation gray_operation(const Request& request, const Plan& plan, Converter& converter);
 
 }  // namespace grayhound::engine

@@ -2,13 +2,19 @@
 
 #include <fmt/core.h>
 
-#include "engine/convert/nodata.hpp"
+#include <algorithm>
+
+#include "core/depth.hpp"
+#include "core/number.hpp"
+#include "core/sum_spec.hpp"
+#include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/colour/notes.hpp"
 #include "io/file/path.hpp"
 #include "io/image/picture.hpp"
 #include "io/image/xmp.hpp"
 #include "io/left_out.hpp"
+#include "io/text.hpp"
 #include "io/trailer.hpp"
 
 namespace grayhound::engine {
@@ -58,6 +64,41 @@ io::Quality choose_quality(const Request& request, io::Quality stored) {
   return stored;
 }
 
+/// The value that the missing pixels of `stored` have once they are gray, and of type `depth`.
+std::string gray_nodata(const io::ImageInfo& stored, const Weights& weights, DType depth) {
+  const auto number = parse_number<double>(stored.nodata);
+  if (!number) return stored.nodata;
+  const SumSpec fill = sum_skipping(stored.type, stored.nodata);
+  // No pixel has a value that its type cannot hold.
+  if (!fill.skips && !is_float(stored.type)) return stored.nodata;
+
+  // One opaque pixel with the value in every band goes the way of all pixels.
+  io::SampleCoding coding = io::coding_of(stored);
+  coding.alpha = 0;
+  const io::ImageInfo pixel{.channels = coding.colour_bands(),
+                            .type = is_float(stored.type) ? DType::f64 : stored.type,
+                            .coding = coding};
+  Buffer bands;
+  visit_dtype(pixel.type, [&]<class T>(T) {
+    T* const to = bands.reserve<T>(pixel.pixel_bytes());
+    if constexpr (std::is_integral_v<T>)
+      std::fill_n(to, pixel.channels, static_cast<T>(fill.skipped_integer));
+    if constexpr (std::is_same_v<T, double>)
+      std::fill_n(to, pixel.channels, round_to_precision(stored.type, *number));
+  });
+  Buffer picture, gray, result;
+  const DType type = io::picture_type(pixel.type);
+  const std::byte* sample = io::to_picture(pixel, bands.data(), 1, picture);
+  if (pixel.channels > 1) {
+    cpu::gray({.type = type, .weights = weights}, sample, gray.reserve(size_of(type)), 1);
+    sample = gray.data();
+  }
+  convert_depth(type, sample, depth, result.reserve(size_of(depth)), 1);
+  const double value =
+      visit_sample_type(depth, [&]<class T>(T) -> double { return *result.data<T>(); });
+  return value == round_to_precision(depth, *number) ? stored.nodata : io::shortest(value);
+}
+
 void choose_metadata(const Request& request, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format, io::ImageInfo& gray) {
   io::Metadata& metadata = gray.metadata;
@@ -67,7 +108,7 @@ void choose_metadata(const Request& request, const io::Format& source_format,
     metadata.mpf.reset();
     io::xmp::disown_video(metadata.xmp);
   }
-  // Gain maps and depth maps lie as the stored pixels do.
+  // Gain maps and depth maps have the orientation of the stored pixels, and are not turned.
   if (metadata.mpf) metadata.pins_orientation = true;
   if (format.keeps_nodata) gray.nodata = gray_nodata(stored, request.weights(), gray.type);
   if (format.correct_metadata != nullptr) format.correct_metadata(stored, gray);
