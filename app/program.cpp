@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include "app/cli/parse.hpp"
-#include "app/cluster/wire.hpp"
 #include "app/commands/commands.hpp"
 #include "app/process.hpp"
+#include "engine/cluster/wire.hpp"
 
 namespace grayhound::app {
 namespace {

@@ -31,6 +31,8 @@ void check_gray(const Options& o) {
          "--lossless keeps the JPEG's own luma, so --luma, --weights and --quality do not apply");
   refuse(o.lossless && o.read.to_srgb,
          "--lossless keeps the JPEG's own luma, so --icc does not apply");
+  refuse(o.lossless && !o.slice.empty(),
+         "--lossless keeps the JPEG's own luma, so --slice does not apply");
   const std::array takers{is_standard_output(o.output), is_standard_output(o.histogram_output),
                           o.json};
   refuse(std::ranges::count(takers, true) > 1,

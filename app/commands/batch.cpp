@@ -4,8 +4,8 @@
 
 #include <unordered_map>
 
-#include "app/cluster/rank_results.hpp"
 #include "app/progress_bar.hpp"
+#include "engine/cluster/rank_results.hpp"
 #include "engine/plan/assign.hpp"
 #include "engine/run/dispatcher.hpp"
 #include "io/file/name_list.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "app/cluster/cluster.hpp"
 #include "app/console.hpp"
 #include "app/options.hpp"
+#include "engine/cluster/cluster.hpp"
 #include "engine/measure/reading.hpp"
 
 namespace grayhound::app {

@@ -1,11 +1,11 @@
-#include "app/cluster/rank_results.hpp"
+#include "engine/cluster/rank_results.hpp"
 
 #include <algorithm>
 #include <queue>
 
-#include "app/cluster/wire.hpp"
+#include "engine/cluster/wire.hpp"
 
-namespace grayhound::app {
+namespace grayhound::engine {
 namespace {
 
 void merge_part(Outcome& whole, Outcome&& part) {
@@ -97,4 +97,4 @@ Tally RankResults::merge(std::size_t jobs, const Schedule::Deliver& deliver) {
   return total_;
 }
 
-}  // namespace grayhound::app
+}  // namespace grayhound::engine

@@ -57,7 +57,7 @@ void require_one_job(unsigned size) {
                    " tasks, but MPI sees only one rank; use srun --mpi=pmix, or mpirun");
 }
 
-class MpiCluster final : public Cluster {
+class MpiCluster final : public engine::Cluster {
  public:
   MpiCluster() {
     // mpirun gives every rank a terminal, wherever the output goes in the end.

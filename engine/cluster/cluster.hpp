@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace grayhound::app {
+namespace grayhound::engine {
 
 /// The processes that share a run. Every rank makes the same calls, in the same order.
 class Cluster {
@@ -32,4 +32,4 @@ class Cluster {
   unsigned local_size = 1;
 };
 
-}  // namespace grayhound::app
+}  // namespace grayhound::engine

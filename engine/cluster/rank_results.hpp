@@ -3,12 +3,11 @@
 #include <functional>
 #include <vector>
 
-#include "app/cluster/cluster.hpp"
-#include "app/options.hpp"
+#include "engine/cluster/cluster.hpp"
 #include "engine/plan/plan.hpp"
 #include "engine/run/schedule.hpp"
 
-namespace grayhound::app {
+namespace grayhound::engine {
 
 /// Keeps a rank's outcomes until all ranks are done.
 class RankResults {
@@ -31,4 +30,4 @@ class RankResults {
   std::string message_;
 };
 
-}  // namespace grayhound::app
+}  // namespace grayhound::engine

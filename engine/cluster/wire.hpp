@@ -4,35 +4,30 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <unordered_map>
 #include <vector>
 
-#include "app/options.hpp"
 #include "engine/plan/plan.hpp"
 #include "engine/run/outcome.hpp"
 
 // Plans and outcomes as bytes, between ranks that run the same program. Never stored.
-namespace grayhound::app::wire {
+namespace grayhound::engine::wire {
 
+/// An object that several pointers share is sent once, and is shared again when it arrives.
 template <class T>
 void fields(auto& archive, std::shared_ptr<const T>& pointer) {
-  bool present = pointer != nullptr;
-  archive(present);
-  if (!present) return;
-  T value = pointer ? *pointer : T{};
-  archive(value);
-  if (!pointer) pointer = std::make_shared<T>(std::move(value));
-}
-
-/// All the hard links of a run share one list, so only the first of them carries it.
-void fields(auto& archive, io::LinkTargets& targets) {
-  bool is_repeated = targets && targets == archive.last_targets;
-  archive(is_repeated);
-  if (is_repeated) {
-    targets = archive.last_targets;
+  std::size_t number = 0;
+  if (pointer)
+    number = archive.numbers.try_emplace(pointer.get(), archive.shared.size() + 1).first->second;
+  archive(number);
+  if (number == 0) return;
+  if (number <= archive.shared.size()) {
+    pointer = std::static_pointer_cast<const T>(archive.shared[number - 1]);
     return;
   }
-  fields<std::vector<io::Extent>>(archive, targets);
-  if (targets) archive.last_targets = targets;
+  if (!pointer) pointer = std::make_shared<T>();
+  archive.shared.push_back(pointer);
+  archive(const_cast<T&>(*pointer));
 }
 
 void fields(auto& archive, Job& job) {
@@ -65,7 +60,8 @@ class Archive {
  public:
   void operator()(auto&... values) { (visit(values), ...); }
 
-  io::LinkTargets last_targets;
+  std::vector<std::shared_ptr<const void>> shared;
+  std::unordered_map<const void*, std::size_t> numbers;
 
  private:
   template <class T>
@@ -76,7 +72,12 @@ class Archive {
       std::size_t size = value.size();
       visit(size);
       value.resize(size);
-      for (auto& element : value) visit(element);
+      using Element = T::value_type;
+      if constexpr (std::is_trivially_copyable_v<Element> && requires { value.data(); }) {
+        if (size > 0) static_cast<Self*>(this)->transfer(value.data(), size * sizeof(Element));
+      } else {
+        for (auto& element : value) visit(element);
+      }
     } else if constexpr (requires { value.fields(*this); }) {
       value.fields(*this);
     } else {
@@ -109,4 +110,4 @@ struct Reader : Archive<Reader> {
   std::string_view rest;
 };
 
-}  // namespace grayhound::app::wire
+}  // namespace grayhound::engine::wire
