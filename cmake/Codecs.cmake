@@ -29,6 +29,14 @@ if(GRAYHOUND_STATIC)
     list(APPEND libraries ${GRAYHOUND_CODEC_${name}})
   endforeach()
 endif()
+# The codecs of chunks. Blosc calls the two after it.
+foreach(name blosc snappy lz4)
+  if(GRAYHOUND_STATIC)
+    find_library(GRAYHOUND_CODEC_${name} lib${name}.a)
+  endif()
+  find_library(GRAYHOUND_CODEC_${name} ${name} REQUIRED)
+  target_link_libraries(grayhound_codecs INTERFACE ${GRAYHOUND_CODEC_${name}})
+endforeach()
 target_link_libraries(grayhound_codecs INTERFACE ${GRAYHOUND_ARCHIVE} ${libraries} ${GRAYHOUND_BZIP2}
   ${GRAYHOUND_ISAL} Threads::Threads)
 

@@ -26,6 +26,9 @@ struct ArrayHeader {
   bool boolean = false;  ///< Read as u8. Any byte but 0 is true, and Pillow stores 255.
   bool fortran_order = false;
   Shape shape;
+  /// Empty, or the names that the format gives its axes. A container's array has Dimensions
+  /// instead.
+  std::vector<std::string> axis_names;
 
   Minifloat minifloat = Minifloat::none;
   /// The top bit is inverted first, which is how FITS stores the integers that it lacks.
@@ -51,8 +54,8 @@ struct ArrayHeader {
 
   /// Lists the fields that the ranks of a cluster send each other.
   void fields(auto& archive) {
-    archive(type, endian, boolean, fortran_order, shape, minifloat, flips_top_bit, scale, offset,
-            fills);
+    archive(type, endian, boolean, fortran_order, shape, axis_names, minifloat, flips_top_bit,
+            scale, offset, fills);
   }
 };
 

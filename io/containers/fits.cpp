@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "io/containers/tiled_bytes.hpp"
 #include "io/modules/store.hpp"
 
 namespace grayhound::io {
@@ -30,6 +29,7 @@ void list_images(std::vector<Variable> images, MemberList& members) {
   for (Variable& image : images) {
     if (const std::string name = image.text("EXTNAME"); !name.empty() && uses[name] == 1)
       image.name = name;
+    image.array.units = image.text("BUNIT");
     apply_keywords(image);
     image.add_to(members);
   }
@@ -48,7 +48,7 @@ extern const Container kFits{
         },
     .open =
         [](ContainerFile& file, const Member& member, const ReadOptions& options) {
-          return open_stored_array(module::Library::cfitsio, file, member, options);
+          return module::open_stored_array(module::Library::cfitsio, file, member, options);
         },
 };
 

@@ -1,4 +1,3 @@
-#include "io/containers/tiled_bytes.hpp"
 #include "io/modules/store.hpp"
 
 // HDF5, and NetCDF 4, which is HDF5 with conventions.
@@ -25,7 +24,7 @@ extern const Container kHdf5{
         },
     .open =
         [](ContainerFile& file, const Member& member, const ReadOptions& options) {
-          return open_stored_array(module::Library::hdf5, file, member, options);
+          return module::open_stored_array(module::Library::hdf5, file, member, options);
         },
 };
 

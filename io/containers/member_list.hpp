@@ -30,6 +30,7 @@ class MemberList {
            std::uint64_t end = std::numeric_limits<std::uint64_t>::max());
   /// The link gets the data that `target` would have at this point of unpacking.
   void add_hard_link(std::string_view name, std::string_view target, std::uint64_t end);
+  [[nodiscard]] std::uint8_t container() const { return container_; }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   void clear();
 

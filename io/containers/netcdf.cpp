@@ -111,6 +111,7 @@ class Header {
       if (id >= dimensions_.size()) throw_invalid();
       if (dimensions_[id].first == variable.name) variable.member.kind = Member::Kind::coordinate;
       header.shape.push_back(dimensions_[id].second);
+      variable.axes.push_back({.coordinate = dimensions_[id].first});
     }
     read_attributes(variable);
     const std::uint64_t code = type();

@@ -22,6 +22,45 @@ void apply_packing(Variable& variable) {
     fill += fill < 0 ? std::ldexp(1.0L, 8 * static_cast<int>(size_of(header.type))) : 0;
 }
 
+/// A coordinate as others refer to it. It has no dimensions, so that it never refers to itself.
+std::shared_ptr<const Member> coordinate_of(const Variable& variable, std::uint8_t container) {
+  const auto member = std::make_shared<Member>(variable.member);
+  const auto array = std::make_shared<StoredArray>(variable.array);
+  array->dimensions.clear();
+  member->container = container;
+  member->size = array->header.bytes();
+  member->array = array;
+  return member;
+}
+
+void describe_axes(std::vector<Variable>& variables, std::uint8_t container) {
+  struct Vector {
+    const Variable* variable;
+    std::shared_ptr<const Member> coordinate;
+  };
+  std::map<std::string_view, Vector> vectors;
+  for (const Variable& variable : variables) {
+    if (variable.member.kind != Member::Kind::other && variable.array.header.shape.size() == 1)
+      vectors[variable.name] = {&variable};
+  }
+  for (Variable& variable : variables) {
+    for (std::size_t axis = 0; axis < variable.axes.size(); ++axis) {
+      const auto& [name, path] = variable.axes[axis];
+      Dimension& dimension = variable.array.dimensions.emplace_back();
+      dimension.name = name.empty() ? path.substr(path.rfind('/') + 1) : name;
+      const auto found = vectors.find(path);
+      if (found == vectors.end()) continue;
+      auto& [vector, coordinate] = found->second;
+      // A variable may have one dimension's name and lie along another.
+      const bool lies_along = vector->axes.empty() || vector->axes[0].coordinate == path;
+      if (!lies_along || vector->array.header.shape[0] != variable.array.header.shape[axis])
+        continue;
+      if (!coordinate) coordinate = coordinate_of(*vector, container);
+      dimension.coordinate = coordinate;
+    }
+  }
+}
+
 }  // namespace
 
 DType with_sign(DType type, bool is_signed) {
@@ -56,16 +95,21 @@ void list_cf_variables(std::vector<Variable> variables, MemberList& members) {
         coordinates.insert(name.starts_with('/') ? name.substr(1) : group + name);
     }
   }
+  // NetCDF 4 keeps a dimension that has no variable as an empty data set.
+  std::erase_if(variables, [](const Variable& variable) {
+    return variable.text("NAME").starts_with("This is a netCDF dimension but not");
+  });
   for (Variable& variable : variables) {
-    // NetCDF 4 keeps a dimension that has no variable as an empty data set.
-    if (variable.text("NAME").starts_with("This is a netCDF dimension but not")) continue;
     if (variable.member.kind == Member::Kind::array &&
         (coordinates.contains(variable.name) || variable.text("CLASS") == "DIMENSION_SCALE")) {
       variable.member.kind = Member::Kind::coordinate;
     }
     apply_packing(variable);
-    variable.add_to(members);
+    variable.array.units = variable.text("units");
+    variable.array.calendar = variable.text("calendar");
   }
+  describe_axes(variables, members.container());
+  for (Variable& variable : variables) variable.add_to(members);
 }
 
 }  // namespace grayhound::io

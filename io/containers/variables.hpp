@@ -14,12 +14,21 @@ struct Attribute {
   std::vector<Number> numbers;
 };
 
-/// An array of a NetCDF or HDF5 file, before its attributes are applied.
+/// What a file says of an axis. Either name may be empty.
+struct VariableAxis {
+  std::string name;
+  /// The full name of the variable that would be its coordinate, which need not exist. Its last
+  /// part names an axis that has no name of its own.
+  std::string coordinate;
+};
+
+/// An array of a science file, before its attributes are applied.
 struct Variable {
   std::string name;
   Member member;
   StoredArray array;
   std::map<std::string, Attribute, std::less<>> attributes;
+  std::vector<VariableAxis> axes;  ///< Empty, or one for each axis.
 
   /// The attribute's first number, if it has one.
   [[nodiscard]] std::optional<Number> number(std::string_view attribute) const;
@@ -28,7 +37,7 @@ struct Variable {
   void add_to(MemberList& members);
 };
 
-/// Applies the CF conventions as xarray does: scale, offset, fill values and coordinates.
+/// Applies the CF conventions as xarray does: scale, offset, fill values, units and coordinates.
 void list_cf_variables(std::vector<Variable> variables, MemberList& members);
 
 /// The integer type of the same size, with or without a sign.

@@ -10,6 +10,8 @@
 
 namespace grayhound::io {
 
+class ChunkedArray;
+
 /// Where an Input's bytes come from. One that has a size offers read_at(), and any other read().
 /// Failures throw FileError.
 class ByteSource {
@@ -31,6 +33,9 @@ class ByteSource {
   [[nodiscard]] virtual bool decompresses() const { return false; }
   /// Null unless the bytes lie in a large file that can be mapped.
   virtual const Mapping* mapping() { return nullptr; }
+
+  /// Null unless the bytes are the elements of an array that is stored in chunks.
+  [[nodiscard]] virtual const ChunkedArray* chunked() const { return nullptr; }
 
   /// Bytes that are decoded in blocks are best read so. These give the largest block's size, and
   /// the start of the block around an offset.

@@ -9,7 +9,7 @@ namespace {
 
 }  // namespace
 
-std::optional<Box> take_box(Bytes& rest) {
+std::optional<IsoBox> take_box(Bytes& rest) {
   if (rest.size() < 8) return std::nullopt;
   // A length of 1 announces one of 64 bits, and 0 means the rest of the file.
   std::uint64_t size = number_at(rest, 0, 4, Endian::big);
@@ -17,14 +17,14 @@ std::optional<Box> take_box(Bytes& rest) {
   if (rest.size() < header) return std::nullopt;
   if (size == 1) size = number_at<std::uint64_t>(rest, 8, 8, Endian::big);
   if (size == 0) size = rest.size();
-  const Box box{as_text(rest.subspan(4, 4)), rest.subspan(header)};
+  const IsoBox box{as_text(rest.subspan(4, 4)), rest.subspan(header)};
   if (size < header || size > rest.size() || box.type.front() == '\0') return std::nullopt;
   rest = rest.subspan(size);
-  return Box{box.type, box.data.first(size - header)};
+  return IsoBox{box.type, box.data.first(size - header)};
 }
 
-std::vector<Box> boxes_in(Bytes data) {
-  std::vector<Box> boxes;
+std::vector<IsoBox> boxes_in(Bytes data) {
+  std::vector<IsoBox> boxes;
   while (const auto box = take_box(data)) boxes.push_back(*box);
   if (std::ranges::any_of(data, [](std::uint8_t byte) { return byte != 0; })) throw_short();
   return boxes;

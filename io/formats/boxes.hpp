@@ -7,16 +7,16 @@
 // The boxes of ISO/IEC 14496-12, of which HEIF, AVIF and JPEG XL files are made.
 namespace grayhound::io {
 
-struct Box {
+struct IsoBox {
   std::string_view type;
   Bytes data;
 };
 
 /// Takes the first box off `rest`. Nothing, and no change, if no whole box is there.
-std::optional<Box> take_box(Bytes& rest);
+std::optional<IsoBox> take_box(Bytes& rest);
 
 /// Throws FileError unless `data` is a run of whole boxes.
-std::vector<Box> boxes_in(Bytes data);
+std::vector<IsoBox> boxes_in(Bytes data);
 
 /// Whether a box's type is among those in `types`, which has the form "abcd|efgh".
 bool is_listed(std::string_view type, std::string_view types);

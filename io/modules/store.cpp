@@ -1,5 +1,7 @@
 #include "io/modules/store.hpp"
 
+#include <unordered_map>
+
 #include "io/modules/call.hpp"
 #include "io/modules/store_interface.hpp"
 
@@ -8,6 +10,147 @@ namespace {
 
 // Neither library is built to be entered by two threads.
 std::mutex library_mutex;
+
+/// A container that is open in its library. Thread-safe, by letting one call in at a time.
+class StoreFile {
+ public:
+  static std::shared_ptr<StoreFile> of(Library library, ContainerFile& file) {
+    return std::static_pointer_cast<StoreFile>(
+        file.handle([&] { return std::make_shared<StoreFile>(library, file); }));
+  }
+
+  StoreFile(Library library, ContainerFile& file)
+      : store_(*static_cast<const Store*>(
+            load_symbol(library, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_STORE)))),
+        memory_(file.unpacked()) {
+    const std::scoped_lock lock(library_mutex);
+    Call call;
+    file_ = store_.open(file.path().c_str(),
+                        memory_ ? Block{memory_->data(), memory_->size()} : Block{}, &call.host);
+    call.finish(file_ != nullptr);
+  }
+  StoreFile(const StoreFile&) = delete;
+  StoreFile& operator=(const StoreFile&) = delete;
+  ~StoreFile() {
+    const std::scoped_lock lock(library_mutex);
+    store_.close(file_);
+  }
+
+  /// Calls one of the Store's functions, with the arguments between the file and the host.
+  void run(auto function, auto... arguments) const {
+    Call call;
+    run_as(call, function, arguments...);
+  }
+
+  void run_as(Call& call, auto function, auto... arguments) const {
+    const std::scoped_lock lock(library_mutex);
+    call.finish((store_.*function)(file_, arguments..., &call.host));
+  }
+
+  /// As for a ChunkSource.
+  [[nodiscard]] bool has_written(const std::string& key, std::uint64_t chunks,
+                                 std::uint64_t file_bytes) const {
+    if (store_.count_chunks == nullptr) return true;
+    // To count would walk an index that may be mostly holes. Each entry has an address.
+    if (chunks > file_bytes / 4) return false;
+    std::uint64_t count = 0;
+    run(&Store::count_chunks, key.c_str(), &count);
+    return count >= chunks;
+  }
+
+ private:
+  const Store& store_;
+  std::shared_ptr<const ByteVector> memory_;
+  void* file_ = nullptr;
+};
+
+StoreBox store_box(const Shape& start, const Shape& extent) {
+  return {static_cast<int>(start.size()), start.data(), extent.data()};
+}
+
+/// An array of an open container, with the container's own bytes.
+struct OpenArray {
+  std::shared_ptr<StoreFile> file;
+  std::shared_ptr<const StoredArray> stored;
+  std::unique_ptr<ByteSource> bytes;
+
+  [[nodiscard]] std::uint64_t file_bytes() const { return bytes->size().value_or(0); }
+  [[nodiscard]] bool has_written(std::uint64_t chunks) const {
+    return file->has_written(stored->key, chunks, file_bytes());
+  }
+};
+
+/// The library only says where a chunk lies, so that all threads can read and decode at once.
+class LocatedChunks final : public ChunkSource {
+ public:
+  explicit LocatedChunks(OpenArray array) : array_(std::move(array)) {}
+
+  std::optional<StoredChunk> fetch(const Shape& index, Buffer& memory) const override {
+    const Shape& chunk = array_.stored->chunk;
+    Shape start = index;
+    for (std::size_t axis = 0; axis < start.size(); ++axis) start[axis] *= chunk[axis];
+    ChunkPlace place{};
+    array_.file->run(&Store::locate_chunk, array_.stored->key.c_str(), store_box(start, chunk),
+                     &place);
+    if (place.size == 0) return std::nullopt;
+    const std::uint64_t end = array_.file_bytes();
+    if (place.offset > end || place.size > end - place.offset) throw_truncated();
+    auto* const data = memory.reserve<std::uint8_t>(place.size);
+    array_.bytes->read_at(place.offset, data, place.size);
+    return StoredChunk{{data, place.size}, place.skipped_filters};
+  }
+
+  [[nodiscard]] bool has_written(std::uint64_t chunks) const override {
+    return array_.has_written(chunks);
+  }
+
+ private:
+  OpenArray array_;
+};
+
+/// An array that the library decodes, on one thread at a time.
+class LibraryArray final : public ChunkedArray {
+ public:
+  explicit LibraryArray(OpenArray array)
+      : ChunkedArray(array.stored->header, array.stored->chunk), array_(std::move(array)) {}
+
+  /// What the library holds exists only once, however many threads there are.
+  [[nodiscard]] std::uint64_t working_bytes() const override { return 0; }
+
+ private:
+  void read_in_block(const Box& box, std::uint8_t* to) const override {
+    array_.file->run(&Store::read_box, array_.stored->key.c_str(), store_box(box.start, box.extent),
+                     to);
+  }
+
+  [[nodiscard]] bool has_written(std::uint64_t chunks) const override {
+    return array_.has_written(chunks);
+  }
+
+  OpenArray array_;
+};
+
+/// Gives nothing for a filter that only libhdf5 or a plugin can undo.
+std::optional<ChunkCodec> codec_of(const StoreFilter& filter) {
+  using Kind = ChunkCodec::Kind;
+  const auto& values = filter.parameters;
+  switch (filter.id) {
+    case 1: return ChunkCodec{Kind::zlib};
+    case 2: return ChunkCodec{Kind::shuffle, values[0]};
+    case 3: return ChunkCodec{Kind::fletcher32};
+    case 307: return ChunkCodec{Kind::bzip2};
+    case 32000: return ChunkCodec{Kind::lzf};
+    case 32001: return ChunkCodec{Kind::blosc};
+    case 32004: return ChunkCodec{Kind::hdf5_lz4};
+    case 32008:
+      if (values[4] == 0) return ChunkCodec{Kind::bitshuffle, values[2], values[3]};
+      if (values[4] == 2) return ChunkCodec{Kind::bitshuffle_lz4, values[2]};
+      if (values[4] == 3) return ChunkCodec{Kind::bitshuffle_zstd, values[2]};
+      return std::nullopt;
+    case 32015: return ChunkCodec{Kind::zstd};
+    default: return std::nullopt;
+  }
+}
 
 Variable variable_of(const StoreArray& found) {
   Variable variable{found.name,
@@ -21,27 +164,27 @@ Variable variable_of(const StoreArray& found) {
   array.header.endian = found.big_endian ? Endian::big : Endian::little;
   array.header.shape.assign(found.shape, found.shape + found.rank);
   array.key = found.key;
-  array.read_by_library = found.offset == 0;
   array.has_checksum = found.has_checksum;
-  array.filters_are_known = found.filters_are_known;
-  array.shuffled = found.shuffled;
-  array.deflated = found.deflated;
   if (found.chunk != nullptr) array.chunk.assign(found.chunk, found.chunk + found.rank);
+  array.has_coding = found.locates_chunks;
+  if (!array.has_coding) return variable;
+  array.coding.fill.assign(found.fill, found.fill + size_of(found.type));
+  for (const StoreFilter& filter : std::span(found.filters, found.filter_count)) {
+    if (const auto codec = codec_of(filter)) {
+      array.coding.codecs.push_back(*codec);
+    } else {
+      array.has_coding = false;
+    }
+  }
   return variable;
 }
 
 class Listing : public Call {
  public:
-  explicit Listing(std::vector<Variable>& variables) : variables_(variables) {}
-
   const StoreVisitor visitor{
       .array =
           [](void* context, const StoreArray* array) {
-            return shield(context, [&](Call& call) {
-              std::vector<Variable>& all = static_cast<Listing&>(call).variables_;
-              if (all.size() > kMostMembers) throw FileError("it has more members than the limit");
-              all.push_back(variable_of(*array));
-            });
+            return shield(context, [&](Call& call) { static_cast<Listing&>(call).add(*array); });
           },
       .attribute =
           [](void* context, const char* name, const char* text, const long double* numbers,
@@ -53,71 +196,65 @@ class Listing : public Call {
           },
   };
 
+  /// An axis may refer to a scale that is listed after it, so the names are known only now.
+  std::vector<Variable> take_variables() {
+    for (const auto& [variable, axis, scale] : references_) {
+      if (const auto found = index_of_id_.find(scale); found != index_of_id_.end())
+        variables_[variable].axes[axis].coordinate = variables_[found->second].name;
+    }
+    return std::move(variables_);
+  }
+
  private:
-  std::vector<Variable>& variables_;
+  struct Reference {
+    std::size_t variable, axis;
+    std::uint64_t scale;
+  };
+
+  void add(const StoreArray& array) {
+    const std::size_t index = variables_.size();
+    if (index > kMostMembers) throw FileError("it has more members than the limit");
+    Variable& variable = variables_.emplace_back(variable_of(array));
+    if (array.id != 0) index_of_id_.emplace(array.id, index);
+    if (array.axes == nullptr) return;
+    for (const StoreAxis& axis : std::span(array.axes, array.rank)) {
+      if (axis.scale != 0) references_.push_back({index, variable.axes.size(), axis.scale});
+      variable.axes.push_back({.name = axis.label});
+    }
+  }
+
+  std::vector<Variable> variables_;
+  std::unordered_map<std::uint64_t, std::size_t> index_of_id_;
+  std::vector<Reference> references_;
 };
 
 }  // namespace
 
-std::shared_ptr<StoreFile> StoreFile::of(Library library, ContainerFile& file) {
-  return std::static_pointer_cast<StoreFile>(
-      file.handle([&] { return std::make_shared<StoreFile>(library, file); }));
-}
-
-StoreFile::StoreFile(Library library, ContainerFile& file)
-    : store_(*static_cast<const Store*>(
-          load_symbol(library, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_STORE)))),
-      memory_(file.unpacked()) {
-  const std::scoped_lock lock(library_mutex);
-  Call call;
-  file_ = store_.open(file.path().c_str(),
-                      memory_ ? Block{memory_->data(), memory_->size()} : Block{}, &call.host);
-  call.finish(file_ != nullptr);
-}
-
-StoreFile::~StoreFile() {
-  const std::scoped_lock lock(library_mutex);
-  store_.close(file_);
-}
-
-void StoreFile::list(std::vector<Variable>& variables) const {
-  const std::scoped_lock lock(library_mutex);
-  Listing call(variables);
-  call.finish(store_.list(file_, &call.visitor, &call.host));
-}
-
-void StoreFile::read_box(const std::string& key, const Shape& start, const Shape& size,
-                         void* to) const {
-  const std::scoped_lock lock(library_mutex);
-  Call call;
-  call.finish(store_.read_box(file_, key.c_str(),
-                              {static_cast<int>(start.size()), start.data(), size.data()}, to,
-                              &call.host));
-}
-
-std::size_t StoreFile::read_chunk(const std::string& key, const Shape& start, void* to,
-                                  std::size_t room) const {
-  const std::scoped_lock lock(library_mutex);
-  return store_.read_chunk(file_, key.c_str(),
-                           {static_cast<int>(start.size()), start.data(), nullptr}, to, room);
-}
-
-void StoreFile::verify(const std::string& key) const {
-  const std::scoped_lock lock(library_mutex);
-  Call call;
-  call.finish(store_.verify(file_, key.c_str(), &call.host));
-}
-
 void list_store(Library library, ContainerFile& file, MemberList& members,
                 void (*convert)(std::vector<Variable>, MemberList&)) {
-  std::vector<Variable> variables;
+  Listing listing;
   try {
-    StoreFile::of(library, file)->list(variables);
+    StoreFile::of(library, file)->run_as(listing, &Store::list, &listing.visitor);
   } catch (const FileError&) {
-    convert(std::move(variables), members);
+    convert(listing.take_variables(), members);
     throw;
   }
-  convert(std::move(variables), members);
+  convert(listing.take_variables(), members);
+}
+
+std::unique_ptr<ByteSource> open_stored_array(Library library, ContainerFile& file,
+                                              const Member& member, const ReadOptions& options) {
+  const StoredArray& stored = *member.array;
+  if (member.size == 0) return memory_bytes({});
+  if (stored.has_checksum && !options.header_only)
+    StoreFile::of(library, file)->run(&Store::verify, stored.key.c_str());
+  if (member.offset != 0) return file.seekable_slice(member.offset, member.size);
+  OpenArray array{StoreFile::of(library, file), member.array, file.seekable_slice()};
+  if (!stored.has_coding)
+    return in_c_order(std::make_unique<LibraryArray>(std::move(array)), options.any_order);
+  return in_c_order(open_chunks(stored.header, stored.chunk, stored.coding,
+                                std::make_unique<LocatedChunks>(std::move(array))),
+                    options.any_order);
 }
 
 }  // namespace grayhound::io::module

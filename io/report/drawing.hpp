@@ -12,7 +12,7 @@ namespace grayhound::io {
 /// 0xRRGGBB.
 using Colour = std::uint32_t;
 
-struct Box {
+struct FilledBox {
   double x, y, width, height;
   Colour colour;
 };
@@ -41,7 +41,7 @@ struct Label {
 /// Drawn on white: boxes, then steps, then labels.
 struct Drawing {
   int width, height;
-  std::vector<Box> boxes;
+  std::vector<FilledBox> boxes;
   std::vector<Steps> steps;
   std::vector<Label> labels;
 };

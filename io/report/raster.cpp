@@ -114,7 +114,7 @@ class Canvas {
 
 void write_png(const Drawing& drawing, Output& output) {
   Canvas canvas(drawing.width * kScale, drawing.height * kScale);
-  for (const Box& box : drawing.boxes)
+  for (const FilledBox& box : drawing.boxes)
     canvas.fill(box.x, box.y, box.x + box.width, box.y + box.height, box.colour);
   for (const Steps& steps : drawing.steps) canvas.draw(steps);
   for (const Label& label : drawing.labels) canvas.draw(label);

@@ -13,7 +13,7 @@ void write_svg(const Drawing& drawing, Output& output) {
       R"(font-family="DejaVu Sans, Verdana, sans-serif">)"
       "\n<rect width=\"{0}\" height=\"{1}\" fill=\"#ffffff\"/>\n",
       drawing.width, drawing.height));
-  for (const Box& box : drawing.boxes) {
+  for (const FilledBox& box : drawing.boxes) {
     output.write(fmt::format(
         "<rect x=\"{:.2f}\" y=\"{:.2f}\" width=\"{:.2f}\" height=\"{:.2f}\" fill=\"#{:06x}\"/>\n",
         box.x, box.y, box.width, box.height, box.colour));

@@ -151,13 +151,11 @@ def test_hdf5_that_is_not_followed_or_not_whole():
         layout = h5py.VirtualLayout((4,), "f8")
         layout[:] = h5py.VirtualSource("other.h5", "x", (4,))
         file.create_virtual_dataset("virtual", layout)
-        file.create_dataset("lzf", data=np.ones(99), compression="lzf")
         packed = file.create_dataset("packed", data=RANDOM.normal(size=9999), compression="gzip")
         place = packed.id.get_chunk_info(0).byte_offset
     refused("sum", "a.h5/link", saying="it is a link")
     for name in ("outside", "virtual"):
         refused("sum", f"a.h5/{name}", saying="other files")
-    refused("sum", "a.h5/lzf", saying="filter 32000 (lzf)")
     data = bytearray(Path("a.h5").read_bytes())
     refused("sum", write("cut.h5", data[:-100]), saying="truncated")
     data[place + 500] ^= 1

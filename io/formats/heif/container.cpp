@@ -3,7 +3,7 @@
 namespace grayhound::io::heif {
 namespace {
 
-void add_property(const Box& property, bool is_essential, Item& item) {
+void add_property(const IsoBox& property, bool is_essential, Item& item) {
   // An item may have one list of associations, whose length is a byte.
   constexpr std::size_t kMostProperties = 255;
   if (item.properties.size() == kMostProperties) throw_damaged("an item has too many properties");
@@ -44,7 +44,7 @@ bool has_brand(Bytes head, std::initializer_list<std::string_view> brands) {
 }
 
 std::optional<Bytes> Item::property(std::string_view name) const {
-  const auto found = std::ranges::find(properties, name, &Box::type);
+  const auto found = std::ranges::find(properties, name, &IsoBox::type);
   return found != properties.end() ? std::optional(found->data) : std::nullopt;
 }
 
@@ -54,10 +54,10 @@ Bytes Item::required(std::string_view name) const {
   return *found;
 }
 
-std::vector<Box> Item::transforms() const {
-  std::vector<Box> found;
+std::vector<IsoBox> Item::transforms() const {
+  std::vector<IsoBox> found;
   std::ranges::copy_if(properties, std::back_inserter(found),
-                       [](const Box& box) { return is_listed(box.type, "clap|irot|imir"); });
+                       [](const IsoBox& box) { return is_listed(box.type, "clap|irot|imir"); });
   return found;
 }
 
@@ -120,7 +120,7 @@ Container::Container(Bytes file) : trailer(file) {
 void Container::read_meta(Bytes file, Bytes meta) {
   BoxFields fields(meta);
   fields.version();
-  const std::vector<Box> boxes = boxes_in(fields.rest());
+  const std::vector<IsoBox> boxes = boxes_in(fields.rest());
   Bytes item_data;
   // These two come first, because the other boxes refer to them.
   for (const auto& [type, data] : boxes) {
@@ -147,7 +147,7 @@ void Container::read_meta(Bytes file, Bytes meta) {
 void Container::read_item_infos(Bytes box) {
   BoxFields list(box);
   list.bytes(list.version() == 0 ? 2 : 4);
-  for (const Box& entry : boxes_in(list.rest())) {
+  for (const IsoBox& entry : boxes_in(list.rest())) {
     if (entry.type != "infe") continue;
     BoxFields fields(entry.data);
     const std::uint32_t version = fields.version();
@@ -195,7 +195,7 @@ void Container::read_locations(Bytes box, Bytes file, Bytes item_data) {
 }
 
 void Container::read_properties(Bytes box) {
-  std::vector<Box> properties;
+  std::vector<IsoBox> properties;
   for (const auto& [type, data] : boxes_in(box)) {
     if (type == "ipco") properties = boxes_in(data);
     if (type != "ipma") continue;

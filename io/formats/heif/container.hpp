@@ -21,7 +21,7 @@ struct Item {
   /// It is encrypted, compressed, or kept in another file or item.
   bool is_opaque = false;
   std::vector<Bytes> extents;
-  std::vector<Box> properties;
+  std::vector<IsoBox> properties;
   /// The types of the properties that a reader must understand.
   std::vector<std::string_view> essential;
   /// Of an image, before its transforms.
@@ -35,7 +35,7 @@ struct Item {
   /// Throws FileError if it has no such property.
   [[nodiscard]] Bytes required(std::string_view name) const;
   /// Its crops, rotations and mirrors, in their order.
-  [[nodiscard]] std::vector<Box> transforms() const;
+  [[nodiscard]] std::vector<IsoBox> transforms() const;
   /// The layer to show, if the item selects one.
   [[nodiscard]] std::optional<int> layer() const;
   [[nodiscard]] std::span<const std::uint32_t> targets(std::string_view reference) const;
@@ -62,7 +62,7 @@ class Container {
 
   Items items;
   /// The boxes that have nothing to do with items.
-  std::vector<Box> other_boxes;
+  std::vector<IsoBox> other_boxes;
   Bytes trailer;
 
  private:

@@ -69,14 +69,14 @@ void add_to_grid(Layout cell, std::uint64_t left, std::uint64_t top, Layout& gri
   }
 }
 
-std::vector<Box> own_transforms(const Item& item, const Role& role) {
-  return role.repeats_transforms ? std::vector<Box>{} : item.transforms();
+std::vector<IsoBox> own_transforms(const Item& item, const Role& role) {
+  return role.repeats_transforms ? std::vector<IsoBox>{} : item.transforms();
 }
 
 /// libavif copies the transforms of a grid to each of its tiles, and means them only once.
 bool tiles_repeat_transforms(const Items& items, const Item& grid) {
-  const std::vector<Box> transforms = grid.transforms();
-  const auto same = [](const Box& a, const Box& b) {
+  const std::vector<IsoBox> transforms = grid.transforms();
+  const auto same = [](const IsoBox& a, const IsoBox& b) {
     return a.type == b.type && std::ranges::equal(a.data, b.data);
   };
   return !transforms.empty() && std::ranges::all_of(grid.targets("dimg"), [&](std::uint32_t id) {

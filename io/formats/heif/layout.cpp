@@ -53,7 +53,7 @@ int Turn::orientation() const {
   return kOrientations.at((x_reversed ? 1 : 0) + (y_reversed ? 2 : 0) + (transposed ? 4 : 0));
 }
 
-void Layout::transform(std::span<const Box> transforms) {
+void Layout::transform(std::span<const IsoBox> transforms) {
   constexpr Turn kAnticlockwise{.x_reversed = true, .transposed = true};
   for (const auto& [type, data] : transforms) {
     BoxFields fields(data);

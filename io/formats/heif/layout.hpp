@@ -46,7 +46,7 @@ struct Layout {
 
   [[nodiscard]] Size upright_size() const { return turn.of(size); }
   /// Follows crops, rotations and mirrors in their order.
-  void transform(std::span<const Box> transforms);
+  void transform(std::span<const IsoBox> transforms);
   /// Moves the tiles so that the same image is shown by another turn.
   void store_for(Turn wanted);
   /// Keeps only a part, and drops the tiles outside it.

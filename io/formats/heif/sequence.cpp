@@ -6,8 +6,8 @@ namespace {
 /// Follows a path of nested boxes.
 std::optional<Bytes> box_at(Bytes parent, std::initializer_list<std::string_view> path) {
   for (const std::string_view type : path) {
-    const std::vector<Box> children = boxes_in(parent);
-    const auto found = std::ranges::find(children, type, &Box::type);
+    const std::vector<IsoBox> children = boxes_in(parent);
+    const auto found = std::ranges::find(children, type, &IsoBox::type);
     if (found == children.end()) return std::nullopt;
     parent = found->data;
   }
@@ -85,7 +85,7 @@ bool is_alpha_track(const Item& track, std::uint32_t colour) {
 }  // namespace
 
 std::optional<Sequence> sequence_in(const Container& container, Bytes file) {
-  const auto movie = std::ranges::find(container.other_boxes, "moov", &Box::type);
+  const auto movie = std::ranges::find(container.other_boxes, "moov", &IsoBox::type);
   if (movie == container.other_boxes.end()) return std::nullopt;
   std::vector<Track> tracks;
   for (const auto& [type, data] : boxes_in(movie->data)) {

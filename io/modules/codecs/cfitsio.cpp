@@ -88,7 +88,7 @@ class File {
     }
   }
 
-  void read_box(const char* key, Box box, void* to) {
+  void read_box(const char* key, StoreBox box, void* to) {
     call(ffmahd, fits_, std::stoi(key) + 1, nullptr);
     std::vector<long> first, last, steps(box.rank, 1);
     for (int axis = box.rank - 1; axis >= 0; --axis) {
@@ -243,7 +243,7 @@ class File {
       array.has_checksum = keyword("DATASUM").has_value();
     }
     bool sent = visitor.array(context, &array);
-    for (const char* const name : {"EXTNAME", "BSCALE", "BZERO", "BLANK", "ZBLANK"}) {
+    for (const char* const name : {"EXTNAME", "BUNIT", "BSCALE", "BZERO", "BLANK", "ZBLANK"}) {
       auto text = keyword(name);
       if (!text) continue;
       std::string digits = *text;
@@ -282,10 +282,11 @@ extern "C" [[gnu::visibility("default")]] const Store GRAYHOUND_MODULE_STORE{
           return shielded(host, [&] { static_cast<File*>(file)->list(*visitor, host->context); });
         },
     .read_box =
-        [](void* file, const char* key, Box box, void* to, const Host* host) {
+        [](void* file, const char* key, StoreBox box, void* to, const Host* host) {
           return shielded(host, [&] { static_cast<File*>(file)->read_box(key, box, to); });
         },
-    .read_chunk = nullptr,
+    .locate_chunk = nullptr,
+    .count_chunks = nullptr,
     .verify =
         [](void* file, const char* key, const Host* host) {
           return shielded(host, [&] { static_cast<File*>(file)->verify(key); });
