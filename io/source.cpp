@@ -10,16 +10,17 @@ namespace {
 Input open_member(const Source& source, const ReadOptions& options) {
   const Member& member = *source.member;
   if (!member.error.empty()) throw FileError(member.error);
-  const auto file = ContainerFile::get(source.name.substr(0, source.container_length));
-  const auto open = all_containers()[member.container]->open;
-  auto bytes =
-      open != nullptr ? open(*file, member, options) : file->slice(member.offset, member.size);
+  auto bytes = ContainerFile::get(source.container())->open(member, options);
   std::shared_ptr<const ArrayHeader> header;
   if (member.array) header = {member.array, &member.array->header};
   return {source.name, std::move(bytes), false, std::move(header)};
 }
 
 }  // namespace
+
+Source Source::container() const {
+  return member->holder ? *member->holder : Source{name.substr(0, container_length)};
+}
 
 std::string Source::extension() const {
   return member && member->array ? std::string() : extension_of(inner_name(name));
@@ -33,8 +34,7 @@ const Format* Source::presumed_format(const ReadOptions& options) const {
 
 bool Source::can_be_split() const {
   if (!member) return !compression_of_name(name);
-  return !member->crc && !(member->array && member->array->has_checksum) &&
-         !compression_of_name(name.substr(0, container_length));
+  return !member->crc && !(member->array && member->array->has_checksum) && !member->is_sequential;
 }
 
 Input Source::open(const ReadOptions& options) const {

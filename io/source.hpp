@@ -15,6 +15,8 @@ struct Source {
   std::shared_ptr<const Member> member;
   std::size_t container_length = 0;  ///< Of that path.
 
+  /// For a member: the file or the member that it lies in.
+  [[nodiscard]] Source container() const;
   /// What the name says of the data inside any compression. In lower case.
   [[nodiscard]] std::string extension() const;
   /// The format that the name and the options suggest, without opening it. May be null.

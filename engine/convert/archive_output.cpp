@@ -27,15 +27,18 @@ bool stands_for_many(const Job& job) {
          io::container_of_name(job.source.name) != nullptr;
 }
 
-void copy_large_member(const Job& job, io::ArchiveWriter& writer) try {
-  io::Input input = job.source.open(kOwnBytes);
+void copy_all(io::Input input, std::uint64_t size, io::ArchiveWriter& writer) {
   for (io::Bytes next = input.peek_some(); !next.empty(); next = input.peek_some()) {
-    if (input.position() + next.size() > job.status.size) throw_changed_size();
+    if (input.position() + next.size() > size) throw_changed_size();
     writer.write(next);
     input.skip(next.size());
   }
-  if (input.position() != job.status.size) throw_changed_size();
+  if (input.position() != size) throw_changed_size();
   input.finish();
+}
+
+void copy_large_member(const Job& job, io::ArchiveWriter& writer) try {
+  copy_all(job.source.open(kOwnBytes), job.status.size, writer);
 } catch (const io::OutputError&) {
   throw;
 } catch (const FileError& error) {
@@ -120,16 +123,42 @@ void ArchiveOutput::add(const Outcome& outcome) {
   sample_.clear();
 }
 
+io::ArchiveWriter& ArchiveOutput::start_member(const std::string& path, std::uint64_t size,
+                                               std::timespec modified) {
+  io::ArchiveWriter& writer = inner_.empty() ? *writer_ : *inner_.back()->writer;
+  writer.start(path.substr(inner_.empty() ? 0 : inner_.back()->inner.path.size() + 1), size,
+               modified);
+  return writer;
+}
+
+void ArchiveOutput::enter(const std::vector<InnerArchive>& archives) {
+  while (inner_.size() > archives.size() ||
+         (!inner_.empty() && inner_.back()->inner.source != archives[inner_.size() - 1].source)) {
+    const std::unique_ptr<OpenArchive> ended = std::move(inner_.back());
+    inner_.pop_back();
+    ended->writer->finish();
+    const std::uint64_t size = ended->output.size();
+    const std::timespec modified = ended->inner.source->member->modified.value_or(std::timespec{});
+    copy_all(ended->output.read_back(), size, start_member(ended->inner.path, size, modified));
+  }
+  while (inner_.size() < archives.size()) {
+    inner_.push_back(std::make_unique<OpenArchive>(
+        archives[inner_.size()], fmt::format("{}.inner{}", path_, inner_.size())));
+  }
+}
+
 void ArchiveOutput::write_member(std::size_t index, const Outcome& outcome) {
   const Job& job = plan_.jobs[index];
   const bool is_held = !job.is_copied || job.status.size <= kMostHeldBytes;
+  enter(inner_archives(job));
   // A job's output is the archive's path, a slash and the member's name.
-  writer_->start(job.output.substr(path_.size() + 1),
-                 is_held ? outcome.member.size() : job.status.size, job.status.modified);
+  io::ArchiveWriter& writer =
+      start_member(job.output.substr(path_.size() + 1),
+                   is_held ? outcome.member.size() : job.status.size, job.status.modified);
   if (!is_held) {
-    copy_large_member(job, *writer_);
+    copy_large_member(job, writer);
   } else if (!outcome.member.empty()) {
-    writer_->write(outcome.member);
+    writer.write(outcome.member);
   }
   is_written_[index] = true;
   tally_ += outcome.tally;
@@ -140,6 +169,7 @@ void ArchiveOutput::commit() try {
   if (state_ == State::open && samples_left_out_ > 0 && std::ranges::count(is_written_, true) == 0)
     state_ = State::lacks_members;
   if (state_ != State::open || !output_) return;
+  enter({});
   writer_->finish();
   output_->commit();
   state_ = State::committed;

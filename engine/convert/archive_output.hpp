@@ -42,11 +42,26 @@ class ArchiveOutput {
   [[nodiscard]] const Tally& tally() const { return tally_; }
 
  private:
+  /// An inner archive grows in a nameless file, because its header in a tar needs its size.
+  struct OpenArchive {
+    OpenArchive(InnerArchive archive, const std::string& temporary)
+        : inner(std::move(archive)), output(temporary), writer(inner.kind->write(output)) {}
+
+    InnerArchive inner;
+    io::Output output;
+    std::unique_ptr<io::ArchiveWriter> writer;
+  };
+
   [[nodiscard]] bool is_finished() const;
   /// False if it must be tried again later.
   bool try_to_open();
   void take_failure(const Job& job);
   void write_member(std::size_t index, const Outcome& outcome);
+  /// Ends and begins inner archives until exactly these are open.
+  void enter(const std::vector<InnerArchive>& archives);
+  /// Starts a member of the innermost open archive. `path` is from the top of the output.
+  io::ArchiveWriter& start_member(const std::string& path, std::uint64_t size,
+                                  std::timespec modified);
 
   const Request& request_;
   const Plan& plan_;
@@ -54,6 +69,7 @@ class ArchiveOutput {
   State state_ = State::open;
   std::optional<io::Output> output_;
   std::unique_ptr<io::ArchiveWriter> writer_;
+  std::vector<std::unique_ptr<OpenArchive>> inner_;
   std::size_t next_job_ = 0;
   /// With --skip-failed, a sample waits here until its last member is known to be good.
   std::vector<Outcome> sample_;

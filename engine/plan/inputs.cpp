@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/plan/steps.hpp"
 #include "io/file/folder_walk.hpp"
@@ -42,11 +43,31 @@ bool is_container_by_name_and_content(const std::string& path) try {
   return true;
 }
 
-bool is_named_as_container_of_arrays(const std::string& path) {
-  const io::Container* const named = io::container_of_name(path);
-  return named != nullptr &&
-         (named->holds != io::Container::Holds::files || io::extension_of(path) == "npz");
-}
+/// Remembers which input added which items to a list of the plan, to put them in the inputs' order.
+class AddedItems {
+ public:
+  explicit AddedItems(std::size_t inputs) : by_input_(inputs) {}
+
+  /// The list has `size` items now, and the new ones are this input's.
+  void mark(std::size_t input, std::size_t size) {
+    by_input_[input] = {std::exchange(size_, size), size};
+  }
+
+  template <class Item>
+  void sort(std::vector<Item>& items) const {
+    if (std::ranges::is_sorted(by_input_)) return;
+    std::vector<Item> sorted;
+    sorted.reserve(items.size());
+    for (const auto& [first, end] : by_input_) {
+      for (std::size_t i = first; i < end; ++i) sorted.push_back(std::move(items[i]));
+    }
+    items = std::move(sorted);
+  }
+
+ private:
+  std::vector<std::pair<std::size_t, std::size_t>> by_input_;
+  std::size_t size_ = 0;
+};
 
 class InputFinder {
  public:
@@ -64,11 +85,24 @@ class InputFinder {
       std::ranges::transform(inputs, names.begin(), &io::ListedName::name);
       members_.list_ahead(std::move(names));
     }
-    for (io::ListedName& input : inputs) {
+    // In the order of their names, the members of one container follow each other, so each
+    // container is listed once and only one listing is in memory.
+    std::vector<std::size_t> order(inputs.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {},
+                             [&](std::size_t i) -> const std::string& { return inputs[i].name; });
+    AddedItems jobs(inputs.size()), notes(inputs.size()), passed_over(inputs.size());
+    for (const std::size_t i : order) {
       const std::size_t first = plan_.jobs.size();
-      add_named(std::move(input.name));
-      for (Job& job : std::span(plan_.jobs).subspan(first)) job.list_line = input.line;
+      add_named(std::move(inputs[i].name));
+      for (Job& job : std::span(plan_.jobs).subspan(first)) job.list_line = inputs[i].line;
+      jobs.mark(i, plan_.jobs.size());
+      notes.mark(i, plan_.notes.size());
+      passed_over.mark(i, plan_.passed_over.size());
     }
+    jobs.sort(plan_.jobs);
+    notes.sort(plan_.notes);
+    passed_over.sort(plan_.passed_over);
     selector_.require_matches(plan_);
   }
 

@@ -15,37 +15,96 @@ namespace {
 using MemberKind = io::Member::Kind;
 using Holds = io::Container::Holds;
 
-std::string inner_path(const Job& member) {
-  return member.source.name.substr(member.source.container_length + 1);
+// The outermost container counts as one. An archive can be made to hold itself.
+constexpr std::size_t kMostDepth = 3;
+
+/// The path in the member's own container.
+std::string own_path(const io::Source& member) {
+  return member.name.substr(member.container_length + 1);
+}
+
+/// The path in the outermost container.
+std::string inner_path(const io::Source& member) {
+  const auto& holder = member.member->holder;
+  return holder ? inner_path(*holder) + '/' + own_path(member) : own_path(member);
+}
+
+/// The number of containers that a source lies in.
+std::size_t depth_of(const io::Source& source) {
+  if (!source.member) return 0;
+  return source.member->holder ? 1 + depth_of(*source.member->holder) : 1;
+}
+
+bool is_variable(const Job& member) {
+  return io::all_containers()[member.source.member->container]->holds == Holds::variables;
+}
+
+bool is_named_as_container(const Job& member) {
+  return member.source.member->kind == MemberKind::file &&
+         io::container_of_name(member.source.name) != nullptr;
+}
+
+/// Calls `test` with each path by which --select can take a member, and says if any has passed. A
+/// pattern that matches an inner container takes all of it, and an array also goes by its own name.
+bool any_path_of(const io::Source& member, const auto& test) {
+  const auto& holder = member.member->holder;
+  bool has_passed = test(inner_path(member));
+  if (holder && member.member->array && test(own_path(member))) has_passed = true;
+  if (holder && any_path_of(*holder, test)) has_passed = true;
+  return has_passed;
 }
 
 /// As in a folder. Such names are mostly what macOS adds beside each file.
 bool is_hidden(const Job& member) {
   return member.source.member->kind == MemberKind::file &&
-         std::ranges::any_of(io::split(inner_path(member), '/'), [](const std::string& part) {
+         std::ranges::any_of(io::split(own_path(member.source), '/'), [](const std::string& part) {
            return part.starts_with('.') && part != "..";
          });
 }
 
-std::string ambiguity(const std::string& path, std::span<const Job> members) {
+std::string ambiguity(const std::string& path, std::vector<std::string> names) {
   constexpr std::size_t kMostListed = 20;
-  std::vector<std::string> names;
-  for (const Job& member : members.first(std::min(members.size(), kMostListed)))
-    names.push_back(inner_path(member));
+  const std::size_t count = names.size();
+  names.resize(std::min(count, kMostListed));
   return fmt::format(
-      "holds {} data members ({}{}); name one, as in {}/{}, or give --select or --per-file",
-      members.size(), io::joined(names, ", "), members.size() > kMostListed ? ", ..." : "", path,
-      names.front());
+      "holds {} data members ({}{}); name one, as in {}/{}, or give --select or --per-file", count,
+      io::joined(names, ", "), count > kMostListed ? ", ..." : "", path, names.front());
 }
 
 /// What the file's first bytes say that it is. A file that cannot be read is nothing.
-std::optional<io::Foreign> foreign_file(const std::string& path) try {
-  return io::recognise_foreign(io::Input(path).peek(io::kHeadBytes));
+std::optional<io::Foreign> foreign_file(const io::Source& source) try {
+  return io::recognise_foreign(source.open({.raw = true}).peek(io::kHeadBytes));
 } catch (const FileError&) {
   return std::nullopt;
 }
 
 }  // namespace
+
+bool is_named_as_container_of_arrays(const std::string& name) {
+  const io::Container* const named = io::container_of_name(name);
+  return named != nullptr && (named->holds != Holds::files || io::extension_of(name) == "npz");
+}
+
+std::optional<std::size_t> MemberFinder::Listing::find(const std::string& name) const {
+  const auto same = std::ranges::equal_range(
+      by_name, name, {},
+      [&](std::size_t i) -> const std::string& { return members[i].source.name; });
+  if (same.empty()) return std::nullopt;
+  return same.back();
+}
+
+std::vector<Job> MemberFinder::Listing::starting_with(const std::string& prefix) const {
+  const auto range =
+      std::ranges::equal_range(by_name, std::string_view(prefix), {}, [&](std::size_t i) {
+        return std::string_view(members[i].source.name).substr(0, prefix.size());
+      });
+  std::vector<std::size_t> places(range.begin(), range.end());
+  std::ranges::sort(places);
+  std::vector<Job> group;
+  group.reserve(places.size());
+  for (const std::size_t place : places) group.push_back(members[place]);
+  return group;
+}
 
 void MemberFinder::add_error(const std::string& name, std::string cause) {
   plan_.jobs.push_back({.source = {name}, .error = std::move(cause)});
@@ -53,22 +112,30 @@ void MemberFinder::add_error(const std::string& name, std::string cause) {
   plan_.jobs.back().status.id = io::status_of(last_.path).id;
 }
 
-MemberFinder::Listing MemberFinder::read_listing(const std::string& path) const {
+MemberFinder::Listing MemberFinder::read_listing(const io::Source& source,
+                                                 const io::FileStatus& status) const {
+  const std::string& path = source.name;
   Listing listing{.path = path};
-  const io::FileStatus status = io::status_of(path);
   try {
-    listing.container = io::container_of_file(path);
+    listing.container = io::container_of_file(source);
     if (listing.container == nullptr) return listing;
+    if (depth_of(source) == kMostDepth) {
+      throw FileError(
+          fmt::format("containers inside archives are opened to a depth of {}, and this one lies "
+                      "deeper; unpack the outer archive, or leave it out with --select",
+                      kMostDepth));
+    }
     if (request_.in_place) throw FileError("--in-place does not change a container; use -o");
-    io::list_members(*listing.container, path, [&](const std::string& name, io::Member member) {
-      Job job{.status = {status.kind, status.id, member.size,
+    io::list_members(*listing.container, source, [&](const std::string& name, io::Member member) {
+      Job job{.status = {io::FileStatus::Kind::file, status.id, member.size,
                          member.modified.value_or(status.modified)}};
       job.source = {path + '/' + name, std::make_shared<io::Member>(std::move(member)),
                     path.size()};
       listing.members.push_back(std::move(job));
     });
   } catch (const FileError& error) {
-    listing.error = foreign_file(path) == io::kLfsPointer ? io::kLfsPointer.advice() : error.what();
+    listing.error =
+        foreign_file(source) == io::kLfsPointer ? io::kLfsPointer.advice() : error.what();
   }
   std::vector<Job>& members = listing.members;
   const auto name_at = [&](std::size_t i) -> const std::string& { return members[i].source.name; };
@@ -77,9 +144,11 @@ MemberFinder::Listing MemberFinder::read_listing(const std::string& path) const 
   std::ranges::stable_sort(listing.by_name, {}, name_at);
   // As when an archive is unpacked, the last of a name replaces the others.
   for (std::size_t i = 1; i < members.size(); ++i) {
-    if (name_at(listing.by_name[i - 1]) == name_at(listing.by_name[i]))
-      members[listing.by_name[i - 1]].source.member =
-          std::make_shared<io::Member>(io::Member{.kind = MemberKind::other});
+    if (name_at(listing.by_name[i - 1]) == name_at(listing.by_name[i])) {
+      auto& member = members[listing.by_name[i - 1]].source.member;
+      member = std::make_shared<io::Member>(io::Member{
+          .kind = MemberKind::other, .container = member->container, .holder = member->holder});
+    }
   }
   return listing;
 }
@@ -93,66 +162,158 @@ void MemberFinder::list_ahead(std::vector<std::string> paths) {
   if (paths.size() < 2) return;
   std::vector<Listing> listings(paths.size());
   ThreadPool pool(threads_within_limits(request_.threads.value_or(usable_cores(1))));
-  parallel_for(pool, pool.size(), paths.size(),
-               [&](std::size_t i) { listings[i] = read_listing(paths[i]); });
+  parallel_for(pool, pool.size(), paths.size(), [&](std::size_t i) {
+    listings[i] = read_listing({paths[i]}, io::status_of(paths[i]));
+  });
   for (std::size_t i = 0; i < paths.size(); ++i) ahead_.emplace(paths[i], std::move(listings[i]));
 }
 
 bool MemberFinder::list(const std::string& path) {
   if (path != last_.path) {
     const auto listed = ahead_.extract(path);
-    last_ = listed ? std::move(listed.mapped()) : read_listing(path);
+    last_ = listed ? std::move(listed.mapped()) : read_listing({path}, io::status_of(path));
   }
   plan_.has_containers = plan_.has_containers || last_.container != nullptr;
   return last_.container != nullptr;
 }
 
+MemberFinder::Listing& MemberFinder::inner_listing(Listing& outer, std::size_t place) const {
+  const auto read = [&](std::size_t i) {
+    const Job& member = outer.members[i];
+    if (!outer.inner.contains(i))
+      outer.inner[i] = std::make_unique<Listing>(read_listing(member.source, member.status));
+  };
+  // Paths come in the order of their names, and a sequential archive is cheap only in its own
+  // order.
+  if (outer.inner.size() == 2 && !outer.inner.contains(place) &&
+      outer.members[place].source.member->is_sequential) {
+    for (std::size_t i = 0; i < outer.members.size(); ++i) {
+      if (is_named_as_container(outer.members[i])) read(i);
+    }
+  }
+  read(place);
+  return *outer.inner[place];
+}
+
+bool MemberFinder::opens_found(const Job& member) const {
+  if (request_.read.raw || !is_named_as_container(member) || is_hidden(member)) return false;
+  const std::string& name = member.source.name;
+  const bool selects = !request_.selections.empty();
+  const bool is_selected = selects && any_path_of(member.source, [&](const std::string& path) {
+                             return selector_.would_match(path);
+                           });
+  const bool holds_files = io::container_of_name(name)->holds == Holds::files;
+  const bool is_part_selected =
+      selects && !is_selected &&
+      (!holds_files || selector_.may_match_inside(inner_path(member.source)));
+  if (is_part_selected) return true;
+  if (selects && !is_selected) return false;
+  // On the way into an archive, a file of arrays is a label, and is copied.
+  return !plan_.into_archive || !is_named_as_container_of_arrays(name) ||
+         (holds_files && !spares_arrays(request_, plan_));
+}
+
+void MemberFinder::open_containers(std::vector<Job> members, Found& found) const {
+  for (Job& member : members) {
+    if (found.members.size() > io::kMostMembers) return;
+    Listing inner;
+    if (opens_found(member)) inner = read_listing(member.source, member.status);
+    const bool is_empty = inner.members.empty();
+    open_containers(std::move(inner.members), found);
+    if (!inner.error.empty()) {
+      found.errors.emplace_back(inner.path, inner.error);
+    } else if (inner.container == nullptr || (is_empty && plan_.into_archive)) {
+      found.members.push_back(std::move(member));
+    }
+  }
+}
+
 bool MemberFinder::is_data(const Job& member) const {
   const MemberKind kind = member.source.member->kind;
   if (kind == MemberKind::coordinate && request_.command != Command::info)
-    return std::ranges::count(request_.selections, inner_path(member)) > 0;
+    return std::ranges::count(request_.selections, inner_path(member.source)) > 0 ||
+           std::ranges::count(request_.selections, own_path(member.source)) > 0;
   if (kind == MemberKind::file &&
       (io::compression_of_name(member.source.name) || is_hidden(member)))
     return false;
   return kind != MemberKind::other && is_wanted(request_, member.source);
 }
 
-void MemberFinder::mark_unwanted(std::vector<Job>& members) {
-  for (Job& member : members) {
-    member.is_copied =
-        !is_data(member) || (request_.selections.empty() && spare_array(request_, member, plan_));
+void MemberFinder::select(std::vector<Job>& members, const std::string& root) {
+  const std::size_t left_out = std::erase_if(members, [&](const Job& member) {
+    return !any_path_of(member.source,
+                        [&](const std::string& path) { return selector_.matches(path); });
+  });
+  if (members.empty()) {
+    plan_.notes.push_back({root, "no member matches --select"});
+  } else if (left_out > 0 && plan_.into_archive) {
+    plan_.notes.push_back({root, "the members that --select does not match are left out"});
   }
-  // An .npz file is as much an array to hist as a .npy file is.
-  if (request_.command != Command::hist || !std::ranges::all_of(members, &Job::is_copied)) return;
+}
+
+void MemberFinder::mark_unwanted(std::vector<Job>& members) {
+  const bool is_hist = request_.command == Command::hist;
   for (Job& member : members) {
+    member.is_copied = !is_data(member) || (is_hist && member.source.member->array) ||
+                       (request_.selections.empty() && spare_array(request_, member, plan_));
+  }
+  // hist takes the arrays if there are no images.
+  if (!is_hist || !std::ranges::all_of(members, &Job::is_copied)) return;
+  for (Job& member : members) {
+    if (member.source.member->kind != MemberKind::file) {
+      member.is_copied = !is_data(member);
+      continue;
+    }
     const io::Format* const format = presumed_format(request_, member);
-    member.is_copied = member.source.member->kind != MemberKind::file || format == nullptr ||
-                       !format->array || is_hidden(member) ||
+    member.is_copied = format == nullptr || !format->array || is_hidden(member) ||
                        io::compression_of_name(member.source.name);
   }
 }
 
-void MemberFinder::add_members(std::vector<Job> members, const std::string& root,
-                               std::size_t mirrored_from, bool is_named) {
-  const bool selects = !request_.selections.empty();
-  if (selects) {
-    const std::size_t left_out = std::erase_if(
-        members, [&](const Job& member) { return !selector_.matches(inner_path(member)); });
-    if (members.empty()) {
-      plan_.notes.push_back({root, "no member matches --select"});
-    } else if (left_out > 0 && plan_.into_archive) {
-      plan_.notes.push_back({root, "the members that --select does not match are left out"});
-    }
+/// The variables of a science file have different units, so they make no total unless it is asked
+/// for.
+void MemberFinder::refuse_ambiguous(Found& found, const std::string& root) const {
+  if (!request_.measures() || request_.itemises() || !request_.selections.empty()) return;
+  const auto container_of = [](const Job& member) {
+    return member.source.name.substr(0, member.source.container_length);
+  };
+  std::map<std::string, std::vector<std::string>> variables;
+  for (const Job& member : found.members) {
+    if (is_variable(member) && !member.is_copied && member.source.container_length >= root.size())
+      variables[container_of(member)].push_back(own_path(member.source));
   }
+  std::erase_if(variables, [](const auto& container) { return container.second.size() == 1; });
+  std::erase_if(found.members, [&](const Job& member) {
+    return is_variable(member) && variables.contains(container_of(member));
+  });
+  for (const auto& [path, names] : variables)
+    found.errors.emplace_back(path, ambiguity(path, names));
+}
+
+void MemberFinder::add_members(const Listing& listing, std::vector<Job> members,
+                               const std::string& root, std::size_t mirrored_from, bool is_named) {
+  const bool has_variables = members.empty() ? listing.container->holds == Holds::variables
+                                             : std::ranges::all_of(members, is_variable);
+  Found found;
+  open_containers(std::move(members), found);
+  if (found.members.size() > io::kMostMembers) {
+    return add_error(
+        root, fmt::format("with its inner archives, it has more than the limit of {} members",
+                          io::with_commas(io::kMostMembers)));
+  }
+  const bool selects = !request_.selections.empty();
+  if (selects) select(found.members, root);
   const std::size_t notes_before = plan_.notes.size();
-  mark_unwanted(members);
+  mark_unwanted(found.members);
   // An archive that only has spared arrays would come out unchanged, and look converted.
   const bool all_spared =
-      plan_.notes.size() > notes_before && std::ranges::all_of(members, &Job::is_copied);
-  const auto added = static_cast<std::size_t>(std::ranges::count(members, false, &Job::is_copied));
+      plan_.notes.size() > notes_before && std::ranges::all_of(found.members, &Job::is_copied);
+  plan_.batch = plan_.batch || !has_variables ||
+                std::ranges::count(found.members, false, &Job::is_copied) > 1;
+  refuse_ambiguous(found, root);
 
   const std::size_t first = plan_.jobs.size();
-  for (Job& member : members) {
+  for (Job& member : found.members) {
     member.mirrored_from = mirrored_from;
     if (!member.is_copied) {
       plan_.jobs.push_back(std::move(member));
@@ -161,15 +322,8 @@ void MemberFinder::add_members(std::vector<Job> members, const std::string& root
       add_unwanted(request_, std::move(member), plan_);
     }
   }
-  const bool has_variables = last_.container->holds == Holds::variables;
-  plan_.batch = plan_.batch || !has_variables || added > 1;
-  if (added > 1 && has_variables && root == last_.path && request_.measures() &&
-      !request_.itemises() && request_.selections.empty()) {
-    std::string cause = ambiguity(root, std::span(plan_.jobs).subspan(first));
-    plan_.jobs.resize(first);
-    add_error(root, std::move(cause));
-  }
-  if (!last_.error.empty()) return add_error(last_.path, last_.error);
+  for (auto& [name, cause] : found.errors) add_error(name, std::move(cause));
+  if (!listing.error.empty()) return add_error(listing.path, listing.error);
   const bool is_only_input = is_named && request_.inputs.size() == 1 && !request_.files_from;
   if (is_only_input && !selects && (plan_.jobs.size() == first || all_spared))
     add_error(root, holds_nothing(request_, {}));
@@ -180,11 +334,54 @@ bool MemberFinder::add_container(const Job& file, bool is_named) {
   if (!list(path)) return false;
   // A checkpoint is a zip archive, but only its pickle knows the types and shapes of its members.
   const bool names_raw_members = request_.read.says_raw() && !request_.selections.empty();
-  if (!names_raw_members && foreign_file(path) == io::kPyTorchCheckpoint) return false;
-  add_members(std::move(last_.members), path, is_named ? path.size() + 1 : file.mirrored_from,
-              is_named);
+  if (!names_raw_members && foreign_file(file.source) == io::kPyTorchCheckpoint) return false;
+  add_members(last_, std::move(last_.members), path,
+              is_named ? path.size() + 1 : file.mirrored_from, is_named);
   last_ = {};
   return true;
+}
+
+void MemberFinder::add_named_member(Job job) {
+  job.mirrored_from = job.source.name.size() - io::file_name_of(job.source.name).size();
+  job.is_named = true;
+  any_path_of(job.source, [&](const std::string& path) { return selector_.matches(path); });
+  if (job.source.member->kind == MemberKind::other)
+    job.error = "it is a link, or holds neither a file nor numbers";
+  plan_.jobs.push_back(std::move(job));
+}
+
+/// Returns false if the listing has nothing under `name`, which is `path` without needless parts.
+bool MemberFinder::add_from(Listing& listing, const std::string& name, const std::string& path) {
+  const auto report_doubt = [&](std::size_t place) {
+    if (listing.members[place].source.member->checksum_is_lost) add_error(path, listing.error);
+    return true;
+  };
+  if (const auto place = listing.find(name)) {
+    const Job& member = listing.members[*place];
+    const bool opens =
+        is_named_as_container(member) && !request_.read.raw && !request_.read.selects_elements();
+    if (opens && inner_listing(listing, *place).container != nullptr) {
+      const Listing& inner = inner_listing(listing, *place);
+      add_members(inner, inner.members, name, name.size() + 1, true);
+    } else {
+      add_named_member(member);
+    }
+    return report_doubt(*place);
+  }
+  if (std::vector<Job> group = listing.starting_with(name + '/'); !group.empty()) {
+    add_members(listing, std::move(group), name, name.size() + 1, true);
+    return true;
+  }
+  for (std::size_t end = name.find('/', listing.path.size() + 1); end != std::string::npos;
+       end = name.find('/', end + 1)) {
+    const auto place = listing.find(name.substr(0, end));
+    if (place && listing.members[*place].source.member->kind == MemberKind::file &&
+        add_from(inner_listing(listing, *place), name, path)) {
+      return report_doubt(*place);
+    }
+  }
+  if (!listing.error.empty()) add_error(path, listing.error);
+  return !listing.error.empty();
 }
 
 bool MemberFinder::add_path(const std::string& path) {
@@ -201,31 +398,8 @@ bool MemberFinder::add_path(const std::string& path) {
   std::string name = last_.path;
   for (const std::string& part : io::split(path.substr(end), '/'))
     name += part.empty() || part == "." ? "" : '/' + part;
-  const auto name_at = [&](std::size_t i) -> const std::string& {
-    return last_.members[i].source.name;
-  };
-  if (const auto same = std::ranges::equal_range(last_.by_name, name, {}, name_at); !same.empty()) {
-    Job job = last_.members[same.back()];
-    job.mirrored_from = name.size() - io::file_name_of(name).size();
-    job.is_named = true;
-    selector_.matches(inner_path(job));
-    if (job.source.member->kind == MemberKind::other)
-      job.error = "it is a link, or holds neither a file nor numbers";
-    const bool is_in_doubt = job.source.member->checksum_is_lost;
-    plan_.jobs.push_back(std::move(job));
-    if (is_in_doubt) add_error(path, last_.error);
-    return true;
-  }
-  std::vector<Job> group;
-  std::ranges::copy_if(
-      last_.members, std::back_inserter(group),
-      [prefix = name + '/'](const Job& member) { return member.source.name.starts_with(prefix); });
-  if (group.empty()) {
-    add_error(path, last_.error.empty() ? "its container has no such member; info lists them"
-                                        : last_.error);
-  } else {
-    add_members(std::move(group), name, name.size() + 1, true);
-  }
+  if (!add_from(last_, name, path))
+    add_error(path, "its container has no such member; info lists them");
   return true;
 }
 

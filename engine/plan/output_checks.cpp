@@ -107,8 +107,16 @@ class OutputChecker {
 void check_outputs(const Request& request, const Plan& plan) {
   if (!request.output && !request.in_place && request.reserved_outputs.empty()) return;
   OutputChecker checker(request, plan);
+  std::set<const io::Source*> claimed_archives;
   for (const Job& job : plan.jobs) {
-    if (!job.output.empty()) checker.claim(job.output, job.source.name, request.in_place);
+    if (job.output.empty()) continue;
+    checker.claim(job.output, job.source.name, request.in_place);
+    if (!plan.into_archive) continue;
+    for (const InnerArchive& inner : inner_archives(job)) {
+      if (claimed_archives.insert(inner.source).second)
+        checker.claim(io::join_path(request.output.value_or(""), inner.path), inner.source->name,
+                      false);
+    }
   }
   if (plan.into_archive && request.output) checker.claim(*request.output, "-o", false);
   for (const auto& [path, purpose] : request.reserved_outputs) checker.claim(path, purpose, false);

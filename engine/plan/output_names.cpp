@@ -10,9 +10,30 @@ namespace {
 
 using Kind = io::FileStatus::Kind;
 
+/// The path of a source in an output archive. `archives` are those that it lies in.
+std::string path_in_output(const io::Source& source, std::size_t mirrored_from,
+                           const std::vector<InnerArchive>& archives) {
+  if (archives.empty()) return source.name.substr(mirrored_from);
+  return archives.back().path + source.name.substr(archives.back().source->name.size());
+}
+
+void add_inner_archives(const io::Source& source, std::size_t mirrored_from,
+                        std::vector<InnerArchive>& archives) {
+  if (!source.member || !source.member->holder || source.container_length < mirrored_from) return;
+  const io::Source& holder = *source.member->holder;
+  add_inner_archives(holder, mirrored_from, archives);
+  const io::Container* const kind = io::all_containers()[source.member->container];
+  // An archive is written without compression, so its name loses that suffix.
+  if (kind->write != nullptr)
+    archives.push_back(
+        {&holder, kind, io::inner_name(path_in_output(holder, mirrored_from, archives))});
+}
+
 /// The name in a folder of outputs: the input's own, with another extension if its format changes.
-std::string mirrored_name(const Request& request, const Job& job) {
-  std::string name = job.source.name.substr(job.mirrored_from);
+std::string mirrored_name(const Request& request, const Plan& plan, const Job& job) {
+  std::string name = plan.into_archive
+                         ? path_in_output(job.source, job.mirrored_from, inner_archives(job))
+                         : job.source.name.substr(job.mirrored_from);
   if (job.is_copied) return name;
   if (job.source.member && job.source.member->array)
     return name + '.' + request.format.value_or("npy");
@@ -42,6 +63,12 @@ void check_single_output(const Request& request, const std::string& output) {
 }
 
 }  // namespace
+
+std::vector<InnerArchive> inner_archives(const Job& job) {
+  std::vector<InnerArchive> archives;
+  add_inner_archives(job.source, job.mirrored_from, archives);
+  return archives;
+}
 
 const io::Container* output_archive(const Request& request) {
   if (request.command != Command::gray || !request.output ||
@@ -87,7 +114,7 @@ void name_outputs(const Request& request, Plan& plan) {
       throw UsageError(fmt::format("{}: a pipe needs -o FILE", job.source.name));
     }
     job.output = request.in_place   ? job.source.name
-                 : plan.into_folder ? io::join_path(output, mirrored_name(request, job))
+                 : plan.into_folder ? io::join_path(output, mirrored_name(request, plan, job))
                                     : output;
   }
 }

@@ -43,6 +43,7 @@ Plan make_plan(const Request& request) {
   check_outputs(request, plan);
   mark_samples(plan);
   if (request.shard.count > 1) keep_shard(request.shard, plan);
+  gather_scattered(plan);
   return plan;
 }
 

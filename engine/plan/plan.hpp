@@ -8,6 +8,13 @@
 #include "io/file/status.hpp"
 #include "io/source.hpp"
 
+namespace grayhound::io {
+struct Container;
+}
+
+// The plan turns a request's inputs into a list of jobs before any work starts. It expands folders,
+// lists and containers, keeps what the command takes, names and checks the outputs, and marks the
+// samples. Whatever is wrong with one input becomes a job that fails, so the others still run.
 namespace grayhound::engine {
 
 /// One input, and for gray, where it goes.
@@ -74,6 +81,16 @@ struct Assignment {
 /// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError
 /// for outputs that collide or would replace an input, and FileError for a list it cannot read.
 Plan make_plan(const Request& request);
+
+/// An archive inside an input, which gray rewrites inside the archive that it writes.
+struct InnerArchive {
+  const io::Source* source;
+  const io::Container* kind;
+  std::string path;  ///< From the top of the output, through any other such archive.
+};
+
+/// Those that a job's output lies in, from the outermost.
+std::vector<InnerArchive> inner_archives(const Job& job);
 
 /// One past the last job of the sample that begins at `first`.
 std::size_t end_of_sample(const Plan& plan, std::size_t first);

@@ -13,9 +13,17 @@
 namespace grayhound::engine {
 namespace {
 
+/// What stands for a job in its sample. An .npz file or a science file in an archive is one label.
+const io::Source& file_of(const Job& job) {
+  const auto& member = job.source.member;
+  const bool is_in_label =
+      member && member->holder && is_named_as_container_of_arrays(member->holder->name);
+  return is_in_label ? *member->holder : job.source;
+}
+
 /// The names of tensors have dots for another reason, and so do those in an .npz file.
 bool can_be_in_sample(const Plan& plan, const Job& job) {
-  const io::Source& source = job.source;
+  const io::Source& source = file_of(job);
   if (!source.member) return plan.into_archive && !job.is_failed_listing();
   return source.member->kind == io::Member::Kind::file &&
          io::extension_of(source.name.substr(0, source.container_length)) != "npz";
@@ -23,13 +31,13 @@ bool can_be_in_sample(const Plan& plan, const Job& job) {
 
 /// "pets/cat" for "pets/cat.0.jpg".
 std::string_view stem_of(const Job& job) {
-  const std::string_view name = job.source.name;
+  const std::string_view name = file_of(job).name;
   return name.substr(0, name.find('.', name.rfind('/') + 1));
 }
 
 /// ".0" for "cat.0.jpg", ".10.30" for "cam.10.30.seg.png", and nothing for "cat.jpg".
 std::string_view number_of(const Job& job) {
-  const std::string_view rest = std::string_view(job.source.name).substr(stem_of(job).size());
+  const std::string_view rest = std::string_view(file_of(job).name).substr(stem_of(job).size());
   std::size_t size = 0;
   while (size < rest.size()) {
     const std::size_t end = std::min(rest.find_first_not_of("0123456789", size + 1), rest.size());

@@ -2,12 +2,35 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
+
 namespace grayhound::engine {
+namespace {
+
+bool glob_matches(const std::string& pattern, const std::string& name) {
+  return pattern == name || ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+}  // namespace
+
+bool Selector::would_match(const std::string& name) const {
+  return std::ranges::any_of(
+      patterns_, [&](const std::string& pattern) { return glob_matches(pattern, name); });
+}
+
+bool Selector::may_match_inside(const std::string& name) const {
+  const std::string folder = name + '/';
+  return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
+    const std::size_t wildcard = pattern.find_first_of("*?[\\");
+    return pattern.starts_with(folder) ||
+           (wildcard != std::string::npos && folder.starts_with(pattern.substr(0, wildcard)));
+  });
+}
 
 bool Selector::matches(const std::string& name) {
   bool any = false;
   for (std::size_t i = 0; i < patterns_.size(); ++i) {
-    if (patterns_[i] != name && ::fnmatch(patterns_[i].c_str(), name.c_str(), 0) != 0) continue;
+    if (!glob_matches(patterns_[i], name)) continue;
     has_matched_[i] = true;
     any = true;
   }

@@ -16,6 +16,11 @@ class Selector {
   /// False if there is no pattern. `name` is a path inside a container or a folder.
   bool matches(const std::string& name);
 
+  /// Whether a pattern matches the name, without counting that as its match.
+  [[nodiscard]] bool would_match(const std::string& name) const;
+  /// Whether a pattern could match a path that begins with this name and a slash.
+  [[nodiscard]] bool may_match_inside(const std::string& name) const;
+
   /// If a pattern has matched nothing, leaves only errors in the plan. A typing error must neither
   /// give a partial result nor change a file.
   void require_matches(Plan& plan) const;

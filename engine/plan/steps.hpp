@@ -32,7 +32,10 @@ std::string holds_nothing(const Request& request, std::span<const std::string> p
 /// The kind of archive that gray's output is named as, or null.
 const io::Container* output_archive(const Request& request);
 
-/// Makes jobs of the members of containers.
+/// Whether a file has the name of an .npz file, or of a container that holds only arrays.
+bool is_named_as_container_of_arrays(const std::string& name);
+
+/// Makes jobs of the members of containers, and of the containers among those.
 class MemberFinder {
  public:
   MemberFinder(const Request& request, Selector& selector, Plan& plan)
@@ -43,7 +46,8 @@ class MemberFinder {
   void list_ahead(std::vector<std::string> paths);
   /// If the job's file is a container, adds its members and returns true.
   bool add_container(const Job& file, bool is_named);
-  /// The same for a path that leads into a container.
+  /// The same for a path that leads into a container. Only the last container's listing is kept, so
+  /// the paths must come in sorted order.
   bool add_path(const std::string& path);
 
  private:
@@ -53,22 +57,44 @@ class MemberFinder {
     std::vector<Job> members;
     std::vector<std::size_t> by_name;
     std::string error;  ///< Of the damage that ended it.
+    /// The listings of the members that paths have led into, by their places.
+    std::map<std::size_t, std::unique_ptr<Listing>> inner;
+
+    [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
+    /// The members whose names begin so, in stored order.
+    [[nodiscard]] std::vector<Job> starting_with(const std::string& prefix) const;
   };
 
-  [[nodiscard]] Listing read_listing(const std::string& path) const;
+  /// What some members come to once the containers among them are opened.
+  struct Found {
+    std::vector<Job> members;
+    std::vector<std::pair<std::string, std::string>> errors;  ///< Each is a name and a cause.
+  };
+
+  [[nodiscard]] Listing read_listing(const io::Source& source, const io::FileStatus& status) const;
   bool list(const std::string& path);
-  void add_members(std::vector<Job> members, const std::string& root, std::size_t mirrored_from,
-                   bool is_named);
+  Listing& inner_listing(Listing& outer, std::size_t place) const;
+  [[nodiscard]] bool opens_found(const Job& member) const;
+  void open_containers(std::vector<Job> members, Found& found) const;
+  bool add_from(Listing& listing, const std::string& name, const std::string& path);
+  void add_named_member(Job job);
+  void add_members(const Listing& listing, std::vector<Job> members, const std::string& root,
+                   std::size_t mirrored_from, bool is_named);
+  void select(std::vector<Job>& members, const std::string& root);
   void mark_unwanted(std::vector<Job>& members);
+  void refuse_ambiguous(Found& found, const std::string& root) const;
   [[nodiscard]] bool is_data(const Job& member) const;
   void add_error(const std::string& name, std::string cause);
 
   const Request& request_;
   Selector& selector_;
   Plan& plan_;
-  Listing last_;  ///< A list of inputs often names many members of one container.
+  Listing last_;
   std::map<std::string, Listing> ahead_;
 };
+
+/// Gives a gathering to the members that the jobs take out of order from sequential containers.
+void gather_scattered(Plan& plan);
 
 /// Sets Job::continues_sample.
 void mark_samples(Plan& plan);

@@ -19,6 +19,7 @@ bool is_image_of_floats(const io::Format& format, io::Input& input) {
 /// not known to hold any. A file that cannot be examined gives the reason for that.
 std::string numbers_in(const io::Source& source) try {
   if (source.member && source.member->kind == io::Member::Kind::other) return source.member->error;
+  if (source.member && source.member->array) return "it is an array; name it as an input";
   if (io::is_in_zarr_array(source.name)) return io::kZarrArray.advice();
   io::Input input = source.open({});
   const std::string extension = source.extension();
@@ -39,9 +40,11 @@ std::string numbers_in(const io::Source& source) try {
 }
 
 /// Whether a file that is copied may have pictures that a user would expect to be converted.
-bool may_hold_pictures(const std::string& name) {
+bool may_hold_pictures(const io::Source& source) {
+  const std::string& name = source.name;
   const io::Container* const container = io::container_of_name(name);
-  if (container != nullptr) return container->write != nullptr && io::extension_of(name) != "npz";
+  // An archive in an archive is copied only if it holds no files.
+  if (container != nullptr) return !source.member && !is_named_as_container_of_arrays(name);
   const io::Format* const inner = io::format_of_extension(io::Source{name}.extension());
   return (inner != nullptr && !inner->array && io::compression_of_name(name)) ||
          !io::unread_pictures({&name, 1}).empty();
@@ -56,7 +59,7 @@ void add_unwanted(const Request& request, Job found, Plan& plan) {
   const bool is_missing = found.status.kind == io::FileStatus::Kind::missing;
   if (plan.into_archive && (is_file || is_missing) &&
       (!source.member || source.member->kind == io::Member::Kind::file)) {
-    if (may_hold_pictures(source.name))
+    if (may_hold_pictures(source))
       plan.notes.push_back(
           {source.name, "it is copied as it is, so its pictures keep their colour"});
     found.is_copied = true;

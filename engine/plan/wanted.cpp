@@ -55,13 +55,15 @@ std::string remedy_for(std::span<const std::string> passed_over) {
 
 bool is_wanted(const Request& request, const io::Source& source) try {
   const io::ReadOptions& read = request.read;
+  // --slice can cut a picture out of an array of any shape.
+  const bool is_sliced = !request.slice.empty();
   if (source.member && source.member->array) {
     if (request.command != Command::gray || read.layout || read.pixel) return true;
     // A matrix is a picture in a science file, but not in a checkpoint.
     const io::Shape& shape = source.member->array->header.shape;
     const auto holds = io::all_containers()[source.member->container]->holds;
-    return has_colour_shape(shape) ||
-           (shape.size() == 2 && holds == io::Container::Holds::variables);
+    return has_colour_shape(shape) || (holds == io::Container::Holds::variables &&
+                                       (shape.size() == 2 || (is_sliced && shape.size() > 2)));
   }
   // Only odd names cost a look inside.
   const std::string extension = source.extension();
@@ -85,7 +87,7 @@ bool is_wanted(const Request& request, const io::Source& source) try {
   if (about_arrays && output_archive(request) == nullptr) return true;
   // On the way into an archive, a list of numbers is a label whatever the options say of images.
   const io::Shape shape = io::read_npy_header(input, DType::bf16).shape;
-  return about_arrays ? read.size || shape.size() > 1 : has_colour_shape(shape);
+  return about_arrays || is_sliced ? read.size || shape.size() > 1 : has_colour_shape(shape);
 } catch (const FileError&) {
   // It cannot be told, so let it fail in the open.
   return true;

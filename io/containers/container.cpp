@@ -30,8 +30,7 @@ const Container* container_of_name(const std::string& name) {
   return nullptr;
 }
 
-const Container* container_of_file(const std::string& path) {
-  const Source source{path};
+const Container* container_of_file(const Source& source) {
   if (format_of_extension(source.extension()) != nullptr) return nullptr;
   Input input = source.open({});
   Bytes head;
@@ -39,18 +38,22 @@ const Container* container_of_file(const std::string& path) {
     head = input.peek(kHeadBytes);
   } catch (const StreamError&) {
     // Whoever reads the file meets the damage again, and reports it.
-    return container_of_name(path);
+    return container_of_name(source.name);
   }
   if (format_of_content(head, {}, Match::certain) != nullptr) return nullptr;
   for (const Container* container : all_containers()) {
     if (container->recognise(head)) return container;
   }
-  return container_of_name(path);
+  return container_of_name(source.name);
 }
 
-void list_members(const Container& container, const std::string& path, const MemberSink& sink) {
-  const auto file = ContainerFile::get(path);
-  MemberList members(std::ranges::find(all_containers(), &container) - all_containers().begin());
+void list_members(const Container& container, const Source& source, const MemberSink& sink) {
+  // A zip's checksum covers all that an archive in it holds.
+  if (source.member && source.member->crc) source.open({.raw = true}).finish();
+  const auto file = ContainerFile::get(source);
+  MemberList members(std::ranges::find(all_containers(), &container) - all_containers().begin(),
+                     file->is_sequential(),
+                     source.member ? std::make_shared<Source>(source) : nullptr);
   Input stream = file->stream();
   std::exception_ptr failure;
   try {

@@ -7,6 +7,9 @@
 #include "io/file/output.hpp"
 #include "io/read_options.hpp"
 
+// A container holds files or arrays under names. Listing one gives a Member for each, which says
+// where its data lies, so any thread or rank can open it later without the listing. The container's
+// own bytes come from a ContainerFile, and may themselves be a member of an archive.
 namespace grayhound::io {
 
 /// Real files stay far below this. It keeps a damaged one from taking all memory.
@@ -52,11 +55,11 @@ std::span<const Container* const> all_containers();
 const Container* container_of_name(const std::string& name);
 
 /// By content, and failing that by name. Null for a file that has an image's or array's extension.
-const Container* container_of_file(const std::string& path);
+const Container* container_of_file(const Source& source);
 
 /// Gives the members in stored order. Their names are relative, and have no "." or empty part.
 /// Throws FileError if the container is cut or damaged. The members that were whole have reached
 /// the sink by then, except those that a wrong checksum covers.
-void list_members(const Container& container, const std::string& path, const MemberSink& sink);
+void list_members(const Container& container, const Source& source, const MemberSink& sink);
 
 }  // namespace grayhound::io

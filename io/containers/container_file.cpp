@@ -3,98 +3,115 @@
 #include <fcntl.h>
 
 #include <deque>
+#include <map>
+
+#include "io/containers/container.hpp"
+#include "io/containers/shared_stream.hpp"
+#include "io/source.hpp"
 
 namespace grayhound::io {
 namespace {
 
-constexpr std::size_t kMostOpen = 4;
-constexpr std::size_t kMostIdleCursors = 32;
-// A part up to this size is copied out at once, which frees its cursor for the next.
+// A part up to this size is copied out at once, so that a slow job does not hold the stream up.
 constexpr std::uint64_t kMostCopied = std::uint64_t{4} << 20U;
 constexpr std::uint64_t kMostUnpacked = std::uint64_t{2} << 30U;
 
-}  // namespace
+/// The version of a file, and then the place of each member on the way down from it.
+using ContainerKey = std::vector<std::uint64_t>;
 
-/// Gives its cursor back when it is done, unless a read has failed.
-class ContainerFile::CursorSlice final : public ByteSource {
- public:
-  CursorSlice(std::shared_ptr<ContainerFile> file, std::uint64_t offset, std::uint64_t size)
-      : file_(std::move(file)), cursor_(file_->take_cursor(offset)), left_(size) {}
-
-  ~CursorSlice() override {
-    const std::scoped_lock lock(file_->mutex_);
-    // The room was reserved, so this cannot throw.
-    if (!failed_ && file_->idle_cursors_.size() < kMostIdleCursors)
-      file_->idle_cursors_.push_back(std::move(cursor_));
+ContainerKey key_of(const Source& source) {
+  if (source.member) {
+    ContainerKey key = key_of(source.container());
+    key.insert(key.end(), {source.member->offset, source.member->packed_size});
+    return key;
   }
+  const FileStatus status = status_of(source.name);
+  return {status.id.device, status.id.inode, status.size,
+          static_cast<std::uint64_t>(status.modified.tv_sec),
+          static_cast<std::uint64_t>(status.modified.tv_nsec)};
+}
 
-  std::size_t read(void* to, std::size_t /*least*/, std::size_t most) override {
-    const std::size_t size = std::min<std::uint64_t>(most, left_);
-    failed_ = true;
-    cursor_->read_exactly(to, size);
-    failed_ = false;
-    left_ -= size;
-    return size;
+class OpenContainers {
+ public:
+  /// Returns the one that is open under this key. If there is none, `candidate` becomes it.
+  std::shared_ptr<ContainerFile> find(const ContainerKey& key,
+                                      const std::shared_ptr<ContainerFile>& candidate = {}) {
+    // Closing a container may take a library's lock, so it happens after ours is released.
+    std::shared_ptr<ContainerFile> evicted;
+    const std::scoped_lock lock(mutex_);
+    const auto entry = alive_.find(key);
+    std::shared_ptr<ContainerFile> file = entry != alive_.end() ? entry->second.lock() : nullptr;
+    if (!file) {
+      if (!candidate) return nullptr;
+      std::erase_if(alive_, [](const auto& other) { return other.second.expired(); });
+      file = candidate;
+      alive_[key] = file;
+    }
+    std::erase(recent_, file);
+    recent_.push_front(file);
+    if (recent_.size() > ContainerFile::kMostOpen) {
+      evicted = std::move(recent_.back());
+      recent_.pop_back();
+    }
+    return file;
   }
 
  private:
-  std::shared_ptr<ContainerFile> file_;
-  std::unique_ptr<Input> cursor_;
-  std::uint64_t left_;
-  bool failed_ = false;
+  std::mutex mutex_;
+  std::map<ContainerKey, std::weak_ptr<ContainerFile>> alive_;
+  std::deque<std::shared_ptr<ContainerFile>> recent_;
 };
 
-std::shared_ptr<ContainerFile> ContainerFile::get(const std::string& path) {
-  static std::mutex mutex;
-  // Never destroyed: at exit, a library may have shut down before its handles could be closed.
-  static auto& recent = *new std::deque<std::shared_ptr<ContainerFile>>;
-  const FileStatus now = status_of(path);
-  const auto version = [](const FileStatus& status) {
-    return std::tuple(status.id, status.size, status.modified.tv_sec, status.modified.tv_nsec);
-  };
-  const std::scoped_lock lock(mutex);
-  for (const auto& file : recent) {
-    if (version(file->status_) == version(now)) return file;
+}  // namespace
+
+std::shared_ptr<ContainerFile> ContainerFile::get(const Source& source) {
+  // It is never destroyed: at exit, a library may have shut down before its handles are closed.
+  static auto& open = *new OpenContainers;
+  const ContainerKey key = key_of(source);
+  if (auto file = open.find(key)) return file;
+  if (!source.member) return open.find(key, std::make_shared<ContainerFile>(source.name));
+  return open.find(
+      key, std::make_shared<ContainerFile>(source.name, get(source.container()), *source.member));
+}
+
+ContainerFile::ContainerFile(std::string path) : path_(std::move(path)) {
+  const auto file = std::make_shared<Descriptor>(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!*file) throw_errno();
+  const FileStatus status = status_of(file->get());
+  is_folder_ = status.kind == FileStatus::Kind::folder;
+  origin_.region = {.file = file, .size = is_folder_ ? 0 : status.size};
+  examine();
+}
+
+ContainerFile::ContainerFile(std::string path, std::shared_ptr<ContainerFile> outer, Member member)
+    : path_(std::move(path)) {
+  if (!member.error.empty()) throw FileError(member.error);
+  if (!member.compression && member.stored_parts.empty()) {
+    origin_.region = outer->gathered(member);
+    if (!outer->is_sequential())
+      origin_.region = outer->whole().part({member.offset, member.packed_size});
   }
-  recent.push_front(std::make_shared<ContainerFile>(path));
-  if (recent.size() > kMostOpen) recent.pop_back();
-  return recent.front();
+  // The listing has held the whole against this checksum, and the members read only parts.
+  member.crc.reset();
+  origin_.member = std::make_shared<Member>(std::move(member));
+  origin_.outer = std::move(outer);
+  examine();
 }
 
-ContainerFile::ContainerFile(std::string path)
-    : path_(std::move(path)),
-      file_(std::make_shared<Descriptor>(::open(path_.c_str(), O_RDONLY | O_CLOEXEC))) {
-  if (!*file_) throw_errno();
-  status_ = status_of(file_->get());
-  compression_ = compression_of_content(stream().peek(16));
-  if (compression_) idle_cursors_.reserve(kMostIdleCursors);
+void ContainerFile::examine() {
+  origin_.compression = compression_of_content(stream().peek(16));
+  if (origin_.region && !origin_.compression) return;
+  shared_ = std::make_shared<SharedStream>(
+      [origin = origin_, path = path_] { return origin.open(path); });
 }
 
-Input ContainerFile::stream() const {
-  Input input(path_, file_bytes(file_, 0, status_.size));
-  if (!compression_) return input;
-  return {path_, decompress(*compression_, std::move(input))};
+Input ContainerFile::Origin::open(const std::string& path) const {
+  Input input(path, region ? region->bytes() : outer->open(*member, {}));
+  if (!compression) return input;
+  return {path, decompress(*compression, std::move(input))};
 }
 
-std::unique_ptr<Input> ContainerFile::take_cursor(std::uint64_t offset) {
-  std::unique_lock lock(mutex_);
-  const auto distance = [&](const auto& cursor) {
-    return cursor->position() <= offset ? offset - cursor->position() : ~std::uint64_t{0};
-  };
-  std::unique_ptr<Input> cursor;
-  const auto nearest = std::ranges::min_element(idle_cursors_, {}, distance);
-  if (nearest != idle_cursors_.end() && (*nearest)->position() <= offset) {
-    cursor = std::move(*nearest);
-    idle_cursors_.erase(nearest);
-  } else if (idle_cursors_.size() == kMostIdleCursors) {
-    idle_cursors_.erase(idle_cursors_.begin());
-  }
-  lock.unlock();
-  if (!cursor) cursor = std::make_unique<Input>(stream());
-  const std::uint64_t gap = offset - cursor->position();
-  if (cursor->skip(gap) != gap) throw_truncated();
-  return cursor;
-}
+Input ContainerFile::stream() const { return origin_.open(path_); }
 
 void ContainerFile::finish(Input& stream) {
   if (const std::scoped_lock lock(mutex_); unpacked_) {
@@ -104,58 +121,61 @@ void ContainerFile::finish(Input& stream) {
   stream.finish();
 }
 
-std::shared_ptr<const ByteVector> ContainerFile::copy_of(std::uint64_t offset, std::uint64_t size) {
-  const auto copy = std::make_shared<ByteVector>(size);
-  CursorSlice(shared_from_this(), offset, size).read(copy->data(), size, size);
-  return copy;
+std::unique_ptr<ByteSource> ContainerFile::open(const Member& member, const ReadOptions& options) {
+  if (!member.error.empty()) throw FileError(member.error);
+  if (const auto read = all_containers()[member.container]->open)
+    return read(*this, member, options);
+  if (const auto region = gathered(member)) return region->bytes();
+  return slice(member.offset, member.size);
 }
 
 std::unique_ptr<ByteSource> ContainerFile::slice(std::uint64_t offset, std::uint64_t size) {
-  if (!compression_) return seekable_slice(offset, size);
-  if (size > kMostCopied) return std::make_unique<CursorSlice>(shared_from_this(), offset, size);
-  const auto copy = copy_of(offset, size);
+  if (!shared_) return seekable_slice(offset, size);
+  auto part = shared_->part({offset, size});
+  if (size > kMostCopied) return part;
+  const auto copy = std::make_shared<ByteVector>(size);
+  part->read(copy->data(), size, size);
   return memory_bytes(*copy, copy);
 }
 
-ContainerFile::FetchedTargets ContainerFile::fetch(const LinkTargets& targets) {
-  std::vector<Extent> in_order = *targets;
-  std::ranges::sort(in_order);
-  FetchedTargets run{.targets = targets};
-  for (const Extent& target : in_order) {
+std::optional<Region> ContainerFile::gathered(const Member& member) {
+  if (!shared_ || !member.gathering) return std::nullopt;
+  const Gathering& gathering = *member.gathering;
+  const std::scoped_lock lock(gathering.mutex);
+  if (!std::exchange(gathering.is_done, true)) {
+    std::vector<Extent> parts = gathering.parts;
+    std::ranges::sort(parts);
+    parts.erase(std::unique(parts.begin(), parts.end()), parts.end());
+    std::uint64_t total = 0;
+    for (const Extent& part : parts) total += part.size;
     try {
-      run.copies.emplace(target, copy_of(target.begin, target.size));
+      Scratch scratch(total);
+      for (const Extent& part : parts)
+        gathering.copies.emplace(part, scratch.take(*shared_->part(part), part.size));
     } catch (const FileError&) {
-      // The earlier targets still count. A link to this or a later one meets the damage by itself.
-      break;
+      // The parts that are left are read from the stream, which is slow but reports any damage.
+      gathering.is_done = true;
     }
   }
-  return run;
-}
-
-std::unique_ptr<ByteSource> ContainerFile::linked_slice(Extent part, const LinkTargets& targets) {
-  if (!compression_) return seekable_slice(part.begin, part.size);
-  const std::scoped_lock lock(links_mutex_);
-  if (targets != latest_run_.targets && targets != earlier_run_.targets) {
-    earlier_run_ = std::exchange(latest_run_, {});
-    latest_run_ = fetch(targets);
-  }
-  const auto& copies = (targets == latest_run_.targets ? latest_run_ : earlier_run_).copies;
-  const auto copy = copies.find(part);
-  if (copy == copies.end()) return slice(part.begin, part.size);
-  return memory_bytes(*copy->second, copy->second);
+  const auto copy = gathering.copies.find({member.offset, member.packed_size});
+  if (copy == gathering.copies.end()) return std::nullopt;
+  return copy->second;
 }
 
 std::shared_ptr<const ByteVector> ContainerFile::unpacked() {
   const std::scoped_lock lock(mutex_);
-  if (!compression_ || unpacked_) return unpacked_;
+  if ((!origin_.compression && !origin_.member) || unpacked_) return unpacked_;
   const auto bytes = std::make_shared<ByteVector>();
+  if (!origin_.compression && origin_.member->size <= kMostUnpacked)
+    bytes->reserve(origin_.member->size);
   Input input = stream();
   try {
     for (Bytes next = input.peek_some(); !next.empty(); next = input.peek_some()) {
-      if (bytes->size() + next.size() > kMostUnpacked)
+      if (bytes->size() + next.size() > kMostUnpacked) {
         throw FileError(
-            "a compressed file of this kind is read in memory, up to a limit of 2 GiB; decompress "
-            "it first");
+            "a file of this kind that is compressed or in an archive is read in memory, up to a "
+            "limit of 2 GiB; unpack it first");
+      }
       append(*bytes, next);
       input.skip(next.size());
     }
@@ -166,14 +186,22 @@ std::shared_ptr<const ByteVector> ContainerFile::unpacked() {
   return unpacked_ = bytes;
 }
 
+Region ContainerFile::whole() {
+  if (origin_.region && !origin_.compression) return *origin_.region;
+  const std::scoped_lock lock(mutex_);
+  if (copy_) return *copy_;
+  if (origin_.compression || unpacked_) {
+    const auto bytes = unpacked();
+    return copy_.emplace(Region{.memory = bytes, .size = bytes->size()});
+  }
+  const std::uint64_t size = origin_.member->size;
+  return copy_.emplace(Scratch(size).take(*shared_->part({0, size}), size));
+}
+
 std::unique_ptr<ByteSource> ContainerFile::seekable_slice(std::uint64_t offset,
                                                           std::optional<std::uint64_t> size) {
-  const auto bytes = unpacked();
-  const std::uint64_t all = bytes ? bytes->size() : status_.size;
-  if (offset > all || size > all - offset) throw_truncated();
-  const std::uint64_t length = size.value_or(all - offset);
-  return bytes ? memory_bytes(Bytes(*bytes).subspan(offset, length), bytes)
-               : file_bytes(file_, offset, length);
+  const Region all = whole();
+  return all.part({offset, size.value_or(all.size - offset)}).bytes();
 }
 
 std::shared_ptr<void> ContainerFile::handle(const std::function<std::shared_ptr<void>()>& open) {

@@ -15,12 +15,18 @@ std::string relative_name(std::string_view name) {
 
 }  // namespace
 
+void MemberList::place(Member& member) const {
+  member.container = container_;
+  member.is_sequential = is_sequential_;
+  member.holder = holder_;
+}
+
 void MemberList::add(std::string_view name, Member member, std::uint64_t end) {
   if (entries_.size() == kMostMembers) {
     throw FileError(
         fmt::format("it has more than the limit of {} members", with_commas(kMostMembers)));
   }
-  member.container = container_;
+  place(member);
   entries_.push_back({relative_name(name), std::move(member), end});
 }
 
@@ -33,19 +39,12 @@ void MemberList::add_hard_link(std::string_view name, std::string_view target, s
                end);
   }
   Member member = entries_[found->second].member;
-  member.link_targets = join_run({member.offset, member.packed_size});
+  if (is_sequential_) {
+    if (!link_targets_) link_targets_ = std::make_shared<Gathering>();
+    link_targets_->parts.push_back({member.offset, member.packed_size});
+    member.gathering = link_targets_;
+  }
   add(name, std::move(member), end);
-}
-
-LinkTargets MemberList::join_run(Extent target) {
-  constexpr std::uint64_t kMostRunBytes = std::uint64_t{256} << 20U;
-  if (target.size > kMostRunBytes) return nullptr;
-  if (run_.seen.contains(target)) return run_.targets;
-  if (run_.bytes + target.size > kMostRunBytes) run_ = {};
-  run_.seen.insert(target);
-  run_.targets->push_back(target);
-  run_.bytes += target.size;
-  return run_.targets;
 }
 
 void MemberList::clear() {

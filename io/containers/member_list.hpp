@@ -3,7 +3,6 @@
 #include <deque>
 #include <functional>
 #include <limits>
-#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -22,15 +21,18 @@ using MemberSink = std::function<void(std::string name, Member)>;
 /// checksum there says whether they count.
 class MemberList {
  public:
-  /// `container` is the row in the table of containers.
-  explicit MemberList(std::size_t container) : container_(container) {}
+  /// `container` is the row in the table of containers, and the others are as in Member.
+  MemberList(std::size_t container, bool is_sequential, std::shared_ptr<const Source> holder)
+      : container_(container), is_sequential_(is_sequential), holder_(std::move(holder)) {}
+
+  /// Tells a member which container it lies in. add() does this too.
+  void place(Member& member) const;
 
   /// The member and its header lie in the first `end` bytes of the decompressed container.
   void add(std::string_view name, Member member,
            std::uint64_t end = std::numeric_limits<std::uint64_t>::max());
   /// The link gets the data that `target` would have at this point of unpacking.
   void add_hard_link(std::string_view name, std::string_view target, std::uint64_t end);
-  [[nodiscard]] std::uint8_t container() const { return container_; }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   void clear();
 
@@ -46,18 +48,10 @@ class MemberList {
     std::uint64_t end;
   };
 
-  /// The latest hard links, with each of their targets once.
-  struct Run {
-    std::shared_ptr<std::vector<Extent>> targets = std::make_shared<std::vector<Extent>>();
-    std::set<Extent> seen;
-    std::uint64_t bytes = 0;
-  };
-
-  /// Adds a link to the latest run, or to a new one if that is full.
-  LinkTargets join_run(Extent target);
-
   std::uint8_t container_;
-  Run run_;
+  bool is_sequential_;
+  std::shared_ptr<const Source> holder_;
+  std::shared_ptr<Gathering> link_targets_;
   std::deque<Entry> entries_;
   /// It covers the first `indexed_` entries. Only a hard link brings it up to date.
   std::unordered_map<std::string, std::size_t> index_;

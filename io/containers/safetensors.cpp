@@ -27,7 +27,10 @@ Member member_of(const Json& tensor, std::uint64_t data_start) {
   header.type = type.value_or(DType::u8);
   header.boolean = name == "BOOL";
   if (name.starts_with("F8_")) header.minifloat = minifloat_of("f8" + lower_case(name.substr(3)));
-  Member member{.kind = Member::Kind::array, .offset = data_start + begin, .size = end - begin};
+  Member member{.kind = Member::Kind::array,
+                .offset = data_start + begin,
+                .size = end - begin,
+                .packed_size = end - begin};
   if (!type && !header.boolean && header.minifloat == Minifloat::none) {
     member.error = fmt::format("its type, {}, is not supported", name);
   } else if (header.bytes() != member.size) {

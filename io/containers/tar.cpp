@@ -132,9 +132,8 @@ class TarReader : Shield {
 
 std::unique_ptr<ByteSource> open_tar(ContainerFile& file, const Member& member,
                                      const ReadOptions& /*options*/) {
-  auto stored = member.link_targets
-                    ? file.linked_slice({member.offset, member.packed_size}, member.link_targets)
-                    : file.slice(member.offset, member.packed_size);
+  const auto gathered = file.gathered(member);
+  auto stored = gathered ? gathered->bytes() : file.slice(member.offset, member.packed_size);
   if (member.stored_parts.empty()) return stored;
   return sparse_bytes(std::move(stored), member.stored_parts, member.size);
 }

@@ -23,17 +23,17 @@ void apply_packing(Variable& variable) {
 }
 
 /// A coordinate as others refer to it. It has no dimensions, so that it never refers to itself.
-std::shared_ptr<const Member> coordinate_of(const Variable& variable, std::uint8_t container) {
+std::shared_ptr<const Member> coordinate_of(const Variable& variable, const MemberList& members) {
   const auto member = std::make_shared<Member>(variable.member);
   const auto array = std::make_shared<StoredArray>(variable.array);
   array->dimensions.clear();
-  member->container = container;
+  members.place(*member);
   member->size = array->header.bytes();
   member->array = array;
   return member;
 }
 
-void describe_axes(std::vector<Variable>& variables, std::uint8_t container) {
+void describe_axes(std::vector<Variable>& variables, const MemberList& members) {
   struct Vector {
     const Variable* variable;
     std::shared_ptr<const Member> coordinate;
@@ -55,7 +55,7 @@ void describe_axes(std::vector<Variable>& variables, std::uint8_t container) {
       const bool lies_along = vector->axes.empty() || vector->axes[0].coordinate == path;
       if (!lies_along || vector->array.header.shape[0] != variable.array.header.shape[axis])
         continue;
-      if (!coordinate) coordinate = coordinate_of(*vector, container);
+      if (!coordinate) coordinate = coordinate_of(*vector, members);
       dimension.coordinate = coordinate;
     }
   }
@@ -108,7 +108,7 @@ void list_cf_variables(std::vector<Variable> variables, MemberList& members) {
     variable.array.units = variable.text("units");
     variable.array.calendar = variable.text("calendar");
   }
-  describe_axes(variables, members.container());
+  describe_axes(variables, members);
   for (Variable& variable : variables) variable.add_to(members);
 }
 

@@ -1,6 +1,8 @@
 """Makes tar and zip archives of arrays, and says what should come of them."""
 
+import gzip
 import io
+import lzma
 import subprocess
 import tarfile
 import zipfile
@@ -22,9 +24,9 @@ def sums(members):
     return {name: int(values.sum()) for name, values in members.items()}
 
 
-def sums_in(archive, *args, code=0):
+def sums_in(archive, *args, **options):
     """What the program makes of each member."""
-    rows = run("sum", archive, "--per-file", "--json", *args, code=code).lines
+    rows = run("sum", archive, "--per-file", "--json", *args, **options).lines
     return {row["file"].split("/", 1)[1]: row["sum"] for row in rows}
 
 
@@ -52,6 +54,38 @@ def zip_of(members, method=zipfile.ZIP_STORED):
         for name, values in members.items():
             archive.writestr(zipfile.ZipInfo(name), npy(values), method)
     return file.getvalue()
+
+
+def archive_of(kind, files, level=1):
+    """`kind` is "tar", "tar.gz", "tar.xz", "zip" or "deflated.zip", and the files are bytes."""
+    file = io.BytesIO()
+    if kind.endswith("zip"):
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, data in files.items():
+                archive.writestr(zipfile.ZipInfo(name), data, 0 if kind == "zip" else 8, level)
+        return file.getvalue()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, data in files.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(data)
+            archive.addfile(header, io.BytesIO(data))
+    if kind == "tar.xz":
+        return lzma.compress(file.getvalue(), preset=level)
+    return gzip.compress(file.getvalue(), level) if kind == "tar.gz" else file.getvalue()
+
+
+def unpacked(data):
+    """The names and the bytes of the files in a zip or a plain tar."""
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return [(path, archive.read(path)) for path in archive.namelist()]
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        return [(entry.name, archive.extractfile(entry).read()) for entry in archive]
+
+
+def bytes_read_by_children():
+    """Linux adds the count of a child to its parent's."""
+    return int(Path("/proc/self/io").read_text().split()[1])
 
 
 def packed_by(command, members):

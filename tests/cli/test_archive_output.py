@@ -214,7 +214,7 @@ def test_folders_that_make_no_archive():
 
 
 def test_pictures_that_are_only_copied_get_a_note():
-    pack("in.tar", {"0.png": picture(), "0.cr2": b"II*\0", "1.tar": bytes(1024)})
+    pack("in.tar", {"0.png": picture(), "0.cr2": b"II*\0", "1.png.gz": b"x"})
     assert "2 files, such as in.tar/0.cr2" in run("gray", "in.tar", "-o", "g.tar").err
 
 

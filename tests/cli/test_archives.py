@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from archive_maker import unpacked
 from makers import encoded, noise, npy, write
 from program import DEVICE, refused, run, tree
 
@@ -28,14 +29,6 @@ def make_archive(name, files):
             write(f"packed/{path}", data)
         subprocess.run(["tar", "caf", name, "-C", "packed", *(f"./{p}" for p in files)], check=True)
     return name
-
-
-def members_of(name):
-    if name.endswith("zip"):
-        with zipfile.ZipFile(name) as archive:
-            return [(path, archive.read(path)) for path in archive.namelist()]
-    with tarfile.open(name) as archive:
-        return [(entry.name, archive.extractfile(entry).read()) for entry in archive]
 
 
 @pytest.fixture
@@ -71,7 +64,9 @@ def test_gray_writes_an_archive_in_the_same_order(files, output):
     run("gray", make_archive("a.tar.gz", files), "-o", output, "-j", 4)
     run("gray", "folder", "-o", "expected", "--device", "cpu")
     grays = tree("expected")
-    assert members_of(output) == [(path, grays.get(path, data)) for path, data in files.items()]
+    assert unpacked(Path(output).read_bytes()) == [
+        (path, grays.get(path, data)) for path, data in files.items()
+    ]
     before = Path(output).read_bytes()
     run("gray", "a.tar.gz", "-o", output, "--device", "cpu", "-j", 1)
     assert Path(output).read_bytes() == before
@@ -125,11 +120,11 @@ def test_no_member_leads_outside():
     refused("hist", "a.tar/link2.png", saying="it is a link")
 
 
-def test_containers_inside_are_passed_over():
+def test_compressed_files_inside_are_passed_over():
     inner = Path(make_archive("inner.zip", {"b.npy": npy(np.ones(5))})).read_bytes()
     files = {"a.npy": npy(np.ones(3)), "in.zip": inner, "c.npy.gz": gzip.compress(npy(np.ones(7)))}
     result = run("sum", make_archive("a.tar", files))
-    assert result.out == "3\n" and "2 other files passed over" in result.err
+    assert result.out == "8\n" and "1 other file passed over" in result.err
 
 
 @pytest.mark.device

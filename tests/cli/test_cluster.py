@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from archive_maker import arrays, sums, tar_of
+from archive_maker import archive_of, arrays, sums, tar_of
 from makers import encoded, noise, npy, records, save, write
 from program import BUILD, DEVICE, fault, needs_modules, run, tree
 
@@ -215,3 +215,14 @@ def test_slurm_tasks_that_mpi_does_not_join_stop_with_the_remedy():
     assert "srun --mpi=pmix" in result.err and result.out == ""
     assert run(*line, program=[MPI_PROGRAM], env={**alone, "SLURM_STEP_NUM_TASKS": 1}).out == "3\n"
     assert across(1, *line, env={"SLURM_STEP_NUM_TASKS": 4}).out == "3\n"
+
+
+def test_ranks_read_archives_inside_archives():
+    parts = {f"{i}.tgz": arrays(4, seed=i) for i in range(6)}
+    files = {name: gzip.compress(tar_of(part)) for name, part in parts.items()}
+    write("a.zip", archive_of("deflated.zip", files))
+    total = sum(sum(sums(part).values()) for part in parts.values())
+    assert across(2, "sum", "a.zip").out == f"{total}\n"
+    # A list that takes turns makes the plan gather the members.
+    paths = [f"a.zip/{i}.tgz/{i}-{turn}.npy" for turn in range(4) for i in range(6)]
+    assert across(2, "sum", *paths).out == f"{total}\n"

@@ -65,7 +65,7 @@ def netcdf_of(members):
 
 def hdf5_of(members):
     """The newer layout has checksums for its own structures."""
-    with h5py.File(made := io.BytesIO(), "w", libver="latest") as file:
+    with h5py.File(made := io.BytesIO(), "w", libver=("v110", "v110")) as file:
         for name, values in members.items():
             file.create_dataset(name, data=values, chunks=(20_000,), compression="gzip")
     return made.getvalue()

@@ -14,6 +14,7 @@ import pytest
 
 from archive_maker import (
     arrays,
+    bytes_read_by_children,
     flipped,
     packed_by,
     sums,
@@ -55,11 +56,6 @@ def test_a_hard_link_gets_what_its_target_held_then():
     write("a.tar", tar_of({"a.npy": ones, "b.npy": "a.npy"}) + tar_of({"a.npy": 2 * ones}))
     assert sums_in("a.tar") == {"a.npy": 10, "b.npy": 5}
     refused("sum", write("b.tar", tar_of({"b.npy": "a.npy"})), saying="hard link to a.npy")
-
-
-def bytes_read_by_children():
-    """Linux adds the count of a child to its parent's."""
-    return int(Path("/proc/self/io").read_text().split()[1])
 
 
 def test_links_in_any_order_take_one_pass_over_a_compressed_tar():

@@ -177,9 +177,9 @@ void fuzz_containers(Bytes data) {
   const Descriptor file(::memfd_create("fuzz", MFD_CLOEXEC));
   write_fully(file.get(), data.data(), data.size());
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-  const Container* const container = container_of_file(path);
+  const Container* const container = container_of_file({path});
   if (container == nullptr || container->name == "HDF5" || container->name == "FITS") return;
-  list_members(*container, path, [&](const std::string& name, Member member) {
+  list_members(*container, {path}, [&](const std::string& name, Member member) {
     require(!name.starts_with('/'), "a member's name is relative");
     if (member.kind == Member::Kind::other || member.size > 1 << 20) return;
     Input input =
