@@ -27,6 +27,8 @@ constexpr std::string_view kDecode = "decode it first, for instance with ffmpeg"
 constexpr std::string_view kOpenAlone = "give it as a file of its own, with its usual extension";
 
 constexpr Foreign kArrow{"an Arrow file", kExportArray, Content::numbers};
+constexpr Foreign kNiftiPair{"the header of a NIfTI pair", "name its .img file instead",
+                             Content::numbers};
 constexpr Foreign kOnnx{"an ONNX model", "export its weights as .npz or safetensors first",
                         Content::numbers};
 
@@ -67,8 +69,8 @@ constexpr std::array kSignatures{
     Signature{0, "MATLAB ", {"a MATLAB file", kExportArray, Content::numbers}},
     Signature{0, "GRIB", {"a GRIB file", kExportArray, Content::numbers}},
     Signature{0, "NRRD000", {"an NRRD file", kExportArray, Content::numbers}},
-    Signature{344, "n+1\0"sv, {"a NIfTI file", kExportArray, Content::numbers}},
-    Signature{4, "n+2\0\r\n"sv, {"a NIfTI file", kExportArray, Content::numbers}},
+    Signature{344, "ni1\0"sv, kNiftiPair},
+    Signature{4, "ni2\0\r\n"sv, kNiftiPair},
     Signature{208, "MAP D", {"an MRC file", kExportArray, Content::numbers}},
     Signature{0, "SQLite format 3", {"an SQLite database", kExportArray}},
     Signature{0, "%PDF-", {"a PDF document", kRenderPages}},

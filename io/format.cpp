@@ -5,13 +5,14 @@
 #include <array>
 
 #include "io/array/array_reader.hpp"
+#include "io/array/nifti_header.hpp"
 #include "io/file/path.hpp"
 
 // The table of formats: each name is a Format that a file in io/formats/ defines. The first match
 // wins, so the formats with weak signatures come last.
-#define GRAYHOUND_FORMATS                                                                      \
-  kNpy, kJpeg, kPng, kWebp, kGif, kDicom, kTiff, kHeic, kAvif, kJpegXl, kExr, kJpeg2000, kPsd, \
-      kHdr, kSunRaster, kBmp, kPnm, kPfm, kTga, kRaw
+#define GRAYHOUND_FORMATS                                                                        \
+  kNpy, kNifti, kJpeg, kPng, kWebp, kGif, kDicom, kTiff, kHeic, kAvif, kJpegXl, kExr, kJpeg2000, \
+      kPsd, kHdr, kSunRaster, kBmp, kPnm, kPfm, kTga, kRaw
 
 namespace grayhound::io {
 
@@ -78,7 +79,10 @@ const Format& identify(Input& input, const ReadOptions& options) {
   const Format* const named = format_of_extension(extension);
   // A cut-off header must not pass for data.
   if (named == &kNpy && kNpyMagic.starts_with(as_text(head))) throw_truncated();
+  // With these options, the user has accounted for the header.
+  if (is_nifti(head) && options.offset == 0 && !options.fortran) return kNifti;
   if (options.says_raw()) return raw_unless_foreign(input, head, options);
+  if (has_nifti_header_beside(input)) return kNifti;
 
   const Match needed = named == &kRaw ? Match::certain : Match::with_extension;
   if (const Format* const found = format_of_content(head, extension, needed)) {

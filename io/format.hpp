@@ -70,7 +70,7 @@ struct Format {
 };
 
 // The formats that other code treats apart.
-extern const Format kArrayMember, kJpeg, kNpy, kPng, kRaw, kTiff;
+extern const Format kArrayMember, kJpeg, kNifti, kNpy, kPng, kRaw, kTiff;
 
 /// The bytes that recognise() is given, if the file has as many.
 inline constexpr std::size_t kHeadBytes = 4096;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "app/commands/commands.hpp"
 #include "core/orientation.hpp"
@@ -36,6 +37,45 @@ void describe_array(const ArrayDescription& array, Text& out) {
   }
 }
 
+/// `values` are numbers as text, of which JSON can hold "nan" and "inf" only as strings.
+void describe_missing(std::vector<std::string> values, Text& out) {
+  if (values.empty()) return;
+  out.words += ", missing " + io::joined(values, " and ");
+  for (std::string& value : values) {
+    if (value.ends_with("nan") || value.ends_with("inf")) value = io::json_string(value);
+  }
+  out.object.raw("missing", fmt::format("[{}]", io::joined(values, ",")));
+}
+
+/// What the file says of the array's axes, storage and values.
+void describe_meaning(const ArrayDescription& array, Text& out) {
+  if (!array.dimension_names.empty()) {
+    std::vector<std::string> words, json;
+    for (const std::string& name : array.dimension_names) {
+      words.push_back(name.empty() ? fmt::format("axis{}", words.size()) : io::printable(name));
+      json.push_back(name.empty() ? "null" : io::json_string(name));
+    }
+    out.words += fmt::format(", dimensions ({})", io::joined(words, ", "));
+    out.object.raw("dimensions", fmt::format("[{}]", io::joined(json, ",")));
+  }
+  for (const auto& [key, text] : {std::pair{"units", array.units}, {"calendar", array.calendar}}) {
+    if (text.empty()) continue;
+    out.words += fmt::format(", {} \"{}\"", key, io::printable(text));
+    out.object.text(key, text);
+  }
+  if (!array.chunk.empty()) {
+    out.words += ", chunks " + io::to_string(array.chunk);
+    out.object.raw("chunks", fmt::format("[{}]", io::joined(array.chunk, ",")));
+  }
+  if (array.header.is_scaled()) {
+    const std::string scale = io::shortest(array.header.scale),
+                      offset = io::shortest(array.header.offset);
+    out.words += fmt::format(", scale {}, offset {}", scale, offset);
+    out.object.number("scale", scale).number("offset", offset);
+  }
+  describe_missing(array.header.stored_fills(), out);
+}
+
 void describe_image(const io::ImageInfo& stored, Text& out) {
   constexpr std::array<std::string_view, 4> kChannels{"gray", "gray+alpha", "RGB", "RGBA"};
   io::ImageInfo info = io::picture_of(stored);
@@ -54,6 +94,8 @@ void describe_image(const io::ImageInfo& stored, Text& out) {
       .integer("orientation", stored.metadata.orientation);
   out.object.text("stored_type", name_of(stored.type))
       .integer("stored_channels", stored.stored_channels.value_or(stored.channels));
+  if (!stored.nodata.empty())
+    describe_missing({io::shortest(std::strtod(stored.nodata.c_str(), nullptr))}, out);
 }
 
 Outcome describe_job(const Options& options, const Job& job, io::Input& input) {
@@ -71,6 +113,8 @@ Outcome describe_job(const Options& options, const Job& job, io::Input& input) {
     out.words += ", a coordinate";
     out.object.raw("coordinate", "true");
   }
+  if (const auto* const array = std::get_if<ArrayDescription>(&description.content))
+    describe_meaning(*array, out);
   outcome.record = options.json ? out.object.line() : out.words + '\n';
   return outcome;
 }

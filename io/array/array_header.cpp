@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 
 #include "io/text.hpp"
@@ -95,6 +96,15 @@ std::vector<std::string> ArrayHeader::fill_values() const {
     texts.push_back(!is_integer ? shortest(stored * scale + offset)
                     : fill < 0  ? std::to_string(static_cast<std::int64_t>(fill))
                                 : std::to_string(static_cast<std::uint64_t>(fill)));
+  }
+  return texts;
+}
+
+std::vector<std::string> ArrayHeader::stored_fills() const {
+  std::vector<std::string> texts;
+  for (std::string& text : ArrayHeader{.type = type, .fills = fills}.fill_values()) {
+    if (type == DType::f32) text = shortest(std::strtof(text.c_str(), nullptr));
+    if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
   }
   return texts;
 }

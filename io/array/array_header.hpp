@@ -51,6 +51,8 @@ struct ArrayHeader {
   [[nodiscard]] std::uint64_t bytes() const { return checked_product(elements(), size_of(type)); }
   /// The fills as values, in the form of --skip-value's numbers.
   [[nodiscard]] std::vector<std::string> fill_values() const;
+  /// The fills as they are stored, each once.
+  [[nodiscard]] std::vector<std::string> stored_fills() const;
 
   /// Lists the fields that the ranks of a cluster send each other.
   void fields(auto& archive) {

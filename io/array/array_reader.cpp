@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 
+#include "io/array/nifti_header.hpp"
 #include "io/file/path.hpp"
 #include "io/text.hpp"
 
@@ -19,7 +20,13 @@ namespace {
       chain.endian() == Endian::big ? " --endian big" : ""));
 }
 
+bool is_npy(Input& input) { return has_at(input.peek(kNpyMagic.size()), 0, kNpyMagic); }
+
 }  // namespace
+
+ArrayHeader read_array_header(Input& input, std::optional<DType> wanted) {
+  return is_npy(input) ? read_npy_header(input, wanted) : read_nifti_header(input);
+}
 
 std::optional<DType> dtype_of_extension(const std::string& path) {
   return parse_dtype(extension_of(path));
@@ -45,11 +52,12 @@ ArrayReader::ArrayReader(Input& input, const ReadOptions& options, bool describe
 
 void ArrayReader::open_described(const ReadOptions& options) {
   const ArrayHeader* const given = input_.array_header();
-  const std::string_view kind = given != nullptr ? "container" : ".npy";
+  std::string_view kind = "container";
+  if (given == nullptr) kind = is_npy(input_) ? ".npy" : "NIfTI";
   if (options.offset != 0 || options.fortran)
     throw FileError(
         fmt::format("a {} file describes itself; --offset and --fortran need --raw", kind));
-  header_ = given != nullptr ? *given : read_npy_header(input_, options.dtype);
+  header_ = given != nullptr ? *given : read_array_header(input_, options.dtype);
   if (options.dtype && options.dtype != header_.type) {
     throw FileError(fmt::format("--dtype {} contradicts the {} header, which says {}",
                                 name_of(*options.dtype), kind, header_.stored_name()));

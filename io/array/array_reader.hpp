@@ -11,8 +11,8 @@
 
 namespace grayhound::io {
 
-/// The values of a .npy file, a raw array or a container's array, in stored order and the host's
-/// byte order.
+/// The values of a .npy or NIfTI file, a raw array or a container's array, in stored order and the
+/// host's byte order.
 class ArrayReader {
  public:
   /// Reads the header, if `described`, and checks the size where it is known.
@@ -66,6 +66,9 @@ class ArrayReader {
   std::vector<RecordChain> chains_;
   Bytes columns_;  ///< The elements of an array in Fortran order that is read by its first axis.
 };
+
+/// Reads the header of a .npy or NIfTI file. `wanted` is as for read_npy_header().
+ArrayHeader read_array_header(Input& input, std::optional<DType> wanted);
 
 /// The type that an extension such as "f32" names.
 std::optional<DType> dtype_of_extension(const std::string& path);

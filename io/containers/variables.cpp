@@ -33,6 +33,25 @@ std::shared_ptr<const Member> coordinate_of(const Variable& variable, const Memb
   return member;
 }
 
+/// HDF5 attaches no scales to a scale. So where a variable has its first dimension's name, NetCDF 4
+/// gives the other dimensions by number.
+void name_axes_of_scales(std::vector<Variable>& variables) {
+  std::map<Number, std::string> dimensions;
+  for (const Variable& variable : variables) {
+    const auto id = variable.number("_Netcdf4Dimid");
+    if (id && variable.text("CLASS") == "DIMENSION_SCALE") dimensions[*id] = variable.name;
+  }
+  for (Variable& variable : variables) {
+    const auto ids = variable.attributes.find("_Netcdf4Coordinates");
+    if (ids == variable.attributes.end() || ids->second.numbers.size() != variable.axes.size())
+      continue;
+    for (std::size_t axis = 0; axis < variable.axes.size(); ++axis) {
+      std::string& path = variable.axes[axis].coordinate;
+      if (path.empty()) path = dimensions[ids->second.numbers[axis]];
+    }
+  }
+}
+
 void describe_axes(std::vector<Variable>& variables, const MemberList& members) {
   struct Vector {
     const Variable* variable;
@@ -95,6 +114,7 @@ void list_cf_variables(std::vector<Variable> variables, MemberList& members) {
         coordinates.insert(name.starts_with('/') ? name.substr(1) : group + name);
     }
   }
+  name_axes_of_scales(variables);
   // NetCDF 4 keeps a dimension that has no variable as an empty data set.
   std::erase_if(variables, [](const Variable& variable) {
     return variable.text("NAME").starts_with("This is a netCDF dimension but not");

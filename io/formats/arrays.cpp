@@ -1,8 +1,9 @@
 #include "io/array/array_image.hpp"
+#include "io/array/nifti_header.hpp"
 #include "io/array/npy_header.hpp"
 #include "io/format.hpp"
 
-// Raw data and .npy, which is the same with a header.
+// Raw data, and .npy and NIfTI, which are the same with a header.
 namespace grayhound::io {
 namespace {
 
@@ -79,6 +80,13 @@ extern const Format kNpy = array_format<NpyWriter>("npy", "npy", [](Bytes head) 
 
 extern const Format kArrayMember = [] {
   Format format = array_format<NpyWriter>("array", "npy", [](Bytes) { return Match::no; });
+  format.write = nullptr;
+  return format;
+}();
+
+extern const Format kNifti = [] {
+  Format format = array_format<NpyWriter>(
+      "NIfTI", "nii", [](Bytes head) { return is_nifti(head) ? Match::certain : Match::no; });
   format.write = nullptr;
   return format;
 }();

@@ -41,8 +41,11 @@ std::string last_error() {
 
 template <class Status>
 Status check(Status status) {
-  if (status < 0) throw std::runtime_error("libhdf5 cannot read it: " + last_error());
-  return status;
+  if (status >= 0) return status;
+  std::string cause = last_error();
+  if (cause == "bad version number for layout message")
+    cause += "; it is damaged, or needs a later libhdf5 than " H5_PACKAGE_VERSION;
+  throw std::runtime_error("libhdf5 cannot read it: " + cause);
 }
 
 class Id {
@@ -322,7 +325,8 @@ class Lister {
     std::vector<Attribute> attributes;
     for (const char* const attribute :
          {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "CLASS", "NAME",
-          "coordinates", "bounds", "climatology", "grid_mapping", "units", "calendar"}) {
+          "coordinates", "bounds", "climatology", "grid_mapping", "units", "calendar",
+          "_Netcdf4Dimid", "_Netcdf4Coordinates"}) {
       if (check(H5Aexists(object, attribute)) > 0)
         attributes.push_back(attribute_of(object, attribute));
     }
