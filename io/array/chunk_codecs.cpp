@@ -11,6 +11,8 @@
 #include <array>
 #include <climits>
 #include <cstring>
+#include <stdexcept>
+#include <utility>
 
 #include "core/buffer.hpp"
 #include "core/handle.hpp"

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstring>
 
 #include "io/containers/variables.hpp"
 #include "io/text.hpp"
@@ -135,44 +136,117 @@ class Header {
   std::vector<std::pair<std::string, std::uint64_t>> dimensions_;
 };
 
+// One read for many records pays while they lie this close.
+constexpr std::uint64_t kCloseStride = 4096;
+
+/// The same part of every record. Positions count the bytes of these rows alone.
+struct RecordRows {
+  std::uint64_t offset, width, stride;
+
+  [[nodiscard]] std::uint64_t offset_of(std::uint64_t position) const {
+    return offset + position / width * stride + position % width;
+  }
+
+  /// Hands `copy` the offset of each row's part, and the part of `to` that it belongs in.
+  void for_each_run(std::uint64_t position, std::span<std::uint8_t> to, const auto& copy) const {
+    std::uint64_t from = offset_of(position), left = width - position % width;
+    while (!to.empty()) {
+      const std::size_t run = std::min<std::uint64_t>(to.size(), std::exchange(left, width));
+      copy(from, to.first(run));
+      to = to.subspan(run);
+      from += run + stride - width;
+    }
+  }
+};
+
+void gather_rows(const ByteSource& file, const RecordRows& rows, std::uint64_t position,
+                 std::span<std::uint8_t> to) {
+  constexpr std::uint64_t kWindowBytes = 1 << 18;
+  ByteVector window;
+  std::uint64_t window_start = 0;
+  rows.for_each_run(position, to, [&](std::uint64_t from, std::span<std::uint8_t> run) {
+    if (rows.stride > kCloseStride) return file.read_at(from, run.data(), run.size());
+    if (from + run.size() > window_start + window.size()) {
+      window_start = from;
+      window.resize(std::min(kWindowBytes, rows.offset_of(position + to.size() - 1) + 1 - from));
+      file.read_at(from, window.data(), window.size());
+    }
+    std::memcpy(run.data(), &window[from - window_start], run.size());
+  });
+}
+
+/// Serves the record variables of one file whose rows are short. Each of them would need a read for
+/// every record, or a pass over all the others. So one pass fetches a band, which is the same few
+/// bytes of every record, and the neighbouring variables find their rows in it.
+class RecordBands {
+ public:
+  struct Band {
+    std::uint64_t offset,
+        width;  ///< The offset is that within the file of the first record's part.
+    ByteVector bytes;
+  };
+
+  /// Null if the variable's rows are too long, too close or too many to gain from this.
+  std::shared_ptr<const Band> around(const ByteSource& file, const Member& member) {
+    constexpr std::uint64_t kMostBandBytes = std::uint64_t{8} << 20U;
+    const std::uint64_t records = member.array->header.shape[0], row = member.size / records;
+    const std::uint64_t stride = member.array->stride;
+    const std::uint64_t last = member.offset + (records - 1) * stride;
+    const std::uint64_t width =
+        std::min({kMostBandBytes / records, stride, file.size().value_or(0) - last});
+    if (row > kCloseStride || stride < 32 * row || width < 2 * row) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    for (const auto& band : bands_) {
+      if (band && band->offset <= member.offset &&
+          member.offset + row <= band->offset + band->width)
+        return band;
+    }
+    // The band before stays, because threads finish its variables at different times.
+    bands_[1] = std::move(bands_[0]);
+    auto band = std::make_shared<Band>(Band{member.offset, width, ByteVector(records * width)});
+    gather_rows(file, {member.offset, width, stride}, 0, band->bytes);
+    return bands_[0] = std::move(band);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::array<std::shared_ptr<const Band>, 2> bands_;
+};
+
 /// One variable's rows, from among those of the others.
 class RecordBytes final : public ByteSource {
  public:
   RecordBytes(ContainerFile& file, const Member& member)
-      : size_(member.size),
-        stride_(member.array->stride),
-        row_(size_ / member.array->header.shape[0]),
-        all_(file.seekable_slice(member.offset,
-                                 checked_product(size_ / row_ - 1, stride_) + row_)) {}
+      : member_(member),
+        rows_{member.offset, member.size / member.array->header.shape[0], member.array->stride},
+        file_(file.seekable_slice()),
+        bands_(std::static_pointer_cast<RecordBands>(
+            file.handle([] { return std::make_shared<RecordBands>(); }))) {
+    const std::uint64_t span =
+        checked_product(member.size / rows_.width - 1, rows_.stride) + rows_.width;
+    if (const auto size = file_->size(); size < member.offset || *size - member.offset < span)
+      throw_truncated();
+  }
 
-  [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return member_.size; }
 
   void read_at(std::uint64_t offset, void* to, std::size_t size) const override {
-    // One read for many rows pays while they lie close.
-    constexpr std::uint64_t kCloseStride = 4096, kWindowBytes = 1 << 18;
-    const auto place = [&](std::uint64_t at) { return at / row_ * stride_ + at % row_; };
-    ByteVector window;
-    std::uint64_t window_start = 0;
-    for (std::size_t done = 0, run = 0; done < size; done += run) {
-      const std::uint64_t from = place(offset + done);
-      run = std::min<std::uint64_t>(size - done, row_ - (offset + done) % row_);
-      auto* const target = static_cast<std::uint8_t*>(to) + done;
-      if (stride_ > kCloseStride) {
-        all_->read_at(from, target, run);
-        continue;
-      }
-      if (from + run > window_start + window.size()) {
-        window_start = from;
-        window.resize(std::min(kWindowBytes, place(offset + size - 1) + 1 - from));
-        all_->read_at(from, window.data(), window.size());
-      }
-      std::copy_n(&window[from - window_start], run, target);
-    }
+    const std::span target(static_cast<std::uint8_t*>(to), size);
+    // A small slice is not worth a pass over all the records.
+    const bool is_small = size < std::min<std::uint64_t>(member_.size, 16384);
+    const auto band = is_small ? nullptr : bands_->around(*file_, member_);
+    if (!band) return gather_rows(*file_, rows_, offset, target);
+    const RecordRows rows{rows_.offset - band->offset, rows_.width, band->width};
+    rows.for_each_run(offset, target, [&](std::uint64_t from, std::span<std::uint8_t> run) {
+      std::memcpy(run.data(), &band->bytes[from], run.size());
+    });
   }
 
  private:
-  std::uint64_t size_, stride_, row_;
-  std::unique_ptr<ByteSource> all_;
+  Member member_;
+  RecordRows rows_;
+  std::unique_ptr<ByteSource> file_;
+  std::shared_ptr<RecordBands> bands_;
 };
 
 }  // namespace
