@@ -202,11 +202,14 @@ class ChunkGrid final : public ChunkedArray {
 /// through no block, unless it would grow too large.
 Shape slab_of(const ChunkedArray& array) {
   Shape slab = array.shape();
+  // To decode a larger block takes its memory anyway.
+  const std::uint64_t most_bytes =
+      std::max(kMostSlabBytes, volume_of(array.block_shape()) * array.element_bytes());
   for (std::size_t axis = 0; axis < slab.size(); ++axis) {
     const std::uint64_t row = volume_of(Extents(slab).subspan(axis + 1)) * array.element_bytes();
     const std::uint64_t step = array.block_shape()[axis];
     const std::uint64_t wanted = divide_up(divide_up(kLeastSlabBytes, row), step) * step;
-    const std::uint64_t most = step > 1 ? kMostSlabBytes : 8 * kLeastSlabBytes;
+    const std::uint64_t most = step > 1 ? most_bytes : 8 * kLeastSlabBytes;
     slab[axis] = std::clamp<std::uint64_t>(std::min(wanted, most / row), 1, slab[axis]);
     if (row <= most) break;
   }

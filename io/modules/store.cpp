@@ -80,32 +80,60 @@ struct OpenArray {
   }
 };
 
+/// A chunk without filters can be read in parts. So it counts as several chunks, each of which is a
+/// run of its bytes, of at least 1 MiB. This gives their shape.
+Shape chunk_to_fetch(const StoredArray& array) {
+  constexpr std::uint64_t kLeastBytes = std::uint64_t{1} << 20U;
+  Shape part = array.chunk;
+  if (!array.coding.codecs.empty()) return part;
+  std::uint64_t bytes = ArrayHeader{.type = array.header.type, .shape = part}.bytes();
+  for (std::uint64_t& extent : part) {
+    const std::uint64_t row = bytes / extent;
+    std::uint64_t count = std::max<std::uint64_t>(extent / divide_up(kLeastBytes, row), 1);
+    while (extent % count != 0) --count;
+    extent /= count;
+    bytes /= count;
+    if (extent > 1) break;
+  }
+  return part;
+}
+
 /// The library only says where a chunk lies, so that all threads can read and decode at once.
 class LocatedChunks final : public ChunkSource {
  public:
-  explicit LocatedChunks(OpenArray array) : array_(std::move(array)) {}
+  LocatedChunks(OpenArray array, Shape part) : array_(std::move(array)), part_(std::move(part)) {
+    for (std::size_t axis = 0; axis < part_.size(); ++axis)
+      parts_ *= array_.stored->chunk[axis] / part_[axis];
+  }
 
   std::optional<StoredChunk> fetch(const Shape& index, Buffer& memory) const override {
     const Shape& chunk = array_.stored->chunk;
     Shape start = index;
-    for (std::size_t axis = 0; axis < start.size(); ++axis) start[axis] *= chunk[axis];
+    std::uint64_t part = 0;
+    for (std::size_t axis = 0; axis < start.size(); ++axis) {
+      const std::uint64_t count = chunk[axis] / part_[axis];
+      start[axis] = index[axis] / count * chunk[axis];
+      part = part * count + index[axis] % count;
+    }
     ChunkPlace place{};
     array_.file->run(&Store::locate_chunk, array_.stored->key.c_str(), store_box(start, chunk),
                      &place);
     if (place.size == 0) return std::nullopt;
-    const std::uint64_t end = array_.file_bytes();
+    const std::uint64_t end = array_.file_bytes(), size = place.size / parts_;
     if (place.offset > end || place.size > end - place.offset) throw_truncated();
-    auto* const data = memory.reserve<std::uint8_t>(place.size);
-    array_.bytes->read_at(place.offset, data, place.size);
-    return StoredChunk{{data, place.size}, place.skipped_filters};
+    auto* const data = memory.reserve<std::uint8_t>(size);
+    array_.bytes->read_at(place.offset + part * size, data, size);
+    return StoredChunk{{data, size}, place.skipped_filters};
   }
 
   [[nodiscard]] bool has_written(std::uint64_t chunks) const override {
-    return array_.has_written(chunks);
+    return array_.has_written(divide_up(chunks, parts_));
   }
 
  private:
   OpenArray array_;
+  Shape part_;
+  std::uint64_t parts_ = 1;  ///< In each stored chunk.
 };
 
 /// An array that the library decodes, on one thread at a time.
@@ -252,8 +280,9 @@ std::unique_ptr<ByteSource> open_stored_array(Library library, ContainerFile& fi
   OpenArray array{StoreFile::of(library, file), member.array, file.seekable_slice()};
   if (!stored.has_coding)
     return in_c_order(std::make_unique<LibraryArray>(std::move(array)), options.any_order);
-  return in_c_order(open_chunks(stored.header, stored.chunk, stored.coding,
-                                std::make_unique<LocatedChunks>(std::move(array))),
+  const Shape part = chunk_to_fetch(stored);
+  return in_c_order(open_chunks(stored.header, part, stored.coding,
+                                std::make_unique<LocatedChunks>(std::move(array), part)),
                     options.any_order);
 }
 

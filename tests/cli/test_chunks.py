@@ -117,10 +117,20 @@ def test_every_kind_of_chunk_index_with_holes(libver):
                     compression=compression,
                 )[5:33, 9:] = RANDOM.integers(0, 999, (28, 61))
         file.create_dataset("single", data=np.eye(9), chunks=(9, 9), compression="gzip")
+        # LZF leaves itself out, and an index of one chunk says so in its own way.
+        file.create_dataset("noise", data=noise(9, 9)[..., 0], chunks=(9, 9), compression="lzf")
         file.create_dataset("blank", (9, 9), "f4", chunks=(4, 4), fillvalue=0.5)
         file.create_dataset("beyond", data=np.eye(3), chunks=(50, 50), maxshape=(None, None))
         expected = {name: data[()].sum(1).tolist() for name, data in file.items()}
     assert page_sums("a.h5") == expected
+
+
+def test_large_chunks_without_filters_are_read_in_parts():
+    values = RANDOM.integers(0, 256, (3, 1700, 2100), "u1")
+    with h5py.File("a.h5", "w", fs_strategy="page") as file:
+        file.create_dataset("x", data=values, chunks=(2, 1600, 2000))
+    assert page_sums("a.h5") == {"": values.sum((1, 2)).tolist()}
+    assert_same(gray("a.h5", "--layout", "chw"), luma(values.transpose(1, 2, 0)))
 
 
 def test_damaged_chunks():
