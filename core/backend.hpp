@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "core/reduction.hpp"
+#include "core/table.hpp"
 #include "core/tally.hpp"
 
 namespace grayhound {
@@ -35,6 +37,8 @@ class Backend {
   /// Gives each row's result at once. Nothing may be waiting for collect().
   virtual std::vector<Tally> reduce_rows(const Reduction& reduction, const std::byte* data,
                                          Rows rows) = 0;
+  /// Gives a table in the GPU's memory, which all threads may use. The CPU's backend gives null.
+  virtual std::unique_ptr<Table> make_table(const TableSpec& /*spec*/) { return nullptr; }
 };
 
 }  // namespace grayhound

@@ -6,12 +6,7 @@ namespace grayhound {
 
 void write_figures(DType type, Moments moments, const Figures& out, std::size_t result) {
   visit_addend(type, [&]<class Value>(Value) {
-    Survey<Value> survey{moments.sum.nans, moments.sum.positive_infinities,
-                         moments.sum.negative_infinities};
-    if (moments.least <= moments.greatest) {
-      survey.least = key_of(static_cast<Value>(moments.least));
-      survey.greatest = key_of(static_cast<Value>(moments.greatest));
-    }
+    const Survey<Value> survey = survey_of<Value>(moments);
     const std::span<std::int64_t> sum(moments.sum.limbs), squares(moments.squares.limbs);
     const auto write =
         out.has_statistics() ? write_limb_figures<true, Value> : write_limb_figures<false, Value>;

@@ -126,7 +126,18 @@ GRAYHOUND_SHARED void write_figures(const Window<Value, Squares>& window,
                               out, result);
 }
 
-/// The same on the host, for the moments of elements of this type.
+template <class Value>
+Survey<Value> survey_of(const Moments& moments) {
+  Survey<Value> survey{moments.sum.nans, moments.sum.positive_infinities,
+                       moments.sum.negative_infinities};
+  if (moments.least <= moments.greatest) {
+    survey.least = key_of(static_cast<Value>(moments.least));
+    survey.greatest = key_of(static_cast<Value>(moments.greatest));
+  }
+  return survey;
+}
+
+/// Writes the figures on the host, for the moments of elements of this type.
 void write_figures(DType type, Moments moments, const Figures& out, std::size_t result);
 
 }  // namespace grayhound

@@ -33,6 +33,11 @@ double Moments::deviation() const {
   return round_deviation(sum_limbs, square_limbs, -Accumulator::kUnitBit, count);
 }
 
+double Moments::root_mean_square() const {
+  // It is the deviation of values that have the same squares and the sum 0.
+  return Moments{{.count = finite_count()}, squares}.deviation();
+}
+
 void Moments::include(Number low, Number high) {
   if (low > high) return;
   // Adding zero turns -0 into 0, since which of the two comes out least depends on their order.

@@ -35,6 +35,8 @@ struct Moments {
   [[nodiscard]] Accumulator finite_sum() const;
   /// The population's standard deviation, rounded once. NaN without finite elements.
   [[nodiscard]] double deviation() const;
+  /// The root of the mean square, rounded once. NaN without finite elements.
+  [[nodiscard]] double root_mean_square() const;
 
   /// Widens the extremes. An empty range, whose `low` is the greater, changes nothing.
   void include(Number low, Number high);

@@ -85,6 +85,8 @@ template <class Value, bool Squares>
 class RunningSums {
  public:
   using Sums = Window<Value, Squares>;
+  using Values = std::span<Value>;
+  using OwnSpill = Spill<Value, Squares>;
 
   Sums window;
   Survey<Value> survey;

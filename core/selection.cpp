@@ -26,7 +26,26 @@ double interpolate(double low, double high, double weight) {
   return weight < 0.5 ? low + (high - low) * weight : high - (high - low) * (1 - weight);
 }
 
+std::vector<std::uint64_t> finite_counts(const Tally& tally) {
+  std::vector<std::uint64_t> sizes(tally.moments.size());
+  std::ranges::transform(tally.moments, sizes.begin(), &Moments::finite_count);
+  return sizes;
+}
+
 }  // namespace
+
+std::array<std::uint64_t, 2> ranks_of_percentile(double percent, std::uint64_t size) {
+  const double place = place_of(percent, size);
+  return {std::min(static_cast<std::uint64_t>(std::floor(place)), size - 1),
+          std::min(static_cast<std::uint64_t>(std::ceil(place)), size - 1)};
+}
+
+Number percentile_between(Number low, Number high, double percent, std::uint64_t size) {
+  if (low == high) return low;
+  const double place = place_of(percent, size);
+  return interpolate(static_cast<double>(low), static_cast<double>(high),
+                     place - std::floor(place));
+}
 
 DigitRule Selection::leading_digits(DType type) {
   static constexpr std::uint64_t kNoPrefix[kMostLeadingChannels] = {};
@@ -34,19 +53,27 @@ DigitRule Selection::leading_digits(DType type) {
   return {false, key_bits(type) - bits, bits, kNoPrefix, 1, 1};
 }
 
+std::size_t Selection::channel_bytes(std::size_t percents) {
+  return 2 * percents * (2 * sizeof(Target) + (sizeof(std::uint64_t) << kLeastDigitBits) + 16) + 64;
+}
+
 Selection::Selection(std::span<const double> percents, const Tally& first, std::uint64_t pieces)
+    : Selection(percents, first.origin, finite_counts(first), pieces, first.counts) {}
+
+Selection::Selection(std::span<const double> percents, const Origin& origin,
+                     std::vector<std::uint64_t> sizes, std::uint64_t pieces,
+                     std::span<const std::uint64_t> leading_counts)
     : percents_(percents.begin(), percents.end()),
-      key_type_(first.origin.only_type().value_or(DType::f64)),
-      as_doubles_(!first.origin.only_type()),
+      sizes_(std::move(sizes)),
+      key_type_(origin.only_type().value_or(DType::f64)),
+      as_doubles_(!origin.only_type()),
       unknown_bits_(key_bits(key_type_)) {
-  for (const Moments& moments : first.moments) {
-    const std::uint64_t size = sizes_.emplace_back(moments.finite_count());
+  for (const std::uint64_t size : sizes_) {
     piece_size_ = std::max(piece_size_, size / std::max<std::uint64_t>(pieces, 1));
     for (const double percent : percents) {
-      const std::uint64_t last = std::max<std::uint64_t>(size, 1) - 1;
-      const double place = place_of(percent, last + 1);
-      for (const double rank : {std::floor(place), std::ceil(place)})
-        targets_.push_back({0, std::min(static_cast<std::uint64_t>(rank), last), size});
+      for (const std::uint64_t rank :
+           ranks_of_percentile(percent, std::max<std::uint64_t>(size, 1)))
+        targets_.push_back({0, rank, size});
     }
   }
   if (std::ranges::all_of(targets_, [](const Target& target) { return target.among == 0; })) {
@@ -55,7 +82,7 @@ Selection::Selection(std::span<const double> percents, const Tally& first, std::
   }
   prefixes_.resize(sizes_.size());
   digit_bits_ = leading_digits(key_type_).bits;
-  if (as_doubles_ || !narrow(first.counts)) prepare_rule();
+  if (as_doubles_ || !narrow(leading_counts)) prepare_rule();
 }
 
 std::span<const Selection::Target> Selection::targets_of(int channel) const {
@@ -120,16 +147,17 @@ bool Selection::narrow(std::span<const std::uint64_t> counts) {
   return true;
 }
 
-Number Selection::percentile(int channel, std::size_t index) const {
-  const auto value_at = [&](std::size_t target) {
-    return visit_dtype(
-        key_type_, [&]<class T>(T) { return value_of_key<T>(targets_of(channel)[target].prefix); });
+std::vector<Number> Selection::percentiles(std::size_t channel) const {
+  std::vector<Number> found(percents_.size(), std::numeric_limits<Number>::quiet_NaN());
+  if (channel >= sizes_.size() || sizes_[channel] == 0) return found;
+  const auto value_at = [&, targets = targets_of(static_cast<int>(channel))](std::size_t target) {
+    return visit_dtype(key_type_,
+                       [&]<class T>(T) { return value_of_key<T>(targets[target].prefix); });
   };
-  const Number low = value_at(2 * index), high = value_at(2 * index + 1);
-  if (low == high) return low;
-  const double place = place_of(percents_[index], sizes_[channel]);
-  return interpolate(static_cast<double>(low), static_cast<double>(high),
-                     place - std::floor(place));
+  for (std::size_t i = 0; i < found.size(); ++i)
+    found[i] =
+        percentile_between(value_at(2 * i), value_at(2 * i + 1), percents_[i], sizes_[channel]);
+  return found;
 }
 
 }  // namespace grayhound

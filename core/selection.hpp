@@ -1,13 +1,24 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/digit_rule.hpp"
 #include "core/tally.hpp"
 
 namespace grayhound {
+
+inline constexpr std::string_view kDataChanged =
+    "the data changed between the readings that its percentiles need";
+
+/// Gives the ranks of the elements below and above a percentile, among `size` sorted ones.
+std::array<std::uint64_t, 2> ranks_of_percentile(double percent, std::uint64_t size);
+
+/// Interpolates between those two elements, as NumPy does by default.
+Number percentile_between(Number low, Number high, double percent, std::uint64_t size);
 
 /// Finds exact percentiles in bounded memory, by radix selection. Each reading of the data counts
 /// one more digit of the keys that may still be a wanted order statistic.
@@ -22,6 +33,13 @@ class Selection {
   /// `first` has the moments of all the data, and perhaps the counts of its leading digits.
   /// `pieces` is the number of tables that one reading fills, such as one for each file.
   Selection(std::span<const double> percents, const Tally& first, std::uint64_t pieces = 1);
+  /// Takes the number of finite elements in each channel. The entries of a table are its channels.
+  Selection(std::span<const double> percents, const Origin& origin,
+            std::vector<std::uint64_t> sizes, std::uint64_t pieces = 1,
+            std::span<const std::uint64_t> leading_counts = {});
+
+  /// The memory that each of very many channels takes, with its counts.
+  static std::size_t channel_bytes(std::size_t percents);
 
   [[nodiscard]] bool done() const { return unknown_bits_ == 0; }
   [[nodiscard]] int channels() const { return static_cast<int>(sizes_.size()); }
@@ -31,8 +49,8 @@ class Selection {
   /// the same data.
   bool narrow(std::span<const std::uint64_t> counts);
 
-  /// Interpolated as by NumPy's default. For a channel that has finite values, once done().
-  [[nodiscard]] Number percentile(int channel, std::size_t index) const;
+  /// Call this once done(). It gives NaN for a channel that has no finite values.
+  [[nodiscard]] std::vector<Number> percentiles(std::size_t channel) const;
 
  private:
   /// One order statistic.

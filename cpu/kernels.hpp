@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
+#include "core/layout.hpp"
 #include "core/reduction.hpp"
 #include "core/tally.hpp"
 
@@ -17,6 +19,23 @@ void gray_planes(const GraySpec& spec, const void* in, std::ptrdiff_t plane_byte
 
 /// Copies one channel of interleaved pixels.
 void gather(DType type, const void* data, std::size_t pixels, int channels, int channel, void* to);
+
+/// Sets the byte in `missing` to 1 for each pixel whose first `compared` channels all hold the same
+/// one of the fill values. A fill value of NaN stands for every NaN. Returns the number of bytes
+/// that are then 1.
+std::size_t mark_missing(std::span<const SumSpec> fills, const void* data, std::size_t pixels,
+                         int channels, int compared, std::uint8_t* missing);
+
+/// Copies the items whose byte in `missing` is 0, and returns their number. `to` has room for all.
+std::size_t copy_present(const void* data, std::size_t items, std::size_t item_bytes,
+                         const std::uint8_t* missing, void* to);
+
+/// Copies the items that an index space gives the offsets of, in its order.
+void gather(const std::byte* data, const IndexSpace& items, std::size_t item_bytes, void* to);
+
+/// Adds to the counts of `total`, but not to its sum.
+void count_not_finite(DType type, const void* data, std::size_t elements,
+                      const std::uint8_t* missing, Accumulator& total);
 
 void count_bytes(const std::uint8_t* data, std::size_t size, std::uint64_t* counts);
 

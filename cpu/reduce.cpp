@@ -35,13 +35,6 @@ void list_slots(const Binning& binning, int channels, const void* data, std::siz
 
 }  // namespace
 
-void gather(DType type, const void* data, std::size_t pixels, int channels, int channel, void* to) {
-  visit_dtype(type, [&]<class T>(T) {
-    const T* const in = static_cast<const T*>(data) + channel;
-    for (std::size_t i = 0; i < pixels; ++i) static_cast<T*>(to)[i] = in[i * channels];
-  });
-}
-
 void reduce(const Reduction& reduction, const void* data, std::size_t pixels,
             std::optional<int> channel, Tally& total) {
   using Sums = Reduction::Sums;

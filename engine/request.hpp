@@ -42,6 +42,8 @@ struct Request {
   std::optional<std::uint64_t> memory;
   bool per_file = false;
   bool per_page = false;
+  /// The axes to reduce, by name or number. Without any, all are reduced.
+  std::vector<std::string> axes;
   std::optional<std::string> output;
   /// Files that the caller will write, each with what to call it. The plan keeps them from
   /// replacing an input or an output.
@@ -89,9 +91,11 @@ struct Request {
   [[nodiscard]] bool itemises() const { return per_file || per_page; }
   /// Whether the results of an input cannot be merged from those of its parts.
   [[nodiscard]] bool keeps_inputs_whole() const {
-    return per_page || (per_file && !percentiles.empty());
+    return per_page || (per_file && (!percentiles.empty() || !axes.empty()));
   }
-  [[nodiscard]] bool takes_all_pages() const { return adds_values() || all_pages || per_page; }
+  [[nodiscard]] bool takes_all_pages() const {
+    return adds_values() || all_pages || per_page || !axes.empty() || !slice.empty();
+  }
   /// Whether an image's values are its stored samples. Otherwise they may be a picture's levels.
   [[nodiscard]] bool takes_own_values() const { return adds_values() || range || auto_range; }
 

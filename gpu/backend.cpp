@@ -4,6 +4,7 @@
 #include "gpu/device_table.hpp"
 #include "gpu/gpu.hpp"
 #include "gpu/reducer.hpp"
+#include "gpu/table.hpp"
 
 namespace grayhound::gpu {
 namespace {
@@ -102,6 +103,10 @@ class GpuBackend final : public Backend {
     s.reducer.start(reduction, rows.count);
     s.reducer.add(in, rows.pixels);
     return s.take_results();
+  }
+
+  std::unique_ptr<Table> make_table(const TableSpec& spec) override {
+    return gpu::make_table(device_, spec);
   }
 
  private:

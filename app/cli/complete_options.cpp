@@ -6,7 +6,9 @@
 
 #include "app/cli/parse.hpp"
 #include "app/cli/values.hpp"
+#include "core/number.hpp"
 #include "io/file/path.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::app {
 namespace {
@@ -45,6 +47,46 @@ void check_hist(const Options& o) {
   refuse(extension != "svg" && extension != "png", "--plot needs a name that ends in .svg or .png");
 }
 
+/// The percentiles that --columns does not name follow those that it does.
+void complete_columns(Options& o) {
+  using Figure = StatsColumn::Figure;
+  // These are in the order of their enumerators.
+  const std::vector<std::string> figures =
+      io::split("count,nan,inf,min,max,sum,mean,std,absmax,rms", ',');
+  std::vector<std::string> names = o.column_names;
+  if (names.empty())
+    names.assign(figures.begin(), figures.begin() + static_cast<int>(Figure::absmax));
+  for (const double percent : std::exchange(o.percentiles, {}))
+    names.push_back('p' + io::shortest(percent));
+  for (const std::string& name : names) {
+    if (const auto found = std::ranges::find(figures, name); found != figures.end()) {
+      o.columns.push_back({name, static_cast<Figure>(found - figures.begin())});
+      continue;
+    }
+    const auto percent = parse_number<double>(std::string_view(name).substr(1));
+    if (name[0] != 'p' || !percent || !(*percent >= 0 && *percent <= 100)) {
+      throw UsageError(fmt::format("--columns {}: expected one of {}, or a percentile such as p50",
+                                   name, io::joined(figures, ", ")));
+    }
+    if (std::ranges::count(o.percentiles, *percent) > 0) continue;
+    o.columns.push_back({'p' + io::shortest(*percent), Figure::percentile, o.percentiles.size()});
+    o.percentiles.push_back(*percent);
+  }
+}
+
+void complete_results(Options& o) {
+  if (o.command == Command::stats) complete_columns(o);
+  if (!o.output) return;
+  o.reserved_outputs.emplace_back(*o.output, "-o");
+  const std::string extension = io::extension_of(*o.output);
+  o.writes_arrays =
+      extension == "npy" || extension == "npz" || extension == "tif" || extension == "tiff";
+  refuse(o.writes_arrays && o.json, "--json gives text, so -o cannot be a file of arrays");
+  refuse(
+      o.writes_arrays && extension != "npz" && o.columns.size() > 1,
+      "this file holds one array; choose it with --columns, such as --columns mean, or write .npz");
+}
+
 }  // namespace
 
 void complete_options(Options& o) {
@@ -71,11 +113,9 @@ void complete_options(Options& o) {
   o.counts_output = o.histogram_output.has_value();
   if (o.histogram_output) o.reserved_outputs.emplace_back(*o.histogram_output, "--hist");
   if (o.plot) o.reserved_outputs.emplace_back(*o.plot, "--plot");
-  if (o.command == Command::hist && o.output) o.reserved_outputs.emplace_back(*o.output, "-o");
+  if (o.measures()) complete_results(o);
   o.read.takes_inventory = o.command == Command::gray;
   o.read.in_place = o.in_place;
-  o.read.any_order =
-      o.measures() && !o.per_page && !o.arrays_are_images() && !o.read.count && !o.read.raw;
   o.read.header_only = o.command == Command::info;
   if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
 }

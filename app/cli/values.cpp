@@ -103,6 +103,19 @@ std::vector<double> parse_percentiles(const std::string& text) {
   return percents;
 }
 
+std::vector<std::string> parse_names(const std::string& text) {
+  std::vector<std::string> names = io::split(text, ',');
+  for (std::string& name : names) {
+    name.erase(0, name.find_first_not_of(' '));
+    name.erase(name.find_last_not_of(' ') + 1);
+  }
+  for (const std::string& name : names) {
+    if (name.empty() || std::ranges::count(names, name) > 1)
+      expected("different names between commas");
+  }
+  return names;
+}
+
 Weights parse_weights(const std::string& text) {
   constexpr std::string_view kForm = "R,G,B, each from -1000 to 1000";
   const auto weights = to_numbers<double>(text, ',', 3, kForm);

@@ -22,6 +22,8 @@ Shard parse_shard(const std::string& text);
 io::Size parse_size(const std::string& text);
 Range parse_range(const std::string& text);
 std::vector<double> parse_percentiles(const std::string& text);
+/// Takes different names between commas.
+std::vector<std::string> parse_names(const std::string& text);
 Weights parse_weights(const std::string& text);
 /// An extension of a format that can be written.
 std::string parse_format(const std::string& text);

@@ -5,8 +5,6 @@
 #include <unordered_map>
 
 #include "app/progress_bar.hpp"
-#include "engine/cluster/rank_results.hpp"
-#include "engine/plan/assign.hpp"
 #include "engine/run/dispatcher.hpp"
 #include "io/file/name_list.hpp"
 #include "io/passed_over.hpp"
@@ -19,8 +17,7 @@ using Level = Console::Level;
 
 class Reporter {
  public:
-  Reporter(const Invocation& context, const Operation& operation, const Print& print)
-      : context_(context), operation_(operation), print_(print) {
+  Reporter(const Invocation& context, const Print& print) : context_(context), print_(print) {
     if (!context.reports()) return;
     for (const PlanNote& note : context.plan.notes) take_note(note.file, note.text);
   }
@@ -70,7 +67,7 @@ class Reporter {
       context_.console.say(Level::detail, path, "passed over");
     for (const std::string& path : texts_) context_.console.say(Level::detail, path, "passed over");
     if (plan.jobs.empty()) context_.console.say(Level::note, "there are no files to read");
-    if (context_.accelerator.started() && operation_.jpeg) {
+    if (context_.accelerator.setup().jpeg && context_.accelerator.started()) {
       context_.console.say(Level::detail, fmt::format("the GPU decoded {} of {}", on_gpu_,
                                                       io::counted(plan.jobs.size(), "file")));
     }
@@ -139,7 +136,6 @@ class Reporter {
   }
 
   const Invocation& context_;
-  const Operation& operation_;
   const Print& print_;
   std::uint64_t on_gpu_ = 0;
   std::uint64_t left_out_ = 0;
@@ -151,41 +147,25 @@ class Reporter {
   std::unordered_map<std::string, std::size_t> note_places_;
 };
 
-/// Runs every job, in this process or on all ranks. `deliver` gets the outcomes in order, in the
-/// process that reports. Every process gets the total.
-Tally run_everywhere(const Invocation& context, const Operation& operation, bool delivers_counts,
-                     const Schedule::Deliver& deliver) {
-  Cluster* const cluster = context.cluster;
-  Context run{context.options, context.plan, context.accelerator, {}};
-  ProgressBar bar(context.console, context.plan, cluster == nullptr);
-  const std::vector<Assignment> jobs =
-      cluster != nullptr ? assign_jobs(context.options, context.plan, cluster->rank, cluster->size)
-                         : all_jobs(context.plan);
-  if (cluster == nullptr) {
-    Tally total;
-    dispatch_jobs(run, operation, jobs, bar.progress(), [&](std::size_t job, Outcome&& outcome) {
-      total += outcome.tally;
-      total.count_listed();
-      deliver(job, std::move(outcome));
-    });
-    return total;
-  }
-  run.local_rank = {cluster->local_rank, cluster->local_size};
-  RankResults results(*cluster, delivers_counts);
-  dispatch_jobs(run, operation, jobs, bar.progress(), [&](std::size_t index, Outcome&& outcome) {
-    results.add(jobs[index], std::move(outcome));
-  });
-  return results.merge(context.plan.jobs.size(), deliver);
-}
-
 }  // namespace
 
-Totals run_batch(const Invocation& context, const Operation& operation, const Print& print) {
+Context Invocation::engine() const {
+  Context context{options, plan, accelerator, {}, cluster};
+  if (cluster != nullptr) context.local_rank = {cluster->local_rank, cluster->local_size};
+  context.watch = [this](const std::function<void(Progress&)>& reading) {
+    ProgressBar bar(console, plan, cluster == nullptr);
+    reading(bar.progress());
+  };
+  return context;
+}
+
+Totals report_batch(const Invocation& context,
+                    const std::function<Tally(const Schedule::Deliver&)>& work,
+                    const Print& print) {
   const auto start = std::chrono::steady_clock::now();
-  Reporter reporter(context, operation, print);
+  Reporter reporter(context, print);
   reporter.totals.tally =
-      run_everywhere(context, operation, context.options.per_file,
-                     [&](std::size_t job, Outcome&& outcome) { reporter.report(job, outcome); });
+      work([&](std::size_t job, Outcome&& outcome) { reporter.report(job, outcome); });
   if (!context.reports()) return reporter.totals;
   reporter.require_values();
   reporter.summarise(
@@ -193,12 +173,13 @@ Totals run_batch(const Invocation& context, const Operation& operation, const Pr
   return reporter.totals;
 }
 
-Tally read_again(const Invocation& context, const Measure& measure) {
-  Operation operation = reading_operation(context.options, measure);
-  operation.process = [read = operation.process](const Job& job, Worker& worker) {
-    return job.is_plain_file() ? read(job, worker) : Outcome{};
-  };
-  return run_everywhere(context, operation, false, [](std::size_t, Outcome&&) {});
+Totals run_batch(const Invocation& context, const Operation& operation, const Print& print) {
+  return report_batch(
+      context,
+      [&](const Schedule::Deliver& deliver) {
+        return run_jobs(context.engine(), operation, deliver);
+      },
+      print);
 }
 
 }  // namespace grayhound::app

@@ -3,7 +3,8 @@
 #include "app/console.hpp"
 #include "app/options.hpp"
 #include "engine/cluster/cluster.hpp"
-#include "engine/measure/reading.hpp"
+#include "engine/measure/measure.hpp"
+#include "engine/run/operation.hpp"
 
 namespace grayhound::app {
 
@@ -17,6 +18,7 @@ struct Invocation {
 
   /// Whether this is the process that prints.
   [[nodiscard]] bool reports() const { return cluster == nullptr || cluster->rank == 0; }
+  [[nodiscard]] Context engine() const;
 };
 
 struct Totals {
@@ -33,11 +35,12 @@ struct Totals {
 /// Optional. Called in input order, in the process that reports, for failures too.
 using Print = std::function<void(const Job&, const Outcome&)>;
 
-/// Runs an operation on every job of the plan, and reports notes, errors and a summary. Only the
-/// process that reports gets the numbers of files.
-Totals run_batch(const Invocation& context, const Operation& operation, const Print& print);
+/// Reports the notes, the errors and a summary of `work`, which delivers each job's outcome and
+/// returns their total. Only the process that reports gets the numbers of files.
+Totals report_batch(const Invocation& context,
+                    const std::function<Tally(const Schedule::Deliver&)>& work, const Print& print);
 
-/// The total of an extra reading of all inputs but pipes. It reports nothing, not even failures.
-Tally read_again(const Invocation& context, const Measure& measure);
+/// Does that for an operation on every job of the plan.
+Totals run_batch(const Invocation& context, const Operation& operation, const Print& print);
 
 }  // namespace grayhound::app

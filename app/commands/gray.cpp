@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "app/commands/commands.hpp"
-#include "app/commands/hist_table.hpp"
 #include "engine/convert/archive_output.hpp"
 #include "engine/convert/gray.hpp"
 #include "io/text.hpp"

@@ -1,25 +1,57 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "app/commands/commands.hpp"
-#include "app/commands/rows.hpp"
+#include "app/commands/report.hpp"
 
 namespace grayhound::app {
 namespace {
 
-std::string describe(const Options& options, const RowKey& key, const Tally& tally) {
-  Accumulator sum = tally.sum;
-  if (options.skip_nan) sum.count -= std::exchange(sum.nans, 0);
-  const std::string text = options.round_f32           ? io::shortest(sum.to_float())
-                           : tally.origin.has_floats() ? io::shortest(sum.to_double())
-                                                       : sum.to_decimal();
-  if (options.json) {
-    io::JsonObject object = key.json();
-    object.number("sum", text).text("exact", sum.to_decimal()).integer("count", sum.count);
-    object.number("mean", io::shortest(sum.mean())).integer("nan", tally.sum.nans);
-    return object.integer("inf", sum.infinities()).line();
+class SumForm final : public Form {
+ public:
+  using Form::Form;
+
+  std::string header(const Origin& /*first*/, bool has_key) override {
+    return has_key ? "count,sum\n" : "";
   }
-  return options.itemises() ? fmt::format("{}{},{}\n", key.csv(), sum.count, text) : text + '\n';
-}
+
+  std::string rows(const RowKey& key, const Result& result) override {
+    const Accumulator found = result.moments(0).sum, sum = without_skipped(found);
+    const std::string text = options_.round_f32           ? io::shortest(sum.to_float())
+                             : result.origin.has_floats() ? io::shortest(sum.to_double())
+                                                          : sum.to_decimal();
+    if (options_.json) {
+      io::JsonObject object = key.json();
+      object.number("sum", text).text("exact", sum.to_decimal()).integer("count", sum.count);
+      object.number("mean", io::shortest(sum.mean())).integer("nan", found.nans);
+      return object.integer("inf", sum.infinities()).line();
+    }
+    return key.empty() ? text + '\n' : fmt::format("{}{},{}\n", key.csv(), sum.count, text);
+  }
+
+  std::vector<ArrayColumn> arrays(const Origin& /*first*/) override {
+    return {{"sum", options_.round_f32 ? std::optional(DType::f32) : std::nullopt},
+            {"count", DType::i64}};
+  }
+
+  void append_cells(const Result& result, Cells& cells) override {
+    const Accumulator sum = without_skipped(result.moments(0).sum);
+    cells.resize(2);
+    if (options_.round_f32) {
+      append_cell(cells[0], sum.to_float());
+    } else {
+      append_cell(cells[0], result.origin.has_floats() ? sum.to_double() : integer_total(sum));
+    }
+    append_cell(cells[1], sum.count);
+  }
+
+ private:
+  [[nodiscard]] Accumulator without_skipped(Accumulator sum) const {
+    if (options_.skip_nan) sum.count -= std::exchange(sum.nans, 0);
+    return sum;
+  }
+};
 
 void note_non_finite(const Invocation& context, const Job& job, const Accumulator& sum) {
   const std::int64_t nans = context.options.skip_nan ? 0 : sum.nans;
@@ -33,22 +65,10 @@ void note_non_finite(const Invocation& context, const Job& job, const Accumulato
 }  // namespace
 
 Totals run_sum(const Invocation& context) {
-  const Options& options = context.options;
-  RowPrinter printer(context, options.itemises() ? "count,sum" : "");
-  const auto rows = [&](const RowKey& key, const Tally& tally) {
-    return describe(options, key, tally);
-  };
-  const Operation operation = describing_operation(context, {.sums = Reduction::Sums::sum}, rows);
-  const Print print = [&](const Job& job, const Outcome& outcome) {
-    if (outcome.status != Outcome::Status::done) return;
+  SumForm form(context);
+  return Report(context, form).run(nullptr, [&](const Job& job, const Outcome& outcome) {
     note_non_finite(context, job, outcome.tally.sum);
-    if (options.itemises())
-      printer.print(options.per_page ? outcome.record : rows({context, job}, outcome.tally));
-  };
-  Totals totals = run_batch(context, operation, print);
-  if (context.reports() && totals.has_result())
-    printer.print(options.itemises() ? "" : rows({}, totals.tally));
-  return totals;
+  });
 }
 
 }  // namespace grayhound::app

@@ -49,12 +49,10 @@ Stats stats_of(const Moments& moments) {
 /// The layout has one result, whose other figures are `known`.
 std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout& layout,
                                      std::span<const double> percents, const Stats& known) {
-  std::vector<Number> found(percents.size(), std::numeric_limits<Number>::quiet_NaN());
-  if (known.count == 0) return found;
   Tally first;
   first.origin.add(layout.type);
   first.reserve_moments(1)->sum.count = static_cast<std::int64_t>(known.count);
-  if (layout.boolean) {
+  if (layout.boolean && known.count > 0) {
     // The sum tells how often each value occurs, so the selection needs no reading.
     std::uint64_t* const counts = first.reserve_counts(256);
     counts[1] = std::stoull(known.sum.to_string());
@@ -65,8 +63,7 @@ std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout&
     if (!selection.narrow(device.count_digits(layout, selection.rule())))
       throw std::runtime_error("grayhound: the array changed while it was being read");
   }
-  for (std::size_t i = 0; i < found.size(); ++i) found[i] = selection.percentile(0, i);
-  return found;
+  return selection.percentiles(0);
 }
 
 }  // namespace

@@ -10,7 +10,10 @@ namespace {
 
 void merge_part(Outcome& whole, Outcome&& part) {
   if (whole.status == Outcome::Status::failed) return;
-  if (part.status == Outcome::Status::failed) return void(whole = std::move(part));
+  if (part.status == Outcome::Status::failed) {
+    whole = std::move(part);
+    return;
+  }
   whole.tally += part.tally;
   whole.left_out += part.left_out;
   if (whole.unchecked.empty()) whole.unchecked = std::move(part.unchecked);
@@ -89,7 +92,11 @@ Tally RankResults::merge(std::size_t jobs, const Schedule::Deliver& deliver) {
       Outcome part;
       readers[rank](part);
       advance(rank);
-      whole ? merge_part(*whole, std::move(part)) : void(whole = std::move(part));
+      if (whole) {
+        merge_part(*whole, std::move(part));
+      } else {
+        whole = std::move(part);
+      }
     }
     if (!whole) throw std::runtime_error("the ranks were not given the same arguments");
     deliver(job, std::move(*whole));

@@ -49,9 +49,9 @@ void fields(auto& archive, GrayImage& image) {
 }
 
 void fields(auto& archive, Outcome& outcome) {
-  archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.error,
-          outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out, outcome.image,
-          outcome.unchecked);
+  archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.sheet,
+          outcome.error, outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out,
+          outcome.image, outcome.unchecked);
 }
 
 /// Walks values, and moves each plain one with Self::transfer().

@@ -12,9 +12,10 @@ namespace grayhound::engine {
 /// The options' bins for each type, made when first needed. Thread-safe.
 class Binnings {
  public:
-  /// `found` is the range that --range auto has found.
-  explicit Binnings(const Request& request, std::optional<Range> found = {})
-      : request_(request), found_(found) {}
+  explicit Binnings(const Request& request) : request_(request) {}
+
+  /// Sets the range that --range auto has found. Call it before any bins are made.
+  void fit(Range found) { found_ = found; }
 
   const Binning& of(DType type);
   /// The bins that values of these types were counted in. Null if their default ranges differ.

@@ -1,20 +1,11 @@
 #include "engine/measure/fill_values.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "cpu/kernels.hpp"
 
 namespace grayhound::engine {
-namespace {
-
-template <class T>
-bool equals(T sample, const SumSpec& fill) {
-  if constexpr (std::is_integral_v<T>) {
-    return sample == static_cast<T>(fill.skipped_integer);
-  } else {
-    return widen(sample) == fill.skipped_float;
-  }
-}
-
-}  // namespace
 
 FillValues::FillValues(DType type, std::span<const std::string> numbers) : type_(type) {
   for (const std::string& number : numbers) {
@@ -29,25 +20,27 @@ SumSpec FillValues::take_one() {
   return fill;
 }
 
+bool FillValues::take_nan() {
+  const auto is_nan = [&](const SumSpec& fill) {
+    return is_float(type_) && std::isnan(fill.skipped_float);
+  };
+  return std::erase_if(fills_, is_nan) > 0;
+}
+
+std::size_t FillValues::mark(Values pixels, std::uint8_t* missing, int channels,
+                             int compared) const {
+  return cpu::mark_missing(fills_, pixels.data, pixels.count, channels, compared, missing);
+}
+
 Values FillValues::remove_from(Values pixels, Buffer& kept, int channels, int compared) const {
   if (empty()) return pixels;
-  return visit_dtype(type_, [&]<class T>(T) {
-    const auto* pixel = reinterpret_cast<const T*>(pixels.data);
-    T* to = kept.reserve<T>(pixels.count * channels * sizeof(T));
-    std::size_t count = 0;
-    for (std::size_t i = 0; i < pixels.count; ++i, pixel += channels) {
-      bool missing = false;
-      for (const SumSpec& fill : fills_) {
-        int band = 0;
-        while (band < compared && equals(pixel[band], fill)) ++band;
-        missing = missing || band == compared;
-      }
-      if (missing) continue;
-      for (int band = 0; band < channels; ++band) *to++ = pixel[band];
-      ++count;
-    }
-    return Values{kept.data(), count};
-  });
+  const std::size_t pixel_bytes = channels * size_of(type_);
+  auto* const missing =
+      kept.reserve<std::uint8_t>(pixels.count * (pixel_bytes + 1)) + pixels.count * pixel_bytes;
+  std::fill_n(missing, pixels.count, 0);
+  if (mark(pixels, missing, channels, compared) == 0) return pixels;
+  return {kept.data(),
+          cpu::copy_present(pixels.data, pixels.count, pixel_bytes, missing, kept.data())};
 }
 
 }  // namespace grayhound::engine

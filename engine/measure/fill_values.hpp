@@ -15,17 +15,21 @@ struct Values {
   std::size_t count;
 };
 
-/// The numbers that --skip-value names, as one type stores them.
+/// The numbers that mark missing values, as one type stores them. "nan" stands for every NaN.
 class FillValues {
  public:
   FillValues(DType type, std::span<const std::string> numbers);
 
   [[nodiscard]] bool empty() const { return fills_.empty(); }
-  /// Hands one over to a sum kernel, which leaves it out at no cost.
+  /// Hands one over to a sum kernel, which leaves it out at no cost. It must not be NaN.
   SumSpec take_one();
+  /// Removes NaN from the numbers, and returns whether it was among them.
+  bool take_nan();
 
-  /// The pixels, but for those whose first `compared` channels all hold the same fill value. The
-  /// result lies in `kept`, unless there are no fill values.
+  /// Sets the byte of each pixel whose first `compared` channels all hold the same fill value.
+  /// Returns the number of bytes that are then set.
+  std::size_t mark(Values pixels, std::uint8_t* missing, int channels = 1, int compared = 1) const;
+  /// Gives the other pixels. They lie in `kept`, unless none is missing.
   Values remove_from(Values pixels, Buffer& kept, int channels = 1, int compared = 1) const;
 
  private:

@@ -15,18 +15,15 @@ using Sums = Reduction::Sums;
 constexpr std::size_t kMostTabledSlots = 2048;
 
 std::uint32_t slot_of_opaque(const Binning& binning) {
-  return visit_dtype(binning.type(), [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T>)
-      return slot_of(std::numeric_limits<T>::max(), binning.rule());
-    return slot_of(1.0, binning.rule());
-  });
+  return visit_dtype(binning.type(),
+                     [&]<class T>(T) { return slot_of(opaque_sample<T>(), binning.rule()); });
 }
 
 }  // namespace
 
 Measurer::Measurer(const ValueMap& map, const Measure& measure,
                    std::optional<std::uint64_t> entries)
-    : map_(map), fills_(map.fills()), sources_(map.sources()) {
+    : map_(map), fills_(map.fills()), nan_is_fill_(fills_.take_nan()), sources_(map.sources()) {
   reduction_.spec.type = map.type();
   reduction_.sums = measure.sums;
   if (measure.binnings != nullptr) reduction_.binning = &measure.binnings->of(map.type());
@@ -56,7 +53,7 @@ Measurer::Measurer(const ValueMap& map, const Measure& measure,
 void Measurer::add(Values items, Worker& worker, Backend& offered) const {
   Backend& backend = reduction_.lists ? worker.cpu() : offered;
   if (reduction_.sums == Sums::none && reduction_.slots() == 0) return;
-  Values values = map_.unpack(items, worker);
+  Values values = map_.unpack(map_.drop_pixels(items, worker), worker);
   if (values.count == 0) return;
   if (const auto gray = map_.gray(); gray && !reduction_.gray)
     values.data = backend.gray(*gray, values.data, values.count);
@@ -82,7 +79,7 @@ Tally Measurer::finish(Tally collected) const {
     collected.reserve_counts(all_slots);
   }
   if (reduction_.sums == Sums::moments) collected.reserve_moments(reduction_.channels);
-  if (map_.nan_is_fill()) {
+  if (nan_is_fill_) {
     Accumulator& sum = collected.moments.empty() ? collected.sum : collected.moments[0].sum;
     sum.count -= std::exchange(sum.nans, 0);
     const std::size_t nan_slot = reduction_.slots() - kOutsideSlots + kNan;

@@ -10,9 +10,9 @@ namespace grayhound::engine {
 struct Measure {
   Reduction::Sums sums = Reduction::Sums::none;
   Binnings* binnings = nullptr;
-  /// The first reading for percentiles.
+  /// The first reading for percentiles counts the leading digits of the values' keys.
   bool leading_digits = false;
-  /// A later one.
+  /// Each later reading counts the digits that this selection asks for.
   const Selection* selection = nullptr;
   /// Only the total of all inputs is wanted, so a small one's counts may be in Tally::listed.
   bool may_list = false;
@@ -43,6 +43,8 @@ class Measurer {
 
   const ValueMap& map_;
   FillValues fills_;  ///< Those that the kernels do not leave out.
+  /// NaNs are counted apart anyway, so finish() leaves them out at no cost.
+  bool nan_is_fill_;
   Reduction reduction_;
   /// For each of the reduction's channels, the map's channel that feeds it, or -1.
   std::vector<int> sources_;

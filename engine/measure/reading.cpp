@@ -3,226 +3,160 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <mutex>
 
 #include "engine/measure/raw_data.hpp"
-#include "engine/run/chunks.hpp"
 #include "io/trailer.hpp"
 
 namespace grayhound::engine {
 namespace {
 
-// Pages up to this size go through the kernels many at a time.
-constexpr std::uint64_t kSmallPageBytes = std::uint64_t{1} << 20U;
-constexpr std::size_t kMostResultBytes = std::size_t{2} << 20U;
+bool is_read_as_array(const Request& request, const io::Format& format) {
+  return format.array && !request.arrays_are_images();
+}
 
-class Reader {
+/// In a format that does not keep its pages, only the first can be read.
+Geometry geometry_of_page(const io::Format& format, const io::ImageInfo& image,
+                          std::uint64_t page) {
+  Geometry geometry = Geometry::of(image, page);
+  if (!format.keeps_pages && image.frames == 1) geometry.axes[0].size = 1;
+  return geometry;
+}
+
+class InputReader {
  public:
-  Reader(const Request& request, const Job& job, Worker& worker, const PageVisitor& visitor)
-      : request_(request), job_(job), worker_(worker), visitor_(visitor) {}
-
-  Outcome read(io::Input& input) {
-    const io::Format& format = io::identify(input, request_.read);
-    if (format.array && !request_.arrays_are_images()) {
-      read_array(input, format);
-    } else {
-      read_image(input, format);
-    }
-    if (!by_page_ && visitor_.take) visitor_.take(0, outcome_.tally, {});
-    return std::move(outcome_);
-  }
-
- private:
-  [[nodiscard]] std::uint64_t result_bytes(const ValueMap& map) const {
-    return Measurer(map, visitor_.measure(next_page_)).result_bytes();
-  }
+  InputReader(const Request& request, const Job& job, Worker& worker, Sink& sink)
+      : request_(request),
+        job_(job),
+        worker_(worker),
+        sink_(sink),
+        memory_(worker.resources.budget) {}
 
   void read_array(io::Input& input, const io::Format& format) {
-    if (format.headerless) outcome_.notes = vet_raw_data(request_, input);
+    if (format.headerless) sink_.outcome.notes = vet_raw_data(request_, input);
     io::ArrayReader array(input, request_.read, !format.headerless);
-    const std::optional<std::uint64_t> page_items =
-        by_page_ ? array.go_by_first_axis() : std::nullopt;
-    const ValueMap map(request_, array.header());
-    MemoryBudget::Lease memory(worker_.resources.budget);
-    memory.resize(working_bytes(result_bytes(map)));
-    read_run(chunks_of(array, input), map, page_items);
-    if (array.header().fills.empty()) return;
-    const Tally& tally = outcome_.tally;
-    const std::uint64_t taken =
-        !tally.moments.empty() ? tally.moments[0].sum.count : tally.counted() + tally.sum.count;
-    outcome_.left_out = items_ - taken;
+    const io::ArrayHeader& header = array.header();
+    const Chunks chunks = chunks_of(array, input);
+    Geometry geometry = Geometry::of(array, job_.source, format.headerless);
+    std::optional<std::uint64_t> page_items;
+    if (!header.shape.empty()) {
+      page_items =
+          io::ArrayHeader{.shape = {header.shape.begin() + 1, header.shape.end()}}.elements();
+      const bool is_transposed = header.fortran_order && page_items > 1 && header.shape[0] > 1;
+      geometry.has_scattered_pages = is_transposed || chunks.chunked != nullptr;
+    }
+    if (header.shape.size() > geometry.axes.size() &&
+        (!request_.slice.empty() || !request_.axes.empty() ||
+         (request_.per_page && geometry.has_scattered_pages)))
+      throw FileError("--count would cut through the array's axes; give --slice in its place");
+    const ValueMap map(request_, header);
+    const Region region = sink_.select(geometry, map);
+    memory_.resize(working_bytes(chunks, sink_.result_bytes(map)));
+    read_run(chunks, geometry, map, region, page_items);
   }
 
   void read_image(io::Input& input, const io::Format& format) {
-    MemoryBudget::Lease memory(worker_.resources.budget);
     const auto reader = io::open_image(format, input, request_.read);
     const io::ImageInfo& info = reader->info();
     // A codec cannot start in the middle, so the first part is the whole.
     if (!(format.array && info.random_access) && std::exchange(worker_.part, {}).index > 0) return;
-    std::uint64_t pages = 0;
+    std::uint64_t page = 0;
     do {
-      memory.resize(info.held_bytes +
-                    working_bytes(info, false, result_bytes(ValueMap(request_, info))));
+      const ValueMap expected(request_, info);
+      if (sink_.select(geometry_of_page(format, info, page++), expected).empty() &&
+          format.keeps_pages)
+        continue;
+      memory_.resize(info.held_bytes + working_bytes(info, false, sink_.result_bytes(expected)));
+      // A decoder of whole images may correct its header's channels, type and orientation here.
       reader->start();
+      const Geometry geometry = geometry_of_page(format, info, page - 1);
       const ValueMap map(request_, info);
-      const bool has_frames = by_page_ && info.frames != 1;
-      read_run(chunks_of(*reader, info.frames, false), map,
-               has_frames ? std::optional(info.pixels()) : std::nullopt);
+      read_run(chunks_of(*reader, info.frames, false), geometry, map, sink_.select(geometry, map),
+               info.frames != 1 ? std::optional(info.pixels()) : std::nullopt);
       reader->finish();
       io::require_one_image_in_pipe(input, format, info);
-      if (request_.require_finite && is_float(info.type) && !request_.channels &&
-          has_other_bands(info))
-        outcome_.unchecked = "some of its bands are not checked; --channels takes them all";
-      for (const std::string& note : map.notes(info)) {
-        if (std::ranges::count(outcome_.notes, note) == 0) outcome_.notes.push_back(note);
-      }
-      ++pages;
+      take_notes(map, info);
     } while (request_.takes_all_pages() && reader->next_page());
-    if (pages < info.pages) {
-      outcome_.notes.push_back(fmt::format("{}{}", io::kUnreadPages,
-                                           format.keeps_pages ? "; --all-pages takes all" : ""));
-      // A later page may hold floats even if the first does not.
-      if (request_.require_finite && (is_float(info.type) || format.holds_f32)) {
-        outcome_.unchecked = fmt::format("only its first page is checked{}",
-                                         format.keeps_pages ? "; --all-pages takes all" : "");
-      }
+    if (page < info.pages) note_unread_pages(format, info);
+  }
+
+ private:
+  void read_run(Chunks chunks, Geometry geometry, const ValueMap& map, const Region& region,
+                std::optional<std::uint64_t> page_items) {
+    if (chunks.items || request_.slice.empty()) return sink_.read(chunks, map, region, page_items);
+    std::uint64_t items = 0;
+    chunks.read = [&, read = chunks.read](std::byte* to, std::size_t count) {
+      count = read(to, count);
+      items += count;
+      return count;
+    };
+    sink_.read(chunks, map, region, page_items);
+    // Only now is it known whether a single index lies inside the stream.
+    geometry.axes[0].size = items / page_items.value_or(1);
+    if (worker_.part.index == 0) static_cast<void>(request_.slice.ranges(geometry.axes));
+  }
+
+  void take_notes(const ValueMap& map, const io::ImageInfo& info) {
+    Outcome& outcome = sink_.outcome;
+    if (request_.require_finite && is_float(info.type) && !request_.channels &&
+        has_other_bands(info))
+      outcome.unchecked = "some of its bands are not checked; --channels takes them all";
+    for (const std::string& note : map.notes(info)) {
+      if (std::ranges::count(outcome.notes, note) == 0) outcome.notes.push_back(note);
     }
   }
 
-  /// A run is one page, or with `page_items`, pages of that size one after another.
-  void read_run(Chunks chunks, const ValueMap& map, std::optional<std::uint64_t> page_items) {
-    if (!page_items) return take_page(measure_run(chunks, map).first);
-    if (*page_items == 0) return;
-    if (*page_items * chunks.item_bytes <= kSmallPageBytes)
-      return read_small_pages(chunks, map, *page_items);
-    const std::optional<std::uint64_t> all = std::exchange(chunks.items, page_items);
-    for (; chunks.first != all; chunks.first += *page_items) {
-      chunks.items = std::min(*page_items, all.value_or(~0UL) - chunks.first);
-      const auto [tally, items] = measure_run(chunks, map);
-      if (items == 0) return;
-      take_page(tally);
-      if (items < *page_items) return;
-    }
-  }
-
-  /// Also gives the number of items, which a pipe tells only by ending.
-  std::pair<Tally, std::uint64_t> measure_run(Chunks& chunks, const ValueMap& map) {
-    const Measure measure = visitor_.measure(next_page_);
-    // Before a long pipe is drained for nothing.
-    if (measure.leading_digits && !job_.is_plain_file() &&
-        Selection::leading_digits(map.type()).shift > 0)
-      throw cannot_read_again("--percentiles");
-    const Measurer measurer(map, measure, chunks.items);
-    chunks.result_bytes = measurer.result_bytes();
-    const std::uint64_t before = items_;
-    chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
-      measurer.add({chunk.data, chunk.count}, own, backend);
-      items_ += chunk.count;
-      return nullptr;
-    };
-    Tally tally = measurer.finish(run_chunks(worker_, chunks));
-    return {std::move(tally), items_ - before};
-  }
-
-  void take_page(const Tally& tally) {
-    outcome_.tally += tally;
-    if (by_page_) visitor_.take(next_page_++, tally, {});
-  }
-
-  void read_small_pages(Chunks& chunks, const ValueMap& map, std::size_t page_items) {
-    Measure measure = visitor_.measure(0);
-    measure.leading_digits = false;
-    const Measurer measurer(map, measure);
-    const std::size_t most_rows =
-        std::clamp<std::size_t>(kMostResultBytes / measurer.result_bytes(), 1, Rows::kMost);
-    const std::size_t page_bytes = page_items * chunks.item_bytes;
-    std::mutex mutex;
-    chunks.granule = page_items;
-    chunks.mapped = {};
-    chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
-      Tally total;
-      const std::byte* data = chunk.data;
-      std::uint64_t page = chunk.first / page_items;
-      for (std::size_t left = chunk.count; left > 0;) {
-        // --count can end in the middle of a page.
-        const Rows rows{std::clamp<std::size_t>(left / page_items, 1, most_rows),
-                        std::min(left, page_items)};
-        const Remeasure again = [&](const Measure& other) {
-          return std::move(Measurer(map, other)
-                               .of_rows(data, {1, rows.pixels}, chunks.item_bytes, own, own.cpu())
-                               .front());
-        };
-        for (const Tally& tally : measurer.of_rows(data, rows, chunks.item_bytes, own, backend)) {
-          visitor_.take(page++, tally, again);
-          total += tally;
-          data += page_bytes;
-        }
-        left -= rows.count * rows.pixels;
-      }
-      const std::scoped_lock lock(mutex);
-      outcome_.tally += total;
-      items_ += chunk.count;
-      return nullptr;
-    };
-    run_chunks(worker_, chunks);
+  void note_unread_pages(const io::Format& format, const io::ImageInfo& info) {
+    const std::string_view remedy = format.keeps_pages ? "; --all-pages takes all" : "";
+    sink_.outcome.notes.push_back(fmt::format("{}{}", io::kUnreadPages, remedy));
+    // A later page may hold floats even if the first does not.
+    if (request_.require_finite && (is_float(info.type) || format.holds_f32))
+      sink_.outcome.unchecked = fmt::format("only its first page is checked{}", remedy);
   }
 
   const Request& request_;
   const Job& job_;
   Worker& worker_;
-  const PageVisitor& visitor_;
-  bool by_page_ = request_.per_page && visitor_.take;
-  Outcome outcome_;
-  std::uint64_t next_page_ = 0;
-  std::atomic<std::uint64_t> items_ = 0;  ///< That have been read.
+  Sink& sink_;
+  MemoryBudget::Lease memory_;
 };
-
-Outcome read_levels(const Request& request, const DecodedJpeg& jpeg, const PageVisitor& visitor) {
-  const ValueMap map(request, jpeg.info);
-  Outcome outcome;
-  outcome.tally = Measurer(map, visitor.measure(0), 256).of_levels(jpeg.result.counts);
-  outcome.notes = map.notes(jpeg.info);
-  if (visitor.take) visitor.take(0, outcome.tally, {});
-  return outcome;
-}
 
 }  // namespace
 
-Operation reading_operation(const Request& request,
-                            const std::function<Outcome(const Job&, const Reading&)>& process) {
-  Operation operation;
-  operation.outcome_bytes = request.bins * sizeof(std::uint64_t) * (request.channels ? 4 : 1);
-  operation.process = [&request, process](const Job& job, Worker& worker) {
-    return process(job, [&](const PageVisitor& visitor) {
-      return with_input(job, request.read, [&](io::Input& input) {
-        return Reader(request, job, worker, visitor).read(input);
-      });
-    });
-  };
-  // A fill value leaves out pixels by their colours, which the GPU's counts do not keep.
-  if (!request.skip_values.empty()) return operation;
-  operation.jpeg = {.request = {request.weights(), request.channels ? 3 : 1},
-                    .output = [](const Job&, const io::ImageInfo&) { return JpegOutput::none; },
-                    .finish =
-                        [&request, process](const Job& job, Worker&, const DecodedJpeg& jpeg) {
-                          return process(job, [&](const PageVisitor& visitor) {
-                            return read_levels(request, jpeg, visitor);
-                          });
-                        }};
-  return operation;
-}
-
-Operation reading_operation(const Request& request, const Measure& measure) {
-  return reading_operation(request, [measure](const Job&, const Reading& read) {
-    return read({.measure = [&](std::uint64_t) { return measure; }});
+Outcome read_input(const Request& request, const Job& job, Worker& worker, Sink& sink) {
+  return with_input(job, request.read, [&](io::Input& input) {
+    InputReader reader(request, job, worker, sink);
+    const io::Format& format = io::identify(input, request.read);
+    if (is_read_as_array(request, format)) {
+      reader.read_array(input, format);
+    } else {
+      reader.read_image(input, format);
+    }
+    return std::move(sink.outcome);
   });
 }
 
-FileError cannot_read_again(std::string_view option) {
+void read_headers(const Request& request, const Job& job,
+                  const std::function<bool(const Geometry&, const ValueMap&)>& visit) {
+  io::ReadOptions opening = request.read;
+  opening.header_only = true;
+  io::Input input = job.source.open(opening);
+  const io::Format& format = io::identify(input, request.read);
+  if (is_read_as_array(request, format)) {
+    const io::ArrayReader array(input, request.read, !format.headerless);
+    visit(Geometry::of(array, job.source, format.headerless), ValueMap(request, array.header()));
+    return;
+  }
+  const auto reader = io::open_image(format, input, request.read);
+  for (std::uint64_t page = 0;
+       visit(geometry_of_page(format, reader->info(), page), ValueMap(request, reader->info())) &&
+       request.takes_all_pages() && reader->next_page();)
+    ++page;
+}
+
+FileError cannot_read_again(std::string_view cause) {
   return FileError{fmt::format(
       "{} needs a second reading, which a pipe does not allow; save the data to a file first",
-      option)};
+      cause)};
 }
 
 }  // namespace grayhound::engine

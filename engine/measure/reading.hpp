@@ -1,34 +1,42 @@
+// Every reading of hist, sum and stats goes through read_input(). It opens the input, and hands an
+// array, or each page of an image, to a Sink. A ValueMap says how the stored items become values.
+// There are two sinks: tally_sink.hpp reduces all axes, and axis_reduction.hpp keeps some.
 #pragma once
 
-#include <functional>
-
-#include "engine/measure/measurer.hpp"
+#include "engine/measure/region.hpp"
+#include "engine/measure/value_map.hpp"
 #include "engine/run/operation.hpp"
 
-// What hist, sum and stats share: one reading of an input's values.
 namespace grayhound::engine {
 
-/// Takes another measure of a page that is still in memory.
-using Remeasure = std::function<Tally(const Measure&)>;
+/// Takes the values of one input.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
 
-/// Without --per-page, the whole input is page 0.
-struct PageVisitor {
-  std::function<Measure(std::uint64_t page)> measure;
-  /// Optional. Called on any thread and in any order. `again` is empty for all but small pages.
-  std::function<void(std::uint64_t page, const Tally&, const Remeasure& again)> take;
+  /// Says which items are wanted. A page of which none is wanted is not decoded.
+  virtual Region select(const Geometry& geometry, const ValueMap& map) = 0;
+  /// Gives the size of the result that each worker fills.
+  [[nodiscard]] virtual std::uint64_t result_bytes(const ValueMap& map) const = 0;
+  /// `page_items` is the number of items in each page, where several pages follow each other.
+  virtual void read(Chunks chunks, const ValueMap& map, const Region& region,
+                    std::optional<std::uint64_t> page_items) = 0;
+
+  Outcome outcome;
 };
 
-/// Reads a job's input from its start. The outcome has the total of all pages.
-using Reading = std::function<Outcome(const PageVisitor&)>;
+/// Reads a job's input from its start, and gives the sink's outcome.
+Outcome read_input(const Request& request, const Job& job, Worker& worker, Sink& sink);
 
-/// An operation that gives each job's Reading to `process`, whichever device decodes the file.
-Operation reading_operation(const Request& request,
-                            const std::function<Outcome(const Job&, const Reading&)>& process);
+/// Calls `visit` with what the headers say of an array, or of each page of an image, for as long as
+/// it returns true. Throws FileError.
+void read_headers(const Request& request, const Job& job,
+                  const std::function<bool(const Geometry&, const ValueMap&)>& visit);
 
-/// An operation that takes one measure of every input.
-Operation reading_operation(const Request& request, const Measure& measure);
-
-/// The error of a pipe that `option` would read twice.
-FileError cannot_read_again(std::string_view option);
+/// Gives the error of a pipe that `cause` would read twice.
+FileError cannot_read_again(std::string_view cause);
 
 }  // namespace grayhound::engine

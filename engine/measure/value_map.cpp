@@ -45,12 +45,12 @@ bool has_other_bands(const io::ImageInfo& stored) {
 
 ValueMap::ValueMap(const Request& request, const io::ArrayHeader& array)
     : request_(request),
+      declares_fills_(!array.fills.empty()),
       route_(Route::stored),
       type_(array.value_type()),
       stored_fills_(type_, {}),
       fills_(type_, {}) {
   std::vector<std::string> numbers = array.fill_values();
-  nan_is_fill_ = std::erase(numbers, "nan") > 0;
   numbers.insert(numbers.end(), request.skip_values.begin(), request.skip_values.end());
   fills_ = {type_, numbers};
 }
@@ -128,11 +128,22 @@ std::vector<std::string> ValueMap::notes(const io::ImageInfo& finished) const {
   return notes;
 }
 
+Values ValueMap::drop_pixels(Values items, Worker& worker) const {
+  if (!drops_pixels()) return items;
+  return stored_fills_.remove_from(items, worker.kept, source_.channels,
+                                   io::coding_of(source_).colour_bands());
+}
+
+std::size_t ValueMap::find_missing(Values items, Values channel, Buffer& marks) const {
+  if (!drops_pixels() && fills_.empty()) return 0;
+  auto* const missing = marks.reserve<std::uint8_t>(items.count);
+  std::fill_n(missing, items.count, 0);
+  if (drops_pixels())
+    stored_fills_.mark(items, missing, source_.channels, io::coding_of(source_).colour_bands());
+  return fills_.mark(channel, missing);
+}
+
 Values ValueMap::unpack(Values items, Worker& worker) const {
-  if (drops_pixels()) {
-    items = stored_fills_.remove_from(items, worker.kept, source_.channels,
-                                      io::coding_of(source_).colour_bands());
-  }
   if (items.count == 0 || route_ == Route::stored) return items;
   if (route_ == Route::integer_gray)
     return {integer_gray(source_, request_.weights(), items, worker.picture), items.count};

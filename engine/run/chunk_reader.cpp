@@ -75,11 +75,14 @@ Chunk ChunkReader::take_mapped() {
 
 Chunk ChunkReader::take_copy(Backend& backend) {
   const std::uint64_t most =
-      std::max<std::uint64_t>(backend.chunk_bytes() / chunks_.item_bytes / chunks_.granule, 1) *
+      std::max<std::uint64_t>(
+          std::min(backend.chunk_bytes() / chunks_.item_bytes, chunks_.most_items) /
+              chunks_.granule,
+          1) *
       chunks_.granule;
   std::byte* const memory = backend.staging(most * chunks_.item_bytes);
   std::unique_lock lock(mutex_);
-  Chunk chunk = claim(chunks_.block_start ? chunks_.block_start(next_ + most) - next_ : most);
+  Chunk chunk = claim(most);
   chunk.data = memory;
   if (chunk.count == 0) return chunk;
   if (chunks_.read_at) {

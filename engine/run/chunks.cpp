@@ -127,14 +127,55 @@ class Run {
 
 }  // namespace
 
-std::uint64_t working_bytes(std::uint64_t result_bytes) {
-  return kResultCopies * counted(result_bytes);
+Chunks chunks_of(io::ArrayReader& array, io::Input& input) {
+  Chunks chunks;
+  chunks.item_bytes = size_of(array.type());
+  chunks.read = [&](std::byte* to, std::size_t count) { return array.read(to, count); };
+  if (!array.seekable()) return chunks;
+  chunks.items = array.elements();
+  chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
+    array.read_at(first, to, count);
+  };
+  const io::ArrayHeader& header = array.header();
+  if (array.elements() == header.elements() && !header.shape.empty())
+    chunks.chunked = input.source().chunked();
+  chunks.read_box = [&header, chunked = chunks.chunked](const io::Box& box, std::byte* to) {
+    const std::uint64_t count = io::ArrayHeader{.shape = box.extent}.elements();
+    chunked->read_box(box, to + count * (size_of(header.value_type()) - size_of(header.type)));
+    decode_elements(header, to, count, 1);
+  };
+  chunks.mapped = array.mapped();
+  if (!chunks.mapped.empty()) chunks.mapping = input.mapping();
+  return chunks;
+}
+
+Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bool whole_rows) {
+  const io::ImageInfo& info = image.info();
+  Chunks chunks;
+  chunks.item_bytes = info.pixel_bytes();
+  if (frames) chunks.items = info.pixels() * *frames;
+  if (whole_rows || !info.streams) chunks.granule = info.width;
+  chunks.read = [&](std::byte* to, std::size_t count) { return image.read(to, count); };
+  if (info.random_access) {
+    chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
+      image.read_at(first, to, count);
+    };
+  }
+  return chunks;
+}
+
+std::uint64_t working_bytes(const Chunks& array, std::uint64_t result_bytes) {
+  std::uint64_t block_bytes = 0;
+  if (array.chunked != nullptr)
+    block_bytes = io::checked_product(
+        io::ArrayHeader{.shape = array.chunked->block_shape()}.elements(), array.item_bytes);
+  return kChunkCopies * counted(block_bytes) + kResultCopies * counted(result_bytes);
 }
 
 std::uint64_t working_bytes(const io::ImageInfo& image, bool whole_rows,
                             std::uint64_t result_bytes) {
   const std::uint64_t row_bytes = whole_rows || !image.streams ? counted(image.row_bytes()) : 0;
-  return (kChunkCopies + kCodecRows) * row_bytes + working_bytes(result_bytes);
+  return (kChunkCopies + kCodecRows) * row_bytes + kResultCopies * counted(result_bytes);
 }
 
 Tally run_chunks(Worker& owner, const Chunks& chunks) { return Run(owner, chunks).finish(); }

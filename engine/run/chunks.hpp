@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <optional>
 
 #include "engine/run/worker.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/array/chunked.hpp"
 #include "io/image/image.hpp"
 
 namespace grayhound::engine {
@@ -23,14 +25,17 @@ struct Chunks {
   std::uint64_t granule = 1;           ///< Every chunk is a multiple of this many items.
   std::uint64_t result_bytes = 0;      ///< Of the tally that each worker fills.
 
-  /// Optional, with read_at. The start of the block around an item. No block exceeds a granule.
-  std::function<std::uint64_t(std::uint64_t item)> block_start;
+  /// A chunk has no more items than this, unless a granule has.
+  std::uint64_t most_items = std::numeric_limits<std::uint64_t>::max();
 
   // The three ways in, from the slowest. The last two are optional.
   std::function<std::size_t(std::byte* to, std::size_t count)> read;
   std::function<void(std::uint64_t first, std::byte* to, std::size_t count)> read_at;
   const io::Mapping* mapping = nullptr;
   io::Bytes mapped;
+  /// For an array that is stored in chunks of its own, a Region reads boxes in place of runs.
+  const io::ChunkedArray* chunked = nullptr;
+  std::function<void(const io::Box&, std::byte* to)> read_box;
 
   /// Returns what is to be written.
   std::function<const std::byte*(Worker&, Backend&, const Chunk&)> compute;
@@ -48,8 +53,8 @@ Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bo
 std::uint64_t working_bytes(const io::ImageInfo& image, bool whole_rows,
                             std::uint64_t result_bytes);
 
-/// The same for an array, whose chunks are small.
-std::uint64_t working_bytes(std::uint64_t result_bytes);
+/// Gives the same for an array.
+std::uint64_t working_bytes(const Chunks& array, std::uint64_t result_bytes);
 
 /// Does the owner's part of the run, with any workers that are idle, and returns all they counted.
 /// While one reads, others compute and write, so even a single stream keeps several cores busy.

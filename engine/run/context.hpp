@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <optional>
 
+#include "engine/cluster/cluster.hpp"
 #include "engine/devices/accelerator.hpp"
 #include "engine/plan/plan.hpp"
 
@@ -26,6 +28,15 @@ struct Context {
   const Plan& plan;
   Accelerator& accelerator;
   std::optional<LocalRank> local_rank;
+  Cluster* cluster = nullptr;  ///< It is null for a single process.
+  /// Calls `reading` once, and may watch the progress meanwhile. A run can have several readings.
+  std::function<void(const std::function<void(Progress&)>& reading)> watch;
+
+  /// Whether this is the process that gets the outcomes and the results.
+  [[nodiscard]] bool reports() const { return cluster == nullptr || cluster->rank == 0; }
+  /// These two give this process's share of the machine, unless the request names others.
+  [[nodiscard]] unsigned threads() const;
+  [[nodiscard]] std::uint64_t memory() const;
 };
 
 }  // namespace grayhound::engine

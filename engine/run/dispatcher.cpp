@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/cluster/rank_results.hpp"
 #include "engine/devices/device_choice.hpp"
 #include "engine/devices/jpeg_feeder.hpp"
+#include "engine/plan/assign.hpp"
 #include "engine/run/machine.hpp"
 #include "io/codec_threads.hpp"
 
@@ -87,7 +89,8 @@ class Dispatcher {
     const std::uint64_t size = job_at(index).status.size;
     ++resources_.progress.files;
     resources_.progress.bytes += size - std::min(size, reported_bytes);
-    schedule_.finish(index, std::move(outcome)) ? resources_.pool.stop() : resources_.pool.wake();
+    if (schedule_.finish(index, std::move(outcome))) return resources_.pool.stop();
+    resources_.pool.wake();
   }
 
   const Context& context_;
@@ -98,16 +101,13 @@ class Dispatcher {
   std::optional<JpegFeeder> feeder_;
 };
 
-}  // namespace
-
+/// Runs one process's jobs. `deliver` gets the outcomes in order, by their index in `jobs`.
 void dispatch_jobs(const Context& context, const Operation& operation,
                    std::span<const Assignment> jobs, Progress& progress,
                    const Schedule::Deliver& deliver) {
-  const Request& request = context.request;
-  const unsigned processes = context.local_rank ? context.local_rank->count : 1;
-  const std::uint64_t memory = request.memory ? *request.memory : usable_memory() / 2 / processes;
-  unsigned threads =
-      threads_within_limits(request.threads ? *request.threads : usable_cores(processes));
+  const std::uint64_t memory =
+      context.memory() - std::min(operation.table_bytes, context.memory() / 3 * 2);
+  unsigned threads = context.threads();
   if (operation.outcome_bytes > kSmallOutcomeBytes)
     threads = std::clamp<std::uint64_t>(memory / operation.outcome_bytes, 1, threads);
   std::optional<JpegJobs> jpegs = choose_device(context, operation, jobs, threads, memory);
@@ -120,6 +120,42 @@ void dispatch_jobs(const Context& context, const Operation& operation,
   Dispatcher dispatcher(context, operation, jobs, std::move(jpegs), resources, schedule);
   resources.pool.run(static_cast<unsigned>(std::min<std::size_t>(jobs.size(), threads)),
                      [&](unsigned number) { return dispatcher.step(*resources.workers[number]); });
+}
+
+}  // namespace
+
+unsigned Context::threads() const {
+  return threads_within_limits(request.threads ? *request.threads
+                                               : usable_cores(local_rank ? local_rank->count : 1));
+}
+
+std::uint64_t Context::memory() const {
+  return request.memory ? *request.memory
+                        : usable_memory() / 2 / (local_rank ? local_rank->count : 1);
+}
+
+Tally run_jobs(const Context& context, const Operation& operation,
+               const Schedule::Deliver& deliver) {
+  const auto dispatch = [&](std::span<const Assignment> jobs, const Schedule::Deliver& take) {
+    context.watch(
+        [&](Progress& progress) { dispatch_jobs(context, operation, jobs, progress, take); });
+  };
+  if (Cluster* const cluster = context.cluster) {
+    const std::vector<Assignment> jobs =
+        assign_jobs(context.request, context.plan, cluster->rank, cluster->size);
+    RankResults results(*cluster, operation.delivers_counts);
+    dispatch(jobs, [&](std::size_t index, Outcome&& outcome) {
+      results.add(jobs[index], std::move(outcome));
+    });
+    return results.merge(context.plan.jobs.size(), deliver);
+  }
+  Tally total;
+  dispatch(all_jobs(context.plan), [&](std::size_t job, Outcome&& outcome) {
+    total += outcome.tally;
+    total.count_listed();
+    deliver(job, std::move(outcome));
+  });
+  return total;
 }
 
 }  // namespace grayhound::engine

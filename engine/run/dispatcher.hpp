@@ -1,16 +1,13 @@
 #pragma once
 
-#include <span>
-
 #include "engine/run/operation.hpp"
 #include "engine/run/schedule.hpp"
 
 namespace grayhound::engine {
 
-/// Runs one process's jobs on all its threads and its GPU. `deliver` gets the outcomes in order,
-/// by their index in `jobs`.
-void dispatch_jobs(const Context& context, const Operation& operation,
-                   std::span<const Assignment> jobs, Progress& progress,
-                   const Schedule::Deliver& deliver);
+/// Runs an operation on every job of the plan, with all threads, GPUs and ranks. `deliver` gets the
+/// outcomes in order, in the process that reports. Every process gets the total of their tallies.
+Tally run_jobs(const Context& context, const Operation& operation,
+               const Schedule::Deliver& deliver);
 
 }  // namespace grayhound::engine

@@ -36,6 +36,10 @@ struct Operation {
   bool uses_kernels = true;
   /// About the size of an outcome. Each thread may have one that waits for an earlier job.
   std::uint64_t outcome_bytes = 0;
+  /// The part of the memory budget that the operation keeps for its tables.
+  std::uint64_t table_bytes = 0;
+  /// Whether the ranks of a cluster must send each job's counts, and not only their total.
+  bool delivers_counts = false;
 };
 
 /// Runs `use` on a job's input. If the file changed under it, that is the error, whatever `use`

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "core/tally.hpp"
+#include "engine/slice.hpp"
+#include "io/file/spool.hpp"
 
 namespace grayhound::engine {
 
@@ -16,6 +18,32 @@ struct GrayImage {
   std::uint64_t height = 0;
   DType type = DType::u8;
   bool is_unchanged = false;  ///< It was gray already, and stays in place.
+};
+
+/// An axis that is not reduced, so that there is a result for each of its indices.
+struct KeptAxis {
+  std::string name;
+  AxisRange range;
+  /// The coordinate has a value for each index in the range. It is empty if the file has none.
+  std::vector<Number> coordinate;
+  DType coordinate_type = DType::i64;
+  std::string units;  ///< These are the coordinate's, with its calendar.
+
+  void fields(auto& archive) { archive(name, range, coordinate, coordinate_type, units); }
+};
+
+/// The results of one input or of the total, in order, as the caller has described them.
+struct Sheet {
+  std::vector<KeptAxis> axes;
+  Origin origin;
+  std::vector<io::Spool> columns;
+  bool is_filled = false;
+
+  /// Adds to each column. `memory` is the run's budget, of which a sheet holds only a small part.
+  void append(std::span<const std::string> cells, std::uint64_t memory);
+  [[nodiscard]] std::uint64_t bytes() const;
+
+  void fields(auto& archive) { archive(axes, origin, columns, is_filled); }
 };
 
 /// What came of one job.
@@ -33,6 +61,7 @@ struct Outcome {
   GrayImage image;
   /// Left to the caller, whose operation can so prepare its text on the workers' threads.
   std::string record;
+  Sheet sheet;
   std::string error;
   std::string failed_output;  ///< Empty if the error is the input's.
   /// For --require-finite: which of the input's numbers were not read, and the remedy.
@@ -43,8 +72,9 @@ struct Outcome {
 
   /// The memory that it holds.
   [[nodiscard]] std::size_t bytes() const {
-    return sizeof(Outcome) + record.size() + member.size() + std::span(tally.counts).size_bytes() +
-           std::span(tally.listed).size_bytes() + std::span(tally.moments).size_bytes();
+    return sizeof(Outcome) + record.size() + sheet.bytes() + member.size() +
+           std::span(tally.counts).size_bytes() + std::span(tally.listed).size_bytes() +
+           std::span(tally.moments).size_bytes();
   }
 };
 

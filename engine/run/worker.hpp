@@ -50,12 +50,13 @@ class Worker {
   /// Frees the host memory that chunks have taken. Nothing may be waiting for collect().
   void release_buffers() {
     cpu_ = cpu::make_backend();
-    for (Buffer* const buffer : {&picture, &kept, &scratch}) *buffer = {};
+    for (Buffer* const buffer : {&sliced, &picture, &kept, &scratch}) *buffer = {};
   }
 
   Resources& resources;
   const unsigned number;
-  // A chunk can pass through all three.
+  // A chunk can pass through all four.
+  Buffer sliced;
   Buffer picture;
   Buffer kept;
   Buffer scratch;

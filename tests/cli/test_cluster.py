@@ -76,6 +76,28 @@ def test_standard_output_is_that_of_one_process(data, ranks, line):
 
 
 @pytest.mark.device
+@pytest.mark.parametrize(
+    "line",
+    [
+        "stats a.npy b.npy cut.npy.gz --axis 0 --percentiles 50 --memory 300K",
+        "sum a.npy b.npy --axis 1 --slice ::-7 --per-file -o /dev/stdout",
+        "hist a.npy b.npy --axis 0 --range auto --bins 3",
+        "stats - --dtype u8 --axis 0",
+        "sum a.npy b.npy --axis 1",
+    ],
+)
+def test_results_along_axes_are_those_of_one_process(line):
+    rng = np.random.default_rng(3)
+    np.save("a.npy", rng.normal(size=(900, 400)) * 10.0 ** rng.integers(-9, 9, (900, 400)))
+    np.save("b.npy", np.asfortranarray(rng.integers(-99, 99, (50, 400), np.int16)))
+    write("cut.npy.gz", gzip.compress(Path("a.npy").read_bytes(), 1)[:-99999])
+    ours = across(3, *line.split(), stdin=b"abc", code=None)
+    alone = run(*line.split(), "--device", "cpu", stdin=b"abc", code=None)
+    assert (ours.code, ours.data, our_lines(ours)) == (alone.code, alone.data, our_lines(alone))
+    assert alone.data or "axes differ" in alone.err
+
+
+@pytest.mark.device
 def test_a_jpeg_under_a_raw_name_counts_once():
     write("photo.bin", encoded(noise(40, 50), "JPEG"))
     assert across(3, "hist", "photo.bin", "--json").lines[0]["total"] == 2000

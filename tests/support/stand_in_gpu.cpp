@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/dispatch.hpp"
+#include "cpu/tables.hpp"
 #include "gpu/gpu.hpp"
 #include "tests/support/host_queue.hpp"
 
@@ -36,6 +37,37 @@ void maybe_fail() {
 
 long free_bytes() { return setting("STAND_IN_FREE_MB", 8000) << 20U; }
 
+/// Keeps its own results until flush(), as a GPU's table does.
+class StandInTable final : public Table {
+ public:
+  explicit StandInTable(TableSpec spec) : spec_(std::move(spec)), counts_(spec_.counts.size()) {
+    TableSpec own = spec_;
+    own.counts = counts_;
+    if (!counts_.empty()) counter_.emplace(own);
+  }
+
+  void add(const Block& block, const Binning* binning) override {
+    maybe_fail();
+    if (counter_) return counter_->add(block, binning);
+    moments_->add(block, binning);
+  }
+
+  void flush() override {
+    for (std::size_t i = 0; i < counts_.size(); ++i) spec_.counts[i] += counts_[i];
+    for (std::size_t entry = 0; entry < spec_.entries && !counter_; ++entry) {
+      Moments moments;
+      moments_->add_to(entry, moments);
+      spec_.add_moments(entry, moments);
+    }
+  }
+
+ private:
+  TableSpec spec_;
+  std::vector<std::uint64_t> counts_;
+  std::optional<cpu::CountTable> counter_;
+  std::unique_ptr<cpu::MomentTable> moments_ = cpu::MomentTable::make(spec_.type, spec_.entries, 3);
+};
+
 class StandInBackend final : public Backend {
  public:
   [[nodiscard]] bool reads_in_place() const override { return false; }
@@ -54,6 +86,9 @@ class StandInBackend final : public Backend {
     return cpu_->reduce_rows(reduction, data, rows);
   }
   Tally collect() override { return cpu_->collect(); }
+  std::unique_ptr<Table> make_table(const TableSpec& spec) override {
+    return std::make_unique<StandInTable>(spec);
+  }
 
  private:
   std::unique_ptr<Backend> cpu_ = cpu::make_backend();

@@ -1,0 +1,270 @@
+#include "engine/measure/region.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/orientation.hpp"
+#include "cpu/kernels.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+// A contiguous array is read in slabs of up to this size, which stay in a core's cache.
+constexpr std::uint64_t kSlabBytes = std::uint64_t{512} << 10U;
+
+std::uint64_t items_in(const io::Shape& extent) {
+  return std::accumulate(extent.begin(), extent.end(), std::uint64_t{1}, io::checked_product);
+}
+
+/// Gives the first place of an ascending range whose index is at least `index`.
+std::uint64_t place_from(const AxisRange& range, std::uint64_t index) {
+  if (index <= range.first) return 0;
+  return std::min(range.count, divide_up<std::uint64_t>(index - range.first, range.step));
+}
+
+}  // namespace
+
+Geometry Geometry::of(const io::ArrayReader& array, const io::Source& source, bool is_raw) {
+  const io::ArrayHeader& header = array.header();
+  Geometry geometry;
+  for (const std::uint64_t size : header.shape) geometry.axes.push_back({"", size});
+  // Raw data has one axis, and so has an array of which --count takes only a part.
+  if (is_raw || array.elements() != header.elements())
+    return {{{"", array.elements().value_or(kEndless)}},
+            {{0, array.elements().value_or(kEndless)}}};
+  for (std::size_t i = 0; i < geometry.axes.size(); ++i) {
+    if (i < header.axis_names.size()) geometry.axes[i].name = header.axis_names[i];
+    if (source.member && source.member->array && i < source.member->array->dimensions.size())
+      geometry.axes[i].name = source.member->array->dimensions[i].name;
+    geometry.stored.push_back({i, header.shape[i]});
+  }
+  if (header.fortran_order) std::ranges::reverse(geometry.stored);
+  return geometry;
+}
+
+Geometry Geometry::of(const io::ImageInfo& image, std::uint64_t page) {
+  const int orientation = image.metadata.orientation;
+  const Placement placement = placement_of(orientation, 2, 2);
+  const bool is_turned = is_transposed(orientation);
+  const std::uint64_t frames = image.frames.value_or(kEndless);
+  return {{{"page", frames != 1 ? frames : image.pages},
+           {"y", is_turned ? image.width : image.height},
+           {"x", is_turned ? image.height : image.width}},
+          {{0, frames, page},
+           {is_turned ? 2U : 1U, image.height, 0, placement.y_step < 0},
+           {is_turned ? 1U : 2U, image.width, 0, placement.x_step < 0}}};
+}
+
+Region::Region(const Geometry& geometry, std::span<const AxisRange> ranges,
+               std::span<const std::ptrdiff_t> entry_strides, std::ptrdiff_t first_entry)
+    : first_entry_(first_entry) {
+  for (const Geometry::StoredAxis& stored : geometry.stored) {
+    AxisRange range = ranges[stored.axis];
+    std::ptrdiff_t stride = entry_strides.empty() ? 0 : entry_strides[stored.axis];
+    if (stored.is_reversed) range = {stored.size - 1 - range.first, range.count, -range.step};
+    if (range.step < 0) {
+      first_entry_ += stride * static_cast<std::ptrdiff_t>(range.count - 1);
+      stride = -stride;
+      range = {range.at(range.count - 1), range.count, -range.step};
+    }
+    const std::uint64_t first = place_from(range, stored.offset);
+    const std::uint64_t count = place_from(range, stored.offset + stored.size) - first;
+    first_entry_ += stride * static_cast<std::ptrdiff_t>(first);
+    spans_.push_back({stored.size, {range.at(first) - stored.offset, count, range.step}, stride});
+  }
+  // A single number is read as an array of one.
+  if (spans_.empty()) spans_.push_back({1, {0, 1}, 0});
+}
+
+bool Region::empty() const {
+  return std::ranges::any_of(spans_, [](const Span& span) { return span.range.count == 0; });
+}
+
+bool Region::is_whole() const {
+  return std::ranges::all_of(spans_,
+                             [](const Span& span) { return span.range.count == span.size; });
+}
+
+Block Region::block_of(const io::Box& places, DType type, Values values) const {
+  struct Kept {
+    IndexSpace::Axis memory;
+    std::ptrdiff_t entry_stride;
+  };
+  Block block{type, {values.data, values.count * size_of(type)}};
+  std::vector<Kept> kept;
+  std::ptrdiff_t entry = first_entry_;
+  auto stride = static_cast<std::ptrdiff_t>(block.memory.size());
+  for (std::size_t i = 0; i < spans_.size(); ++i) {
+    const std::ptrdiff_t entry_stride = spans_[i].entry_stride;
+    const auto size = static_cast<std::ptrdiff_t>(places.extent[i]);
+    stride /= size;
+    entry += entry_stride * static_cast<std::ptrdiff_t>(places.start[i]);
+    if (entry_stride == 0 || size == 1) {
+      block.pixels.append({places.extent[i], stride});
+    } else if (entry_stride > 0) {
+      kept.push_back({{places.extent[i], stride}, entry_stride});
+    } else {
+      entry += entry_stride * (size - 1);
+      block.start += stride * (size - 1);
+      kept.push_back({{places.extent[i], -stride}, -entry_stride});
+    }
+  }
+  block.first_entry = entry;
+  std::ranges::sort(kept, std::greater{}, &Kept::entry_stride);
+  // The axes that follow each other both in the table and in memory make up the columns.
+  for (IndexSpace::Axis& columns = block.columns; !kept.empty(); kept.pop_back()) {
+    const auto width = static_cast<std::ptrdiff_t>(columns.size);
+    const auto& [memory, entry_stride] = kept.back();
+    if (entry_stride != width || (width > 1 && memory.stride != width * columns.stride)) break;
+    columns = {columns.size * memory.size, width > 1 ? columns.stride : memory.stride};
+  }
+  for (const auto& [memory, entry_stride] : kept) {
+    block.rows.append(memory);
+    block.row_entries.append({memory.size, entry_stride});
+  }
+  return block;
+}
+
+void Region::visit_box(const io::Box& box, const std::byte* data, std::size_t item_bytes,
+                       Worker& worker, Backend& backend, const Visit& visit) const {
+  io::Box places;
+  IndexSpace items;
+  std::uint64_t stride = items_in(box.extent) * item_bytes;
+  for (std::size_t i = 0; i < spans_.size(); ++i) {
+    const AxisRange& range = spans_[i].range;
+    const std::uint64_t first = place_from(range, box.start[i]);
+    const std::uint64_t count = place_from(range, box.start[i] + box.extent[i]) - first;
+    if (count == 0) return;
+    places.start.push_back(first);
+    places.extent.push_back(count);
+    stride /= box.extent[i];
+    data += (range.at(first) - box.start[i]) * stride;
+    items.append({count, static_cast<std::ptrdiff_t>(stride * range.step)});
+  }
+  if (items.rank > 1 || (items.rank == 1 && std::cmp_not_equal(items.inner().stride, item_bytes))) {
+    cpu::gather(data, items, item_bytes, worker.sliced.reserve(items.size() * item_bytes));
+    data = worker.sliced.data();
+  }
+  visit(worker, backend, {data, items.size()}, places);
+}
+
+io::Box Region::box_at(std::uint64_t item, std::uint64_t most) const {
+  io::Box box{io::Shape(spans_.size()), io::Shape(spans_.size(), 1)};
+  bool can_grow = true;
+  for (std::size_t i = spans_.size(); i-- > 0;) {
+    const std::uint64_t size = spans_[i].size;
+    box.start[i] = item % size;
+    item /= size;
+    if (can_grow) box.extent[i] = std::min(most, size - box.start[i]);
+    most /= size;
+    can_grow = can_grow && box.extent[i] == size && most > 0;
+  }
+  return box;
+}
+
+/// Numbers those cells of a regular grid that hold items of a region.
+class Region::Grid {
+ public:
+  /// The boxes have all of each axis from `first_whole` on.
+  Grid(std::span<const Span> spans, io::Shape cell, std::size_t first_whole)
+      : spans_(spans), cell_(std::move(cell)), first_whole_(first_whole) {
+    for (std::size_t i = 0; i < spans.size(); ++i) {
+      const AxisRange& range = spans[i].range;
+      // With a long step, some cells between the first and the last hold nothing.
+      counts_.push_back(
+          std::min(range.count, range.at(range.count - 1) / cell_[i] - range.first / cell_[i] + 1));
+    }
+  }
+
+  [[nodiscard]] std::uint64_t size() const { return items_in(counts_); }
+
+  [[nodiscard]] std::uint64_t most_items() const {
+    std::uint64_t items = 1;
+    for (std::size_t i = 0; i < spans_.size(); ++i) {
+      const AxisRange& range = spans_[i].range;
+      items *= std::min(cell_[i],
+                        i < first_whole_ ? (range.count - 1) * range.step + 1 : spans_[i].size);
+    }
+    return items;
+  }
+
+  /// Gives the part of a cell from its first wanted item to its last.
+  [[nodiscard]] io::Box box(std::uint64_t number) const {
+    io::Box box{io::Shape(spans_.size()), cell_};
+    for (std::size_t i = first_whole_; i-- > 0; number /= counts_[i]) {
+      const AxisRange& range = spans_[i].range;
+      std::uint64_t first = number % counts_[i], end = first + 1;
+      if (counts_[i] < range.count) {
+        const std::uint64_t start = (range.first / cell_[i] + first) * cell_[i];
+        first = place_from(range, start);
+        end = place_from(range, start + cell_[i]);
+      }
+      box.start[i] = range.at(first);
+      box.extent[i] = range.at(end - 1) + 1 - range.at(first);
+    }
+    return box;
+  }
+
+ private:
+  std::span<const Span> spans_;
+  io::Shape cell_, counts_;
+  std::size_t first_whole_;
+};
+
+Tally Region::run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const {
+  const std::size_t item_bytes = chunks.item_bytes;
+  if (!chunks.read_at || (is_whole() && !chunks.mapped.empty())) {
+    chunks.compute = [&](Worker& worker, Backend& backend, const Chunk& chunk) {
+      for (std::uint64_t done = 0; done < chunk.count;) {
+        const io::Box box = box_at(chunk.first + done, chunk.count - done);
+        visit_box(box, chunk.data + done * item_bytes, item_bytes, worker, backend, visit);
+        done += items_in(box.extent);
+      }
+      return nullptr;
+    };
+    return run_chunks(owner, chunks);
+  }
+  if (empty()) return {};
+
+  std::size_t first_whole = spans_.size();
+  io::Shape cell(spans_.size(), 1);
+  if (chunks.chunked != nullptr) {
+    cell = chunks.chunked->block_shape();
+    io::Box bounds;
+    for (const Span& span : spans_) {
+      bounds.start.push_back(span.range.first);
+      bounds.extent.push_back((span.range.count - 1) * span.range.step + 1);
+    }
+    chunks.chunked->require_written(bounds);
+  } else {
+    // A slab has all of the inner axes, so that it is one run of items.
+    std::uint64_t room = std::max(kSlabBytes / item_bytes, chunks.granule);
+    for (; first_whole > 1 && spans_[first_whole - 1].size <= room; --first_whole)
+      room /= cell[first_whole - 1] = spans_[first_whole - 1].size;
+    cell[first_whole - 1] = room;
+    chunks.read_box = [this, &chunks](const io::Box& box, std::byte* to) {
+      std::uint64_t first = 0;
+      for (std::size_t i = 0; i < spans_.size(); ++i) first = first * spans_[i].size + box.start[i];
+      chunks.read_at(first, to, items_in(box.extent));
+    };
+  }
+  // To run_chunks(), each cell is one item.
+  const Grid grid(spans_, std::move(cell), first_whole);
+  Chunks cells{.item_bytes = grid.most_items() * item_bytes,
+               .items = grid.size(),
+               .result_bytes = chunks.result_bytes};
+  cells.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i)
+      chunks.read_box(grid.box(first + i), to + i * cells.item_bytes);
+  };
+  cells.compute = [&](Worker& worker, Backend& backend, const Chunk& chunk) {
+    for (std::size_t i = 0; i < chunk.count; ++i) {
+      visit_box(grid.box(chunk.first + i), chunk.data + i * cells.item_bytes, item_bytes, worker,
+                backend, visit);
+    }
+    return nullptr;
+  };
+  return run_chunks(owner, cells);
+}
+
+}  // namespace grayhound::engine

@@ -1,0 +1,75 @@
+// Inputs reach the kernels as blocks. A Geometry says how an input's axes are stored, a Region says
+// which of its items are wanted, and run_blocks() reads those as small arrays without gaps.
+#pragma once
+
+#include "core/table.hpp"
+#include "engine/measure/fill_values.hpp"
+#include "engine/run/chunks.hpp"
+#include "engine/slice.hpp"
+
+namespace grayhound::engine {
+
+/// The axes of an array, or of one page of an image.
+struct Geometry {
+  struct StoredAxis {
+    std::size_t axis;  ///< Its number among the user's axes.
+    std::uint64_t size;
+    /// The user's index of its first item. One page of a TIFF is such a part of the axis `page`.
+    std::uint64_t offset = 0;
+    bool is_reversed = false;
+  };
+
+  /// The axes as the user counts them. An image is upright here.
+  std::vector<Axis> axes;
+  /// The slowest axis comes first.
+  std::vector<StoredAxis> stored;
+  /// The items of one index of the first axis are not stored together.
+  bool has_scattered_pages = false;
+
+  static Geometry of(const io::ArrayReader& array, const io::Source& source, bool is_raw);
+  /// `page` is the number of the reader's current page.
+  static Geometry of(const io::ImageInfo& image, std::uint64_t page);
+};
+
+/// The items of a geometry that are to be read, in their stored order.
+class Region {
+ public:
+  /// There is a range for each of the user's axes. For a table, `entry_strides` has one too: the
+  /// first item of the ranges belongs to `first_entry`, and each step along an axis adds its
+  /// stride.
+  Region(const Geometry& geometry, std::span<const AxisRange> ranges,
+         std::span<const std::ptrdiff_t> entry_strides = {}, std::ptrdiff_t first_entry = 0);
+
+  [[nodiscard]] bool empty() const;
+  [[nodiscard]] bool is_whole() const;
+
+  /// Describes values for a table. `places` says which of the region's items they stand for.
+  [[nodiscard]] Block block_of(const io::Box& places, DType type, Values values) const;
+
+  /// Gets items without gaps, in C order, with their places in the region. Called on any thread.
+  using Visit = std::function<void(Worker&, Backend&, Values items, const io::Box& places)>;
+
+  /// Does the owner's part of the reading, as run_chunks() does. Where the input can seek, it reads
+  /// only the chunks that hold wanted items.
+  Tally run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const;
+
+ private:
+  struct Span {
+    std::uint64_t size;
+    AxisRange range;  ///< Its step is positive.
+    std::ptrdiff_t entry_stride;
+  };
+
+  class Grid;
+
+  /// Gives `visit` the wanted items of a box of stored ones.
+  void visit_box(const io::Box& box, const std::byte* data, std::size_t item_bytes, Worker& worker,
+                 Backend& backend, const Visit& visit) const;
+  /// Gives the largest box of at most `most` items that begins at an item of the stored order.
+  [[nodiscard]] io::Box box_at(std::uint64_t item, std::uint64_t most) const;
+
+  std::vector<Span> spans_;
+  std::ptrdiff_t first_entry_;
+};
+
+}  // namespace grayhound::engine
