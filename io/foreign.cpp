@@ -7,9 +7,6 @@
 #include <numeric>
 #include <string>
 
-#include "io/file/path.hpp"
-#include "io/file/status.hpp"
-
 namespace grayhound::io {
 namespace {
 
@@ -199,13 +196,6 @@ bool is_text(std::string_view head) {
 }  // namespace
 
 bool is_tar(Bytes head) { return has_at(head, 257, "ustar") || is_old_tar(head); }
-
-bool is_in_zarr_array(const std::string& path) {
-  const std::string name = file_name_of(path);
-  if (name == "zarr.json") return true;
-  return name.find_first_not_of("0123456789.") == std::string::npos &&
-         status_of(join_path(folder_of(path), ".zarray")).kind == FileStatus::Kind::file;
-}
 
 std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension) {
   if (is_pytorch_zip(head)) return kPyTorchCheckpoint;

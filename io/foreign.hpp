@@ -36,7 +36,7 @@ inline constexpr Foreign kPyTorchCheckpoint{
     Foreign::Content::numbers};
 inline constexpr Foreign kLfsPointer{"a Git LFS pointer", "fetch the real file with git lfs pull",
                                      Foreign::Content::numbers};
-inline constexpr Foreign kZarrArray{"part of a Zarr array", "export its data as .npy first",
+inline constexpr Foreign kZarrArray{"part of a Zarr array", "name the array's folder",
                                     Foreign::Content::numbers};
 
 /// The advice for a file of no known kind. Any header or compression would be counted as values.
@@ -44,9 +44,6 @@ inline constexpr std::string_view kRawDataHint =
     "give --dtype for raw numbers of one type, with no header and no compression";
 
 bool is_tar(Bytes head);
-
-/// Whether the file lies beside the description of a Zarr array. A chunk has no signature.
-bool is_in_zarr_array(const std::string& path);
 
 std::optional<Foreign> recognise_foreign(Bytes head, std::string_view extension = {});
 

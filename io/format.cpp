@@ -1,4 +1,5 @@
 #include "io/format.hpp"
+#include "io/containers/zarr.hpp"
 
 #include <fmt/core.h>
 

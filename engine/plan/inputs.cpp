@@ -32,7 +32,8 @@ std::vector<std::string> files_in(const std::string& folder,
                                           const io::FileStatus&) { paths.push_back(path); },
                            // The walk that makes the jobs reports these.
                            .on_error = [](const std::string&, const std::string&) {},
-                           .excluded = excluded});
+                           .excluded = excluded,
+                           .on_folder = std::not_fn(io::is_zarr_folder)});
   return paths;
 }
 
@@ -137,7 +138,7 @@ class InputFinder {
     const bool standard_input = name == "-" || name == "/dev/stdin";
     io::FileStatus status = standard_input ? io::status_of(STDIN_FILENO) : io::status_of(name);
     if (standard_input) status.kind = Kind::other;
-    if (status.kind == Kind::folder) return add_folder(name);
+    if (status.kind == Kind::folder) return add_named_folder(name);
     if (status.kind == Kind::missing && members_.add_path(name)) return;
     const std::size_t base = name.size() - io::file_name_of(name).size();
     Job job{.source = {std::move(name)}, .mirrored_from = base, .status = status, .is_named = true};
@@ -150,7 +151,7 @@ class InputFinder {
   void add_found(Job job) {
     const std::string& path = job.source.name;
     const bool is_file = job.status.kind == Kind::file;
-    const bool is_packed = io::compression_of_name(path).has_value();
+    const bool is_packed = engine::is_packed(job.source);
     if (is_file && opens_found(path) && members_.add_container(job, false)) return;
     // Here --select may say which arrays are images, so no other file may be replaced or packed.
     const bool selects = (request_.in_place || plan_.into_archive) && !request_.selections.empty();
@@ -166,6 +167,41 @@ class InputFinder {
     if (!request_.containers && (is_packed || io::container_of_name(path) != nullptr))
       ++plan_.unopened_containers;
     add_unwanted(request_, std::move(job), plan_);
+  }
+
+  void add_named_folder(const std::string& folder) {
+    const std::string path =
+        folder.substr(0, std::max<std::size_t>(folder.find_last_not_of('/') + 1, 1));
+    if (!io::is_zarr_folder(path)) {
+      if (!io::is_in_zarr_array(path)) return add_folder(folder);
+      return plan_.jobs.push_back({.source = {path}, .error = io::kZarrArray.advice()});
+    }
+    if (request_.read.raw) {
+      return plan_.jobs.push_back(
+          {.source = {path},
+           .error = "it is a Zarr store, which has no bytes of its own for --raw"});
+    }
+    members_.add_container({.source = {path}}, true);
+  }
+
+  /// The chunks of a store are never inputs. An archive gets them with the store's hidden files.
+  void add_found_store(const std::string& path, std::size_t root_size, io::FolderVisitor visitor) {
+    const bool selects = !request_.selections.empty();
+    const bool is_label = plan_.into_archive && !selects;
+    if (request_.containers && !request_.read.raw && !is_label &&
+        members_.add_container({.source = {path}, .mirrored_from = root_size}, false)) {
+      return;
+    }
+    if (!request_.containers) ++plan_.unopened_containers;
+    if (!plan_.into_archive || (selects && !selector_.matches(path.substr(root_size))))
+      return plan_.passed_over.push_back(path);
+    visitor.on_file = [&](const std::string& file, const io::FileStatus& status) {
+      add_unwanted(request_, {.source = {file}, .mirrored_from = root_size, .status = status},
+                   plan_);
+    };
+    visitor.on_folder = nullptr;
+    visitor.takes_hidden = true;
+    io::walk_folder(path, visitor);
   }
 
   void add_folder(const std::string& folder) {
@@ -184,6 +220,11 @@ class InputFinder {
         return;
       }
       add_found({.source = {path}, .mirrored_from = root_size, .status = status});
+    };
+    visitor.on_folder = [&](const std::string& path) {
+      if (!io::is_zarr_folder(path)) return true;
+      add_found_store(path, root_size, visitor);
+      return false;
     };
     // A link can lead to originals that the user did not mean to replace.
     if (request_.in_place)

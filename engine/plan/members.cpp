@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "engine/plan/steps.hpp"
 #include "engine/run/machine.hpp"
@@ -9,6 +10,11 @@
 #include "io/file/path.hpp"
 #include "io/text.hpp"
 
+// A container's members become jobs in four steps. read_listing() lists one container, and puts the
+// arrays of any Zarr store in the place of its files. open_containers() replaces each member that
+// is itself a container by its own members. Then --select and the command choose among the result.
+// A path that leads into a container takes a shorter way: add_from() lists only what lies on the
+// path.
 namespace grayhound::engine {
 namespace {
 
@@ -18,8 +24,9 @@ using Holds = io::Container::Holds;
 // The outermost container counts as one. An archive can be made to hold itself.
 constexpr std::size_t kMostDepth = 3;
 
-/// The path in the member's own container.
+/// The path in the member's own container. A Zarr store that is one array has that array's name.
 std::string own_path(const io::Source& member) {
+  if (member.name.size() == member.container_length) return io::file_name_of(member.name);
   return member.name.substr(member.container_length + 1);
 }
 
@@ -54,6 +61,17 @@ bool any_path_of(const io::Source& member, const auto& test) {
   return has_passed;
 }
 
+/// The shortest of `folders` that a path lies in. Each is empty or ends with a slash.
+std::optional<std::string> outermost_among(const std::set<std::string, std::less<>>& folders,
+                                           std::string_view path) {
+  std::size_t size = 0;
+  while (!folders.contains(path.substr(0, size))) {
+    size = path.find('/', size) + 1;
+    if (size == 0) return std::nullopt;
+  }
+  return std::string(path.substr(0, size));
+}
+
 /// As in a folder. Such names are mostly what macOS adds beside each file.
 bool is_hidden(const Job& member) {
   return member.source.member->kind == MemberKind::file &&
@@ -83,6 +101,15 @@ std::optional<io::Foreign> foreign_file(const io::Source& source) try {
 bool is_named_as_container_of_arrays(const std::string& name) {
   const io::Container* const named = io::container_of_name(name);
   return named != nullptr && (named->holds != Holds::files || io::extension_of(name) == "npz");
+}
+
+void MemberFinder::Listing::add(const std::string& name, io::Member member,
+                                const io::FileStatus& status) {
+  Job job{.status = {io::FileStatus::Kind::file, status.id, member.size,
+                     member.modified.value_or(status.modified)}};
+  job.source = {name.empty() ? path : path + '/' + name,
+                std::make_shared<io::Member>(std::move(member)), path.size()};
+  members.push_back(std::move(job));
 }
 
 std::optional<std::size_t> MemberFinder::Listing::find(const std::string& name) const {
@@ -127,16 +154,13 @@ MemberFinder::Listing MemberFinder::read_listing(const io::Source& source,
     }
     if (request_.in_place) throw FileError("--in-place does not change a container; use -o");
     io::list_members(*listing.container, source, [&](const std::string& name, io::Member member) {
-      Job job{.status = {io::FileStatus::Kind::file, status.id, member.size,
-                         member.modified.value_or(status.modified)}};
-      job.source = {path + '/' + name, std::make_shared<io::Member>(std::move(member)),
-                    path.size()};
-      listing.members.push_back(std::move(job));
+      listing.add(name, std::move(member), status);
     });
   } catch (const FileError& error) {
     listing.error =
         foreign_file(source) == io::kLfsPointer ? io::kLfsPointer.advice() : error.what();
   }
+  open_stores(listing, source, status);
   std::vector<Job>& members = listing.members;
   const auto name_at = [&](std::size_t i) -> const std::string& { return members[i].source.name; };
   listing.by_name.resize(members.size());
@@ -151,6 +175,40 @@ MemberFinder::Listing MemberFinder::read_listing(const io::Source& source,
     }
   }
   return listing;
+}
+
+/// Puts the arrays of each Zarr store in an archive in the place of the store's files.
+void MemberFinder::open_stores(Listing& listing, const io::Source& source,
+                               const io::FileStatus& status) const {
+  std::set<std::string, std::less<>> prefixes;
+  for (const Job& member : listing.members) {
+    const std::string_view name = member.source.name;
+    const std::size_t base = name.rfind('/') + 1, top = listing.path.size() + 1;
+    if (member.source.member->kind == MemberKind::file && io::is_zarr_metadata(name.substr(base)))
+      prefixes.emplace(name.substr(top, base - top));
+  }
+  if (prefixes.empty()) return;
+  // On the way into an archive, a store is a label unless it is the whole input.
+  const bool copies = plan_.into_archive && request_.selections.empty() &&
+                      (source.member || !prefixes.contains(""));
+  std::set<std::string> listed;
+  for (Job& member : std::exchange(listing.members, {})) {
+    const std::string path = own_path(member.source);
+    const auto prefix = outermost_among(prefixes, path);
+    if (!prefix || copies) {
+      member.is_copied = prefix.has_value();
+      listing.members.push_back(std::move(member));
+    } else if (listing.error.empty() && listed.insert(*prefix).second) {
+      // A damaged archive gives no arrays, because lost chunks would pass for unwritten ones.
+      try {
+        io::list_zarr_in_archive(source, *prefix, [&](const std::string& name, io::Member array) {
+          listing.add(name, std::move(array), status);
+        });
+      } catch (const FileError& error) {
+        listing.error = error.what();
+      }
+    }
+  }
 }
 
 void MemberFinder::list_ahead(std::vector<std::string> paths) {
@@ -233,9 +291,7 @@ bool MemberFinder::is_data(const Job& member) const {
   if (kind == MemberKind::coordinate && request_.command != Command::info)
     return std::ranges::count(request_.selections, inner_path(member.source)) > 0 ||
            std::ranges::count(request_.selections, own_path(member.source)) > 0;
-  if (kind == MemberKind::file &&
-      (io::compression_of_name(member.source.name) || is_hidden(member)))
-    return false;
+  if (kind == MemberKind::file && (is_packed(member.source) || is_hidden(member))) return false;
   return kind != MemberKind::other && is_wanted(request_, member.source);
 }
 
@@ -254,7 +310,8 @@ void MemberFinder::select(std::vector<Job>& members, const std::string& root) {
 void MemberFinder::mark_unwanted(std::vector<Job>& members) {
   const bool is_hist = request_.command == Command::hist;
   for (Job& member : members) {
-    member.is_copied = !is_data(member) || (is_hist && member.source.member->array) ||
+    member.is_copied = member.is_copied || !is_data(member) ||
+                       (is_hist && member.source.member->array) ||
                        (request_.selections.empty() && spare_array(request_, member, plan_));
   }
   // hist takes the arrays if there are no images.
@@ -265,8 +322,8 @@ void MemberFinder::mark_unwanted(std::vector<Job>& members) {
       continue;
     }
     const io::Format* const format = presumed_format(request_, member);
-    member.is_copied = format == nullptr || !format->array || is_hidden(member) ||
-                       io::compression_of_name(member.source.name);
+    member.is_copied =
+        format == nullptr || !format->array || is_hidden(member) || is_packed(member.source);
   }
 }
 
@@ -294,6 +351,8 @@ void MemberFinder::add_members(const Listing& listing, std::vector<Job> members,
                                const std::string& root, std::size_t mirrored_from, bool is_named) {
   const bool has_variables = members.empty() ? listing.container->holds == Holds::variables
                                              : std::ranges::all_of(members, is_variable);
+  if (is_named && members.size() == 1 && members[0].source.name == root)
+    return add_named_member(std::move(members[0]));
   Found found;
   open_containers(std::move(members), found);
   if (found.members.size() > io::kMostMembers) {
@@ -344,9 +403,12 @@ bool MemberFinder::add_container(const Job& file, bool is_named) {
 void MemberFinder::add_named_member(Job job) {
   job.mirrored_from = job.source.name.size() - io::file_name_of(job.source.name).size();
   job.is_named = true;
+  job.is_copied = false;
   any_path_of(job.source, [&](const std::string& path) { return selector_.matches(path); });
-  if (job.source.member->kind == MemberKind::other)
-    job.error = "it is a link, or holds neither a file nor numbers";
+  const io::Member& member = *job.source.member;
+  if (member.kind == MemberKind::other)
+    job.error =
+        member.error.empty() ? "it is a link, or holds neither a file nor numbers" : member.error;
   plan_.jobs.push_back(std::move(job));
 }
 

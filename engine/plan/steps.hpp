@@ -5,12 +5,16 @@
 #include "engine/plan/plan.hpp"
 #include "engine/plan/selector.hpp"
 #include "io/containers/container.hpp"
+#include "io/containers/zarr.hpp"
 
 // The steps of make_plan().
 namespace grayhound::engine {
 
 /// Expands folders and lists into jobs, in order.
 Plan find_inputs(const Request& request);
+
+/// Whether a file is compressed, and so counts as a container. NIfTI's usual form does not.
+bool is_packed(const io::Source& source);
 
 /// Whether a command takes what it has found in a folder or an archive.
 bool is_wanted(const Request& request, const io::Source& source);
@@ -60,6 +64,7 @@ class MemberFinder {
     /// The listings of the members that paths have led into, by their places.
     std::map<std::size_t, std::unique_ptr<Listing>> inner;
 
+    void add(const std::string& name, io::Member member, const io::FileStatus& status);
     [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
     /// The members whose names begin so, in stored order.
     [[nodiscard]] std::vector<Job> starting_with(const std::string& prefix) const;
@@ -72,6 +77,7 @@ class MemberFinder {
   };
 
   [[nodiscard]] Listing read_listing(const io::Source& source, const io::FileStatus& status) const;
+  void open_stores(Listing& listing, const io::Source& source, const io::FileStatus& status) const;
   bool list(const std::string& path);
   Listing& inner_listing(Listing& outer, std::size_t place) const;
   [[nodiscard]] bool opens_found(const Job& member) const;

@@ -20,7 +20,6 @@ bool is_image_of_floats(const io::Format& format, io::Input& input) {
 std::string numbers_in(const io::Source& source) try {
   if (source.member && source.member->kind == io::Member::Kind::other) return source.member->error;
   if (source.member && source.member->array) return "it is an array; name it as an input";
-  if (io::is_in_zarr_array(source.name)) return io::kZarrArray.advice();
   io::Input input = source.open({});
   const std::string extension = source.extension();
   const io::Bytes head = input.peek(io::kHeadBytes);

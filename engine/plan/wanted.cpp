@@ -36,13 +36,15 @@ std::string remedy_for(std::span<const std::string> passed_over) {
     }
   };
   const auto is_container = [](const std::string& path) {
+    const io::FileStatus::Kind kind = io::status_of(path).kind;
+    if (kind == io::FileStatus::Kind::folder) return io::is_zarr_folder(path);
     return (io::container_of_name(path) != nullptr || io::compression_of_name(path)) &&
-           io::status_of(path).kind == io::FileStatus::Kind::file;
+           kind == io::FileStatus::Kind::file;
   };
   if (std::ranges::any_of(passed_over, is_container))
     return "; --containers opens the containers in it";
   for (const std::string& path : passed_over) {
-    const auto foreign = io::is_in_zarr_array(path) ? io::kZarrArray : foreign_of(path);
+    const auto foreign = foreign_of(path);
     if (foreign && foreign->content == io::Foreign::Content::numbers)
       return fmt::format("; {} is {}; {}", path, foreign->kind, foreign->remedy);
   }
@@ -53,6 +55,10 @@ std::string remedy_for(std::span<const std::string> passed_over) {
 
 }  // namespace
 
+bool is_packed(const io::Source& source) {
+  return io::compression_of_name(source.name) && source.presumed_format({}) != &io::kNifti;
+}
+
 bool is_wanted(const Request& request, const io::Source& source) try {
   const io::ReadOptions& read = request.read;
   // --slice can cut a picture out of an array of any shape.
@@ -61,6 +67,8 @@ bool is_wanted(const Request& request, const io::Source& source) try {
     if (request.command != Command::gray || read.layout || read.pixel) return true;
     // A matrix is a picture in a science file, but not in a checkpoint.
     const io::Shape& shape = source.member->array->header.shape;
+    // An array whose description cannot be read may be a picture, so it must fail in the open.
+    if (shape.empty() && !source.member->error.empty()) return true;
     const auto holds = io::all_containers()[source.member->container]->holds;
     return has_colour_shape(shape) || (holds == io::Container::Holds::variables &&
                                        (shape.size() == 2 || (is_sliced && shape.size() > 2)));
@@ -68,11 +76,12 @@ bool is_wanted(const Request& request, const io::Source& source) try {
   // Only odd names cost a look inside.
   const std::string extension = source.extension();
   const io::Format* format = io::format_of_extension(extension);
-  const bool is_packed = io::compression_of_name(source.name).has_value();
+  const bool is_compressed = io::compression_of_name(source.name).has_value();
   if (format == nullptr) {
     // Under a foreign extension, a short signature is chance, or a format built on ours.
-    format = io::format_of_content(source.open({.raw = !is_packed}).peek(io::kHeadBytes), extension,
-                                   extension.empty() ? io::Match::likely : io::Match::certain);
+    format =
+        io::format_of_content(source.open({.raw = !is_compressed}).peek(io::kHeadBytes), extension,
+                              extension.empty() ? io::Match::likely : io::Match::certain);
   }
   // A folder's notes and logs are no data, even under --dtype, which is how other names get in.
   if (format == nullptr) return read.says_raw() && may_be_raw(source, read);
@@ -82,6 +91,8 @@ bool is_wanted(const Request& request, const io::Source& source) try {
   if (request.command == Command::stats && !request.arrays_are_images()) return true;
   const bool about_arrays = read.says_raw() || read.layout || read.pixel;
   if (request.command == Command::hist || format->headerless || read.raw) return about_arrays;
+  // A volume is never a colour image.
+  if (format == &io::kNifti) return about_arrays || is_sliced;
   io::Input input = source.open({});
   if (io::is_npy_of_text(input)) return false;
   if (about_arrays && output_archive(request) == nullptr) return true;

@@ -51,15 +51,25 @@ struct Container {
 /// The kinds, each of which a file in this folder defines.
 std::span<const Container* const> all_containers();
 
+/// The place of a kind in that table.
+std::size_t row_of(const Container& container);
+
+/// Null if the first bytes have no container's signature.
+const Container* container_of_content(Bytes head);
+
 /// Null if the name, with or without a compressor's suffix, has no container's extension.
 const Container* container_of_name(const std::string& name);
 
 /// By content, and failing that by name. Null for a file that has an image's or array's extension.
+/// A folder is a container if it is a Zarr store.
 const Container* container_of_file(const Source& source);
 
 /// Gives the members in stored order. Their names are relative, and have no "." or empty part.
 /// Throws FileError if the container is cut or damaged. The members that were whole have reached
 /// the sink by then, except those that a wrong checksum covers.
 void list_members(const Container& container, const Source& source, const MemberSink& sink);
+/// The same for a container that is open. `holder` is as in Member.
+void list_members(const Container& container, ContainerFile& file,
+                  std::shared_ptr<const Source> holder, const MemberSink& sink);
 
 }  // namespace grayhound::io

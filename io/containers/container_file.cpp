@@ -150,11 +150,13 @@ std::optional<Region> ContainerFile::gathered(const Member& member) {
     for (const Extent& part : parts) total += part.size;
     try {
       Scratch scratch(total);
-      for (const Extent& part : parts)
-        gathering.copies.emplace(part, scratch.take(*shared_->part(part), part.size));
+      for (const Extent& part : parts) {
+        Input input(path_, shared_->part(part));
+        gathering.copies.emplace(part, scratch.take(input, part.size));
+      }
     } catch (const FileError&) {
       // The parts that are left are read from the stream, which is slow but reports any damage.
-      gathering.is_done = true;
+      return std::nullopt;
     }
   }
   const auto copy = gathering.copies.find({member.offset, member.packed_size});
@@ -195,7 +197,8 @@ Region ContainerFile::whole() {
     return copy_.emplace(Region{.memory = bytes, .size = bytes->size()});
   }
   const std::uint64_t size = origin_.member->size;
-  return copy_.emplace(Scratch(size).take(*shared_->part({0, size}), size));
+  Input input = stream();
+  return copy_.emplace(Scratch(size).take(input, size));
 }
 
 std::unique_ptr<ByteSource> ContainerFile::seekable_slice(std::uint64_t offset,

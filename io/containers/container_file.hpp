@@ -19,7 +19,7 @@ class SharedStream;
 /// The container is a file, or a member of another ContainerFile. Where its bytes lie as they are
 /// in a file, any part is read directly. Otherwise it is sequential: its parts come from a
 /// SharedStream, and a format that must seek gets a copy of the whole.
-class ContainerFile {
+class ContainerFile : public std::enable_shared_from_this<ContainerFile> {
  public:
   /// This many stay open, with those that they lie in, because members come one after another.
   static constexpr std::size_t kMostOpen = 4;
@@ -43,6 +43,8 @@ class ContainerFile {
   std::unique_ptr<ByteSource> open(const Member& member, const ReadOptions& options);
   /// A part, which can only be read in order if the file is sequential and the part is large.
   std::unique_ptr<ByteSource> slice(std::uint64_t offset, std::uint64_t size);
+  /// All of it, to be read at any place. A sequential file is copied for this, once.
+  Region whole();
   /// A part that can be read at any place. Without a size, it is all the rest.
   std::unique_ptr<ByteSource> seekable_slice(std::uint64_t offset = 0,
                                              std::optional<std::uint64_t> size = {});
@@ -67,7 +69,6 @@ class ContainerFile {
   };
 
   void examine();
-  Region whole();
 
   std::string path_;
   Origin origin_;

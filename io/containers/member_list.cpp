@@ -53,6 +53,11 @@ void MemberList::clear() {
   indexed_ = 0;
 }
 
+void MemberList::keep_first_as_whole() {
+  entries_.resize(1);
+  entries_.front().name.clear();
+}
+
 void MemberList::account_for(const StreamError& error) {
   const auto is_unchecked = [&](const Entry& entry) { return entry.end > error.checked_bytes; };
   if (!error.is_cut) std::erase_if(entries_, is_unchecked);

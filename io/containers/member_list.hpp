@@ -35,6 +35,8 @@ class MemberList {
   void add_hard_link(std::string_view name, std::string_view target, std::uint64_t end);
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   void clear();
+  /// The container is one array, which was added first. It gets an empty name, and the rest goes.
+  void keep_first_as_whole();
 
   /// Drops the members that a wrong checksum covers, or marks those whose checksum was cut off.
   void account_for(const StreamError& error);

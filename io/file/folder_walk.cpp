@@ -14,21 +14,8 @@
 namespace grayhound::io {
 namespace {
 
-/// Leaves errno at 0 if it got them all.
-std::vector<std::string> visible_names(const std::string& folder) {
-  std::vector<std::string> names;
-  const Handle<DIR*, ::closedir> listing(::opendir(folder.c_str()));
-  while (listing) {
-    errno = 0;
-    const dirent* const entry = ::readdir(listing.get());
-    if (entry == nullptr) break;
-    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
-  }
-  return names;
-}
-
 void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<FileId>& ancestors) {
-  std::vector<std::string> names = visible_names(folder);
+  std::vector<std::string> names = names_in(folder, visitor.takes_hidden);
   if (errno != 0) visitor.on_error(folder, std::generic_category().message(errno));
   std::ranges::sort(names);
   for (const std::string& name : names) {
@@ -45,7 +32,8 @@ void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<F
       visitor.on_error(path, std::generic_category().message(errno));
     } else if (status.kind != FileStatus::Kind::folder) {
       visitor.on_file(path, status);
-    } else if (status.id != visitor.excluded && std::ranges::count(ancestors, status.id) == 0) {
+    } else if (status.id != visitor.excluded && std::ranges::count(ancestors, status.id) == 0 &&
+               (!visitor.on_folder || visitor.on_folder(path))) {
       ancestors.push_back(status.id);
       walk(path, visitor, ancestors);
       ancestors.pop_back();
@@ -54,6 +42,19 @@ void walk(const std::string& folder, const FolderVisitor& visitor, std::vector<F
 }
 
 }  // namespace
+
+std::vector<std::string> names_in(const std::string& folder, bool takes_hidden) {
+  std::vector<std::string> names;
+  const Handle<DIR*, ::closedir> listing(::opendir(folder.c_str()));
+  while (listing) {
+    errno = 0;
+    const dirent* const entry = ::readdir(listing.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name[0] != '.' || (takes_hidden && name != "." && name != "..")) names.emplace_back(name);
+  }
+  return names;
+}
 
 void walk_folder(const std::string& root, const FolderVisitor& visitor) {
   std::vector<FileId> ancestors{status_of(root).id};

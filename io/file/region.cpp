@@ -94,14 +94,14 @@ Scratch::Scratch(std::uint64_t size) {
   }
 }
 
-Region Scratch::take(ByteSource& stream, std::uint64_t size) {
+Region Scratch::take(Input& input, std::uint64_t size) {
   constexpr std::uint64_t kStepBytes = std::uint64_t{256} << 10U;
   Region taken = region_.part({used_, size});
   Buffer buffer;
   for (std::uint64_t done = 0; done < size;) {
     const std::size_t step = std::min(size - done, kStepBytes);
     void* const to = taken.file ? buffer.reserve<void>(step) : memory_ + used_ + done;
-    if (stream.read(to, step, step) != step) throw_truncated();
+    input.read_exactly(to, step);
     if (taken.file) write_fully(taken.file->get(), to, step, taken.offset + done);
     done += step;
   }

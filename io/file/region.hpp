@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "io/file/byte_source.hpp"
+#include "io/file/input.hpp"
 
 namespace grayhound::io {
 
@@ -26,8 +26,8 @@ class Scratch {
   /// Throws FileError if the temporary folder lacks the room.
   explicit Scratch(std::uint64_t size);
 
-  /// Appends the next `size` bytes of a stream, and returns where they lie.
-  Region take(ByteSource& stream, std::uint64_t size);
+  /// Appends the next `size` bytes of an input, and returns where they lie.
+  Region take(Input& input, std::uint64_t size);
 
  private:
   Region region_;

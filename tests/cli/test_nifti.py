@@ -8,8 +8,9 @@ import nibabel
 import numpy as np
 import pytest
 
+from archive_maker import archive_of
 from makers import write
-from program import refused, run
+from program import refused, run, tree
 
 RANDOM = np.random.default_rng(0)
 VERSIONS = [nibabel.Nifti1Image, nibabel.Nifti2Image]
@@ -74,8 +75,9 @@ def test_freesurfer_vectors():
 def test_a_folder():
     Path("scans").mkdir()
     save("scans/a.nii", np.ones((2, 3, 4)), "f4")
-    save("scans/b.nii", np.ones((2, 3, 3)), "u1")
+    save("scans/b.nii.gz", np.ones((2, 3, 3)), "u1")
     assert run("sum", "scans").out == "42\n"
+    assert run("sum", write("scans.tar", archive_of("tar", tree("scans")))).out == "42\n"
 
 
 def test_what_is_not_read():
