@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 seconds=${1:-600}
 targets=("${@:2}")
 corpus=build-fuzz/corpus
-PYTHONPATH=tests/cli /usr/bin/python3 -B tests/fuzz/make_seeds.py "$corpus"
+PYTHONPATH=tests/cli .deps/wheel/bin/python -B tests/fuzz/make_seeds.py "$corpus"
 ((${#targets[@]} > 0)) || mapfile -t targets < <(ls "$corpus")
 printf '%s\n' "${targets[@]}" |
   xargs -t -P "$(nproc)" -I{} env GRAYHOUND_FUZZ_TARGET={} build-fuzz/bin/grayhound-fuzz "$corpus/{}" \

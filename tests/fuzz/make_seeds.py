@@ -10,7 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import h5py
 import netCDF4
+import nibabel
 import numpy as np
 import tifffile
 from PIL import Image
@@ -27,6 +29,21 @@ def tiff(pixels, **options):
 
 rgb = makers.noise(9, 17)
 each = makers.one_of_each()
+
+
+def chunks():
+    """Each codec's number comes before LZF, before bare bytes, and before bitshuffle's header."""
+    with h5py.File(io.BytesIO(), "w") as file:
+        data = file.create_dataset("x", data=np.arange(250, dtype="u4") % 7, compression="lzf")
+        lzf = data.id.read_direct_chunk((0,))[1]
+    header = (1000).to_bytes(8, "big") + (1000).to_bytes(4, "big") * 2
+    bodies = [lzf, bytes(1000), header + bytes(1000)]
+    return [bytes([codec, 4, 1]) + body for codec in range(16) for body in bodies]
+
+
+def volumes():
+    kinds = (nibabel.Nifti1Image, nibabel.Nifti2Image)
+    return [kind(rgb, np.eye(4)).to_bytes() for kind in kinds]
 
 
 def containers():
@@ -112,8 +129,10 @@ seeds = {
         makers.bmp(1, 1, 32, 3, bytes(range(12)), bytes(4)),
     ],
     "containers": containers(),
+    "chunks": chunks(),
     "headers": [*each.values(), *makers.one_of_each_by_module().values(), *photos()],
 }
+seeds["npy"] += volumes()
 for target, files in seeds.items():
     for number, data in enumerate(files):
         makers.write(f"{sys.argv[1]}/{target}/seed-{number}", data)

@@ -8,6 +8,7 @@
 
 #include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/array/chunk_codecs.hpp"
 #include "io/containers/container.hpp"
 #include "io/foreign.hpp"
 #include "io/format.hpp"
@@ -194,6 +195,16 @@ void fuzz_containers(Bytes data) {
   });
 }
 
+/// The first three bytes choose a codec, an element's size, and whether a shuffle came before.
+void fuzz_chunks(Bytes data) {
+  using Kind = ChunkCodec::Kind;
+  if (data.size() < 3) return;
+  const auto kind = static_cast<Kind>(data[0] % (static_cast<int>(Kind::fletcher32) + 1));
+  const std::array codecs{ChunkCodec{Kind::shuffle, data[1]}, ChunkCodec{kind, data[1]}};
+  std::vector<std::uint8_t> chunk(1000);
+  ChunkDecoder().decode(codecs, data[2] & 1U, data.subspan(3), chunk.size(), chunk.data());
+}
+
 /// The header parsers of all formats, and what reads text.
 void fuzz_headers(Bytes data) {
   recognise_foreign(data);
@@ -218,6 +229,7 @@ void fuzz(std::string_view target, Bytes data) try {
                                                    {"tiff", fuzz_tiff},
                                                    {"stb", fuzz_stb},
                                                    {"containers", fuzz_containers},
+                                                   {"chunks", fuzz_chunks},
                                                    {"headers", fuzz_headers}});
   const auto* const found = std::ranges::find(kTargets, target, &Target::first);
   require(found != kTargets.end(), "the target exists");
