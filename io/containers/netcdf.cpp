@@ -181,9 +181,9 @@ void gather_rows(const ByteSource& file, const RecordRows& rows, std::uint64_t p
 class RecordBands {
  public:
   struct Band {
-    std::uint64_t offset,
-        width;  ///< The offset is that within the file of the first record's part.
-    ByteVector bytes;
+    RecordRows rows;
+    std::mutex mutex;
+    ByteVector bytes;  ///< Empty until it is fetched.
   };
 
   /// Null if the variable's rows are too long, too close or too many to gain from this.
@@ -191,26 +191,41 @@ class RecordBands {
     constexpr std::uint64_t kMostBandBytes = std::uint64_t{8} << 20U;
     const std::uint64_t records = member.array->header.shape[0], row = member.size / records;
     const std::uint64_t stride = member.array->stride;
-    const std::uint64_t last = member.offset + (records - 1) * stride;
+    const std::uint64_t step = std::min(kMostBandBytes / records, stride - row);
+    if (row > kCloseStride || stride < 32 * row || step < 2 * row) return nullptr;
+    // Bands begin at fixed places, so that the order in which threads ask does not multiply them.
+    const std::uint64_t offset = member.offset / step * step;
     const std::uint64_t width =
-        std::min({kMostBandBytes / records, stride, file.size().value_or(0) - last});
-    if (row > kCloseStride || stride < 32 * row || width < 2 * row) return nullptr;
-    const std::scoped_lock lock(mutex_);
-    for (const auto& band : bands_) {
-      if (band && band->offset <= member.offset &&
-          member.offset + row <= band->offset + band->width)
-        return band;
+        std::min(step + row, file.size().value_or(0) - offset - (records - 1) * stride);
+    const std::shared_ptr<Band> band = find_or_add({offset, width, stride}, member.offset, row);
+    // Threads that wait here hold their band, even if faster ones move on to the next two.
+    const std::scoped_lock lock(band->mutex);
+    if (band->bytes.empty()) {
+      ByteVector bytes(records * band->rows.width);
+      gather_rows(file, band->rows, 0, bytes);
+      band->bytes = std::move(bytes);
     }
-    // The band before stays, because threads finish its variables at different times.
-    bands_[1] = std::move(bands_[0]);
-    auto band = std::make_shared<Band>(Band{member.offset, width, ByteVector(records * width)});
-    gather_rows(file, {member.offset, width, stride}, 0, band->bytes);
-    return bands_[0] = std::move(band);
+    return band;
   }
 
  private:
+  /// A band that holds the row at `offset`. A new one gets the `rows` given.
+  std::shared_ptr<Band> find_or_add(const RecordRows& rows, std::uint64_t offset,
+                                    std::uint64_t row) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& band : bands_) {
+      if (band && band->rows.offset <= offset &&
+          offset + row <= band->rows.offset + band->rows.width)
+        return band;
+    }
+    // The band before stays, because threads finish its variables at different times.
+    bands_[1] = std::exchange(bands_[0], std::make_shared<Band>());
+    bands_[0]->rows = rows;
+    return bands_[0];
+  }
+
   std::mutex mutex_;
-  std::array<std::shared_ptr<const Band>, 2> bands_;
+  std::array<std::shared_ptr<Band>, 2> bands_;
 };
 
 /// One variable's rows, from among those of the others.
@@ -224,7 +239,8 @@ class RecordBytes final : public ByteSource {
             file.handle([] { return std::make_shared<RecordBands>(); }))) {
     const std::uint64_t span =
         checked_product(member.size / rows_.width - 1, rows_.stride) + rows_.width;
-    if (const auto size = file_->size(); size < member.offset || *size - member.offset < span)
+    if (const auto size = file_->size().value_or(0);
+        size < member.offset || size - member.offset < span)
       throw_truncated();
   }
 
@@ -236,7 +252,7 @@ class RecordBytes final : public ByteSource {
     const bool is_small = size < std::min<std::uint64_t>(member_.size, 16384);
     const auto band = is_small ? nullptr : bands_->around(*file_, member_);
     if (!band) return gather_rows(*file_, rows_, offset, target);
-    const RecordRows rows{rows_.offset - band->offset, rows_.width, band->width};
+    const RecordRows rows{rows_.offset - band->rows.offset, rows_.width, band->rows.width};
     rows.for_each_run(offset, target, [&](std::uint64_t from, std::span<std::uint8_t> run) {
       std::memcpy(run.data(), &band->bytes[from], run.size());
     });
