@@ -32,8 +32,6 @@ struct ReadOptions {
   /// The colours are to be converted through the profile, for which inks must stay inks.
   bool to_srgb = false;
   bool header_only = false;
-  /// An array's elements may come in any order, which lets its chunks be decoded in parallel.
-  bool any_order = false;
   /// Look for bytes that belong to no part of the file, even where that takes time.
   bool takes_inventory = false;
   /// The file is to be replaced. Its quality, and every spare byte, are worth a second reading.

@@ -136,14 +136,8 @@ Chunks chunks_of(io::ArrayReader& array, io::Input& input) {
   chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
     array.read_at(first, to, count);
   };
-  const io::ArrayHeader& header = array.header();
-  if (array.elements() == header.elements() && !header.shape.empty())
-    chunks.chunked = input.source().chunked();
-  chunks.read_box = [&header, chunked = chunks.chunked](const io::Box& box, std::byte* to) {
-    const std::uint64_t count = io::ArrayHeader{.shape = box.extent}.elements();
-    chunked->read_box(box, to + count * (size_of(header.value_type()) - size_of(header.type)));
-    decode_elements(header, to, count, 1);
-  };
+  chunks.chunked = array.chunked();
+  chunks.read_box = [&](const io::Box& box, std::byte* to) { array.read_box(box, to); };
   chunks.mapped = array.mapped();
   if (!chunks.mapped.empty()) chunks.mapping = input.mapping();
   return chunks;

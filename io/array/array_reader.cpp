@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "io/array/nifti_header.hpp"
@@ -117,21 +116,9 @@ void* ArrayReader::stored_place(void* values, std::size_t count) const {
   return static_cast<std::byte*>(values) + count * (size_of(type()) - size_of(header_.type));
 }
 
-std::uint64_t ArrayReader::block_start(std::uint64_t element) const {
-  const std::size_t size = size_of(header_.type);
-  return block_elements() > 1 ? input_.source().block_start(element * size) / size : element;
-}
-
-std::optional<std::uint64_t> ArrayReader::go_by_first_axis() {
-  if (header_.shape.empty()) return std::nullopt;
-  std::uint64_t each = 1;
-  for (const std::uint64_t extent : std::span(header_.shape).subspan(1))
-    each = checked_product(each, extent);
-  if (!header_.fortran_order || each <= 1 || header_.shape[0] <= 1) return each;
-  if (partial_ || !input_.size())
-    throw FileError("an array in Fortran order has pages only in a file, and without --count");
-  columns_ = input_.contents().subspan(start_);
-  return each;
+const ChunkedArray* ArrayReader::chunked() const {
+  const bool is_whole = elements_ == header_.elements() && !header_.shape.empty();
+  return is_whole ? input_.source().chunked() : nullptr;
 }
 
 std::size_t ArrayReader::read(void* to, std::size_t count) {
@@ -154,25 +141,19 @@ std::size_t ArrayReader::read(void* to, std::size_t count) {
 
 void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) const {
   const std::size_t size = size_of(header_.type);
-  if (columns_.empty()) {
-    input_.read_at(start_ + first * size, stored_place(to, count), count * size);
-  } else {
-    const std::uint64_t rows = header_.shape[0], each = columns_.size() / size / rows;
-    for (std::uint64_t i = 0, row = first / each, column = first % each; i < count; ++i) {
-      std::memcpy(static_cast<char*>(to) + i * size, &columns_[(column * rows + row) * size], size);
-      if (++column < each) continue;
-      column = 0;
-      ++row;
-    }
-  }
+  input_.read_at(start_ + first * size, stored_place(to, count), count * size);
   decode_elements(header_, to, count, truth_);
+}
+
+void ArrayReader::read_box(const Box& box, void* to) const {
+  input_.source().chunked()->read_box(box, stored_place(to, box.elements()));
+  decode_elements(header_, to, box.elements(), truth_);
 }
 
 Bytes ArrayReader::mapped() {
   const std::size_t size = size_of(header_.type);
-  const bool usable = seekable() && columns_.empty() && !header_.boolean &&
-                      !header_.flips_top_bit && !header_.is_scaled() &&
-                      header_.minifloat == Minifloat::none &&
+  const bool usable = seekable() && !header_.boolean && !header_.flips_top_bit &&
+                      !header_.is_scaled() && header_.minifloat == Minifloat::none &&
                       (size == 1 || header_.endian == Endian::little);
   if (!usable || input_.mapping() == nullptr) return {};
   const Bytes bytes = input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "io/array/chunked.hpp"
 #include "io/array/fortran_records.hpp"
 #include "io/array/npy_header.hpp"
-#include "io/array/record_chain.hpp"
 #include "io/file/input.hpp"
 #include "io/read_options.hpp"
 
@@ -26,23 +26,18 @@ class ArrayReader {
   /// Whether read_at() works. It implies that elements() is known.
   [[nodiscard]] bool seekable() const { return input_.size() && !records_; }
 
-  /// As for a ByteSource, in elements.
-  [[nodiscard]] std::uint64_t block_elements() const {
-    return divide_up<std::uint64_t>(input_.source().block_bytes(), size_of(header_.type));
-  }
-  [[nodiscard]] std::uint64_t block_start(std::uint64_t element) const;
+  /// Null unless the array is stored in chunks, and --count leaves it whole.
+  [[nodiscard]] const ChunkedArray* chunked() const;
 
   /// What a boolean array gives for true. The default is 1.
   void set_truth(std::uint8_t value) { truth_ = value; }
-
-  /// Makes the elements of each index of the first axis follow each other, also in Fortran order.
-  /// Returns their number, if the array has an axis. Call it before any read.
-  std::optional<std::uint64_t> go_by_first_axis();
 
   /// Returns less than `count` only at the end, once that has been checked.
   std::size_t read(void* to, std::size_t count);
   /// Thread-safe.
   void read_at(std::uint64_t first, void* to, std::size_t count) const;
+  /// The values of a box, densely and in C order, where there is a chunked(). Thread-safe.
+  void read_box(const Box& box, void* to) const;
   /// All elements where they can be used as they lie in the input's mapping, and else nothing.
   Bytes mapped();
 
@@ -64,7 +59,6 @@ class ArrayReader {
   std::optional<FortranRecords> records_;
   /// The ways in which raw data that cannot seek may yet turn out to be Fortran records.
   std::vector<RecordChain> chains_;
-  Bytes columns_;  ///< The elements of an array in Fortran order that is read by its first axis.
 };
 
 /// Reads the header of a .npy or NIfTI file. `wanted` is as for read_npy_header().

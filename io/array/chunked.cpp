@@ -108,7 +108,7 @@ void assemble(const Box& box, const Shape& cell, std::size_t element, std::uint8
     if (is_dense) {
       read_part(part, target);
     } else {
-      read_part(part, spare.reserve<std::uint8_t>(volume_of(part.extent) * element));
+      read_part(part, spare.reserve<std::uint8_t>(part.elements() * element));
       copy_strided(spare.data<std::uint8_t>(), byte_strides(part.extent, element), target, strides,
                    part.extent, element);
     }
@@ -173,7 +173,7 @@ class ChunkGrid final : public ChunkedArray {
       offset += part.start[axis] % chunk[axis] * strides_[axis];
     }
     const auto stored = source_->fetch(workspace.index, workspace.stored);
-    if (!stored) return fill(to, volume_of(part.extent) * element_bytes());
+    if (!stored) return fill(to, part.elements() * element_bytes());
     const bool is_direct = !is_transposed_ && part.extent == chunk;
     const Bytes elements =
         workspace.decoder.decode(coding_.codecs, stored->skipped_codecs, stored->bytes,
@@ -219,23 +219,13 @@ Shape slab_of(const ChunkedArray& array) {
 /// The slabs of an array, one after another. Those at its far edges are smaller.
 class SlabBytes final : public ByteSource {
  public:
-  SlabBytes(std::unique_ptr<ChunkedArray> array, bool by_block)
+  explicit SlabBytes(std::unique_ptr<ChunkedArray> array)
       : array_(std::move(array)),
         size_(volume_of(array_->shape()) * array_->element_bytes()),
-        by_block_(by_block),
-        slab_(by_block ? array_->block_shape() : slab_of(*array_)) {}
+        slab_(slab_of(*array_)) {}
 
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
   [[nodiscard]] const ChunkedArray* chunked() const override { return array_.get(); }
-
-  [[nodiscard]] std::uint64_t block_bytes() const override {
-    const std::uint64_t bytes = volume_of(slab_) * array_->element_bytes();
-    return by_block_ && bytes <= kMostSlabBytes / 2 ? bytes : 1;
-  }
-
-  [[nodiscard]] std::uint64_t block_start(std::uint64_t offset) const override {
-    return offset < size_ ? slab_around(offset).offset : offset;
-  }
 
   void read_at(std::uint64_t offset, void* to, std::size_t size) const override {
     if (const std::scoped_lock lock(check_mutex_); !is_checked_) {
@@ -294,7 +284,6 @@ class SlabBytes final : public ByteSource {
 
   std::unique_ptr<ChunkedArray> array_;
   std::uint64_t size_;
-  bool by_block_;
   Shape slab_;
   mutable std::mutex check_mutex_, cache_mutex_;
   mutable bool is_checked_ = false;
@@ -302,6 +291,8 @@ class SlabBytes final : public ByteSource {
 };
 
 }  // namespace
+
+std::uint64_t Box::elements() const { return volume_of(extent); }
 
 ChunkedArray::ChunkedArray(const ArrayHeader& header, Shape chunk)
     : shape_(header.shape), chunk_(std::move(chunk)), element_bytes_(size_of(header.type)) {
@@ -313,13 +304,13 @@ ChunkedArray::ChunkedArray(const ArrayHeader& header, Shape chunk)
 }
 
 void ChunkedArray::read_box(const Box& box, void* to) const {
-  if (volume_of(box.extent) == 0) return;
+  if (box.elements() == 0) return;
   assemble(box, block_, element_bytes_, static_cast<std::uint8_t*>(to),
            [&](const Box& part, std::uint8_t* place) { read_in_block(part, place); });
 }
 
 void ChunkedArray::require_written(const Box& box) const {
-  const std::uint64_t bytes = volume_of(box.extent) * element_bytes_;
+  const std::uint64_t bytes = box.elements() * element_bytes_;
   if (bytes == 0) return;
   std::uint64_t chunks = 1, bytes_of_each = element_bytes_;
   for (std::size_t axis = 0; axis < chunk_.size(); ++axis) {
@@ -344,8 +335,8 @@ std::unique_ptr<ChunkedArray> open_chunks(const ArrayHeader& header, const Shape
   return std::make_unique<ChunkGrid>(header, chunk, std::move(coding), std::move(source));
 }
 
-std::unique_ptr<ByteSource> in_c_order(std::unique_ptr<ChunkedArray> array, bool by_block) {
-  return std::make_unique<SlabBytes>(std::move(array), by_block);
+std::unique_ptr<ByteSource> in_c_order(std::unique_ptr<ChunkedArray> array) {
+  return std::make_unique<SlabBytes>(std::move(array));
 }
 
 }  // namespace grayhound::io

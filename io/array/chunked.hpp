@@ -18,6 +18,8 @@ namespace grayhound::io {
 /// A part of an array, with a start and an extent for each axis.
 struct Box {
   Shape start, extent;
+
+  [[nodiscard]] std::uint64_t elements() const;
 };
 
 class ChunkedArray {
@@ -96,8 +98,8 @@ class ChunkSource {
 std::unique_ptr<ChunkedArray> open_chunks(const ArrayHeader& header, const Shape& chunk,
                                           ChunkCoding coding, std::unique_ptr<ChunkSource> source);
 
-/// The elements as bytes, whose chunked() is the array. With `by_block`, they come block by block
-/// instead.
-std::unique_ptr<ByteSource> in_c_order(std::unique_ptr<ChunkedArray> array, bool by_block = false);
+/// The elements as bytes, whose chunked() is the array. Reading them asks require_written() of the
+/// whole array.
+std::unique_ptr<ByteSource> in_c_order(std::unique_ptr<ChunkedArray> array);
 
 }  // namespace grayhound::io

@@ -237,7 +237,7 @@ class ZarrChunks final : public ChunkSource {
 
 /// The metadata is read again, so that a Member needs no fields for Zarr alone.
 std::unique_ptr<ByteSource> open_zarr(ContainerFile& file, const Member& member,
-                                      const ReadOptions& options) {
+                                      const ReadOptions& /*options*/) {
   const StoredArray& array = *member.array;
   if (member.size == 0) return memory_bytes({});
   auto store = KeyStore::open(file.shared_from_this());
@@ -246,8 +246,7 @@ std::unique_ptr<ByteSource> open_zarr(ContainerFile& file, const Member& member,
   if (!node || node->is_group || node->variable.array.chunk != array.chunk)
     throw FileError("the store changed while it was being read");
   return in_c_order(open_chunks(array.header, array.chunk, array.coding,
-                                std::make_unique<ZarrChunks>(std::move(store), array.key, *node)),
-                    options.any_order);
+                                std::make_unique<ZarrChunks>(std::move(store), array.key, *node)));
 }
 
 bool has_file(const std::string& folder, const std::string& name) {

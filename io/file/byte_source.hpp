@@ -37,11 +37,6 @@ class ByteSource {
   /// Null unless the bytes are the elements of an array that is stored in chunks.
   [[nodiscard]] virtual const ChunkedArray* chunked() const { return nullptr; }
 
-  /// Bytes that are decoded in blocks are best read so. These give the largest block's size, and
-  /// the start of the block around an offset.
-  [[nodiscard]] virtual std::uint64_t block_bytes() const { return 1; }
-  [[nodiscard]] virtual std::uint64_t block_start(std::uint64_t offset) const { return offset; }
-
   /// Throws if what was read cannot be trusted.
   virtual void verify() const {}
   /// Holds all the bytes, read or not, against their checksum, if they have one.

@@ -278,12 +278,10 @@ std::unique_ptr<ByteSource> open_stored_array(Library library, ContainerFile& fi
     StoreFile::of(library, file)->run(&Store::verify, stored.key.c_str());
   if (member.offset != 0) return file.seekable_slice(member.offset, member.size);
   OpenArray array{StoreFile::of(library, file), member.array, file.seekable_slice()};
-  if (!stored.has_coding)
-    return in_c_order(std::make_unique<LibraryArray>(std::move(array)), options.any_order);
+  if (!stored.has_coding) return in_c_order(std::make_unique<LibraryArray>(std::move(array)));
   const Shape part = chunk_to_fetch(stored);
   return in_c_order(open_chunks(stored.header, part, stored.coding,
-                                std::make_unique<LocatedChunks>(std::move(array), part)),
-                    options.any_order);
+                                std::make_unique<LocatedChunks>(std::move(array), part)));
 }
 
 }  // namespace grayhound::io::module

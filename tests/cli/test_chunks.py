@@ -172,6 +172,8 @@ def test_vast_unwritten_arrays_are_refused():
     for name in ("petabytes", "tiny", "counted", "contiguous"):
         refused("sum", f"a.h5/{name}", saying="never written; give --slice")
     refused("gray", "a.h5/petabytes", "-o", "out.npy", saying="never written")
+    assert run("sum", "a.h5/petabytes", "--slice", ":900,:900").out == "1\n"
+    assert run("sum", "a.h5/contiguous", "--slice", "7,:900").out == "0\n"
     assert info("a.h5")["petabytes"]["count"] == 2**50
 
 
@@ -255,6 +257,23 @@ def test_info_of_hdf5_scales_and_labels():
     assert found["data"]["dimensions"] == ["energy", None, "angle"]
     assert "dimensions" not in found["bare"] and "dimensions" not in found["odd"]
     assert "dimensions (energy, axis1, angle)" in run("info", "a.h5/data").out
+
+
+def test_a_scale_is_a_coordinate_only_if_it_fits():
+    with h5py.File("a.h5", "w") as file:
+        data = file.create_dataset("data", data=np.ones((2, 3)))
+        for axis, name in enumerate(["energy", "edges"]):
+            file.create_dataset(f"scales/{name}", data=[1.5, 2.5], compression="lzf").make_scale()
+            data.dims[axis].attach_scale(file[f"scales/{name}"])
+    assert [row["energy"] for row in run("sum", "a.h5", "--axis", "edges", "--json").lines] == [
+        1.5,
+        2.5,
+    ]
+    assert [row["edges"] for row in run("sum", "a.h5", "--axis", "energy", "--json").lines] == [
+        0,
+        1,
+        2,
+    ]
 
 
 def test_info_of_fits():

@@ -57,6 +57,13 @@ def test_the_first_axis_is_nibabels():
     refused("sum", "a.nii", "--dtype", "f32", saying="contradicts the NIfTI header")
 
 
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
+def test_axes_by_name(name):
+    values = RANDOM.integers(0, 99, (3, 4, 5, 6))
+    run("sum", save(name, values, "i2"), "--axis", "t", "--slice", "z=1:4", "-o", "sums.npy")
+    assert np.load("sums.npy").tolist() == values[:, :, 1:4].sum(3).tolist()
+
+
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Pair, nibabel.Nifti2Pair])
 def test_pairs(kind):
     values = RANDOM.normal(size=(4, 5, 6))
