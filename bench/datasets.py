@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
-import h5py
-import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
@@ -158,27 +156,3 @@ class Datasets:
                     archive.addfile(entry, member)
 
         return self.once(f"{members}x{member_bytes}.tar", make)
-
-    def tiny_chunks(self, chunks: int) -> Path:
-        """An HDF5 data set with one float32 in each chunk."""
-
-        def make(path: Path) -> None:
-            with h5py.File(path, "w") as file:
-                data = file.create_dataset("x", (chunks,), "f4", chunks=(1,))
-                # One write of them all would take gigabytes.
-                for start in range(0, chunks, 2000):
-                    data[start : start + 2000] = 1
-
-        return self.once(f"{chunks}-chunks.h5", make)
-
-    def record_variables(self, variables: int, records: int) -> Path:
-        """A NetCDF 3 file whose variables have one float32 in each record."""
-
-        def make(path: Path) -> None:
-            with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET") as file:
-                file.createDimension("time")
-                for index in range(variables):
-                    file.createVariable(f"v{index}", "f4", "time")
-                file["v0"][records - 1] = 1
-
-        return self.once(f"{variables}x{records}.nc", make)

@@ -171,18 +171,6 @@ def main() -> None:
             "`sum` of a tar of 100 arrays of 40 MiB against 4 MiB",
             both(lambda n: [*program, "sum", data.tar_of_arrays(100, n << 20)], 40, 4),
         ),
-        "chunks": (
-            "`sum` of 2,600,000 HDF5 chunks against 260,000, of 4 bytes each",
-            both(lambda n: [*program, "sum", data.tiny_chunks(n)], 2_600_000, 260_000),
-        ),
-        "records": (
-            "`sum` of 2,000 record variables of NetCDF 3 against 200, with 20,000 records",
-            both(
-                lambda n: [*program, "sum", data.record_variables(n, 20_000), "--per-file"],
-                2000,
-                200,
-            ),
-        ),
         "pixels": (
             "A JPEG of 120 MP against 12 MP",
             both(lambda n: gray(data.images(uniform(4000, 3000 * n, "jpg"), 1)), 10, 1),

@@ -262,14 +262,14 @@ def test_info_of_hdf5_scales_and_labels():
 def test_a_scale_is_a_coordinate_only_if_it_fits():
     with h5py.File("a.h5", "w") as file:
         data = file.create_dataset("data", data=np.ones((2, 3)))
-        for axis, name in enumerate(["energy", "edges"]):
+        for axis, name in enumerate(["energy", "sides"]):
             file.create_dataset(f"scales/{name}", data=[1.5, 2.5], compression="lzf").make_scale()
             data.dims[axis].attach_scale(file[f"scales/{name}"])
-    assert [row["energy"] for row in run("sum", "a.h5", "--axis", "edges", "--json").lines] == [
+    assert [row["energy"] for row in run("sum", "a.h5", "--axis", "sides", "--json").lines] == [
         1.5,
         2.5,
     ]
-    assert [row["edges"] for row in run("sum", "a.h5", "--axis", "energy", "--json").lines] == [
+    assert [row["sides"] for row in run("sum", "a.h5", "--axis", "energy", "--json").lines] == [
         0,
         1,
         2,
