@@ -111,6 +111,8 @@ const Format& identify(Input& input, const ReadOptions& options) {
 
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
                                         const ReadOptions& options) {
+  // Some readers copy their file once, and the pixels take about as much again.
+  if (options.memory) input.limit_unpacked(*options.memory / 3);
   auto reader = format.read(input, options);
   const ImageInfo& info = reader->info();
   // An empty array is valid, and what streams needs no limit.

@@ -29,6 +29,7 @@ struct ReadOptions {
   std::optional<Pixel> pixel;
   std::optional<Layout> layout;
   std::uint64_t max_pixels = 1'000'000'000;
+  std::optional<std::uint64_t> memory;  ///< What --memory says.
   /// The colours are to be converted through the profile, for which inks must stay inks.
   bool to_srgb = false;
   bool header_only = false;

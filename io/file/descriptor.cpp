@@ -1,8 +1,11 @@
 #include "io/file/descriptor.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "core/error.hpp"
@@ -39,6 +42,18 @@ std::size_t Descriptor::read(void* to, std::size_t least, std::size_t most,
     }
   }
   return done;
+}
+
+Descriptor open_nameless(const std::string& folder, mode_t mode) {
+  return Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+}
+
+Descriptor open_spool() {
+  const char* const folder = std::getenv("TMPDIR");
+  Descriptor spool = open_nameless(folder != nullptr ? folder : "/tmp", 0600);
+  if (!spool) spool = Descriptor(::memfd_create("grayhound", MFD_CLOEXEC));
+  if (!spool) throw_errno("cannot create a temporary file");
+  return spool;
 }
 
 void write_fully(int fd, const void* from, std::size_t size, std::optional<std::uint64_t> offset) {

@@ -37,6 +37,12 @@ class Descriptor {
   int fd_;
 };
 
+/// Creates a file without a name, which vanishes when it is closed. On failure, errno says why.
+Descriptor open_nameless(const std::string& folder, mode_t mode = 0666);
+
+/// Creates a nameless file in TMPDIR, or in memory if that folder cannot hold one.
+Descriptor open_spool();
+
 void write_fully(int fd, const void* from, std::size_t size,
                  std::optional<std::uint64_t> offset = {});
 

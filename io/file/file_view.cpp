@@ -2,13 +2,14 @@
 
 namespace grayhound::io {
 
-FileView::FileView(Input& input) : size_(input.size().value_or(0)) {
+FileView::FileView(Input& input) {
+  input.make_seekable();
+  size_ = input.size().value_or(0);
   if (size_ > kMostWhole) {
     input_ = &input;
     kept_ = std::make_shared<Kept>();
   } else {
     whole_ = input.contents();
-    size_ = whole_.size();
   }
 }
 

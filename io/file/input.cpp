@@ -1,9 +1,10 @@
 #include "io/file/input.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -12,6 +13,10 @@ namespace {
 
 constexpr std::size_t kReadAhead = std::size_t{16} << 10U;
 constexpr int kPipeBytes = 1 << 20;
+// Each thread may hold this much of a stream before it knows what to lease from the memory budget.
+constexpr std::uint64_t kMostHeldStream = std::uint64_t{8} << 20U;
+// A few megabytes of compressed data could otherwise fill any disk.
+constexpr std::uint64_t kMostSpooled = std::uint64_t{8} << 30U;
 
 }  // namespace
 
@@ -116,30 +121,79 @@ void Input::read_at(std::uint64_t offset, void* to, std::size_t size) const {
   if (whole_) {
     std::copy_n(whole_->data() + offset, size, static_cast<std::uint8_t*>(to));
   } else {
-    source_->read_at(offset, to, size);
+    (spool_ ? spool_ : source_)->read_at(offset, to, size);
   }
 }
 
-void Input::read_whole_stream() {
-  std::array<std::uint8_t, 4 * kReadAhead> piece{};
-  while (const std::size_t got = read(piece.data(), piece.size())) {
-    append(stream_memory_, {piece.data(), got});
+void Input::make_seekable() {
+  if (size_ || copy_stream(kMostSpooled)) return;
+  throw FileError(
+      "compressed data or a pipe is copied to a temporary file for this, up to a limit of 8 GiB; "
+      "save it as a plain file first");
+}
+
+/// Returns false if the stream has more than `most` bytes.
+bool Input::copy_stream(std::uint64_t most) {
+  const std::uint64_t start = position_;
+  stream_memory_.resize(start);
+  while (position_ < kMostHeldStream && !peek_some().empty()) {
+    append(stream_memory_, ahead_);
+    skip(ahead_.size());
   }
-  position_ = 0;
-  size_ = stream_memory_.size();
-  whole_ = stream_memory_;
+  if (peek_some().empty()) {
+    whole_ = stream_memory_;
+  } else if (!spool_stream(most)) {
+    return false;
+  }
+  size_ = std::exchange(position_, start);
+  return true;
+}
+
+bool Input::spool_stream(std::uint64_t most) {
+  const auto file = std::make_shared<Descriptor>(open_spool());
+  const auto put = [&](Bytes bytes, std::uint64_t offset) {
+    try {
+      write_fully(file->get(), bytes.data(), bytes.size(), offset);
+    } catch (const FileError& error) {
+      throw FileError(std::string("its temporary copy in TMPDIR failed: ") + error.what());
+    }
+  };
+  put(std::exchange(stream_memory_, {}), 0);
+  for (Bytes next = peek_some(); !next.empty(); next = peek_some()) {
+    if (position_ + next.size() > most) return false;
+    // Zeros stay holes in the file, so that they take no room on the disk.
+    if (next[0] != 0 || std::memcmp(next.data(), next.subspan(1).data(), next.size() - 1) != 0)
+      put(next, position_);
+    skip(next.size());
+  }
+  if (::ftruncate(file->get(), static_cast<off_t>(position_)) != 0)
+    throw_errno("its temporary copy in TMPDIR failed");
+  spool_ = file_bytes(file, 0, position_);
+  return true;
 }
 
 Bytes Input::contents() {
-  if (whole_) return *whole_;
-  if (!size_) {
-    read_whole_stream();
-    return stream_memory_;
+  // A plain pipe is no larger than what its sender had, but compressed data can be of any size.
+  if (!source_->size() && (!stream_ || source_->decompresses())) {
+    const std::uint64_t most = std::clamp(most_unpacked_, kMostHeldStream, kMostSpooled);
+    if (size_ ? *size_ > most : !copy_stream(most)) {
+      throw FileError(fmt::format(
+          "it must be held whole, and unpacks to more than the limit of {} MiB; decompress it "
+          "first, or give a --memory of three times its size",
+          most >> 20U));
+    }
   }
-  const std::uint64_t size = *size_;
+  make_seekable();
+  if (whole_) return *whole_;
   if (const Mapping* const mapped = mapping()) return mapped->bytes();
+  const std::uint64_t size = size_.value_or(0);
   read_at(0, whole_memory_.reserve(size), size);
   return whole_.emplace(whole_memory_.data<std::uint8_t>(), size);
+}
+
+void Input::verify() const {
+  source_->verify();
+  if (spool_) spool_->verify();
 }
 
 void Input::finish() {

@@ -48,29 +48,37 @@ class Input {
 
   /// Thread-safe, and leaves position() alone. Past the end is a truncated file.
   void read_at(std::uint64_t offset, void* to, std::size_t size) const;
-  /// The whole file. A large one is mapped, so that reading its header costs little. A pipe is
-  /// read to its end, and must not have been read from.
+  /// Makes size() and read_at() work for a pipe or a decompressor, by copying all the rest of it.
+  /// A large copy goes to a temporary file. The bytes before position() then read as zeros.
+  void make_seekable();
+  /// The whole file, after make_seekable(). A large one is mapped, so that reading its header costs
+  /// little.
   Bytes contents();
+  /// Sets the size past which contents() refuses compressed data.
+  void limit_unpacked(std::uint64_t bytes) { most_unpacked_ = bytes; }
   /// Null for a pipe, a small file, or one that cannot be mapped.
-  const Mapping* mapping() { return source_->mapping(); }
+  const Mapping* mapping() { return (spool_ ? spool_ : source_)->mapping(); }
 
   /// Throws if what was read cannot be trusted, because the file shrank or a mapped read failed.
-  void verify() const { source_->verify(); }
+  void verify() const;
   /// The same, and also if any byte, read or not, fails a checksum. Ends all reading.
   void finish();
 
  private:
   void examine(Descriptor file);
   std::size_t fetch(void* to, std::size_t least, std::size_t most, std::uint64_t offset);
-  void read_whole_stream();
+  bool copy_stream(std::uint64_t most);
+  bool spool_stream(std::uint64_t most);
 
   std::string path_;
   std::unique_ptr<ByteSource> source_;
+  std::unique_ptr<ByteSource> spool_;  ///< The temporary copy of a large stream.
   std::shared_ptr<const ArrayHeader> header_;
   bool stream_ = false;
   bool finished_ = false;
   std::optional<std::uint64_t> size_;
   std::uint64_t position_ = 0;
+  std::uint64_t most_unpacked_ = std::uint64_t{512} << 20U;
   Buffer ahead_memory_;
   Bytes ahead_;  ///< Bytes from position() on that are in memory already.
   Buffer whole_memory_;

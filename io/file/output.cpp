@@ -1,11 +1,9 @@
 #include "io/file/output.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 
 #include "io/file/ownership.hpp"
@@ -15,19 +13,6 @@ namespace grayhound::io {
 namespace {
 
 constexpr std::size_t kPendingBytes = std::size_t{128} << 10U;
-
-Descriptor open_nameless(const std::string& folder, mode_t mode = 0666) {
-  return Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
-}
-
-/// Holds what is bound for a pipe until it is complete.
-Descriptor open_spool() {
-  const char* const folder = std::getenv("TMPDIR");
-  Descriptor spool = open_nameless(folder != nullptr ? folder : "/tmp", 0600);
-  if (!spool) spool = Descriptor(::memfd_create("grayhound", MFD_CLOEXEC));
-  if (!spool) throw_errno("cannot create a temporary file");
-  return spool;
-}
 
 }  // namespace
 

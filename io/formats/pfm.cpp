@@ -15,8 +15,8 @@ namespace {
 class PfmReader final : public ImageReader {
  public:
   PfmReader(Input& input, const ReadOptions& /*options*/) : input_(input) {
-    // The top row comes last, so a pipe must be held whole.
-    if (!input.size()) info_.held_bytes = input.contents().size();
+    // The top row comes last, so a pipe must be read to its end first.
+    input.make_seekable();
     HeaderText text(input);
     info_.channels = text.word() == "PF" ? 3 : 1;
     info_.type = DType::f32;

@@ -34,7 +34,7 @@ File& file_of(thandle_t handle) { return *static_cast<File*>(handle); }
 }  // namespace
 
 File::File(Input& input) : input_(input) {
-  if (!input.size()) input.contents();
+  input.make_seekable();
   const Handle<TIFFOpenOptions*, TIFFOpenOptionsFree> options(TIFFOpenOptionsAlloc());
   if (!options) throw std::bad_alloc();
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_complaint<false>, this);
