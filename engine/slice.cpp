@@ -87,6 +87,13 @@ Slice::Slice(std::string_view text) {
     throw UsageError("there can be only one ...");
 }
 
+std::pair<Slice, Slice> Slice::split(const std::vector<std::string>& names) const {
+  Slice named, others;
+  for (const Term& term : terms_)
+    (std::ranges::count(names, term.axis) > 0 ? named : others).terms_.push_back(term);
+  return {named, others};
+}
+
 AxisRange Slice::range_of(const Term& term, const Axis& axis, std::size_t number) {
   const std::string name = axis.name.empty() ? std::to_string(number) : axis.name;
   const auto size = static_cast<std::int64_t>(axis.size);

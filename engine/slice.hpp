@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace grayhound::engine {
@@ -43,6 +44,8 @@ class Slice {
   [[nodiscard]] bool empty() const { return terms_.empty(); }
   /// Gives a range for each axis, by NumPy's rules. Throws FileError if the axes do not fit.
   [[nodiscard]] std::vector<AxisRange> ranges(std::span<const Axis> axes) const;
+  /// Gives the terms that have one of these names, and then the other terms.
+  [[nodiscard]] std::pair<Slice, Slice> split(const std::vector<std::string>& names) const;
 
  private:
   struct Term {

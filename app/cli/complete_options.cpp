@@ -116,6 +116,7 @@ void complete_options(Options& o) {
   if (o.measures()) complete_results(o);
   o.read.takes_inventory = o.command == Command::gray;
   o.read.in_place = o.in_place;
+  o.read.memory = o.memory;
   o.read.header_only = o.command == Command::info;
   if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
 }

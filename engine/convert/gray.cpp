@@ -7,6 +7,7 @@
 #include "core/depth.hpp"
 #include "core/orientation.hpp"
 #include "engine/convert/archive_output.hpp"
+#include "engine/convert/slicing.hpp"
 #include "engine/convert/target.hpp"
 #include "engine/measure/binnings.hpp"
 #include "engine/run/chunks.hpp"
@@ -19,9 +20,10 @@
 #include "io/text.hpp"
 #include "io/trailer.hpp"
 
-// This file does the work of `gray` for one job. A FileSink opens the input's reader and goes
-// through its pages. For each page, target.cpp decides what the gray image will be, and
-// run_chunks() moves the pixels from the reader through the kernels to the format's writer.
+// This file does the work of `gray` for one job. A FileSink opens the input's reader, which
+// slicing.cpp narrows to --slice, and goes through its pages. For each page, target.cpp decides
+// what the gray image will be, and run_chunks() moves the pixels from the reader through the
+// kernels to the format's writer.
 // --dry-run takes the same loop without the pixels, and a file that --in-place need not change
 // takes it without a writer. Two kinds of JPEG bypass the loop: one whose luma is copied without
 // decoding, and one that the GPU has made gray already.
@@ -50,7 +52,7 @@ struct GrayRun {
   /// a gray JPEG, because encoding it again would only lose quality.
   [[nodiscard]] bool copies_luma(const Job& job, const io::ImageInfo& jpeg) const {
     return request.lossless || (jpeg.channels == 1 && jpeg.metadata.orientation == 1 &&
-                                !request.write.quality && stays_jpeg(job));
+                                !request.write.quality && request.slice.empty() && stays_jpeg(job));
   }
 
   /// What the GPU can make of a JPEG, if anything.
@@ -80,6 +82,34 @@ std::uint64_t decodable_pixels(io::Input& input, const io::Format& format) {
   return pixels;
 }
 
+/// Writes the pages that it is given as the frames of one array.
+class StackWriter final : public io::ImageWriter {
+ public:
+  explicit StackWriter(std::unique_ptr<io::ImageWriter> array) : array_(std::move(array)) {}
+
+  void start(const io::ImageInfo& page) override {
+    if (!stack_.stack) {
+      stack_ = page;
+      stack_.frames = page.pages;
+      stack_.stack = true;
+      array_->start(stack_);
+    } else if (page.width != stack_.width || page.height != stack_.height ||
+               page.type != stack_.type || page.channels != stack_.channels) {
+      throw FileError(
+          "its pages differ in size or type, and make no array; pick one, or write a TIFF");
+    }
+  }
+  void write(const std::byte* from, std::size_t pixels) override { array_->write(from, pixels); }
+  void finish() override {
+    if (++pages_done_ == stack_.pages) array_->finish();
+  }
+
+ private:
+  std::unique_ptr<io::ImageWriter> array_;
+  io::ImageInfo stack_;
+  std::uint64_t pages_done_ = 0;
+};
+
 /// Makes one gray file of one input.
 class FileSink {
  public:
@@ -92,7 +122,7 @@ class FileSink {
       outcome_.status = Outcome::Status::skipped;
     if (is_unchanged && request_.dry_run) return std::move(outcome_);
 
-    const auto reader = io::open_image(source_format_, input, request_.read);
+    const auto reader = open_slice(request_, job_, source_format_, input);
     const io::ImageInfo& stored = reader->info();
     if (!is_unchanged && !request_.dry_run) {
       if (&source_format_ == &io::kJpeg && run_.copies_luma(job_, stored))
@@ -104,7 +134,7 @@ class FileSink {
       // Only now has the reader seen what follows the pixels.
       if (writer_) io::require_one_image_in_pipe(input, source_format_, stored);
       if (!is_unchanged) note_losses(target_of(stored));
-    } while (format_.keeps_pages && reader->next_page());
+    } while (takes_every_page(source_format_, stored, format_) && reader->next_page());
     if (writer_) commit(input, stored);
     outcome_.image.is_unchanged = is_unchanged;
     return std::move(outcome_);
@@ -150,9 +180,11 @@ class FileSink {
 
   /// Whether every page of the file is gray, and no option asks for any other change.
   bool needs_no_change() {
-    if (request_.strip || request_.write.quality || request_.write.compression) return false;
+    if (request_.strip || request_.write.quality || request_.write.compression ||
+        !request_.slice.empty())
+      return false;
     io::Input input = job_.source.open(request_.read);
-    const auto reader = io::open_image(format_, input, request_.read);
+    const auto reader = open_slice(request_, job_, format_, input);
     const io::ImageInfo& stored = reader->info();
     do {
       memory_.resize(stored.held_bytes);
@@ -190,7 +222,10 @@ class FileSink {
     // the number of frames, so it cannot be sent before they have been counted.
     const bool streams = stored.streams && format_.streams &&
                          (stored.frames || !format_.array || format_.headerless);
-    writer_ = io::write_upright(format_.write(open_output(streams), request_.write));
+    auto writer = format_.write(open_output(streams), request_.write);
+    if (format_.array && stored.pages > 1 && takes_every_page(source_format_, stored, format_))
+      writer = std::make_unique<StackWriter>(std::move(writer));
+    writer_ = io::write_upright(std::move(writer));
   }
 
   /// Without a writer, it only looks for damage and counts the gray values.
@@ -209,9 +244,14 @@ class FileSink {
     Chunks chunks = chunks_of(reader, gray.frames, whole_rows);
     chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
       const std::size_t count = chunk.count;
-      const std::byte* data = srgb ? srgb->picture(chunk.data, count, own.picture)
-                                   : io::to_picture(stored, chunk.data, count, own.picture);
-      if (spec.channels != spec.out_channels()) data = backend.gray(spec, data, count);
+      const std::byte* data = chunk.data;
+      if (is_sample_type(spec.type)) {
+        data = srgb ? srgb->picture(data, count, own.picture)
+                    : io::to_picture(stored, data, count, own.picture);
+        if (spec.channels != spec.out_channels()) data = backend.gray(spec, data, count);
+      } else if (spec.channels > 1) {
+        data = io::integer_gray(stored, spec.weights, data, count, own.picture);
+      }
       data = at_depth(spec.type, data, gray, count, own.scratch);
       if (binning != nullptr) backend.reduce(counting, data, count, {});
       return data;
@@ -293,7 +333,7 @@ class FileSink {
       if (input.is_stream()) io::refuse_several_images();
       outcome_.notes.emplace_back(io::kUnreadPages);
     }
-    if (&source_format_ == &io::kJpeg && request_.carries_trailer())
+    if (&source_format_ == &io::kJpeg && carries_trailer(request_))
       io::jpeg::append_trailer(io::FileView(input), stored, *output_);
     if (request_.in_place) require_readable(output_->read_back());
     input.finish();
@@ -350,7 +390,8 @@ Operation gray_operation(const Request& request, const Plan& plan) {
     return skipping_contested(run->request, [&] { return process(*run, job, worker); });
   };
   // An original is replaced only after libjpeg has found it whole, so the GPU does not decode it.
-  if (request.in_place || request.lossless) return operation;
+  // Nor can the GPU crop.
+  if (request.in_place || request.lossless || !request.slice.empty()) return operation;
   operation.jpeg = {
       .request = {request.weights(), request.counts_output ? 1 : 0, run->encoder_tables},
       .reads = [run](const Job& job) { return !run->is_in_the_way(job); },

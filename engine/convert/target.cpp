@@ -38,6 +38,19 @@ std::string objection(const Request& request, const io::Format& format) {
   return {};
 }
 
+/// Whether an array of signed or wide integers goes to an array with its own type and values.
+/// Alpha and linear light need a value for white, which such types do not have.
+bool keeps_values(const Request& request, const Job& job, const io::Format& source_format,
+                  const io::ImageInfo& stored, const io::Format& format) {
+  const auto named = format.headerless ? io::dtype_of_extension(job.output) : std::nullopt;
+  return source_format.array && format.array && !is_float(stored.type) &&
+         !is_sample_type(stored.type) && !request.depth &&
+         named.value_or(stored.type) == stored.type &&
+         (stored.channels == 1 ||
+          (request.weights().formula != Formula::linear &&
+           (stored.channels == 3 || (stored.channels == 4 && request.alpha == Alpha::drop))));
+}
+
 DType choose_depth(const Request& request, const Job& job, DType source, const io::Format& format) {
   // A raw file's name is the only record of its type.
   if (const auto named = format.headerless ? io::dtype_of_extension(job.output) : std::nullopt) {
@@ -104,7 +117,7 @@ void choose_metadata(const Request& request, const io::Format& source_format,
   io::Metadata& metadata = gray.metadata;
   if (request.strip) metadata = {.orientation = metadata.orientation};
   if (&format != &source_format) metadata.pins_orientation = false;
-  if (!request.carries_trailer()) {
+  if (!carries_trailer(request)) {
     metadata.mpf.reset();
     io::xmp::disown_video(metadata.xmp);
   }
@@ -161,6 +174,11 @@ GraySpec gray_spec_for(const Request& request, const io::ImageInfo& picture, Alp
 Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format) {
   io::require_picture(stored);
+  if (keeps_values(request, job, source_format, stored, format)) {
+    Target target{gray_spec_for(request, stored, Alpha::drop), stored};
+    target.image.channels = 1;
+    return target;
+  }
   io::ImageInfo image = io::picture_of(stored);
   const bool keeps_alpha = format.alpha == io::AlphaSupport::by_default;
   const GraySpec spec = gray_spec_for(
@@ -180,13 +198,13 @@ Target choose_target(const Request& request, const Job& job, const io::Format& s
   if (!format.array) {
     if (stored.frames == 0 || stored.pixels() == 0)
       throw FileError(fmt::format("an empty array cannot be written as {}", format.name));
-    if (stored.frames > 1) image.lose(io::Loss::samples, std::string(io::kUnreadPages));
-    image.frames = 1;
+    if (!format.keeps_pages || !stored.keeps_stack || !stored.frames) image.frames = 1;
+    if (stored.frames > image.frames) image.lose(io::Loss::samples, std::string(io::kUnreadPages));
     image.stack = false;
   }
-  if (stored.pages > 1 && !(format.keeps_pages && source_format.keeps_pages))
+  if (stored.pages > 1 && !takes_every_page(source_format, stored, format))
     image.lose(io::Loss::samples, std::string(io::kUnreadPages));
-  if (!stored.trailer.empty() && !request.carries_trailer())
+  if (!stored.trailer.empty() && !carries_trailer(request))
     image.lose(io::Loss::content, std::string(io::kTrailerLoss));
   image.quality = choose_quality(request, stored.quality);
   io::note_colour(stored, request.read.to_srgb, format, image);

@@ -18,8 +18,21 @@ void check_writable(const Request& request, const io::Format& format);
 const io::Format& output_format(const Request& request, const Plan& plan, const Job& job,
                                 const io::Format& input);
 
+/// Whether the output gets all of a file's pages, and not only the first.
+inline bool takes_every_page(const io::Format& source_format, const io::ImageInfo& stored,
+                             const io::Format& format) {
+  return source_format.keeps_pages && (format.keeps_pages || (format.array && stored.keeps_stack));
+}
+
+/// Whether what follows a JPEG's end stays with it. A gain map would not fit a slice.
+inline bool carries_trailer(const Request& request) {
+  return request.carries_trailer() && request.slice.empty();
+}
+
 struct Target {
-  GraySpec spec;  ///< For the picture that the stored samples make.
+  /// For the picture that the stored samples make. If its type is no picture's, the stored samples
+  /// are used as they are.
+  GraySpec spec;
   /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
   io::ImageInfo image;
 };

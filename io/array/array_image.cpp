@@ -2,52 +2,140 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cstring>
 #include <utility>
 
 #include "core/buffer.hpp"
 #include "io/array/array_reader.hpp"
+#include "io/array/chunked.hpp"
 #include "io/image/picture.hpp"
 #include "io/text.hpp"
 
+// An array becomes an image when each of its axes has been given a role: frames, rows, columns or
+// channels. A whole array in C order is then read as it lies. Any other is gathered a band of rows
+// at a time, by reading the parts of the array that the band needs in their stored order, and
+// copying each element to its place.
 namespace grayhound::io {
 namespace {
 
-// Fortran order is read a column at a time, so the band of rows that it fills must be tall.
+// A band of an array in Fortran order costs a pass over all its columns, so it must be tall.
 constexpr std::uint64_t kBandBytes = std::uint64_t{32} << 20U;
-constexpr std::uint64_t kMostColumnBytes = std::uint64_t{1} << 20U;
+constexpr std::uint64_t kMostBandBytes = std::uint64_t{512} << 20U;
+constexpr std::uint64_t kMostReadBytes = std::uint64_t{1} << 20U;
+// Reading through a gap of this size costs about as much as another system call.
+constexpr std::uint64_t kMostGapBytes = std::uint64_t{8} << 10U;
+
+enum class Role : std::uint8_t { frame, y, x, channel, none };
+
+struct ImageAxis {
+  std::uint64_t size;
+  Indices taken{.count = size};
+  Role role = Role::none;
+};
+
+/// One axis of a copy. The steps are in bytes.
+struct CopyAxis {
+  std::uint64_t count;
+  std::int64_t from_step, to_step;
+};
+
+template <std::size_t Size>
+void copy_elements(const std::byte* from, std::byte* to, std::span<const CopyAxis> axes) {
+  const auto [count, from_step, to_step] = axes[0];
+  if (axes.size() == 1 && from_step == Size && to_step == Size) {
+    std::memcpy(to, from, count * Size);
+    return;
+  }
+  for (std::int64_t i = 0; std::cmp_less(i, count); ++i) {
+    if (axes.size() == 1) {
+      std::memcpy(to + i * to_step, from + i * from_step, Size);
+    } else {
+      copy_elements<Size>(from + i * from_step, to + i * to_step, axes.subspan(1));
+    }
+  }
+}
+
+/// Copies a strided box of elements of `size` bytes.
+void copy_strided(std::size_t size, const std::byte* from, std::byte* to,
+                  std::span<const CopyAxis> axes) {
+  // Axes that continue each other on both sides are joined, which makes the innermost loop long.
+  std::vector<CopyAxis> joined{{1, 0, 0}};
+  for (const CopyAxis& axis : axes) {
+    if (axis.count == 1) continue;
+    const auto count = static_cast<std::int64_t>(axis.count);
+    CopyAxis& outer = joined.back();
+    if (outer.from_step == count * axis.from_step && outer.to_step == count * axis.to_step) {
+      outer = {outer.count * axis.count, axis.from_step, axis.to_step};
+    } else {
+      joined.push_back(axis);
+    }
+  }
+  const auto copy = size == 1   ? copy_elements<1>
+                    : size == 2 ? copy_elements<2>
+                    : size == 4 ? copy_elements<4>
+                                : copy_elements<8>;
+  copy(from, to, joined);
+}
 
 class ArrayImage final : public ImageReader {
  public:
-  ArrayImage(Input& input, const ReadOptions& options, bool npy)
-      : array_(input, options, npy), planar_(options.layout == Layout::chw) {
-    array_.set_truth(255);
-    const DType stored = array_.type();
-    if (!is_float(stored) && !is_sample_type(stored)) {
-      throw FileError(fmt::format("pixels must be u8, u16 or floats, not {}", name_of(stored)));
-    }
-    info_.type = stored;
+  ArrayImage(Input& input, const ReadOptions& options, bool described, const ChooseIndices& choose)
+      : input_(input),
+        array_(input, options, described),
+        planar_(options.layout == Layout::chw),
+        most_band_bytes_(std::min(kMostBandBytes, options.memory.value_or(~0UL) / 2)) {
+    array_.set_truth(kTruth);
+    info_.type = array_.type();
     info_.bgr = options.pixel == Pixel::bgr || options.pixel == Pixel::bgra;
     info_.channels = options.pixel == Pixel::rgba || options.pixel == Pixel::bgra ? 4 : 3;
-    if (npy && (!options.size || array_.header().shape.size() != 1)) {
-      take_shape(options);
+    if (described && (!options.size || array_.header().shape.size() != 1)) {
+      take_shape(options, choose);
     } else {
       take_size(options);
-    }
-    if ((planar_ || by_columns_) && !array_.seekable()) {
-      throw FileError("planar and Fortran-order images need a file that can seek, not a pipe");
     }
     if (!array_.header().fills.empty()) info_.nodata = array_.header().fill_values().front();
     info_.coding = coding_of(info_);
     info_.streams = true;
-    info_.random_access = array_.seekable() && !by_columns_;
-    info_.held_bytes = by_columns_ ? kBandBytes : 0;
+    plan_reading();
+  }
+
+  bool narrow(const Crop& crop) override {
+    if (!info_.frames) return false;
+    for (ImageAxis& axis : axes_) {
+      if (axis.role == Role::frame) axis.taken = axis.taken.part(crop.frames);
+      if (axis.role == Role::y) axis.taken = axis.taken.part(crop.y);
+      if (axis.role == Role::x) axis.taken = axis.taken.part(crop.x);
+    }
+    info_.stack = info_.stack && !crop.frames.is_dropped;
+    plan_reading();
+    return true;
+  }
+
+  void start() override {
+    if (!gathers_) return;
+    if (chunks_ != nullptr) {
+      Box box;
+      for (const ImageAxis& axis : axes_) {
+        box.start.push_back(axis.taken.ascending().first);
+        box.extent.push_back(axis.taken.extent());
+      }
+      chunks_->require_written(box);
+    }
+    const bool bands_go_forwards =
+        !planar_ && !is_fortran_ && taken(Role::frame).step > 0 && taken(Role::y).step > 0;
+    if (array_.seekable() || bands_go_forwards || band_rows_ >= all_rows()) return;
+    if (!has_header_) throw FileError("these raw frames need a file that can seek, not a pipe");
+    input_.make_seekable();
+    const std::uint64_t size = input_.size().value_or(0) - input_.position();
+    if (size < array_.header().bytes()) throw_truncated();
+    if (size > array_.header().bytes()) throw FileError("bytes are left over after the array");
   }
 
   std::size_t read(std::byte* to, std::size_t pixels) override {
     if (info_.random_access) return ImageReader::read(to, pixels);
-    if (by_columns_) {
-      read_by_columns(to, pixels);
+    if (gathers_) {
+      read_from_bands(to, pixels);
     } else {
       pixels = read_in_order(to, pixels);
     }
@@ -58,14 +146,16 @@ class ArrayImage final : public ImageReader {
   void read_at(std::uint64_t first, std::byte* to, std::size_t pixels) const override {
     const std::size_t channels = info_.channels;
     if (!planar_) return array_.read_at(first * channels, to, pixels * channels);
+    const auto size = static_cast<std::int64_t>(size_of(info_.type));
     Buffer stored;
     while (pixels > 0) {
       const std::uint64_t within = first % info_.pixels();
       const std::size_t run = std::min<std::uint64_t>(pixels, info_.pixels() - within);
+      const CopyAxis spread{run, size, size * info_.channels};
       for (std::size_t channel = 0; channel < channels; ++channel) {
         array_.read_at((first - within) * channels + channel * info_.pixels() + within,
-                       stored.reserve(run * size_of(array_.type())), run);
-        place(stored.data(), 1, to + channel * size_of(info_.type), channels, run);
+                       stored.reserve(run * size), run);
+        copy_strided(size, stored.data(), to + channel * size, {&spread, 1});
       }
       first += run;
       pixels -= run;
@@ -73,43 +163,128 @@ class ArrayImage final : public ImageReader {
     }
   }
 
+  /// A stream shows only at its end whether it is whole.
+  void finish() override {
+    if (gathers_ && !array_.seekable()) skip_to(array_.elements().value_or(0));
+  }
+
  private:
-  void take_shape(const ReadOptions& options) {
-    const Shape& shape = array_.header().shape;
-    const std::size_t rank = shape.size();
-    const std::uint64_t channels = rank < 3 ? 1 : shape[planar_ ? rank - 3 : rank - 1];
-    if (rank < 2 || rank > 4 || channels < 1 || channels > 4) {
-      throw FileError(fmt::format("the shape {} is not an image's: {}", to_string(shape),
-                                  planar_ ? "--layout chw needs (C,H,W) or (N,C,H,W)"
-                                          : "use (H,W), (H,W,C) or (N,H,W,C), or --layout chw"));
+  static constexpr std::uint8_t kTruth = 255;
+
+  void take_shape(const ReadOptions& options, const ChooseIndices& choose) {
+    const Shape& stored = array_.header().shape;
+    const std::vector<Indices> chosen = choose ? choose(stored) : std::vector<Indices>();
+    for (const std::uint64_t size : stored) axes_.push_back({size});
+    for (std::size_t i = 0; i < chosen.size(); ++i) axes_[i].taken = chosen[i];
+    // A single row or column is still an image, so its axis is not dropped.
+    auto rank = std::ranges::count_if(axes_, [](auto& axis) { return !axis.taken.is_dropped; });
+    for (auto axis = axes_.rbegin(); axis != axes_.rend() && rank < 2; ++axis) {
+      if (std::exchange(axis->taken.is_dropped, false)) ++rank;
     }
-    const std::size_t rows = rank == 2 ? 0 : rank - (planar_ ? 2 : 3);
-    info_.height = shape[rows];
-    info_.width = shape[rows + 1];
-    const bool other_size = options.size && (options.size->width != info_.width ||
-                                             options.size->height != info_.height);
+    std::vector<ImageAxis*> kept;
+    Shape shape;
+    for (ImageAxis& axis : axes_) {
+      if (axis.taken.is_dropped) continue;
+      kept.push_back(&axis);
+      shape.push_back(axis.taken.count);
+    }
+
+    // A narrow crop of a stack must not turn its columns into channels.
+    const bool is_gray_stack =
+        choose && rank == 3 && kept[2]->size > 4 && !options.layout && !options.pixel;
+    const bool has_channels = rank > 2 && !is_gray_stack;
+    const std::uint64_t channels = has_channels ? shape[planar_ ? rank - 3 : rank - 1] : 1;
+    if (rank < 2 || rank > 4 || channels < 1 || channels > 4) {
+      throw FileError(fmt::format(
+          "the shape {} is not an image's: {}{}", to_string(shape),
+          planar_ ? "--layout chw needs (C,H,W) or (N,C,H,W)"
+                  : "use (H,W), (H,W,C) or (N,H,W,C), or --layout chw",
+          choose && rank > 2 ? "; --slice with an index for each further axis picks a plane" : ""));
+    }
+    std::vector<Role> roles{Role::y, Role::x};
+    if (has_channels) roles.insert(planar_ ? roles.begin() : roles.end(), Role::channel);
+    info_.stack = roles.size() < kept.size();
+    if (info_.stack) roles.insert(roles.begin(), Role::frame);
+    for (std::size_t i = 0; i < kept.size(); ++i) kept[i]->role = roles[i];
+
+    const bool other_size = options.size && (options.size->width != taken(Role::x).count ||
+                                             options.size->height != taken(Role::y).count);
     if (other_size || options.count ||
         (options.pixel && std::cmp_not_equal(channels, info_.channels))) {
       throw FileError(
           fmt::format("--size, --pixel or --count contradicts the shape {}", to_string(shape)));
     }
     info_.channels = static_cast<int>(channels);
-    info_.stack = rank == 4;
-    info_.frames = info_.stack ? shape[0] : 1;
-    by_columns_ = array_.header().fortran_order;
+    info_.keeps_stack = is_gray_stack;
+    const auto suits_colour = [](std::uint64_t count) { return count == 3 || count == 4; };
+    if (is_gray_stack && (suits_colour(shape[2]) || suits_colour(kept[0]->size))) {
+      info_.lose(Loss::colour,
+                 fmt::format("it is taken for a stack of gray images; --layout {} takes it for one "
+                             "colour image",
+                             suits_colour(shape[2]) ? "hwc" : "chw"));
+    }
+    has_header_ = true;
+    is_fortran_ = array_.header().fortran_order;
+    if (is_fortran_) std::ranges::reverse(axes_);
     planar_ = planar_ && channels > 1;
+    chunks_ = input_.source().chunked();
   }
 
   void take_size(const ReadOptions& options) {
     if (!options.size) throw FileError("raw pixels need --size WxH");
     info_.width = options.size->width;
     info_.height = options.size->height;
-    info_.frames.reset();
-    if (const auto elements = array_.elements()) {
-      require_whole_frames(*elements);
-      info_.frames = *elements / frame_elements();
+    info_.stack = true;
+    const auto elements = array_.elements();
+    if (!elements) {
+      if (planar_) throw FileError("planar raw frames need a file that can seek, not a pipe");
+      info_.frames.reset();
+      return;
     }
-    info_.stack = info_.frames != 1;
+    require_whole_frames(*elements);
+    info_.stack = *elements != frame_elements();
+    axes_ = {{.size = *elements / frame_elements(), .role = Role::frame},
+             {.size = info_.height, .role = Role::y},
+             {.size = info_.width, .role = Role::x}};
+    axes_.insert(planar_ ? axes_.begin() + 1 : axes_.end(),
+                 {.size = static_cast<std::uint64_t>(info_.channels), .role = Role::channel});
+  }
+
+  [[nodiscard]] Indices taken(Role role) const {
+    const auto axis = std::ranges::find(axes_, role, &ImageAxis::role);
+    return axis != axes_.end() ? axis->taken : Indices{.count = 1};
+  }
+
+  [[nodiscard]] std::uint64_t all_rows() const { return info_.frames.value_or(1) * info_.height; }
+
+  /// Sets the image's size and the way to read it from what is taken of the axes.
+  void plan_reading() {
+    if (!info_.frames) return;
+    info_.frames = taken(Role::frame).count;
+    info_.height = taken(Role::y).count;
+    info_.width = taken(Role::x).count;
+    const bool is_whole = std::ranges::all_of(
+        axes_, [](const ImageAxis& axis) { return axis.taken.is_all_of(axis.size); });
+    gathers_ =
+        array_.elements() != 0 && (!is_whole || is_fortran_ || (planar_ && !array_.seekable()));
+    info_.random_access = array_.seekable() && !gathers_;
+    if (!gathers_) return;
+
+    std::uint64_t band_bytes = kBandBytes;
+    // A chunk is decoded once for each band that touches it, so a band should span whole chunks.
+    for (std::size_t i = 0; chunks_ != nullptr && i < axes_.size(); ++i) {
+      const std::uint64_t block = std::min(chunks_->block_shape()[i], axes_[i].taken.count);
+      if (axes_[i].role == Role::frame && block > 1)
+        band_bytes = std::max(band_bytes, block * info_.bytes());
+      if (axes_[i].role == Role::y) band_bytes = std::max(band_bytes, block * info_.row_bytes());
+    }
+    band_rows_ = std::clamp<std::uint64_t>(
+        std::min(band_bytes, most_band_bytes_) / info_.row_bytes(), 1, all_rows());
+    info_.held_bytes = band_rows_ * info_.row_bytes() + kMostReadBytes;
+    if (chunks_ == nullptr) return;
+    std::uint64_t block_bytes = size_of(info_.type);
+    for (const std::uint64_t extent : chunks_->block_shape()) block_bytes *= extent;
+    info_.held_bytes += block_bytes + chunks_->working_bytes();
   }
 
   [[nodiscard]] std::uint64_t frame_elements() const {
@@ -125,16 +300,6 @@ class ArrayImage final : public ImageReader {
     }
   }
 
-  /// Copies elements. Steps count elements.
-  void place(const std::byte* from, std::size_t from_step, std::byte* to, std::size_t to_step,
-             std::size_t count) const {
-    visit_dtype(array_.type(), [&]<class T>(T) {
-      const auto* const in = reinterpret_cast<const T*>(from);
-      auto* const out = reinterpret_cast<T*>(to);
-      for (std::size_t i = 0; i < count; ++i) out[i * to_step] = in[i * from_step];
-    });
-  }
-
   std::size_t read_in_order(std::byte* to, std::size_t pixels) {
     const std::size_t wanted = pixels * info_.channels;
     const std::size_t got = array_.read(to, wanted);
@@ -142,7 +307,7 @@ class ArrayImage final : public ImageReader {
     return got / info_.channels;
   }
 
-  void read_by_columns(std::byte* to, std::size_t pixels) {
+  void read_from_bands(std::byte* to, std::size_t pixels) {
     for (std::uint64_t next = position_; next < position_ + pixels;) {
       if (next == band_end_) fill_band();
       const std::size_t run = std::min(position_ + pixels, band_end_) - next;
@@ -153,55 +318,129 @@ class ArrayImage final : public ImageReader {
     }
   }
 
+  /// What a band takes of one axis, in ascending order.
+  struct BandAxis {
+    Indices taken;
+    std::int64_t to_step;      ///< In bytes of the band.
+    std::uint64_t stride = 1;  ///< In elements of the array.
+    std::uint64_t at_once = 1;
+  };
+
   /// Gathers the next rows: whole frames if they fit, and else a part of one.
   void fill_band() {
-    const std::uint64_t stacked = info_.frames.value_or(1);
-    const std::uint64_t channels = info_.channels;
     const std::uint64_t frame = band_end_ / info_.pixels();
     const std::uint64_t top = band_end_ % info_.pixels() / info_.width;
-    const std::uint64_t room = std::max<std::uint64_t>(kBandBytes / info_.row_bytes(), 1);
-    const std::uint64_t rows = std::min(room, info_.height - top);
-    const std::uint64_t frames = std::clamp<std::uint64_t>(room / info_.height, 1, stacked - frame);
-    band_begin_ = band_end_;
-    band_end_ += frames * rows * info_.width;
-    std::byte* const band = band_.reserve(frames * rows * info_.row_bytes());
+    const std::uint64_t rows = std::min(band_rows_, info_.height - top);
+    const std::uint64_t frames =
+        std::clamp<std::uint64_t>(band_rows_ / info_.height, 1, info_.frames.value_or(1) - frame);
+    band_begin_ = std::exchange(band_end_, band_end_ + frames * rows * info_.width);
+    std::byte* to = band_.reserve(frames * rows * info_.row_bytes());
 
-    // In Fortran order, the first index is the fastest.
-    const std::uint64_t row_step = stacked * (planar_ ? channels : 1);
-    const std::uint64_t column_step = row_step * info_.height;
-    const std::uint64_t channel_step = planar_ ? stacked : column_step * info_.width;
-    const std::size_t size = size_of(array_.type());
-    const std::uint64_t rows_at_once =
-        std::max<std::uint64_t>(kMostColumnBytes / (row_step * size), 1);
-    for (std::uint64_t sample = 0; sample < info_.width * channels; ++sample) {
-      const std::uint64_t column =
-          frame + sample / channels * column_step + sample % channels * channel_step;
-      for (std::uint64_t row = 0; row < rows; row += rows_at_once) {
-        const std::uint64_t run = std::min(rows_at_once, rows - row);
-        const std::uint64_t span = (run - 1) * row_step + frames;
-        array_.read_at(column + (top + row) * row_step, stored_.reserve(span * size), span);
-        for (std::uint64_t n = 0; n < frames; ++n) {
-          place(stored_.data() + n * size, row_step,
-                band + (n * rows + row) * info_.row_bytes() + sample * size_of(info_.type),
-                info_.width * channels, run);
-        }
+    const std::array<std::uint64_t, 5> step_of_role{rows * info_.row_bytes(), info_.row_bytes(),
+                                                    info_.pixel_bytes(), size_of(info_.type), 0};
+    std::vector<BandAxis> band;
+    for (const ImageAxis& axis : axes_) {
+      Indices part = axis.taken;
+      if (axis.role == Role::frame) part = part.part({frame, frames});
+      if (axis.role == Role::y) part = part.part({top, rows});
+      const auto step = static_cast<std::int64_t>(step_of_role.at(static_cast<int>(axis.role)));
+      if (part.step < 0) to += (part.count - 1) * step;
+      band.push_back({part.ascending(), part.step < 0 ? -step : step});
+    }
+    // One read takes the innermost axes, as long as their gaps are small and it is not too large.
+    const std::uint64_t size = size_of(info_.type);
+    std::uint64_t stride = 1, span = 1;
+    bool is_dense = true;
+    for (std::size_t i = band.size(); i-- > 0; stride *= axes_[i].size) {
+      const std::uint64_t count = band[i].taken.count, pitch = band[i].taken.step * stride;
+      band[i].stride = stride;
+      if (is_dense && pitch - span <= kMostGapBytes / size)
+        band[i].at_once = std::clamp<std::uint64_t>(kMostReadBytes / size / pitch, 1, count);
+      is_dense = is_dense && band[i].at_once == count;
+      span += (count - 1) * pitch;
+    }
+    gather(band, 0, to);
+  }
+
+  /// Splits the axes from `depth` on into the parts that one read takes, and copies each part.
+  void gather(std::vector<BandAxis>& band, std::size_t depth, std::byte* to) {
+    if (depth == band.size()) return copy_part(band, to);
+    const Indices all = band[depth].taken;
+    for (std::uint64_t done = 0; done < all.count; done += band[depth].taken.count) {
+      std::uint64_t count = band[depth].at_once;
+      if (chunks_ != nullptr) {
+        const std::uint64_t block = chunks_->block_shape()[depth];
+        count = divide_up<std::uint64_t>(block - all.at(done) % block, all.step);
       }
+      band[depth].taken = all.part({done, std::min(count, all.count - done)});
+      gather(band, depth + 1, to + static_cast<std::int64_t>(done) * band[depth].to_step);
+    }
+    band[depth].taken = all;
+  }
+
+  void copy_part(std::span<const BandAxis> part, std::byte* to) {
+    const std::size_t size = size_of(info_.type);
+    std::vector<CopyAxis> copy(part.size());
+    std::uint64_t first = 0, count = 1;
+    for (std::size_t i = part.size(); i-- > 0;) {
+      // A box of chunks arrives without the elements that lie beside it.
+      const std::uint64_t stride = chunks_ != nullptr ? count : part[i].stride;
+      const Indices& taken = part[i].taken;
+      copy[i] = {taken.count, static_cast<std::int64_t>(taken.step * stride * size),
+                 part[i].to_step};
+      first += taken.first * stride;
+      count += (taken.extent() - 1) * stride;
+    }
+    if (chunks_ != nullptr) {
+      Box box;
+      for (const BandAxis& axis : part) {
+        box.start.push_back(axis.taken.first);
+        box.extent.push_back(axis.taken.extent());
+      }
+      std::byte* const values = part_.reserve(count * size);
+      chunks_->read_box(box, values + count * (size - chunks_->element_bytes()));
+      decode_elements(array_.header(), values, count, kTruth);
+    } else if (array_.seekable()) {
+      array_.read_at(first, part_.reserve(count * size), count);
+    } else {
+      skip_to(first);
+      next_element_ += array_.read(part_.reserve(count * size), count);
+    }
+    copy_strided(size, part_.data(), to, copy);
+  }
+
+  /// For a stream. The array's reader throws if that ends too soon.
+  void skip_to(std::uint64_t element) {
+    while (next_element_ < element) {
+      const std::size_t count =
+          std::min(element - next_element_, kMostReadBytes / size_of(info_.type));
+      next_element_ += array_.read(part_.reserve(kMostReadBytes), count);
     }
   }
 
+  Input& input_;
   ArrayReader array_;
+  const ChunkedArray* chunks_ = nullptr;
+  /// In stored order, so the last is the fastest. It is empty where the frames are not counted.
+  std::vector<ImageAxis> axes_;
   bool planar_;
-  bool by_columns_ = false;
-  Buffer stored_;
+  bool has_header_ = false;
+  bool is_fortran_ = false;
+  bool gathers_ = false;
+  std::uint64_t most_band_bytes_;
+  std::uint64_t band_rows_ = 0;
   Buffer band_;
   std::uint64_t band_begin_ = 0;
   std::uint64_t band_end_ = 0;
+  Buffer part_;
+  std::uint64_t next_element_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<ImageReader> read_array_image(Input& input, const ReadOptions& options, bool npy) {
-  return std::make_unique<ArrayImage>(input, options, npy);
+std::unique_ptr<ImageReader> read_array_image(Input& input, const ReadOptions& options,
+                                              bool described, const ChooseIndices& choose) {
+  return std::make_unique<ArrayImage>(input, options, described, choose);
 }
 
 }  // namespace grayhound::io

@@ -16,8 +16,10 @@ enum Tag : std::uint16_t {
   kXResolution = 282,
   kYResolution = 283,
   kResolutionUnit = 296,
+  kSubjectArea = 37396,
   kPixelXDimension = 40962,
   kFocalPlaneXResolution = 41486,
+  kSubjectLocation = 41492,
 };
 
 /// `block` begins with room for the header.
@@ -95,6 +97,47 @@ ByteVector Exif::upright(bool transposed) const {
     swap_values(copy, exif, kFocalPlaneXResolution);
   }
   if (orientation_of(main_)) set_integer(copy, main_.value(kOrientation), 1);
+  return copy;
+}
+
+/// The later entries and the link to the next IFD move up, and zeros follow them.
+void Exif::erase_tags(ByteVector& copy, const Ifd& ifd,
+                      const std::vector<std::uint16_t>& tags) const {
+  constexpr std::size_t kEntryBytes = 12;
+  if (ifd.table().empty()) return;
+  const Bytes table = Bytes(copy).subspan(ifd.offset(), ifd.table().size());
+  ByteVector entries, kept;
+  for (std::size_t at = 2; at + kEntryBytes <= table.size(); at += kEntryBytes) {
+    if (std::ranges::count(tags, number_at(table, at, 2, ifd.endian())) == 0)
+      append(entries, table.subspan(at, kEntryBytes));
+  }
+  append_number(kept, entries.size() / kEntryBytes, 2, ifd.endian());
+  append(kept, entries);
+  append(kept, ifd.link());
+  kept.resize(table.size() + ifd.link().size());
+  overwrite(copy, ifd.table(), kept);
+}
+
+bool Exif::locates_subject() const {
+  const Ifd exif = main_.child(kExifIfd);
+  return exif.find(kSubjectArea) != nullptr || exif.find(kSubjectLocation) != nullptr;
+}
+
+ByteVector Exif::cropped(std::uint64_t width, std::uint64_t height, bool has_steps) const {
+  ByteVector copy(block_.begin(), block_.end());
+  const Ifd exif = main_.child(kExifIfd);
+  const auto set_size = [&](const Ifd& ifd, std::uint16_t x_tag) {
+    if (ifd.integer(x_tag)) set_integer(copy, ifd.value(x_tag), width);
+    if (ifd.integer(x_tag + 1)) set_integer(copy, ifd.value(x_tag + 1), height);
+  };
+  set_size(main_, kWidth);
+  set_size(exif, kPixelXDimension);
+  std::vector<std::uint16_t> stale{kSubjectArea, kSubjectLocation};
+  if (has_steps) {
+    stale.insert(stale.end(), {kFocalPlaneXResolution, kFocalPlaneXResolution + 1});
+    erase_tags(copy, main_, {kXResolution, kYResolution});
+  }
+  erase_tags(copy, exif, stale);
   return copy;
 }
 

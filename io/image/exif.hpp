@@ -26,6 +26,10 @@ class Exif {
   /// A copy with the orientation reset, and the sizes and resolutions swapped if `transposed`.
   /// Nothing moves, because makers' notes hold absolute offsets.
   [[nodiscard]] ByteVector upright(bool transposed) const;
+  /// A copy for a crop of this size, without the place of the subject. With `has_steps`, it also
+  /// lacks the resolutions. No value moves.
+  [[nodiscard]] ByteVector cropped(std::uint64_t width, std::uint64_t height, bool has_steps) const;
+  [[nodiscard]] bool locates_subject() const;
 
   /// A block that holds nothing else.
   static ByteVector of_orientation(int orientation);
@@ -35,6 +39,7 @@ class Exif {
  private:
   void overwrite(ByteVector& copy, Bytes place, Bytes value) const;
   void set_integer(ByteVector& copy, Bytes place, std::uint64_t value) const;
+  void erase_tags(ByteVector& copy, const Ifd& ifd, const std::vector<std::uint16_t>& tags) const;
   void swap_values(ByteVector& copy, const Ifd& ifd, std::uint16_t x_tag) const;
 
   Bytes block_;

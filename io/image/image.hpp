@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -85,6 +86,8 @@ struct ImageInfo {
   /// The frames of an array follow each other in the one run. A pipe does not know their number.
   std::optional<std::uint64_t> frames = 1;
   bool stack = false;
+  /// Its frames become pages, or its pages frames, where the output holds only the other kind.
+  bool keeps_stack = false;
   /// Pages, or frames of an animation. The run is one of them.
   std::uint64_t pages = 1;
 
@@ -109,6 +112,38 @@ struct ImageInfo {
   [[nodiscard]] std::size_t pixel_bytes() const { return size_of(type) * channels; }
   [[nodiscard]] std::uint64_t row_bytes() const { return width * pixel_bytes(); }
   [[nodiscard]] std::uint64_t bytes() const { return height * row_bytes(); }
+};
+
+/// The indices that are taken of one axis: `first`, `first + step` and so on.
+struct Indices {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  std::int64_t step = 1;
+  bool is_dropped = false;  ///< A single index was given, which removes the axis.
+
+  [[nodiscard]] std::uint64_t at(std::uint64_t place) const { return first + place * step; }
+  [[nodiscard]] bool is_all_of(std::uint64_t size) const { return count == size && step == 1; }
+  /// The distance from the least index to the greatest, with both.
+  [[nodiscard]] std::uint64_t extent() const { return (count - 1) * std::abs(step) + 1; }
+  [[nodiscard]] Indices ascending() const {
+    return step > 0 ? *this : Indices{at(count - 1), count, -step};
+  }
+  /// The indices at these places among the present ones.
+  [[nodiscard]] Indices part(const Indices& places) const {
+    return {at(places.first), places.count, places.count > 1 ? step * places.step : 1};
+  }
+  /// Whether any index lies from `begin` up to `end`, which is not included.
+  [[nodiscard]] bool has_any(std::uint64_t begin, std::uint64_t end) const {
+    const Indices up = ascending();
+    const std::uint64_t place =
+        divide_up<std::uint64_t>(begin - std::min(begin, up.first), up.step);
+    return place < count && up.at(place) < end;
+  }
+};
+
+/// A part of a run of pixels, by their places as they are stored.
+struct Crop {
+  Indices frames, y, x;
 };
 
 /// Construction reads the header alone. Then come start(), reads, and finish(), for each page.
@@ -138,6 +173,11 @@ class ImageReader {
   virtual bool is_gray_as_colour() { return false; }
   /// Moves info() to the next page, in formats that keep their pages.
   virtual bool next_page() { return false; }
+  /// The same for any one of the pages.
+  virtual bool go_to_page(std::uint64_t /*index*/) { return false; }
+  /// Says before start() that only this part of the page will be used. Returns true if info() and
+  /// the reads are now those of the part. Otherwise, reads may give anything for the other pixels.
+  virtual bool narrow(const Crop& /*crop*/) { return false; }
 
  protected:
   ImageInfo info_;

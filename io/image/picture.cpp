@@ -122,6 +122,24 @@ void scale_samples(DType type, const SampleCoding& coding, const std::byte* from
   });
 }
 
+const std::byte* integer_gray(const ImageInfo& stored, const Weights& weights,
+                              const std::byte* from, std::size_t pixels, Buffer& scratch) {
+  visit_dtype(stored.type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      const auto* pixel = reinterpret_cast<const T*>(from);
+      T* const to = scratch.reserve<T>(pixels * sizeof(T));
+      for (std::size_t i = 0; i < pixels; ++i, pixel += stored.channels) {
+        __int128_t sum = 32768;
+        for (int c = 0; c < 3; ++c)
+          sum += __int128_t{weights.fixed[stored.bgr ? 2 - c : c]} * pixel[c];
+        to[i] = static_cast<T>(std::clamp<__int128_t>(sum >> 16, Limits::min(), Limits::max()));
+      }
+    }
+  });
+  return scratch.data();
+}
+
 const std::byte* to_picture(const ImageInfo& stored, const std::byte* from, std::size_t pixels,
                             Buffer& scratch) {
   if (is_picture(stored)) return from;

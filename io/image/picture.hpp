@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/buffer.hpp"
+#include "core/luma.hpp"
 #include "io/image/image.hpp"
 
 // From the samples that a file stores to a picture: gray or RGB, with straight alpha if there is
@@ -22,6 +23,10 @@ DType picture_type(DType stored);
 /// The first step of to_picture(): every band as the type of a picture, and over its range.
 void scale_samples(DType type, const SampleCoding& coding, const std::byte* from,
                    std::size_t samples, std::byte* to);
+
+/// The gray of RGB pixels of any integer type, in that type, by the kernels' integer formula.
+const std::byte* integer_gray(const ImageInfo& stored, const Weights& weights,
+                              const std::byte* from, std::size_t pixels, Buffer& scratch);
 
 /// Returns `from` if those pixels are a picture's already, and else memory of `scratch`.
 const std::byte* to_picture(const ImageInfo& stored, const std::byte* from, std::size_t pixels,

@@ -111,6 +111,29 @@ void make_upright(ByteVector& packet, bool transposed) {
   swap_values(packet, "exif:PixelXDimension", "exif:PixelYDimension");
 }
 
+bool crop(ByteVector& packet, std::uint64_t width, std::uint64_t height, bool has_steps) {
+  for (const char* const name : {"tiff:ImageWidth", "exif:PixelXDimension"})
+    set_value(packet, name, std::to_string(width));
+  for (const char* const name : {"tiff:ImageLength", "exif:PixelYDimension"})
+    set_value(packet, name, std::to_string(height));
+  const auto blank = [&](std::initializer_list<const char*> names) {
+    std::vector<Extent> places;
+    for (const char* const name : names) find_property(as_text(packet), name, places);
+    for (const Extent& place : places) std::fill_n(&packet[place.begin], place.size, ' ');
+    return !places.empty();
+  };
+  if (has_steps) {
+    blank({"tiff:XResolution", "tiff:YResolution", "exif:FocalPlaneXResolution",
+           "exif:FocalPlaneYResolution"});
+  }
+  blank({"xmpNote:HasExtendedXMP"});
+  return blank({"mwg-rs:Regions", "MP:RegionInfo", "Iptc4xmpExt:ImageRegion", "exif:SubjectArea",
+                "exif:SubjectLocation", "GDepth:Data", "GPano:ProjectionType",
+                "GPano:UsePanoramaViewer", "GPano:CroppedAreaLeftPixels",
+                "GPano:CroppedAreaTopPixels", "GPano:CroppedAreaImageWidthPixels",
+                "GPano:CroppedAreaImageHeightPixels"});
+}
+
 void disown_video(ByteVector& packet) {
   set_value(packet, "Camera:MotionPhoto", "0");
   set_value(packet, "Camera:MicroVideo", "0");

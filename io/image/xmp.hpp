@@ -14,6 +14,10 @@ std::optional<int> orientation_of(Bytes packet);
 /// Resets the orientation, and swaps the sizes and resolutions if `transposed`.
 void make_upright(ByteVector& packet, bool transposed);
 
+/// Sets the size, and blanks the properties that give places in the old picture. With `has_steps`,
+/// it also blanks the resolutions. Returns whether there were any places.
+bool crop(ByteVector& packet, std::uint64_t width, std::uint64_t height, bool has_steps);
+
 /// Makes the packet of a motion photo say that no video follows.
 void disown_video(ByteVector& packet);
 

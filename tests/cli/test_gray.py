@@ -240,18 +240,8 @@ def test_a_mask_is_black_and_white():
 
 def test_arrays_that_are_not_pictures():
     refused("gray", write("a.raw", bytes(12)), "-o", "a.png", saying="need --size")
-    refused(
-        "gray", write("a.npy", npy(np.ones((3, 8, 8), "u1"))), "-o", "a.png", saying="--layout chw"
-    )
-    refused("gray", write("b.npy", npy(np.ones((2, 2), "i8"))), "-o", "a.png", saying="not i64")
-    refused(
-        "gray",
-        "-",
-        "--layout",
-        "chw",
-        "-o",
-        "a.png",
-        stdin=npy(np.ones((3, 8, 8), "u1")),
-        saying="not a pipe",
-    )
+    for shape in ((9,), (2, 2, 8, 8), (1, 2, 8, 8, 3)):
+        refused("gray", write("a.npy", npy(np.ones(shape, "u1"))), "-o", "a.png", saying="shape")
+    planar = ["--size", "8x8", "--layout", "chw"]
+    refused("gray", "-", *planar, "-o", "a.png", stdin=bytes(192), saying="not a pipe")
     assert gray(write("empty.npy", npy(np.ones((0, 4, 3), "u1")))).shape == (0, 4)

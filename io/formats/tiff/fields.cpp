@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "io/formats/tiff/description.hpp"
 #include "io/image/exif.hpp"
@@ -14,6 +15,14 @@
 namespace grayhound::io::tiff {
 namespace {
 
+constexpr std::uint16_t kPixelScale = 33550;
+constexpr std::uint16_t kIntergraphMatrix = 33920;
+constexpr std::uint16_t kTiepoints = 33922;
+constexpr std::uint16_t kTransformation = 34264;
+constexpr std::uint16_t kGeoKeys = 34735;
+constexpr std::uint16_t kImagejSizes = 50838;
+constexpr std::uint16_t kImagejData = 50839;
+constexpr std::uint16_t kRpc = 50844;
 constexpr std::uint16_t kGdalMetadata = 42112;
 constexpr std::uint16_t kGdalNodata = 42113;
 
@@ -42,6 +51,7 @@ constexpr auto kTags = std::to_array<TagRange>({
     {TIFFTAG_SAMPLESPERPIXEL, TIFFTAG_MAXSAMPLEVALUE, Fate::rewritten},
     {TIFFTAG_PLANARCONFIG, TIFFTAG_PLANARCONFIG, Fate::rewritten},
     {TIFFTAG_PAGENAME, TIFFTAG_PAGENAME, Fate::exif},
+    {TIFFTAG_XPOSITION, TIFFTAG_YPOSITION, Fate::carried, "position"},
     {TIFFTAG_FREEOFFSETS, TIFFTAG_GROUP4OPTIONS, Fate::rewritten},
     {TIFFTAG_PAGENUMBER, TIFFTAG_PAGENUMBER, Fate::carried, "page number"},
     {TIFFTAG_COLORRESPONSEUNIT, TIFFTAG_TRANSFERFUNCTION, Fate::rewritten},
@@ -61,24 +71,24 @@ constexpr auto kTags = std::to_array<TagRange>({
     {18246, 18249, Fate::exif},  // Windows' rating.
     {TIFFTAG_MATTEING, TIFFTAG_TILEDEPTH, Fate::rewritten},
     {TIFFTAG_COPYRIGHT, TIFFTAG_COPYRIGHT, Fate::exif},
-    {33550, 33550, Fate::placed, "georeferencing"},
+    {kPixelScale, kPixelScale, Fate::placed, "georeferencing"},
     {33628, 33631, Fate::offsets, "MetaMorph metadata"},
     {TIFFTAG_RICHTIFFIPTC, TIFFTAG_RICHTIFFIPTC, Fate::carried, "IPTC"},
-    {33920, 33922, Fate::placed, "georeferencing"},
-    {34264, 34264, Fate::placed, "georeferencing"},
+    {kIntergraphMatrix, kTiepoints, Fate::placed, "georeferencing"},
+    {kTransformation, kTransformation, Fate::placed, "georeferencing"},
     {TIFFTAG_PHOTOSHOP, TIFFTAG_PHOTOSHOP, Fate::carried, "Photoshop data"},
     {34412, 34412, Fate::offsets, "Zeiss LSM metadata"},
     {Exif::kExifIfd, Exif::kExifIfd, Fate::rewritten},
     {TIFFTAG_ICCPROFILE, TIFFTAG_ICCPROFILE, Fate::rewritten},
-    {34735, 34737, Fate::placed, "georeferencing"},
+    {kGeoKeys, 34737, Fate::placed, "georeferencing"},
     {Exif::kGpsIfd, Exif::kGpsIfd, Fate::rewritten},
     {37724, 37724, Fate::content, "its layers are left out"},
     {40091, 40095, Fate::exif},  // Windows' title, comment, author, keywords and subject.
     {kGdalMetadata, kGdalMetadata, Fate::carried, "GDAL metadata"},
     {kGdalNodata, kGdalNodata, Fate::carried, "nodata value"},
     {50674, 50674, Fate::rewritten},  // LERC's parameters.
-    {50838, 50839, Fate::carried, "ImageJ metadata"},
-    {50844, 50844, Fate::placed, "georeferencing"},
+    {kImagejSizes, kImagejData, Fate::carried, "ImageJ metadata"},
+    {kRpc, kRpc, Fate::placed, "georeferencing"},
 });
 
 TagRange range_of(std::uint16_t tag) {
@@ -159,6 +169,94 @@ Field rational(std::uint16_t tag, double value) {
   return Field::of_numbers(tag, Field::kRational, {numerator, denominator});
 }
 
+/// Each of the fields that `is_stale` chooses is a loss, if a note has a name for it.
+void drop_fields(ImageInfo& info, const auto& is_stale) {
+  for (const Field& field : info.metadata.tiff_fields) {
+    const std::string name = is_stale(field) ? name_of_field(field, info.metadata) : "";
+    if (!name.empty()) info.lose(Loss::metadata, fmt::format("its {} is left out", name));
+  }
+  std::erase_if(info.metadata.tiff_fields, is_stale);
+}
+
+/// GeoTIFF counts pixels from the corner of the first, unless a key says that they are points.
+bool pixels_are_points(const std::vector<Field>& fields) {
+  constexpr std::string_view kPixelIsPoint("\1\4\0\0\1\0\2\0", 8);
+  const auto keys = std::ranges::find(fields, kGeoKeys, &Field::tag);
+  for (std::size_t at = 8; keys != fields.end() && at < keys->value.size(); at += 8) {
+    if (has_at(keys->value, at, kPixelIsPoint)) return true;
+  }
+  return false;
+}
+
+/// Each pixel of the crop keeps its centre on the ground, also where a step makes it larger.
+void crop_georeferencing(const Crop& crop, ImageInfo& info) {
+  constexpr std::uint16_t kDouble = 12;
+  std::vector<Field>& fields = info.metadata.tiff_fields;
+  const auto take = [&](std::uint16_t tag, std::size_t group) {
+    std::vector<double> numbers;
+    const auto field = std::ranges::find(fields, tag, &Field::tag);
+    if (field != fields.end() && field->type == kDouble && !field->value.empty() &&
+        field->value.size() % (group * sizeof(double)) == 0) {
+      numbers.resize(field->value.size() / sizeof(double));
+      std::memcpy(numbers.data(), field->value.data(), field->value.size());
+      fields.erase(field);
+    }
+    drop_fields(info, [&](const Field& malformed) { return malformed.tag == tag; });
+    return numbers;
+  };
+  const auto put = [&](std::uint16_t tag, const std::vector<double>& numbers) {
+    const auto* const bytes = reinterpret_cast<const std::uint8_t*>(numbers.data());
+    if (!numbers.empty()) fields.push_back({tag, kDouble, {bytes, bytes + 8 * numbers.size()}});
+  };
+  std::vector<double> scale = take(kPixelScale, 3), ties = take(kTiepoints, 6);
+  std::vector<double> matrix = take(kTransformation, 16), rpc = take(kRpc, 92);
+  if (!scale.empty() && ties.size() == 6 && matrix.empty() &&
+      (crop.x.step < 0 || crop.y.step < 0)) {
+    // Readers disagree on a negative scale, so a mirrored picture gets a matrix in its place.
+    matrix.resize(16);
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      matrix[5 * axis] = axis == 1 ? -scale[axis] : scale[axis];
+      matrix[4 * axis + 3] = ties[3 + axis] - ties[axis] * matrix[5 * axis];
+    }
+    matrix[15] = 1;
+    scale.clear();
+    ties.clear();
+  }
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    // The place p in the crop is the place origin + p * step in the whole picture.
+    const Indices& taken = axis == 0 ? crop.x : crop.y;
+    const auto first = static_cast<double>(taken.first), step = static_cast<double>(taken.step);
+    const double origin = pixels_are_points(fields) ? first : first + (1 - step) / 2;
+    if (!scale.empty() && ties.size() == 6) {
+      ties[3 + axis] +=
+          (origin - std::exchange(ties[axis], 0)) * (axis == 0 ? scale[0] : -scale[1]);
+    } else {
+      for (std::size_t at = axis; at < ties.size(); at += 6) ties[at] = (ties[at] - origin) / step;
+    }
+    if (!scale.empty()) scale[axis] *= step;
+    for (std::size_t row = 0; row < matrix.size(); row += 4) {
+      matrix[row + 3] += matrix[row + axis] * origin;
+      matrix[row + axis] *= step;
+    }
+    if (rpc.empty()) continue;
+    // A camera model has the offsets and then the scales of line and sample, at pixels' centres.
+    rpc[3 - axis] = (rpc[3 - axis] - first) / step;
+    rpc[8 - axis] /= step;
+  }
+  put(kPixelScale, scale);
+  put(kTiepoints, ties);
+  put(kTransformation, matrix);
+  put(kRpc, rpc);
+}
+
+void divide_resolution(Field& field, std::uint64_t step) {
+  if (field.type != Field::kRational || field.value.size() != 8) return;
+  std::uint64_t numerator = number_at(field.value, 0, 4, Endian::little);
+  std::uint64_t denominator = number_at(field.value, 4, 4, Endian::little) * step;
+  for (; denominator > 0xffffffff; denominator /= 2) numerator /= 2;
+  field = Field::of_numbers(field.tag, Field::kRational, {numerator, denominator});
+}
+
 }  // namespace
 
 void read_fields(const Ifd& ifd, ImageInfo& info) {
@@ -215,6 +313,32 @@ void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
     if (field.tag == kGdalNodata && gray.nodata != stored.nodata)
       field = Field::of_text(field.tag, gray.nodata);
   }
+}
+
+void crop_fields(const Crop& crop, ImageInfo& info) {
+  crop_georeferencing(crop, info);
+  drop_fields(info, [](const Field& field) {
+    // ImageJ's description has no size, and gives a place only if its origin has been set.
+    if (dialect_of(field) == Dialect::imagej)
+      return text_of(field).find("origin=") != std::string_view::npos;
+    return dialect_of(field) != Dialect::none || field.tag == kImagejSizes ||
+           field.tag == kImagejData || field.tag == kIntergraphMatrix ||
+           field.tag == TIFFTAG_XPOSITION || field.tag == TIFFTAG_YPOSITION;
+  });
+  for (Field& field : info.metadata.tiff_fields) {
+    if (field.tag == TIFFTAG_XRESOLUTION) divide_resolution(field, std::abs(crop.x.step));
+    if (field.tag == TIFFTAG_YRESOLUTION) divide_resolution(field, std::abs(crop.y.step));
+    if (field.tag == kGdalMetadata)
+      field =
+          Field::of_text(field.tag, without_band_items(std::string(text_of(field)), false, false));
+  }
+}
+
+void drop_stack_fields(ImageInfo& info) {
+  drop_fields(info, [](const Field& field) {
+    return dialect_of(field) != Dialect::none || field.tag == kImagejSizes ||
+           field.tag == kImagejData || field.tag == TIFFTAG_PAGENUMBER;
+  });
 }
 
 std::vector<Field> fields_of(const Metadata& metadata) {

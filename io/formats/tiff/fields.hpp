@@ -14,6 +14,13 @@ void read_fields(const Ifd& ifd, ImageInfo& info);
 /// nodata value as `gray` has it. A calibration that no longer fits the values becomes a loss.
 void correct_fields(const ImageInfo& stored, ImageInfo& gray);
 
+/// Corrects the georeferencing and the resolution for a crop, and drops the other fields that give
+/// places or sizes.
+void crop_fields(const Crop& crop, ImageInfo& info);
+
+/// Drops the fields that count or describe the file's pages.
+void drop_stack_fields(ImageInfo& info);
+
 /// The fields of a page for all of `metadata`, but for the IFDs of its EXIF.
 std::vector<Field> fields_of(const Metadata& metadata);
 

@@ -47,6 +47,8 @@ class TiffReader final : public ImageReader {
     // Before memory is spent on what may not be there.
     if (checks_ahead_) check_.require_whole(0);
     band_.reserve(band_rows_ * band_row_bytes_);
+    // The tiles beside a crop are not decoded, but their samples are looked up in a palette.
+    if (crop_ && tiled_) std::memset(band_.data(), 0, band_rows_ * band_row_bytes_);
     piece_.reserve(piece_bytes_);
   }
 
@@ -54,6 +56,7 @@ class TiffReader final : public ImageReader {
     for (std::size_t left = pixels / info_.width; left > 0;
          --left, ++next_row_, to += info_.row_bytes()) {
       if (next_row_ == band_end_) decode_band();
+      if (crop_ && !crop_->y.has_any(next_row_, next_row_ + 1)) continue;
       const std::byte* const row = band_.data() + next_row_ % band_rows_ * band_row_bytes_;
       if (pixels_->needs_libtiff_colours()) {
         for (std::size_t x = 0; x < info_.width; ++x) std::memcpy(to + 3 * x, row + 4 * x, 3);
@@ -66,14 +69,23 @@ class TiffReader final : public ImageReader {
 
   bool is_gray_as_colour() override { return pixels_->has_gray_palette(); }
 
-  bool next_page() override {
-    if (++page_ >= structure_.pages()) return false;
+  bool next_page() override { return go_to_page(page_ + 1); }
+
+  bool go_to_page(std::uint64_t index) override {
+    if (index >= structure_.pages()) return false;
+    page_ = index;
+    crop_.reset();
     if (structure_.planes == 1) {
       read_page_header();
-    } else if (page_ == 1) {
+    } else {
       keep_only_geometry(info_.metadata);
     }
     return true;
+  }
+
+  bool narrow(const Crop& crop) override {
+    crop_ = crop;
+    return false;
   }
 
  private:
@@ -196,6 +208,9 @@ class TiffReader final : public ImageReader {
   void decode_band() {
     const std::uint64_t rows = std::min(band_rows_, info_.height - next_row_);
     band_end_ = next_row_ + rows;
+    // A strip that is decoded by rows is still decoded whole or not at all.
+    const std::uint64_t strip_end = (next_row_ / piece_rows_ + 1) * piece_rows_;
+    if (crop_ && !crop_->y.has_any(strip_end - piece_rows_, strip_end)) return;
     if (checks_ahead_ && next_row_ > 0 && next_row_ % piece_rows_ == 0)
       check_.require_whole(static_cast<std::uint32_t>(next_row_));
     if (pixels_->needs_libtiff_colours()) return decode_with_libtiff_colours(rows);
@@ -203,6 +218,7 @@ class TiffReader final : public ImageReader {
     const std::size_t sample_bytes = size_of(pixels_->sample_type());
     for (std::size_t plane = 0; plane < planes_; ++plane) {
       for (std::uint64_t x = 0; x < info_.width; x += piece_width_) {
+        if (crop_ && !crop_->x.has_any(x, x + piece_width_)) continue;
         decode_piece(static_cast<std::uint32_t>(x), static_cast<std::uint16_t>(plane), rows);
         for (std::uint64_t row = 0; row < rows; ++row) {
           pixels_->unpack(
@@ -273,6 +289,7 @@ class TiffReader final : public ImageReader {
   bool in_place_;
   Structure structure_;
   std::uint64_t page_ = 0;
+  std::optional<Crop> crop_;
   std::unique_ptr<Pixels> pixels_;
   bool tiled_ = false;
   bool is_jbig_ = false;
