@@ -28,7 +28,7 @@ class Accelerator {
     unsigned workers = 1;
   };
 
-  /// Hears which device works, and why. Any thread may call it.
+  /// Takes a sentence on which device works, and why. Any thread may call it.
   using Log = std::function<void(const std::string&)>;
 
   explicit Accelerator(Log log) : log_(std::move(log)) {}
@@ -46,7 +46,7 @@ class Accelerator {
   [[nodiscard]] bool starting() const { return starting_; }
   BatchPool& batches() { return batches_; }
 
-  /// Null where that worker is to use the CPU. For that worker's thread alone.
+  /// Gives null if that worker is to use the CPU. Only that worker's thread may call it.
   Backend* backend(unsigned worker);
 
   /// Unless the GPU is required, the kernels run on the CPU from now on.
@@ -58,7 +58,7 @@ class Accelerator {
   Log log_;
   Setup setup_;
   int first_device_ = 0;
-  std::atomic<int> devices_ = 1;  ///< That may be used. Known once the first start has begun.
+  std::atomic<int> devices_ = 1;  ///< The first start finds how many GPUs may be used.
   std::atomic<int> started_ = 0;
   std::atomic<bool> starting_ = false;
   std::atomic<bool> ready_ = false;

@@ -3,8 +3,45 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "engine/run/operation.hpp"
+#include "io/formats/jpeg/index.hpp"
 
 namespace grayhound::engine {
+
+LoadedBatch::Added LoadedBatch::add_file(const Context& context, const JpegOperation& operation,
+                                         const Job& job) try {
+  const std::uint64_t size = job.status.size;
+  // A batch keeps its memory, so each may have only its share of the budget.
+  const std::uint64_t share = context.accelerator.setup().batches.host_bytes;
+  if (size > std::min<std::uint64_t>(share / 2, JpegIndex::kMostBytes) || !operation.reads(job))
+    return Added::never;
+  io::Input input = job.source.open(context.request.read);
+  // A compressed member's size is known only from its archive.
+  if (input.size().value_or(job.source.member ? size : 0) != size) return Added::never;
+  std::uint8_t* const file = batch->staging(size);
+  if (input.size()) {
+    input.read_at(0, file, size);
+  } else {
+    input.read_exactly(file, size);
+    if (!input.peek(1).empty()) return Added::never;
+  }
+  input.finish();
+  auto jpeg = io::jpeg::read_index({file, size}, file);
+  if (!jpeg || jpeg->info.pixels() > context.request.read.max_pixels) return Added::never;
+  const auto output = operation.output(job, jpeg->info);
+  if (!output || (output != JpegOutput::none && 2 * size + jpeg->info.pixels() > share))
+    return Added::never;
+  if (!batch->add(std::move(jpeg->index), jpeg->info.metadata.orientation, *output))
+    return pictures.size() > 1 ? Added::next_batch : Added::never;
+  pictures.back().info = std::move(jpeg->info);
+  pictures.back().output = *output;
+  return Added::yes;
+} catch (const FileError&) {
+  // The CPU will meet the same error, and report it.
+  return Added::never;
+} catch (const std::bad_alloc&) {
+  return Added::never;
+}
 
 void BatchPool::add(int device, std::vector<std::unique_ptr<JpegBatch>> batches) {
   const std::scoped_lock lock(mutex_);
@@ -37,7 +74,7 @@ LoadedBatch* BatchPool::take_done() {
     try {
       return loaded->batch->is_done();
     } catch (const DeviceError&) {
-      // Whoever waits for it will hear of that too.
+      // The worker that waits for this batch will get the same error.
       return true;
     }
   });

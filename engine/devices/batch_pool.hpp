@@ -10,21 +10,30 @@
 
 namespace grayhound::engine {
 
+struct Context;
+struct Job;
+struct JpegOperation;
+
 /// A batch, and the jobs whose pictures are in it.
 struct LoadedBatch {
   struct Picture {
-    std::size_t index;  ///< The job's.
+    std::size_t job;
     io::ImageInfo info;
     JpegOutput output;
   };
+
+  enum class Added : std::uint8_t { yes, next_batch, never };
+
+  /// Reads the file of the last of `pictures` into the batch, and completes that entry.
+  Added add_file(const Context& context, const JpegOperation& operation, const Job& job);
 
   std::unique_ptr<JpegBatch> batch;
   int device = 0;
   std::vector<Picture> pictures;
 };
 
-/// The JPEG batches of all GPUs. Each is free, submitted, or lent to one worker. A faster GPU's
-/// come back sooner, and so get more of the work. Thread-safe.
+/// The JPEG batches of all GPUs. Each is free, submitted, or lent to one worker. The batches of
+/// a faster GPU come back sooner, so that it gets more of the work. Thread-safe.
 class BatchPool {
  public:
   void add(int device, std::vector<std::unique_ptr<JpegBatch>> batches);
@@ -39,7 +48,7 @@ class BatchPool {
   // Each ends a loan.
   void put_submitted(LoadedBatch* loaded);
   void put_free(LoadedBatch* loaded);
-  /// For a batch that failed, and is not used again. Returns whether it was the last.
+  /// Counts a batch that has failed and is not used again. Returns whether it was the last.
   bool retire_one();
 
  private:

@@ -11,7 +11,7 @@
 namespace grayhound::engine {
 namespace {
 
-/// By its name, or where that says nothing, by a look inside.
+/// Goes by the file's name, and looks inside only if the name says nothing.
 bool looks_like_jpeg(const Request& request, const Job& job) try {
   if (!job.is_plain_file() || job.is_copied || request.read.selects_elements()) return false;
   if (const io::Format* const format = presumed_format(request, job)) return format->decodes_on_gpu;
@@ -21,24 +21,22 @@ bool looks_like_jpeg(const Request& request, const Job& job) try {
   return false;
 }
 
-std::optional<JpegJobs> find_jpegs(const Context& context, std::span<const Assignment> jobs,
-                                   unsigned workers, bool required) {
-  JpegJobs found;
-  double work = 0;
-  std::size_t count = 0;
+std::unique_ptr<JpegRouter> route_jpegs(const Context& context, std::span<const Assignment> jobs,
+                                        unsigned workers, bool required) {
+  std::vector<double> work;
+  double total = 0;
+  // A file is decoded by one core, so no more cores count than there are files.
+  unsigned cores = 0;
   for (const Assignment& assignment : jobs) {
     const Job& job = context.plan.jobs[assignment.job];
-    found.by_index.push_back(looks_like_jpeg(context.request, job));
-    if (!found.by_index.back()) continue;
-    work += JpegRates::work_of(job.status.size);
-    ++count;
+    const bool is_jpeg = looks_like_jpeg(context.request, job);
+    total += work.emplace_back(is_jpeg ? JpegRates::work_of(job.status.size) : 0);
+    if (is_jpeg && cores < workers) ++cores;
   }
-  if (count == 0) return std::nullopt;
-  // A core decodes a whole file.
-  const auto cores = static_cast<unsigned>(std::min<std::size_t>(workers, count));
-  if (!required)
-    found.rates.emplace(expected_jpeg_speeds(context.request.command, cores), cores, work);
-  return found;
+  if (cores == 0) return nullptr;
+  std::optional<JpegRates> rates;
+  if (!required) rates.emplace(expected_jpeg_speeds(context.request.command, cores), cores, total);
+  return std::make_unique<JpegRouter>(context.accelerator, std::move(work), rates);
 }
 
 Estimate estimate_arrays(const Context& context, std::span<const Assignment> jobs,
@@ -58,11 +56,64 @@ Estimate estimate_arrays(const Context& context, std::span<const Assignment> job
 
 }  // namespace
 
-std::optional<JpegJobs> choose_device(const Context& context, const Operation& operation,
-                                      std::span<const Assignment> jobs, unsigned workers,
-                                      std::uint64_t memory) {
+double JpegRouter::now() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+Estimate JpegRouter::estimate() {
+  const std::scoped_lock lock(mutex_);
+  return rates_ ? rates_->estimate(now()) : Estimate{};
+}
+
+void JpegRouter::start_gpu_if_it_pays() {
+  if (!rates_) return;
+  const bool has_gpu = accelerator_.batches().has_batches();
+  std::unique_lock lock(mutex_);
+  const bool pays = has_gpu ? rates_->another_gpu_pays(now()) : rates_->estimate(now()).gpu_pays();
+  lock.unlock();
+  if (!pays || !accelerator_.start_next()) return;
+  lock.lock();
+  rates_->gpu_starts(now());
+}
+
+bool JpegRouter::take_for_cpu(std::size_t job, bool gpu_is_starting) {
+  if (!is_jpeg(job) || !rates_) return !is_jpeg(job);
+  const bool has_gpu = accelerator_.batches().has_batches();
+  const std::scoped_lock lock(mutex_);
+  const double work = work_[job], time = now();
+  const bool takes = has_gpu ? !rates_->suits_gpu(work, time) || rates_->fits_beside_gpu(work, time)
+                             : !gpu_is_starting || rates_->gpu_is_overdue(time);
+  if (takes) rates_->take(work);
+  return takes;
+}
+
+bool JpegRouter::take_for_gpu(std::size_t job) {
+  if (!rates_) return true;
+  const std::scoped_lock lock(mutex_);
+  const double time = now();
+  if (!rates_->suits_gpu(work_[job], time)) return false;
+  rates_->take(work_[job]);
+  rates_->gpu_gets(work_[job], time);
+  return true;
+}
+
+void JpegRouter::gpu_returned(std::size_t job, Fate fate) {
+  if (!rates_) return;
+  const std::scoped_lock lock(mutex_);
+  rates_->gpu_returns(work_[job], fate == Fate::decoded ? work_[job] : 0, now());
+  if (fate == Fate::put_back) rates_->take(-work_[job]);
+}
+
+void JpegRouter::cpu_did(std::size_t job, double seconds) {
+  const std::scoped_lock lock(mutex_);
+  if (rates_) rates_->cpu_did(work_[job], seconds);
+}
+
+std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operation& operation,
+                                          std::span<const Assignment> jobs, unsigned workers,
+                                          std::uint64_t memory) {
   using Kind = DeviceChoice::Kind;
-  if (!operation.uses_kernels) return std::nullopt;
+  if (!operation.uses_kernels) return nullptr;
   const DeviceChoice choice = context.request.device.value_or(DeviceChoice{});
   const bool required = choice.kind == Kind::gpu;
   const auto explain = [&](std::string_view device, std::string_view reason) {
@@ -73,10 +124,10 @@ std::optional<JpegJobs> choose_device(const Context& context, const Operation& o
     explain("the CPU", choice.kind == Kind::cpu ? "as asked"
                        : gpu::is_built()        ? "there is no GPU"
                                                 : "this build has no GPU support");
-    return std::nullopt;
+    return nullptr;
   }
 
-  auto jpegs = operation.jpeg ? find_jpegs(context, jobs, workers, required) : std::nullopt;
+  auto router = operation.jpeg ? route_jpegs(context, jobs, workers, required) : nullptr;
   const Estimate arrays = estimate_arrays(context, jobs, workers);
   // Each worker may hold a batch, and the others keep the GPU busy meanwhile.
   const unsigned batches = workers + 8;
@@ -86,19 +137,19 @@ std::optional<JpegJobs> choose_device(const Context& context, const Operation& o
                            .batches = {batches, memory / batches},
                            .workers = workers};
   if (context.local_rank) setup.local_rank = context.local_rank->index;
-  if (jpegs && operation.jpeg) setup.jpeg = operation.jpeg->request;
+  if (router && operation.jpeg) setup.jpeg = operation.jpeg->request;
   // An earlier reading of the same inputs may have started it.
   const bool is_new = !context.accelerator.started();
   if (is_new) context.accelerator.configure(setup);
 
-  const Estimate jpeg = jpegs && jpegs->rates ? jpegs->rates->estimate(0) : Estimate{};
+  const Estimate jpeg = router ? router->estimate() : Estimate{};
   const bool starts = setup.for_kernels || jpeg.gpu_pays();
   explain(required ? "the GPU"
           : starts ? "the CPU and the GPU"
                    : "the CPU",
           required ? "as asked" : (arrays.on_cpu > jpeg.on_cpu ? arrays : jpeg).describe());
   if (starts && is_new) context.accelerator.start_next();
-  return jpegs;
+  return router;
 }
 
 }  // namespace grayhound::engine

@@ -1,18 +1,22 @@
 #include "engine/run/dispatcher.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "engine/cluster/rank_results.hpp"
 #include "engine/devices/device_choice.hpp"
-#include "engine/devices/jpeg_feeder.hpp"
 #include "engine/plan/assign.hpp"
 #include "engine/run/machine.hpp"
 #include "io/codec_threads.hpp"
 
+// Every worker calls Dispatcher::step() until the run ends. A step takes jobs from the Schedule,
+// which delivers their outcomes in order. Most jobs are processed on the worker that took them. If
+// a GPU may decode JPEG, a step may instead read files into a batch or finish the jobs of a batch
+// that has come back, and the JpegRouter says which device is to get each file.
 namespace grayhound::engine {
 namespace {
 
-// For the outcomes that wait for an earlier one.
+// The outcomes that wait for an earlier one may hold this much.
 constexpr std::size_t kWaitingBytes = std::size_t{48} << 20U;
 
 // Outcomes up to this size are a fixed cost of each thread, which the memory budget leaves out.
@@ -21,31 +25,130 @@ constexpr std::size_t kSmallOutcomeBytes = std::size_t{256} << 10U;
 class Dispatcher {
  public:
   Dispatcher(const Context& context, const Operation& operation, std::span<const Assignment> jobs,
-             std::optional<JpegJobs> jpegs, Resources& resources, Schedule& schedule)
+             std::unique_ptr<JpegRouter> router, Resources& resources, Schedule& schedule)
       : context_(context),
         operation_(operation),
         jobs_(jobs),
+        router_(std::move(router)),
         resources_(resources),
-        schedule_(schedule) {
-    if (!jpegs || !operation.jpeg) return;
-    feeder_.emplace(
-        context, *operation.jpeg, jobs, std::move(*jpegs), schedule,
-        JpegFeeder::Callbacks{
-            [this](Worker& worker, std::size_t index) { process(worker, index); },
-            [this](std::size_t index, Outcome outcome) { finish(index, std::move(outcome), 0); }});
-  }
+        schedule_(schedule) {}
 
+  /// Does the most useful piece of work. Returns false if there is none for now.
   bool step(Worker& worker) {
     auto index = schedule_.take_handed_back();
-    if (!index && feeder_) return feeder_->step(worker);
+    if (!index && router_ && operation_.jpeg) return step_with_gpu(worker, *operation_.jpeg);
     if (!index) index = schedule_.take([](std::size_t) { return true; });
     if (index) process(worker, *index);
     return index.has_value();
   }
 
  private:
+  using Fate = JpegRouter::Fate;
+
   [[nodiscard]] const Job& job_at(std::size_t index) const {
     return context_.plan.jobs[jobs_[index].job];
+  }
+
+  bool step_with_gpu(Worker& worker, const JpegOperation& jpeg) {
+    router_->start_gpu_if_it_pays();
+    // This is read first. Otherwise a start could end unseen after the pool was found empty.
+    const bool starting = context_.accelerator.starting();
+    if (collect(worker, jpeg, batches_.take_done()) || fill(jpeg, batches_.take_free()))
+      return true;
+    if (const auto index = schedule_.take(
+            [&](std::size_t next) { return router_->take_for_cpu(next, starting); })) {
+      const bool is_timed = router_->is_jpeg(*index) && jpeg.reads(job_at(*index));
+      const double start = router_->now();
+      process(worker, *index);
+      if (is_timed) router_->cpu_did(*index, router_->now() - start);
+      return true;
+    }
+    if (collect(worker, jpeg, batches_.take_oldest())) return true;
+    if (starting) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return starting;
+  }
+
+  /// Reads files into a batch, if there is one, and submits it. Returns whether it took any job.
+  bool fill(const JpegOperation& jpeg, LoadedBatch* loaded) {
+    using Added = LoadedBatch::Added;
+    if (loaded == nullptr) return false;
+    const auto wanted = [&](std::size_t next) {
+      // Another kind of file is taken and handed back, so that it does not end the batch.
+      if (!router_->is_jpeg(next)) return !loaded->pictures.empty();
+      return loaded->batch->has_room(job_at(next).status.size) && router_->take_for_gpu(next);
+    };
+    bool took = false;
+    try {
+      while (const auto index = schedule_.take(wanted)) {
+        took = true;
+        // The job is listed first, so that a failure of the batch puts it back.
+        loaded->pictures.push_back({*index, {}, {}});
+        const Added added = router_->is_jpeg(*index)
+                                ? loaded->add_file(context_, jpeg, job_at(*index))
+                                : Added::never;
+        if (added == Added::yes) continue;
+        loaded->pictures.pop_back();
+        give_back(*index, added == Added::never ? Fate::handed_back : Fate::put_back);
+        resources_.pool.wake();
+        if (added == Added::next_batch) break;
+      }
+      if (loaded->pictures.empty()) {
+        batches_.put_free(loaded);
+      } else {
+        loaded->batch->submit();
+        batches_.put_submitted(loaded);
+      }
+    } catch (const DeviceError& error) {
+      retire(loaded->pictures, error);
+    }
+    if (took) resources_.pool.wake();
+    return took;
+  }
+
+  /// Waits for a batch, and finishes its jobs. Returns false if there is no batch.
+  bool collect(Worker& worker, const JpegOperation& jpeg, LoadedBatch* loaded) {
+    if (loaded == nullptr) return false;
+    std::size_t finished = 0;
+    try {
+      loaded->batch->wait();
+      for (; finished < loaded->pictures.size(); ++finished) {
+        const LoadedBatch::Picture& picture = loaded->pictures[finished];
+        const auto result = loaded->batch->result(finished);
+        if (!result) {
+          give_back(picture.job, Fate::handed_back);
+          continue;
+        }
+        router_->gpu_returned(picture.job, Fate::decoded);
+        Outcome outcome = attempt([&] {
+          return jpeg.finish(job_at(picture.job), worker, {picture.info, picture.output, *result});
+        });
+        outcome.decoded_on_gpu = true;
+        finish(picture.job, std::move(outcome), 0);
+      }
+      batches_.put_free(loaded);
+    } catch (const DeviceError& error) {
+      retire(std::span(loaded->pictures).subspan(finished), error);
+    }
+    resources_.pool.wake();
+    return true;
+  }
+
+  /// A job that is handed back goes to the CPU. One that is put back may go to either device.
+  void give_back(std::size_t index, Fate fate) {
+    router_->gpu_returned(index, fate);
+    if (fate == Fate::handed_back) {
+      schedule_.hand_back(index);
+    } else {
+      schedule_.put_back(index);
+    }
+  }
+
+  /// Gives up one batch. The others may still work, as they do when the GPU's memory has run out.
+  void retire(std::span<const LoadedBatch::Picture> unfinished, const DeviceError& error) {
+    for (const LoadedBatch::Picture& picture : unfinished) give_back(picture.job, Fate::put_back);
+    if (!batches_.retire_one()) return;
+    if (context_.accelerator.setup().required) throw error;
+    context_.accelerator.give_up(error);
   }
 
   /// Returns false if the GPU failed, and the work may be done again without it.
@@ -96,9 +199,10 @@ class Dispatcher {
   const Context& context_;
   const Operation& operation_;
   std::span<const Assignment> jobs_;
+  std::unique_ptr<JpegRouter> router_;
   Resources& resources_;
   Schedule& schedule_;
-  std::optional<JpegFeeder> feeder_;
+  BatchPool& batches_ = context_.accelerator.batches();
 };
 
 /// Runs one process's jobs. `deliver` gets the outcomes in order, by their index in `jobs`.
@@ -110,14 +214,14 @@ void dispatch_jobs(const Context& context, const Operation& operation,
   unsigned threads = context.threads();
   if (operation.outcome_bytes > kSmallOutcomeBytes)
     threads = std::clamp<std::uint64_t>(memory / operation.outcome_bytes, 1, threads);
-  std::optional<JpegJobs> jpegs = choose_device(context, operation, jobs, threads, memory);
+  std::unique_ptr<JpegRouter> router = choose_device(context, operation, jobs, threads, memory);
   if (jobs.empty()) return;
 
   Resources resources{ThreadPool(threads), MemoryBudget(memory), context.accelerator, progress, {}};
   for (unsigned i = 0; i < threads; ++i)
     resources.workers.push_back(std::make_unique<Worker>(resources, i));
   Schedule schedule(jobs.size(), kWaitingBytes, deliver);
-  Dispatcher dispatcher(context, operation, jobs, std::move(jpegs), resources, schedule);
+  Dispatcher dispatcher(context, operation, jobs, std::move(router), resources, schedule);
   resources.pool.run(static_cast<unsigned>(std::min<std::size_t>(jobs.size(), threads)),
                      [&](unsigned number) { return dispatcher.step(*resources.workers[number]); });
 }

@@ -21,8 +21,8 @@ struct DecodedJpeg {
 /// What a command does with a JPEG on the GPU.
 struct JpegOperation {
   JpegRequest request;
-  /// Optional. Whether the job would read its input at all.
-  std::function<bool(const Job&)> reads;
+  /// Whether the job would read its input at all.
+  std::function<bool(const Job&)> reads = [](const Job&) { return true; };
   /// What the GPU is to make of the picture. With nothing, the job goes to Operation::process.
   std::function<std::optional<JpegOutput>(const Job&, const io::ImageInfo&)> output;
   std::function<Outcome(const Job&, Worker&, const DecodedJpeg&)> finish;

@@ -8,7 +8,6 @@
 
 #include "core/buffer.hpp"
 #include "io/array/array_reader.hpp"
-#include "io/array/chunked.hpp"
 #include "io/image/picture.hpp"
 #include "io/text.hpp"
 
@@ -85,7 +84,7 @@ class ArrayImage final : public ImageReader {
         array_(input, options, described),
         planar_(options.layout == Layout::chw),
         most_band_bytes_(std::min(kMostBandBytes, options.memory.value_or(~0UL) / 2)) {
-    array_.set_truth(kTruth);
+    array_.set_truth(255);
     info_.type = array_.type();
     info_.bgr = options.pixel == Pixel::bgr || options.pixel == Pixel::bgra;
     info_.channels = options.pixel == Pixel::rgba || options.pixel == Pixel::bgra ? 4 : 3;
@@ -169,8 +168,6 @@ class ArrayImage final : public ImageReader {
   }
 
  private:
-  static constexpr std::uint8_t kTruth = 255;
-
   void take_shape(const ReadOptions& options, const ChooseIndices& choose) {
     const Shape& stored = array_.header().shape;
     const std::vector<Indices> chosen = choose ? choose(stored) : std::vector<Indices>();
@@ -227,7 +224,7 @@ class ArrayImage final : public ImageReader {
     is_fortran_ = array_.header().fortran_order;
     if (is_fortran_) std::ranges::reverse(axes_);
     planar_ = planar_ && channels > 1;
-    chunks_ = input_.source().chunked();
+    chunks_ = array_.chunked();
   }
 
   void take_size(const ReadOptions& options) {
@@ -397,9 +394,7 @@ class ArrayImage final : public ImageReader {
         box.start.push_back(axis.taken.first);
         box.extent.push_back(axis.taken.extent());
       }
-      std::byte* const values = part_.reserve(count * size);
-      chunks_->read_box(box, values + count * (size - chunks_->element_bytes()));
-      decode_elements(array_.header(), values, count, kTruth);
+      array_.read_box(box, part_.reserve(count * size));
     } else if (array_.seekable()) {
       array_.read_at(first, part_.reserve(count * size), count);
     } else {

@@ -1,4 +1,4 @@
-#include "engine/devices/jpeg_rates.hpp"
+#include "engine/devices/cost_model.hpp"
 #include "engine/plan/assign.hpp"
 #include "engine/run/schedule.hpp"
 #include "engine/run/spare_thread.hpp"
