@@ -194,7 +194,7 @@ def main() -> None:
             ),
         ),
         "shuffled": (
-            "`sum` of a shuffled list of 20,000 members of a `.tar.gz` against 2,000, of 40 kB each",
+            "`sum` of a shuffled list of 20,000 members of a `.tar.gz` against 2,000, 40 kB each",
             both(lambda n: within("sum", "--files-from", data.shuffled_list(n)), 20_000, 2000),
         ),
         "turns": (

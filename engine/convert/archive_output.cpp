@@ -168,8 +168,9 @@ void ArchiveOutput::write_member(std::size_t index, const Outcome& outcome) {
 void ArchiveOutput::commit() try {
   if (state_ == State::open && samples_left_out_ > 0 && std::ranges::count(is_written_, true) == 0)
     state_ = State::lacks_members;
-  if (state_ != State::open || !output_) return;
+  if (state_ != State::open) return;
   enter({});
+  if (!output_) return;
   writer_->finish();
   output_->commit();
   state_ = State::committed;

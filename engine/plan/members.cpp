@@ -211,19 +211,30 @@ void MemberFinder::open_stores(Listing& listing, const io::Source& source,
   }
 }
 
+std::vector<MemberFinder::Listing> MemberFinder::read_listings(
+    const std::vector<Job>& files) const {
+  std::vector<Listing> listings(files.size());
+  const unsigned threads = threads_within_limits(request_.threads.value_or(usable_cores(1)));
+  ThreadPool pool(threads);
+  parallel_for(pool, threads, files.size(), [&](std::size_t i) {
+    listings[i] = read_listing(files[i].source, files[i].status);
+  });
+  return listings;
+}
+
 void MemberFinder::list_ahead(std::vector<std::string> paths) {
-  std::erase_if(paths, [](const std::string& path) {
+  std::vector<Job> tars;
+  for (std::string& path : paths) {
     const io::Container* const named = io::container_of_name(path);
-    return named == nullptr || named->name != "tar" ||
-           io::status_of(path).kind != io::FileStatus::Kind::file;
-  });
-  if (paths.size() < 2) return;
-  std::vector<Listing> listings(paths.size());
-  ThreadPool pool(threads_within_limits(request_.threads.value_or(usable_cores(1))));
-  parallel_for(pool, pool.size(), paths.size(), [&](std::size_t i) {
-    listings[i] = read_listing({paths[i]}, io::status_of(paths[i]));
-  });
-  for (std::size_t i = 0; i < paths.size(); ++i) ahead_.emplace(paths[i], std::move(listings[i]));
+    if (named == nullptr || named->name != "tar") continue;
+    const io::FileStatus status = io::status_of(path);
+    if (status.kind == io::FileStatus::Kind::file)
+      tars.push_back({.source = {std::move(path)}, .status = status});
+  }
+  if (tars.size() < 2) return;
+  std::vector<Listing> listings = read_listings(tars);
+  for (std::size_t i = 0; i < tars.size(); ++i)
+    ahead_.emplace(tars[i].source.name, std::move(listings[i]));
 }
 
 bool MemberFinder::list(const std::string& path) {
@@ -271,11 +282,39 @@ bool MemberFinder::opens_found(const Job& member) const {
          (holds_files && !spares_arrays(request_, plan_));
 }
 
+/// Lists the next inner archives on all threads, unless they can only be reached one after another.
+std::vector<MemberFinder::Listing> MemberFinder::list_next(std::span<const Job> members) const {
+  constexpr std::size_t kMostAtOnce = 64;
+  const auto is_independent = [](const Job& member) {
+    return !member.source.member->is_sequential &&
+           io::container_of_name(member.source.name)->holds == Holds::files;
+  };
+  std::vector<Job> archives;
+  for (const Job& member : members) {
+    if (!opens_found(member)) continue;
+    if (archives.size() == kMostAtOnce || !is_independent(member)) break;
+    archives.push_back(member);
+  }
+  if (archives.size() > 1) return read_listings(archives);
+  std::vector<Listing> one;
+  one.push_back(read_listing(members[0].source, members[0].status));
+  return one;
+}
+
 void MemberFinder::open_containers(std::vector<Job> members, Found& found) const {
-  for (Job& member : members) {
-    if (found.members.size() > io::kMostMembers) return;
-    Listing inner;
-    if (opens_found(member)) inner = read_listing(member.source, member.status);
+  found.listed += members.size();
+  std::vector<Listing> listings;
+  for (std::size_t i = 0, next = 0; i < members.size() && found.listed <= io::kMostMembers; ++i) {
+    Job& member = members[i];
+    if (!opens_found(member)) {
+      found.members.push_back(std::move(member));
+      continue;
+    }
+    if (next == listings.size()) {
+      listings = list_next(std::span(members).subspan(i));
+      next = 0;
+    }
+    Listing inner = std::move(listings[next++]);
     const bool is_empty = inner.members.empty();
     open_containers(std::move(inner.members), found);
     if (!inner.error.empty()) {
@@ -355,7 +394,7 @@ void MemberFinder::add_members(const Listing& listing, std::vector<Job> members,
     return add_named_member(std::move(members[0]));
   Found found;
   open_containers(std::move(members), found);
-  if (found.members.size() > io::kMostMembers) {
+  if (found.listed > io::kMostMembers) {
     return add_error(
         root, fmt::format("with its inner archives, it has more than the limit of {} members",
                           io::with_commas(io::kMostMembers)));

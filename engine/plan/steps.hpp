@@ -74,9 +74,12 @@ class MemberFinder {
   struct Found {
     std::vector<Job> members;
     std::vector<std::pair<std::string, std::string>> errors;  ///< Each is a name and a cause.
+    std::uint64_t listed = 0;  ///< The members at all depths, with the containers among them.
   };
 
   [[nodiscard]] Listing read_listing(const io::Source& source, const io::FileStatus& status) const;
+  [[nodiscard]] std::vector<Listing> read_listings(const std::vector<Job>& files) const;
+  [[nodiscard]] std::vector<Listing> list_next(std::span<const Job> members) const;
   void open_stores(Listing& listing, const io::Source& source, const io::FileStatus& status) const;
   bool list(const std::string& path);
   Listing& inner_listing(Listing& outer, std::size_t place) const;

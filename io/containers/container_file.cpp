@@ -145,7 +145,7 @@ std::optional<Region> ContainerFile::gathered(const Member& member) {
   if (!std::exchange(gathering.is_done, true)) {
     std::vector<Extent> parts = gathering.parts;
     std::ranges::sort(parts);
-    parts.erase(std::unique(parts.begin(), parts.end()), parts.end());
+    parts.erase(std::ranges::unique(parts).begin(), parts.end());
     std::uint64_t total = 0;
     for (const Extent& part : parts) total += part.size;
     try {

@@ -51,22 +51,21 @@ class FolderStore final : public KeyStore {
 
   [[nodiscard]] bool opens_files() const override { return true; }
 
-  [[nodiscard]] std::vector<Entry> list(const std::string& prefix) const override {
-    std::vector<FileId> ancestors{status_of(path_).id};
-    for (std::size_t end = prefix.find('/'); end != std::string::npos;
-         end = prefix.find('/', end + 1))
-      ancestors.push_back(status_of(join_path(path_, prefix.substr(0, end))).id);
-    const std::string folder = join_path(path_, prefix);
-    std::vector<std::string> names = names_in(folder);
+  [[nodiscard]] std::vector<std::string> list(const std::string& prefix) const override {
+    std::vector<std::string> names = names_in(join_path(path_, prefix));
     if (errno != 0) throw_errno("cannot list it");
     std::ranges::sort(names);
-    std::vector<Entry> entries;
-    for (std::string& name : names) {
-      const FileStatus status = status_of(folder + name);
-      if (std::ranges::count(ancestors, status.id) == 0)
-        entries.push_back({std::move(name), status.kind == FileStatus::Kind::folder});
+    return names;
+  }
+
+  [[nodiscard]] bool is_folder(const std::string& key) const override {
+    const FileStatus status = status_of(join_path(path_, key));
+    // What cannot be examined may be an array, and must fail when it is read.
+    if (status.kind != FileStatus::Kind::folder) return status.kind == FileStatus::Kind::missing;
+    for (std::size_t end = 0; end != std::string::npos; end = key.find('/', end + 1)) {
+      if (status_of(join_path(path_, key.substr(0, end))).id == status.id) return false;
     }
-    return entries;
+    return true;
   }
 
  private:
@@ -111,19 +110,24 @@ class ArchiveStore final : public KeyStore {
 
   [[nodiscard]] bool opens_files() const override { return false; }
 
-  [[nodiscard]] std::vector<Entry> list(const std::string& prefix) const override {
-    std::vector<Entry> entries;
+  [[nodiscard]] std::vector<std::string> list(const std::string& prefix) const override {
+    std::vector<std::string> names;
     auto next = index_->lower_bound(prefix);
     while (next != index_->end() && next->first.starts_with(prefix)) {
       const std::size_t end = next->first.find('/', prefix.size());
-      const bool is_folder = end != std::string::npos;
       std::string name = next->first.substr(0, end).substr(prefix.size());
       // The character after the slash sorts behind all that lies in the folder.
-      next = is_folder ? index_->lower_bound(prefix + name + char{'/' + 1}) : std::next(next);
-      if (!name.starts_with('.')) entries.push_back({std::move(name), is_folder});
+      next = end != std::string::npos ? index_->lower_bound(prefix + name + char{'/' + 1})
+                                      : std::next(next);
+      if (!name.starts_with('.')) names.push_back(std::move(name));
     }
-    std::ranges::sort(entries, {}, &Entry::name);
-    return entries;
+    std::ranges::sort(names);
+    return names;
+  }
+
+  [[nodiscard]] bool is_folder(const std::string& key) const override {
+    const auto first = index_->lower_bound(key + '/');
+    return first != index_->end() && first->first.starts_with(key + '/');
   }
 
  private:

@@ -10,11 +10,6 @@ namespace grayhound::io {
 /// millions. Thread-safe, and failures throw FileError.
 class KeyStore {
  public:
-  struct Entry {
-    std::string name;
-    bool is_folder;
-  };
-
   /// An archive that is cut or damaged is refused, since its lost keys would pass for absent ones.
   static std::unique_ptr<KeyStore> open(std::shared_ptr<ContainerFile> file);
 
@@ -30,9 +25,11 @@ class KeyStore {
   [[nodiscard]] virtual std::optional<Region> find(const std::string& key) const = 0;
   /// Whether find() is cheap, and its result holds a descriptor, so that it should not be kept.
   [[nodiscard]] virtual bool opens_files() const = 0;
-  /// What lies directly under `prefix`, which is empty or ends with a slash, in sorted order.
-  /// Hidden names are left out, and so are links that lead in a circle.
-  [[nodiscard]] virtual std::vector<Entry> list(const std::string& prefix) const = 0;
+  /// The names directly under `prefix`, which is empty or ends with a slash. They are sorted, and
+  /// none is hidden.
+  [[nodiscard]] virtual std::vector<std::string> list(const std::string& prefix) const = 0;
+  /// False for a link that leads back to a folder above it.
+  [[nodiscard]] virtual bool is_folder(const std::string& key) const = 0;
 };
 
 }  // namespace grayhound::io

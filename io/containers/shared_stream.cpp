@@ -1,5 +1,6 @@
 #include "io/containers/shared_stream.hpp"
 
+#include <array>
 #include <deque>
 #include <exception>
 
@@ -10,16 +11,46 @@ constexpr std::size_t kSegmentBytes = std::size_t{256} << 10U;
 constexpr std::size_t kMostRecentSegments = 128;
 constexpr std::size_t kMostCursors = 32;
 
+/// The memory of segments is used again, because each thread's heap would keep its own 32 MiB.
+class SpareSegments {
+ public:
+  static SpareSegments& get() {
+    // It is never destroyed, because containers stay open until the exit.
+    static auto& spare = *new SpareSegments;
+    return spare;
+  }
+
+  Buffer take() {
+    const std::scoped_lock lock(mutex_);
+    return count_ > 0 ? std::exchange(buffers_[--count_], {}) : Buffer();
+  }
+
+  void give_back(Buffer buffer) {
+    const std::scoped_lock lock(mutex_);
+    if (count_ < buffers_.size()) buffers_[count_++] = std::move(buffer);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::array<Buffer, kMostRecentSegments> buffers_;
+  std::size_t count_ = 0;
+};
+
 }  // namespace
 
 struct SharedStream::Segment {
+  Segment() = default;
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  ~Segment() { SpareSegments::get().give_back(std::move(bytes)); }
+
   /// A segment is short at the stream's end, and where the stream fails.
   [[noreturn]] void throw_cause_of_end() const {
     if (failure) std::rethrow_exception(failure);
     throw_truncated();
   }
 
-  Buffer bytes;
+  Buffer bytes = SpareSegments::get().take();
   std::size_t size = 0;
   std::exception_ptr failure;
 };

@@ -18,6 +18,12 @@ constexpr std::size_t kMostCachedShards = 4096;
 constexpr std::uint64_t kMostCachedIndexBytes = std::uint64_t{16} << 20U;
 constexpr std::uint64_t kIndexEntryBytes = 16;
 
+/// Whether a name is all or a part of a chunk's key, such as "3.0", "c.3.0", "c" or "3".
+bool is_chunk_name(std::string_view name) {
+  return !name.empty() && name[0] != '.' &&
+         name.find_first_not_of("0123456789.", name[0] == 'c' ? 1 : 0) == std::string_view::npos;
+}
+
 /// Finds the arrays of a store as variables, and tells each axis its coordinate.
 class ZarrLister {
  public:
@@ -62,8 +68,8 @@ class ZarrLister {
     for (const std::string& name : split(node->variable.text("coordinates"), ' ')) {
       if (!name.empty()) coordinates_.insert(prefix + name);
     }
-    for (const KeyStore::Entry& entry : store_->list(prefix)) {
-      if (entry.is_folder) add_node(prefix + entry.name + '/', depth + 1);
+    for (const std::string& name : store_->list(prefix)) {
+      if (store_->is_folder(prefix + name)) add_node(prefix + name + '/', depth + 1);
     }
   }
 
@@ -130,7 +136,9 @@ class ZarrChunks final : public ChunkSource {
 
   [[nodiscard]] bool has_written(std::uint64_t chunks) const override {
     const std::uint64_t wanted = divide_up(chunks, shards_ ? shards_->count : 1);
-    return count_files(prefix_, wanted, 0) >= wanted;
+    const std::size_t folders =
+        std::ranges::count(key_of(Shape(rank_)).substr(prefix_.size()), '/');
+    return count_files(prefix_, wanted, folders) >= wanted;
   }
 
  private:
@@ -148,17 +156,14 @@ class ZarrChunks final : public ChunkSource {
     return key_begins_with_c_ ? prefix_ + 'c' + separator_ + numbers : prefix_ + numbers;
   }
 
-  /// It stops once it has found `most`.
+  /// Counts the chunks' files that lie this many `folders` down, until it has found `most`.
   [[nodiscard]] std::uint64_t count_files(const std::string& prefix, std::uint64_t most,
-                                          std::size_t depth) const {
+                                          std::size_t folders) const {
     std::uint64_t count = 0;
-    for (const KeyStore::Entry& entry : store_->list(prefix)) {
+    for (const std::string& name : store_->list(prefix)) {
       if (count >= most) break;
-      if (!entry.is_folder) {
-        count += is_zarr_metadata(entry.name) ? 0 : 1;
-      } else if (depth < rank_) {
-        count += count_files(prefix + entry.name + '/', most - count, depth + 1);
-      }
+      if (is_chunk_name(name))
+        count += folders == 0 ? 1 : count_files(prefix + name + '/', most - count, folders - 1);
     }
     return count;
   }
@@ -266,9 +271,7 @@ bool is_zarr_folder(const std::string& path) {
 bool is_in_zarr_array(const std::string& path) {
   const std::string name = file_name_of(path);
   if (name == "zarr.json") return true;
-  const bool is_index =
-      name.find_first_not_of("0123456789.", name.starts_with('c') ? 1 : 0) == std::string::npos;
-  if (name.empty() || name.starts_with('.') || !is_index) return false;
+  if (!is_chunk_name(name)) return false;
   return is_zarr_folder(folder_of(path)) || is_in_zarr_array(folder_of(path));
 }
 

@@ -212,7 +212,7 @@ void add_codec(const std::string& name, const ZarrJson& settings, std::vector<Ch
   ChunkCodec codec{.kind = known->second};
   if (codec.kind == CodecKind::shuffle) {
     const auto size = number_of(field_of(settings, "elementsize")).value_or(4);
-    if (!(size >= 0 && size <= 1024)) throw_bad_zarr("elementsize");
+    if (std::isnan(size) || size < 0 || size > 1024) throw_bad_zarr("elementsize");
     codec.element_bytes = std::max(static_cast<std::uint32_t>(size), 1U);
   } else if (codec.kind == CodecKind::delta) {
     ArrayHeader element;

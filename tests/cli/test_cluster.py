@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
+import zarr
 
 from archive_maker import archive_of, arrays, sums, tar_of
 from makers import encoded, noise, npy, records, save, write
@@ -248,3 +249,11 @@ def test_ranks_read_archives_inside_archives():
     # A list that takes turns makes the plan gather the members.
     paths = [f"a.zip/{i}.tgz/{i}-{turn}.npy" for turn in range(4) for i in range(6)]
     assert across(2, "sum", *paths).out == f"{total}\n"
+
+
+def test_ranks_share_a_zarr_array():
+    values = np.arange(600_000).reshape(6, -1)
+    zarr.create_array("a.zarr", name="x", data=values, chunks=(1, 50_000), shards=(2, 100_000))
+    write("a.zip", archive_of("zip", tree("a.zarr")))
+    for source in ("a.zarr/x", "a.zip"):
+        assert across(3, "sum", source).out == f"{values.sum()}\n"

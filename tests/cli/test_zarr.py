@@ -34,8 +34,10 @@ def make(path, values=VALUES, version=3, **options):
 
 
 def check(source, expected):
-    pages = run("stats", source, "--per-page", "--json").lines
-    assert [page["sum"] for page in pages] == expected.sum((1, 2)).tolist()
+    """The sums along two axes show whether each element is in its place."""
+    for axis in (0, 2):
+        run("sum", source, "--axis", axis, "-o", "sums.npy")
+        np.testing.assert_array_equal(np.load("sums.npy"), expected.sum(axis))
     assert run("sum", source, "-j", 3).out == f"{expected.sum()}\n"
 
 
@@ -163,6 +165,37 @@ def test_what_xarray_shows(version, consolidated):
     assert run("sum", "a.zarr/time").out == run("sum", "a.zarr", "--select", "time").out == "360\n"
     described = info("a.zarr/packed")
     assert (described["format"], described["shape"]) == ("Zarr", [6, 5, 7])
+
+
+@both_versions
+def test_dimensions_and_coordinates(version):
+    climate().to_zarr("a.zarr", zarr_format=version)
+    # A group takes its coordinates from the groups above it.
+    climate()[["packed"]].drop_vars(["time", "lat"]).to_zarr(
+        "a.zarr", group="run", zarr_format=version
+    )
+    write("all.tar", archive_of("tar", {"a.zip": archive_of("zip", tree("a.zarr"))}))
+    packed = xarray.open_zarr("a.zarr", chunks=None).packed.isel(time=slice(2, 6))
+    expected = packed.max(["time", "lon"])
+    for source in (
+        "a.zarr --select packed",
+        "a.zarr/packed",
+        "a.zarr/run/packed",
+        "all.tar/a.zip/run",
+    ):
+        lines = run(
+            "stats", *source.split(), "--axis", "time,lon", "--slice", "time=2:6", "--json"
+        ).lines
+        assert [(line["lat"], line["max"]) for line in lines] == list(
+            zip(expected.lat.values, expected.values, strict=True)
+        )
+
+
+def test_a_slice_reads_only_its_chunks():
+    expected = make("a.zarr")
+    write("a.zarr/c/0/1/1", b"damaged")
+    assert run("sum", "a.zarr", "--slice", "2:").out == f"{expected[2:].sum()}\n"
+    refused("sum", "a.zarr", saying="damaged")
 
 
 @both_versions
