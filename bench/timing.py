@@ -70,6 +70,14 @@ def measure_in_turns(
     return {name: median_of(own) for name, own in runs.items()}
 
 
+def peak_bytes(command: Command) -> int:
+    """The most resident memory of one run."""
+    done = subprocess.run(
+        ["time", "-f", "%M", *map(str, command)], check=True, capture_output=True, text=True
+    )
+    return 1024 * int(done.stderr.splitlines()[-1])
+
+
 def describe_machine(program: Path) -> str:
     cpu = next(
         line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line

@@ -38,6 +38,14 @@ def shell():
     with netCDF4.Dataset("run.nc", "w", format="NETCDF3_CLASSIC") as file:
         file.createDimension("time", 2)
         file.createVariable("T", "f4", "time")[:] = [280, 290]
+    write("emb.npy", npy(np.ones((5, 3))))
+    shutil.copytree("photos", "darks")
+    Path("cmip").mkdir()
+    for year in range(2):
+        with netCDF4.Dataset(f"cmip/{year}.nc", "w") as file:
+            for name in ("time", "lat", "lon"):
+                file.createDimension(name, 2)
+            file.createVariable("tas", "f4", tuple(file.dimensions))[:] = 280 + year
     Path("shards").mkdir()
     shutil.make_archive("shards/0000", "tar", "photos")
     path = [PROGRAM.parent, Path(sys.executable).parent, os.environ["PATH"]]
