@@ -85,9 +85,8 @@ def main() -> None:
     script, ours, theirs = (args.work / name for name in ("xr.py", "ours.npz", "theirs.npz"))
     script.write_text(XARRAY)
     print(f"{timing.describe_machine(args.program)}, {steps} steps. Seconds.\n")
-    print(
-        "| Format | grayhound | Its peak memory | xarray | Ratio |\n| --- | ---: | ---: | --- | ---: |"
-    )
+    timing.print_row("Format", "grayhound", "Its peak memory", "xarray", "Ratio")
+    timing.print_row("---", "---:", "---:", "---", "---:")
     for name, make in {"netcdf": netcdf, "zarr": zarr_store}.items():
         if args.only and name not in args.only:
             continue

@@ -5,18 +5,12 @@
 #include <array>
 #include <cstring>
 
-#include "core/error.hpp"
-#include "core/selection.hpp"
 #include "cpu/kernels.hpp"
-#include "cpu/strips.hpp"
-#include "cpu/tables.hpp"
+#include "cpu/stash.hpp"
 
 namespace grayhound::cpu {
 namespace {
 
-constexpr std::size_t kStripe = 256;
-// The padding keeps the rows of a stash from competing for the same sets of the cache.
-constexpr std::size_t kStashPitch = kStripe + 16;
 // With this many values for each entry, a block is added without waiting.
 constexpr std::size_t kLeastDirectPixels = 16;
 // From here on, the kernel for one contiguous run makes up for its fixed cost.
@@ -150,85 +144,13 @@ struct Entry {
   }
 };
 
-/// Values that wait, for the entries of one stripe. The nth values of all entries form a row, so
-/// that a run of a block is written to neighbouring addresses.
-template <class Value>
-class Stash {
- public:
-  [[nodiscard]] std::size_t size(std::size_t lane) const { return sizes_[lane]; }
-  [[nodiscard]] const Value* values(std::size_t lane) const { return rows_.data<Value>() + lane; }
-
-  void clear(std::size_t lane, std::size_t count) { std::fill_n(&sizes_[lane], count, 0); }
-
-  /// Gives one value to each of `count` entries, unless it is missing. There is room for `depth`
-  /// rows, and each entry must have fewer values. Returns the most that any of them now has.
-  template <class T>
-  std::size_t append(const Block& block, std::ptrdiff_t offset, std::size_t lane, std::size_t count,
-                     std::size_t depth) {
-    Value* __restrict const to = rows_.reserve<Value>(depth * kStashPitch * sizeof(Value)) + lane;
-    std::uint16_t* __restrict const sizes = &sizes_[lane];
-    const std::byte* const from = block.memory.data() + offset;
-    const std::ptrdiff_t step = block.columns.stride;
-    const std::uint8_t* const missing =
-        block.missing != nullptr ? block.missing + offset / sizeof(T) : nullptr;
-    std::uint16_t uneven = step != sizeof(T) ? 1 : 0;
-    for (std::size_t i = 0; i < count; ++i) uneven |= sizes[i] ^ sizes[0];
-    if (uneven == 0 && (missing == nullptr || std::memchr(missing, 1, count) == nullptr)) {
-      const std::size_t row = sizes[0];
-      for (std::size_t i = 0; i < count; ++i)
-        to[row * kStashPitch + i] = load_addend<T>(from + i * sizeof(T));
-      std::fill_n(sizes, count, row + 1);
-      return row + 1;
-    }
-    for (std::ptrdiff_t i = 0; i < static_cast<std::ptrdiff_t>(count); ++i) {
-      to[sizes[i] * kStashPitch + i] = load_addend<T>(from + i * step);
-      sizes[i] += missing != nullptr ? 1 - missing[i * step / std::ptrdiff_t{sizeof(T)}] : 1;
-    }
-    std::uint16_t most = 0;
-    for (std::size_t i = 0; i < count; ++i) most = std::max(most, sizes[i]);
-    return most;
-  }
-
-  /// Copies the values of one entry.
-  std::span<Value> copy(std::size_t lane, Value* to) const {
-    for (std::size_t i = 0; i < sizes_[lane]; ++i) to[i] = values(lane)[i * kStashPitch];
-    return {to, sizes_[lane]};
-  }
-
- private:
-  Buffer rows_;
-  std::array<std::uint16_t, kStripe> sizes_{};
-};
-
-/// Calls `visitor` with a zero of the stored type, whose Addend must be Value.
-template <class Value>
-void visit_stored(DType type, const auto& visitor) {
-  visit_dtype(type, [&]<class T>(T) {
-    if constexpr (std::is_same_v<Addend<T>, Value>) visitor(T{});
-  });
-}
-
-/// Gives a run of a block's entries to a stash. It calls `on_full` whenever one has `depth` values.
-template <class Value>
-void stash_run(const Block& block, std::size_t row, std::size_t column, std::size_t count,
-               Stash<Value>& stash, std::size_t depth, const auto& on_full) {
-  const std::ptrdiff_t start = block.offset_of(row, column);
-  const std::size_t lane = block.entry_of(row, column) % kStripe, pixels = block.pixels.size();
-  for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
-    std::size_t most = 0;
-    visit_stored<Value>(block.type, [&]<class T>(T) {
-      most = stash.template append<T>(block, start + block.pixels.offset_of(pixel), lane, count,
-                                      depth);
-    });
-    if (most == depth) on_full(lane);
-  }
-}
-
 template <class Value>
 class MomentsOf final : public MomentTable {
  public:
   MomentsOf(std::size_t entries, std::size_t held)
-      : held_(held), width_(std::min(entries, kStripe)), stripes_(divide_up(entries, kStripe)) {}
+      : stash_(entries, held),
+        width_(std::min(entries, kStripe)),
+        stripes_(divide_up(entries, kStripe)) {}
 
   void add(const Block& block, const Binning* /*binning*/) override {
     const IndexSpace::Axis run = block.pixels.inner();
@@ -245,10 +167,9 @@ class MomentsOf final : public MomentTable {
                              });
     }
     for_each_stripe(block, kStripe, [&](std::size_t row, std::size_t column, std::size_t count) {
-      Stripe& stripe = stripes_[block.entry_of(row, column) / kStripe];
-      const std::scoped_lock lock(stripe.mutex);
-      stash_run(block, row, column, count, stripe.stash, held_,
-                [&](std::size_t lane) { empty_stash(stripe, lane, count); });
+      const std::size_t first = block.entry_of(row, column);
+      const std::scoped_lock lock(stripes_[first / kStripe].mutex);
+      stash_.add_run(block, row, column, count, [&] { empty_stash(first, count); });
     });
   }
 
@@ -315,7 +236,6 @@ class MomentsOf final : public MomentTable {
 
   struct Stripe {
     std::mutex mutex;
-    Stash<Value> stash;
     /// These are made at the first need. The mean of a few images needs only the stash.
     std::vector<Entry<Value>> entries;
   };
@@ -342,7 +262,7 @@ class MomentsOf final : public MomentTable {
       stored.spilled.add_to(spill);
     }
     std::array<Value, kMostHeld> waiting;
-    entry.add(stripe.stash.copy(index % kStripe, waiting.data()), add_values_, spill);
+    entry.add(stash_.copy(index, waiting.data()), add_values_, spill);
     return entry;
   }
 
@@ -407,93 +327,26 @@ class MomentsOf final : public MomentTable {
     for (std::size_t i = 0; i < count; ++i) shared[i].merge(std::move(own[i]));
   }
 
-  void empty_stash(Stripe& stripe, std::size_t first, std::size_t count) const {
-    Entry<Value>* const entries = entries_of(stripe);
-    IndexSpace rows;
-    rows.append({held_, kStashPitch * sizeof(Value)});
+  /// Call with the mutex of these entries' stripe held.
+  void empty_stash(std::size_t first, std::size_t count) {
+    Entry<Value>* const entries = entries_of(stripes_[first / kStripe]) + first % kStripe;
     alignas(64) StripBuffer buffer;
-    for (std::size_t lane = first; lane < first + count; lane += kStrip) {
-      const std::size_t lanes = std::min(kStrip, first + count - lane);
-      std::array<const std::byte*, kStrip> starts{};
+    for (std::size_t done = 0; done < count; done += kStrip) {
+      const std::size_t lanes = std::min(kStrip, count - done);
+      stash_.copy_strip(first + done, lanes, buffer.data());
       for (std::size_t i = 0; i < lanes; ++i)
-        starts[i] = reinterpret_cast<const std::byte*>(stripe.stash.values(lane + i));
-      copy_strip<Value, Value>(rows, std::span(starts).first(lanes), 0, held_, buffer.data());
-      for (std::size_t i = 0; i < lanes; ++i)
-        entries[lane + i].add({&buffer[i * kStripStride], stripe.stash.size(lane + i)},
+        entries[done + i].add({&buffer[i * kStripStride], stash_.take_size(first + done + i)},
                               add_values_);
     }
-    stripe.stash.clear(first, count);
   }
 
-  std::size_t held_;
+  Stash<Value> stash_;
   std::size_t width_;
   std::vector<Stripe> stripes_;
   AddValues<Value, true>* add_values_ = value_adder<Value, true>();
 };
 
-template <class Value>
-class ValuesOf final : public ValueTable {
- public:
-  ValuesOf(std::size_t entries, std::size_t values)
-      : values_(values), stripes_(divide_up(entries, kStripe)) {}
-
-  void add(const Block& block, const Binning* /*binning*/) override {
-    for_each_stripe(block, kStripe, [&](std::size_t row, std::size_t column, std::size_t count) {
-      Stripe& stripe = stripes_[block.entry_of(row, column) / kStripe];
-      const std::scoped_lock lock(stripe.mutex);
-      if (!stripe.has_overflowed) {
-        stash_run(block, row, column, count, stripe.stash, values_ + 1, [&](std::size_t) {
-          stripe.has_overflowed = true;
-          throw FileError(std::string(kDataChanged));
-        });
-      }
-    });
-  }
-
-  std::size_t find_percentiles(std::size_t entry, std::span<const double> percents,
-                               std::span<Number> found) const override {
-    std::array<Value, kMostValues + 1> values;
-    std::array<KeyOf<Value>, kMostValues + 1> keys;
-    std::size_t size = 0;
-    for (const Value value : stripes_[entry / kStripe].stash.copy(entry % kStripe, values.data())) {
-      keys[size] = key_of(value);
-      size += is_finite(value) ? 1 : 0;
-    }
-    std::ranges::fill(found, std::numeric_limits<Number>::quiet_NaN());
-    for (std::size_t i = 0; i < percents.size() && size > 0; ++i) {
-      const auto [below, above] = ranks_of_percentile(percents[i], size);
-      const auto low = keys.begin() + below, end = keys.begin() + size;
-      std::nth_element(keys.begin(), low, end);
-      const auto high = above == below ? low : std::min_element(low + 1, end);
-      found[i] = percentile_between(value_of_key<Value>(*low), value_of_key<Value>(*high),
-                                    percents[i], size);
-    }
-    return size;
-  }
-
- private:
-  struct Stripe {
-    std::mutex mutex;
-    Stash<Value> stash;
-    bool has_overflowed = false;
-  };
-
-  std::size_t values_;
-  std::vector<Stripe> stripes_;
-};
-
 }  // namespace
-
-std::size_t ValueTable::entry_bytes(DType type, std::size_t values) {
-  const std::size_t size = visit_addend(type, [](auto zero) { return sizeof zero; });
-  return (values + 1) * size * kStashPitch / kStripe;
-}
-
-std::unique_ptr<ValueTable> ValueTable::make(DType type, std::size_t entries, std::size_t values) {
-  return visit_addend(type, [&]<class Value>(Value) -> std::unique_ptr<ValueTable> {
-    return std::make_unique<ValuesOf<Value>>(entries, values);
-  });
-}
 
 std::size_t MomentTable::entry_bytes(DType type, std::size_t held) {
   return visit_addend(type, []<class Value>(Value) { return sizeof(Entry<Value>); }) +

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "cpu/kernels.hpp"
 
@@ -37,7 +38,7 @@ Values FillValues::remove_from(Values pixels, Buffer& kept, int channels, int co
   const std::size_t pixel_bytes = channels * size_of(type_);
   auto* const missing =
       kept.reserve<std::uint8_t>(pixels.count * (pixel_bytes + 1)) + pixels.count * pixel_bytes;
-  std::fill_n(missing, pixels.count, 0);
+  std::memset(missing, 0, pixels.count);
   if (mark(pixels, missing, channels, compared) == 0) return pixels;
   return {kept.data(),
           cpu::copy_present(pixels.data, pixels.count, pixel_bytes, missing, kept.data())};

@@ -1,7 +1,7 @@
 #include "engine/measure/value_map.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cstring>
 
 #include "cpu/kernels.hpp"
 #include "engine/convert/target.hpp"
@@ -11,24 +11,6 @@ namespace grayhound::engine {
 namespace {
 
 using Model = io::SampleCoding::Model;
-
-/// The kernels' integer formula, for the signed and the wide types that they do not take.
-const std::byte* integer_gray(const io::ImageInfo& source, const Weights& weights, Values pixels,
-                              Buffer& to) {
-  visit_dtype(source.type, [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      using Limits = std::numeric_limits<T>;
-      const auto* pixel = reinterpret_cast<const T*>(pixels.data);
-      T* const out = to.reserve<T>(pixels.count * sizeof(T));
-      for (std::size_t i = 0; i < pixels.count; ++i, pixel += source.channels) {
-        __int128_t sum = 32768;
-        for (int c = 0; c < 3; ++c) sum += __int128_t{weights.fixed[c]} * pixel[c];
-        out[i] = static_cast<T>(std::clamp<__int128_t>(sum >> 16, Limits::min(), Limits::max()));
-      }
-    }
-  });
-  return to.data();
-}
 
 /// Whether a picture has the stored values, but for their type and the place of black.
 bool needs_no_scaling(const io::SampleCoding& coding) {
@@ -137,7 +119,7 @@ Values ValueMap::drop_pixels(Values items, Worker& worker) const {
 std::size_t ValueMap::find_missing(Values items, Values channel, Buffer& marks) const {
   if (!drops_pixels() && fills_.empty()) return 0;
   auto* const missing = marks.reserve<std::uint8_t>(items.count);
-  std::fill_n(missing, items.count, 0);
+  std::memset(missing, 0, items.count);
   if (drops_pixels())
     stored_fills_.mark(items, missing, source_.channels, io::coding_of(source_).colour_bands());
   return fills_.mark(channel, missing);
@@ -146,7 +128,8 @@ std::size_t ValueMap::find_missing(Values items, Values channel, Buffer& marks) 
 Values ValueMap::unpack(Values items, Worker& worker) const {
   if (items.count == 0 || route_ == Route::stored) return items;
   if (route_ == Route::integer_gray)
-    return {integer_gray(source_, request_.weights(), items, worker.picture), items.count};
+    return {io::integer_gray(source_, request_.weights(), items.data, items.count, worker.picture),
+            items.count};
   if (route_ == Route::picture)
     return {io::to_picture(source_, items.data, items.count, worker.picture), items.count};
   if (source_.channels == 1) return items;

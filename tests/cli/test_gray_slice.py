@@ -276,7 +276,7 @@ def test_signed_and_wide_integers(dtype):
     expected = ((rgb.astype(object) @ weights + 32768) >> 16).astype(dtype)
     assert_same(gray(write("rgb.npy", npy(rgb))), expected)
     assert_same(gray(write("bgr.npy", npy(rgb[..., ::-1])), "--pixel", "bgr"), expected)
-    total = run("sum", "rgb.npy", "--pixel", "rgb").out
+    total = run("sum", "bgr.npy", "--pixel", "bgr").out
     assert int(total) == sum(map(int, expected.flat))
 
     assert run("gray", write("a.npy", npy(expected)), "-o", "b.npy", "--hist", "h").err == ""
