@@ -383,7 +383,7 @@ Outcome skipping_contested(const Request& request, const auto& work) try {
 }  // namespace
 
 Operation gray_operation(const Request& request, const Plan& plan) {
-  const std::shared_ptr<GrayRun> run(new GrayRun{request, plan});
+  const auto run = std::make_shared<GrayRun>(request, plan);
   Operation operation;
   operation.uses_kernels = !request.dry_run;
   operation.process = [run](const Job& job, Worker& worker) {

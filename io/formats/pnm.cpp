@@ -26,7 +26,11 @@ class PnmReader final : public ImageReader {
   PnmReader(Input& input, const ReadOptions& /*options*/) : input_(input), text_(input) {
     text_.letter();
     kind_ = text_.letter() - '0';
-    kind_ == 7 ? read_pam_header() : read_header();
+    if (kind_ == 7) {
+      read_pam_header();
+    } else {
+      read_header();
+    }
     if (most_ < 1 || most_ > 65535)
       throw FileError("the largest sample value must be from 1 to 65535");
     info_.type = most_ > 255 ? DType::u16 : DType::u8;

@@ -135,8 +135,7 @@ struct Indices {
   /// Whether any index lies from `begin` up to `end`, which is not included.
   [[nodiscard]] bool has_any(std::uint64_t begin, std::uint64_t end) const {
     const Indices up = ascending();
-    const std::uint64_t place =
-        divide_up<std::uint64_t>(begin - std::min(begin, up.first), up.step);
+    const auto place = divide_up<std::uint64_t>(begin - std::min(begin, up.first), up.step);
     return place < count && up.at(place) < end;
   }
 };

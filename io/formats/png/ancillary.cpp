@@ -139,7 +139,11 @@ bool AncillaryReader::take(const Chunk& chunk) {
   if (name == "pHYs" && data.size() == 9) {
     const std::uint32_t x = number_at(data, 0, 4, Endian::big);
     const std::uint32_t y = number_at(data, 4, 4, Endian::big);
-    data[8] == 1 ? metadata.set_pixels_per_metre(x, y) : metadata.set_aspect(x, y);
+    if (data[8] == 1) {
+      metadata.set_pixels_per_metre(x, y);
+    } else {
+      metadata.set_aspect(x, y);
+    }
   } else if (name == "eXIf") {
     if (!metadata.exif.empty() || !metadata.set_exif(data))
       info_.lose(Loss::metadata, "a second or unreadable eXIf chunk is left out");
