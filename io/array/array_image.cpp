@@ -87,11 +87,6 @@ class ArrayImage final : public ImageReader {
     array_.set_truth(255);
     info_.type = array_.type();
     info_.bgr = options.pixel == Pixel::bgr || options.pixel == Pixel::bgra;
-    // The measures take the gray of such integers in the order red, green, blue.
-    if (info_.bgr && !choose && !is_float(info_.type) && !is_sample_type(info_.type)) {
-      throw FileError(
-          fmt::format("blue-first pixels must be u8, u16 or floats, not {}", name_of(info_.type)));
-    }
     info_.channels = options.pixel == Pixel::rgba || options.pixel == Pixel::bgra ? 4 : 3;
     if (described && (!options.size || array_.header().shape.size() != 1)) {
       take_shape(options, choose);

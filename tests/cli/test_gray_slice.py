@@ -278,7 +278,6 @@ def test_signed_and_wide_integers(dtype):
     assert_same(gray(write("bgr.npy", npy(rgb[..., ::-1])), "--pixel", "bgr"), expected)
     total = run("sum", "bgr.npy", "--pixel", "bgr").out
     assert int(total) == sum(map(int, expected.flat))
-    refused("sum", "bgr.npy", "--pixel", "bgr", saying="blue-first")
 
     assert run("gray", write("a.npy", npy(expected)), "-o", "b.npy", "--hist", "h").err == ""
     assert_same(np.load("b.npy"), expected)
