@@ -48,9 +48,21 @@ Descriptor open_nameless(const std::string& folder, mode_t mode) {
   return Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
 }
 
-Descriptor open_spool() {
+std::string temporary_folder() {
   const char* const folder = std::getenv("TMPDIR");
-  Descriptor spool = open_nameless(folder != nullptr ? folder : "/tmp", 0600);
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
+
+Descriptor open_temporary_file() {
+  if (Descriptor file = open_nameless(temporary_folder(), 0600)) return file;
+  // Some file systems have no nameless files.
+  std::string path = temporary_folder() + "/grayhound-XXXXXX";
+  Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  return file && ::unlink(path.c_str()) == 0 ? std::move(file) : Descriptor();
+}
+
+Descriptor open_spool() {
+  Descriptor spool = open_temporary_file();
   if (!spool) spool = Descriptor(::memfd_create("grayhound", MFD_CLOEXEC));
   if (!spool) throw_errno("cannot create a temporary file");
   return spool;

@@ -40,7 +40,13 @@ class Descriptor {
 /// Creates a file without a name, which vanishes when it is closed. On failure, errno says why.
 Descriptor open_nameless(const std::string& folder, mode_t mode = 0666);
 
-/// Creates a nameless file in TMPDIR, or in memory if that folder cannot hold one.
+/// What TMPDIR names, or else /tmp.
+std::string temporary_folder();
+
+/// Creates a nameless file in the temporary folder. On failure, errno says why.
+Descriptor open_temporary_file();
+
+/// The same, but in memory if that folder cannot hold one.
 Descriptor open_spool();
 
 void write_fully(int fd, const void* from, std::size_t size,

@@ -4,7 +4,6 @@
 #include <sys/statvfs.h>
 
 #include <atomic>
-#include <cstdlib>
 #include <mutex>
 
 #include "core/buffer.hpp"
@@ -35,7 +34,8 @@ class ScratchExtent {
     const std::scoped_lock lock(mutex);
     file = shared.lock();
     if (!file) {
-      file = create();
+      file = std::make_shared<Descriptor>(open_temporary_file());
+      if (!*file) throw_errno("cannot create a temporary file in TMPDIR");
       shared = file;
       end = 0;
     }
@@ -59,16 +59,6 @@ class ScratchExtent {
 
   std::shared_ptr<const Descriptor> file;
   Extent extent{};
-
- private:
-  static std::shared_ptr<const Descriptor> create() {
-    const char* const folder = std::getenv("TMPDIR");
-    std::string path = std::string(folder != nullptr ? folder : "/tmp") + "/grayhound-XXXXXX";
-    Descriptor created(::mkostemp(path.data(), O_CLOEXEC));
-    if (!created || ::unlink(path.c_str()) != 0)
-      throw_errno("cannot create a temporary file in TMPDIR");
-    return std::make_shared<Descriptor>(std::move(created));
-  }
 };
 
 }  // namespace

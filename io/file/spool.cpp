@@ -1,9 +1,5 @@
 #include "io/file/spool.hpp"
 
-#include <fcntl.h>
-
-#include <cstdlib>
-
 #include "core/portable.hpp"
 #include "io/file/output.hpp"
 
@@ -11,11 +7,6 @@ namespace grayhound::io {
 namespace {
 
 constexpr std::size_t kSpoolPieceBytes = std::size_t{1} << 20U;
-
-std::string temporary_folder() {
-  const char* const folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
 
 void using_temporary_file(const auto& action) try { action(); } catch (const OutputError&) {
   throw;
@@ -31,9 +22,8 @@ void Spool::append(std::string_view bytes) {
   if (held_.size() <= (file_ ? kSpoolPieceBytes : most_held_)) return;
   using_temporary_file([&] {
     if (!file_) {
-      std::string path = temporary_folder() + "/grayhound-XXXXXX";
-      Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
-      if (!file || ::unlink(path.c_str()) != 0) throw_errno();
+      Descriptor file = open_temporary_file();
+      if (!file) throw_errno();
       file_ = std::make_shared<Descriptor>(std::move(file));
     }
     write_fully(file_->get(), held_.data(), held_.size(), filed_);

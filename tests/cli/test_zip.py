@@ -120,7 +120,8 @@ def test_a_zip_is_not_taken_for_the_last_one_in_it():
         archive.writestr("inner.zip", inner)
     data = file.getvalue()
     write("cut.zip", data[: data.index(inner) + len(inner)])
-    assert sums_in("cut.zip", code=1) == sums(MEMBERS)
+    held = {f"inner.zip/{name}": values for name, values in arrays(2, seed=1).items()}
+    assert sums_in("cut.zip", code=1) == sums(MEMBERS | held)
 
 
 @pytest.mark.parametrize("command", ["zip -q made.zip", "zip -q -fz made.zip", "zip -q -"])
