@@ -18,12 +18,15 @@ from timing import Command
 GRID = (721, 1440)
 DISTINCT_STEPS = 8
 # With skipna=False and sums in float32, xarray does the least work that it can.
-XARRAY = """import sys, dask, numpy, xarray
+XARRAY = """import os, sys, dask, numpy, xarray
 if __name__ == "__main__":
-    path, scheduler, steps, output = sys.argv[1:]
-    tas = xarray.open_dataset(path, chunks={"time": int(steps)})["tas"]
-    figures = tas.mean("time", skipna=False), tas.std("time", skipna=False)
-    mean, std = dask.compute(*figures, scheduler=scheduler)
+    path, workers, output = sys.argv[1:]
+    if workers == "processes":
+        import distributed
+        cores = len(os.sched_getaffinity(0))
+        client = distributed.Client(n_workers=cores, threads_per_worker=1, dashboard_address=None)
+    tas = xarray.open_dataset(path, chunks={"time": 16})["tas"]
+    mean, std = dask.compute(tas.mean("time", skipna=False), tas.std("time", skipna=False))
     numpy.savez(output, mean=mean, std=std)"""
 
 
@@ -103,26 +106,19 @@ def main() -> None:
         own = [*own, "--memory", "512M", "-o", ours]
         # libhdf5 lets only one thread in at a time, so processes can be the faster way.
         peers: dict[str, Command] = {
-            f"{scheduler}, {chunk} steps a task": [
-                sys.executable,
-                script,
-                path,
-                scheduler,
-                chunk,
-                theirs,
-            ]
-            for scheduler, chunk in (("threads", 8), ("threads", 32), ("processes", 32))
+            workers: [sys.executable, script, path, workers, theirs] for workers in ("threads", "processes")
         }
         timing.run_once(own)
-        best = min(peers, key=lambda way: timing.run_once(peers[way]).seconds)
-        runs = timing.measure_in_turns({"ours": own, best: peers[best]}, args.seconds)
+        runs = {workers: timing.measure(peer, args.seconds) for workers, peer in peers.items()}
+        best = min(runs, key=lambda workers: runs[workers].seconds)
+        runs["ours"] = timing.measure(own, args.seconds)
         for figure in ("mean", "std"):
             np.testing.assert_allclose(np.load(theirs)[figure], np.load(ours)[figure], 1e-3)
         timing.print_row(
             name,
             f"{runs['ours'].seconds:.3g}",
             f"{timing.peak_bytes(own) / 2**20:.0f} MiB",
-            f"{runs[best].seconds:.3g} ({best})",
+            ", ".join(f"{runs[workers].seconds:.3g} in {workers}" for workers in peers),
             f"{runs[best].seconds / runs['ours'].seconds:.1f}×",
         )
 

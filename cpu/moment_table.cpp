@@ -166,10 +166,8 @@ class MomentsOf final : public MomentTable {
                                add_strip(block, row, column, count);
                              });
     }
-    for_each_stripe(block, kStripe, [&](std::size_t row, std::size_t column, std::size_t count) {
-      const std::size_t first = block.entry_of(row, column);
-      const std::scoped_lock lock(stripes_[first / kStripe].mutex);
-      stash_.add_run(block, row, column, count, [&] { empty_stash(first, count); });
+    for_each_locked_stripe(block, stripes_, [&](std::size_t row, std::size_t column, std::size_t count) {
+      stash_.add_run(block, row, column, count, [&] { empty_stash(block.entry_of(row, column), count); });
     });
   }
 
