@@ -106,7 +106,8 @@ def main() -> None:
         own = [*own, "--memory", "512M", "-o", ours]
         # libhdf5 lets only one thread in at a time, so processes can be the faster way.
         peers: dict[str, Command] = {
-            workers: [sys.executable, script, path, workers, theirs] for workers in ("threads", "processes")
+            workers: [sys.executable, script, path, workers, theirs]
+            for workers in ("threads", "processes")
         }
         timing.run_once(own)
         runs = {workers: timing.measure(peer, args.seconds) for workers, peer in peers.items()}

@@ -166,9 +166,11 @@ class MomentsOf final : public MomentTable {
                                add_strip(block, row, column, count);
                              });
     }
-    for_each_locked_stripe(block, stripes_, [&](std::size_t row, std::size_t column, std::size_t count) {
-      stash_.add_run(block, row, column, count, [&] { empty_stash(block.entry_of(row, column), count); });
-    });
+    for_each_locked_stripe(
+        block, stripes_, [&](std::size_t row, std::size_t column, std::size_t count) {
+          stash_.add_run(block, row, column, count,
+                         [&] { empty_stash(block.entry_of(row, column), count); });
+        });
   }
 
   void add_moments(std::size_t entry, const Moments& moments) override {

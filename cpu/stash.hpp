@@ -22,13 +22,14 @@ void visit_stored(DType type, const auto& visitor) {
   });
 }
 
-/// Calls `visit(row, column, count)` for each run of a block's entries, with the mutex of its stripe
-/// held. A stripe that is busy waits until the end. Otherwise all threads would queue behind the one
-/// that has found the stash full, and that one would empty all of it.
+/// Calls `visit(row, column, count)` for each run of a block's entries, with the mutex of its
+/// stripe held. A stripe that is busy waits until the end. Otherwise all threads would queue behind
+/// the one that has found the stash full, and that one would empty all of it.
 void for_each_locked_stripe(const Block& block, auto& stripes, const auto& visit) {
   std::vector<std::array<std::size_t, 3>> busy;
   for_each_stripe(block, kStripe, [&](std::size_t row, std::size_t column, std::size_t count) {
-    const std::unique_lock lock(stripes[block.entry_of(row, column) / kStripe].mutex, std::try_to_lock);
+    const std::unique_lock lock(stripes[block.entry_of(row, column) / kStripe].mutex,
+                                std::try_to_lock);
     if (lock) return visit(row, column, count);
     busy.push_back({row, column, count});
   });

@@ -46,14 +46,15 @@ class ValuesOf final : public ValueTable {
       : stash_(entries, values + 1), stripes_(divide_up(entries, kStripe)) {}
 
   void add(const Block& block, const Binning* /*binning*/) override {
-    for_each_locked_stripe(block, stripes_, [&](std::size_t row, std::size_t column, std::size_t count) {
-      Stripe& stripe = stripes_[block.entry_of(row, column) / kStripe];
-      if (stripe.has_overflowed) return;
-      stash_.add_run(block, row, column, count, [&] {
-        stripe.has_overflowed = true;
-        throw FileError(std::string(kDataChanged));
-      });
-    });
+    for_each_locked_stripe(block, stripes_,
+                           [&](std::size_t row, std::size_t column, std::size_t count) {
+                             Stripe& stripe = stripes_[block.entry_of(row, column) / kStripe];
+                             if (stripe.has_overflowed) return;
+                             stash_.add_run(block, row, column, count, [&] {
+                               stripe.has_overflowed = true;
+                               throw FileError(std::string(kDataChanged));
+                             });
+                           });
   }
 
   std::size_t find_percentiles(std::size_t entry, std::span<const double> percents,

@@ -179,6 +179,13 @@ Target choose_target(const Request& request, const Job& job, const io::Format& s
     target.image.channels = 1;
     return target;
   }
+  // Scaled by its type's range, the usual array of small int64 values would be one flat gray.
+  if (source_format.array && !is_float(stored.type) && !is_sample_type(stored.type)) {
+    throw FileError(
+        fmt::format("{} values have no black and white; write npy or raw without alpha, --depth or "
+                    "--luma linear, or convert them to u8, u16 or floats first",
+                    name_of(stored.type)));
+  }
   io::ImageInfo image = io::picture_of(stored);
   const bool keeps_alpha = format.alpha == io::AlphaSupport::by_default;
   const GraySpec spec = gray_spec_for(

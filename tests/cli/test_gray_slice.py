@@ -282,10 +282,7 @@ def test_signed_and_wide_integers(dtype):
     assert run("gray", write("a.npy", npy(expected)), "-o", "b.npy", "--hist", "h").err == ""
     assert_same(np.load("b.npy"), expected)
     assert_same(np.loadtxt("h", np.uint64, delimiter=",", skiprows=1)[:, 1], table("b.npy"))
-    tifffile.imwrite("a.tif", expected, metadata=None)
-    notes = [run("gray", name, "-o", f"{name}.png").err for name in ("a.npy", "a.tif")]
-    assert notes[0] == notes[1].replace("a.tif", "a.npy") != ""
-    assert_same(gray("a.npy.png"), gray("a.tif.png"))
+    refused("gray", "a.npy", "-o", "a.png", saying="no black and white")
 
 
 def centres(name):
