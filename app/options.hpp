@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/request.hpp"
+#include "engine/runtime.hpp"
 
 namespace grayhound::app {
 
@@ -31,7 +31,7 @@ struct StatsColumn {
 };
 
 /// The command line, checked: the engine's request, and how to show its results.
-struct Options : Request {
+struct Options : Request, RuntimeOptions {
   bool quiet = false;
   bool verbose = false;
   bool json = false;

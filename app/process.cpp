@@ -22,8 +22,8 @@ void prepare_cuda(const engine::Request& request, const engine::Plan& plan) {
   static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_batches ? "8" : "1", 0));
 }
 
-void prepare_allocator(const engine::Request& request) {
-  if (!request.memory || *request.memory >= std::uint64_t{1} << 30U) return;
+void prepare_allocator(const engine::RuntimeOptions& options) {
+  if (!options.memory || *options.memory >= std::uint64_t{1} << 30U) return;
   // A refusal costs only memory.
   static_cast<void>(::mallopt(M_MMAP_THRESHOLD, 512 << 10));
   static_cast<void>(::mallopt(M_TRIM_THRESHOLD, 1 << 20));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/plan/plan.hpp"
+#include "engine/runtime.hpp"
 
 namespace grayhound::app {
 
@@ -8,7 +8,7 @@ namespace grayhound::app {
 void prepare_cuda(const engine::Request& request, const engine::Plan& plan);
 
 /// Makes the allocator keep less freed memory for each thread, where the budget is small.
-void prepare_allocator(const engine::Request& request);
+void prepare_allocator(const engine::RuntimeOptions& options);
 
 /// Signals, the allocator and the environment. Call it first, before any thread starts.
 void prepare_process();

@@ -34,12 +34,11 @@ ExitCode reporting_failure(Console& console, const std::function<ExitCode()>& ac
   return kFileFailed;
 }
 
-/// Reads the arguments and plans. Returns nothing if there is no batch to run.
-std::optional<Plan> prepare(std::span<char* const> arguments, Options& options, Console& console) {
+/// Returns nothing if the arguments only ask for a text, which it prints.
+std::optional<Options> read_arguments(std::span<char* const> arguments, Console& console) {
   auto parsed = parse_command_line(arguments);
   if (auto* const given = std::get_if<Options>(&parsed)) {
-    options = std::move(*given);
-    if (options.command != Command::devices) return make_plan(options);
+    if (given->command != Command::devices) return std::move(*given);
     parsed = describe_devices();
   }
   io::Output output("-", {.streams = true});
@@ -82,8 +81,8 @@ ExitCode run_command(const Invocation& context) {
 int run_program(std::span<char* const> arguments,
                 const std::function<std::unique_ptr<Cluster>()>& join) {
   Console console;
-  Accelerator accelerator([&](const std::string& text) { console.say(Level::detail, text); });
   std::unique_ptr<Cluster> cluster;
+  std::optional<Runtime> runtime;
   bool in_step = false;
   const ExitCode code = reporting_failure(console, [&] {
     prepare_process();
@@ -91,18 +90,23 @@ int run_program(std::span<char* const> arguments,
     if (cluster) console.set_relayed();
     Options options;
     std::optional<Plan> plan;
+    const auto start_runtime = [&]() -> Runtime& {
+      if (runtime) return *runtime;
+      return runtime.emplace(options, cluster && cluster->size > 1 ? cluster.get() : nullptr,
+                             [&](const std::string& text) { console.say(Level::detail, text); });
+    };
     ExitCode result = kDone;
     if (!cluster || cluster->rank == 0) {
       result = reporting_failure(console, [&] {
-        plan = prepare(arguments, options, console);
+        if (std::optional<Options> given = read_arguments(arguments, console)) {
+          options = std::move(*given);
+          plan = make_plan(options, start_runtime().pool);
+        }
         return kDone;
       });
     }
     if (cluster) share_plan(*cluster, arguments, options, plan);
-    if (plan) {
-      result = run_command({options, *plan, console, accelerator,
-                            cluster && cluster->size > 1 ? cluster.get() : nullptr});
-    }
+    if (plan) result = run_command({options, *plan, start_runtime(), console});
     in_step = true;
     if (cluster) cluster->leave();
     return result;
@@ -110,7 +114,7 @@ int run_program(std::span<char* const> arguments,
   // The other ranks would wait for this one for ever.
   if (cluster && !in_step) cluster->abort(code);
   // All is written. The system frees the GPU sooner than we could, and CUDA may still be starting.
-  if (accelerator.started()) std::_Exit(code);
+  if (runtime && runtime->accelerator.started()) std::_Exit(code);
   return code;
 }
 

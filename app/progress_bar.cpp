@@ -11,8 +11,8 @@
 
 namespace grayhound::app {
 
-ProgressBar::ProgressBar(Console& console, const Plan& plan, bool wanted)
-    : console_(console), total_files_(plan.jobs.size()) {
+ProgressBar::ProgressBar(Console& console, const Plan& plan, const Progress& done, bool wanted)
+    : console_(console), total_files_(plan.jobs.size()), done_(done) {
   if (!wanted || !console.shows(Console::Level::note) || !terminal_at(STDERR_FILENO).present)
     return;
   for (const Job& job : plan.jobs) total_bytes_ += job.status.size;

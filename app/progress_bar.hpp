@@ -5,19 +5,18 @@
 
 #include "app/console.hpp"
 #include "app/options.hpp"
-#include "engine/run/context.hpp"
+#include "engine/runtime.hpp"
 
 namespace grayhound::app {
 
-/// A bar on a terminal, once the work has run for a second. Elsewhere it only counts.
+/// A bar on a terminal, once the work has run for a second.
 class ProgressBar {
  public:
-  ProgressBar(Console& console, const Plan& plan, bool wanted);
+  ProgressBar(Console& console, const Plan& plan, const Progress& done, bool wanted);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  Progress& progress() { return done_; }
   [[nodiscard]] double seconds() const;
 
  private:
@@ -28,7 +27,7 @@ class ProgressBar {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::uint64_t total_files_;
   std::uint64_t total_bytes_ = 0;
-  Progress done_;
+  const Progress& done_;
   std::jthread animator_;
 };
 

@@ -1,6 +1,6 @@
 # What the library holds: the calls on arrays, and the threads that they run on.
 set(library_sources arrays/api.cpp arrays/host_device.cpp arrays/views.cpp
-  run/control_group.cpp run/machine.cpp run/parallel_for.cpp run/thread_pool.cpp)
+  run/control_group.cpp run/machine.cpp run/thread_pool.cpp)
 add_library(grayhound_arrays OBJECT ${library_sources})
 grayhound_configure(grayhound_arrays)
 grayhound_unity(grayhound_arrays)

@@ -14,12 +14,6 @@ namespace grayhound::engine {
 
 enum class Command : std::uint8_t { gray, hist, sum, stats, info, devices };
 
-struct DeviceChoice {
-  enum class Kind : std::uint8_t { automatic, cpu, gpu };
-  Kind kind = Kind::automatic;
-  std::optional<int> index;
-};
-
 struct Shard {
   std::uint64_t index = 0;
   std::uint64_t count = 1;
@@ -37,9 +31,6 @@ struct Request {
   io::ReadOptions read;
   Slice slice;
 
-  std::optional<DeviceChoice> device;
-  std::optional<unsigned> threads;
-  std::optional<std::uint64_t> memory;
   bool per_file = false;
   bool per_page = false;
   /// The axes to reduce, by name or number. Without any, all are reduced.

@@ -67,7 +67,7 @@ class Reporter {
       context_.console.say(Level::detail, path, "passed over");
     for (const std::string& path : texts_) context_.console.say(Level::detail, path, "passed over");
     if (plan.jobs.empty()) context_.console.say(Level::note, "there are no files to read");
-    if (context_.accelerator.setup().jpeg && context_.accelerator.started()) {
+    if (context_.runtime.accelerator.setup().jpeg && context_.runtime.accelerator.started()) {
       context_.console.say(Level::detail, fmt::format("the GPU decoded {} of {}", on_gpu_,
                                                       io::counted(plan.jobs.size(), "file")));
     }
@@ -149,14 +149,12 @@ class Reporter {
 
 }  // namespace
 
-Context Invocation::engine() const {
-  Context context{options, plan, accelerator, {}, cluster};
-  if (cluster != nullptr) context.local_rank = {cluster->local_rank, cluster->local_size};
-  context.watch = [this](const std::function<void(Progress&)>& reading) {
-    ProgressBar bar(console, plan, cluster == nullptr);
-    reading(bar.progress());
+Invocation::Invocation(const Options& given, const Plan& jobs, Runtime& engine, Console& screen)
+    : Context{given, jobs, engine}, options(given), console(screen) {
+  watch = [&](const std::function<void()>& reading) {
+    const ProgressBar bar(screen, jobs, engine.progress, engine.cluster == nullptr);
+    reading();
   };
-  return context;
 }
 
 Totals report_batch(const Invocation& context,
@@ -176,9 +174,7 @@ Totals report_batch(const Invocation& context,
 Totals run_batch(const Invocation& context, const Operation& operation, const Print& print) {
   return report_batch(
       context,
-      [&](const Schedule::Deliver& deliver) {
-        return run_jobs(context.engine(), operation, deliver);
-      },
+      [&](const Schedule::Deliver& deliver) { return run_jobs(context, operation, deliver); },
       print);
 }
 

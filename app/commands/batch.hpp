@@ -2,23 +2,17 @@
 
 #include "app/console.hpp"
 #include "app/options.hpp"
-#include "engine/cluster/cluster.hpp"
 #include "engine/measure/measure.hpp"
 #include "engine/run/operation.hpp"
 
 namespace grayhound::app {
 
 /// All that a command runs with.
-struct Invocation {
-  const Options& options;
-  const Plan& plan;
-  Console& console;
-  Accelerator& accelerator;
-  Cluster* cluster;  ///< Null for a single process.
+struct Invocation : Context {
+  Invocation(const Options& given, const Plan& jobs, Runtime& engine, Console& screen);
 
-  /// Whether this is the process that prints.
-  [[nodiscard]] bool reports() const { return cluster == nullptr || cluster->rank == 0; }
-  [[nodiscard]] Context engine() const;
+  const Options& options;
+  Console& console;
 };
 
 struct Totals {

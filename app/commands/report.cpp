@@ -119,7 +119,7 @@ Totals Report::run(Binnings* binnings, const Print& print) {
   Totals totals = report_batch(
       context_,
       [&](const Schedule::Deliver& deliver) {
-        total = measure(context_.engine(), {binnings, describe}, deliver);
+        total = measure(context_, {binnings, describe}, deliver);
         return std::move(total.tally);
       },
       [&](const Job& job, const Outcome& outcome) {

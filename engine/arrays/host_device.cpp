@@ -10,7 +10,7 @@
 #include "cpu/axes.hpp"
 #include "cpu/kernels.hpp"
 #include "engine/run/machine.hpp"
-#include "engine/run/parallel_for.hpp"
+#include "engine/run/thread_pool.hpp"
 
 namespace grayhound::engine {
 namespace {

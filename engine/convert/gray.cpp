@@ -346,7 +346,7 @@ class FileSink {
   Worker& worker_;
   const io::Format& source_format_;
   const io::Format& format_ = output_format(request_, run_.plan, job_, source_format_);
-  MemoryBudget::Lease memory_{worker_.resources.budget};
+  MemoryBudget::Lease memory_{worker_.runtime.budget};
   Outcome outcome_;
   std::unique_ptr<io::Output> output_;
   std::unique_ptr<io::ImageWriter> writer_;

@@ -7,11 +7,6 @@
 
 namespace grayhound::engine {
 
-void Accelerator::configure(const Setup& setup) {
-  setup_ = setup;
-  backends_.resize(setup.workers);
-}
-
 bool Accelerator::start_next() {
   const std::unique_lock lock(starter_mutex_, std::try_to_lock);
   if (!lock || starting_ || started_ == devices_) return false;

@@ -25,18 +25,17 @@ class Accelerator {
     bool for_kernels = false;
     std::optional<JpegRequest> jpeg;
     BatchLimits batches{};
-    unsigned workers = 1;
   };
 
   /// Takes a sentence on which device works, and why. Any thread may call it.
   using Log = std::function<void(const std::string&)>;
 
-  explicit Accelerator(Log log) : log_(std::move(log)) {}
+  Accelerator(unsigned workers, Log log) : log_(std::move(log)), backends_(workers) {}
 
   void explain(const std::string& text) const { log_(text); }
 
   /// Call before any other thread runs.
-  void configure(const Setup& setup);
+  void configure(const Setup& setup) { setup_ = setup; }
   /// Starts one more GPU, unless one is starting or none is left. Returns whether it did. The first
   /// serves all work, and the others decode JPEG.
   bool start_next();

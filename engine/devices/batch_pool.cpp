@@ -12,7 +12,7 @@ LoadedBatch::Added LoadedBatch::add_file(const Context& context, const JpegOpera
                                          const Job& job) try {
   const std::uint64_t size = job.status.size;
   // A batch keeps its memory, so each may have only its share of the budget.
-  const std::uint64_t share = context.accelerator.setup().batches.host_bytes;
+  const std::uint64_t share = context.runtime.accelerator.setup().batches.host_bytes;
   if (size > std::min<std::uint64_t>(share / 2, JpegIndex::kMostBytes) || !operation.reads(job))
     return Added::never;
   io::Input input = job.source.open(context.request.read);

@@ -36,7 +36,7 @@ std::unique_ptr<JpegRouter> route_jpegs(const Context& context, std::span<const 
   if (cores == 0) return nullptr;
   std::optional<JpegRates> rates;
   if (!required) rates.emplace(expected_jpeg_speeds(context.request.command, cores), cores, total);
-  return std::make_unique<JpegRouter>(context.accelerator, std::move(work), rates);
+  return std::make_unique<JpegRouter>(context.runtime.accelerator, std::move(work), rates);
 }
 
 Estimate estimate_arrays(const Context& context, std::span<const Assignment> jobs,
@@ -114,10 +114,10 @@ std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operatio
                                           std::uint64_t memory) {
   using Kind = DeviceChoice::Kind;
   if (!operation.uses_kernels) return nullptr;
-  const DeviceChoice choice = context.request.device.value_or(DeviceChoice{});
+  const DeviceChoice choice = context.runtime.device;
   const bool required = choice.kind == Kind::gpu;
   const auto explain = [&](std::string_view device, std::string_view reason) {
-    context.accelerator.explain(
+    context.runtime.accelerator.explain(
         fmt::format("using {} ({}): {}", device, io::counted(workers, "thread"), reason));
   };
   if (choice.kind == Kind::cpu || (!required && !gpu::may_be_present())) {
@@ -134,13 +134,12 @@ std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operatio
   Accelerator::Setup setup{.required = required,
                            .device = choice.index,
                            .for_kernels = required || arrays.gpu_pays(),
-                           .batches = {batches, memory / batches},
-                           .workers = workers};
-  if (context.local_rank) setup.local_rank = context.local_rank->index;
+                           .batches = {batches, memory / batches}};
+  if (context.runtime.cluster != nullptr) setup.local_rank = context.runtime.cluster->local_rank;
   if (router && operation.jpeg) setup.jpeg = operation.jpeg->request;
   // An earlier reading of the same inputs may have started it.
-  const bool is_new = !context.accelerator.started();
-  if (is_new) context.accelerator.configure(setup);
+  const bool is_new = !context.runtime.accelerator.started();
+  if (is_new) context.runtime.accelerator.configure(setup);
 
   const Estimate jpeg = router ? router->estimate() : Estimate{};
   const bool starts = setup.for_kernels || jpeg.gpu_pays();
@@ -148,7 +147,7 @@ std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operatio
           : starts ? "the CPU and the GPU"
                    : "the CPU",
           required ? "as asked" : (arrays.on_cpu > jpeg.on_cpu ? arrays : jpeg).describe());
-  if (starts && is_new) context.accelerator.start_next();
+  if (starts && is_new) context.runtime.accelerator.start_next();
   return router;
 }
 

@@ -2,17 +2,11 @@
 
 #include <algorithm>
 
-#include "core/task_loop.hpp"
 #include "engine/measure/axis_reduction.hpp"
 #include "engine/run/dispatcher.hpp"
-#include "engine/run/parallel_for.hpp"
 
 namespace grayhound::engine {
 namespace {
-
-bool is_on_gpu(const Request& request) {
-  return request.device && request.device->kind == DeviceChoice::Kind::gpu;
-}
 
 /// What the readings of one input have found, besides its results. A total keeps one for each job.
 struct Findings {
@@ -95,12 +89,8 @@ class TotalAlongAxes {
   };
 
   Total attempt_total() {
-    const auto for_each = [threads = context_.threads()](std::size_t tasks, const auto& task) {
-      parallel_for(process_pool(), threads, tasks, task);
-    };
     AxisReduction reduction(context_.request, measurement_,
-                            {context_.memory() / 3 * 2, context_.memory(), context_.threads(),
-                             for_each, is_on_gpu(context_.request)});
+                            {context_.runtime, context_.runtime.memory / 3 * 2});
     // The first readable file sets the axes, whichever thread or rank would come first.
     for (model_ = 0; model_ < jobs_.size() && context_.reports(); ++model_) {
       if (jobs_[model_].is_plain_file() && !states_[model_].is_left_out &&
@@ -121,7 +111,7 @@ class TotalAlongAxes {
   }
 
   Origin read_all(const Context& context, AxisReduction& reduction, std::string_view cause) {
-    Operation operation{.uses_kernels = is_on_gpu(context.request),
+    Operation operation{.uses_kernels = context.runtime.requires_gpu(),
                         .table_bytes = reduction.bytes()};
     operation.process = [&](const Job& job, Worker& worker) {
       JobState& state = states_[&job - jobs_.data()];
@@ -174,24 +164,13 @@ class TotalAlongAxes {
 }  // namespace
 
 Operation itemising_along_axes(const Context& context, const Measurement& measurement) {
-  Operation operation{.uses_kernels = is_on_gpu(context.request),
-                      .table_bytes = context.memory() / 2};
-  const auto at_once = std::clamp<std::size_t>(context.plan.jobs.size(), 1, context.threads());
+  Operation operation{.uses_kernels = context.runtime.requires_gpu(),
+                      .table_bytes = context.runtime.memory / 2};
+  const auto at_once =
+      std::clamp<std::size_t>(context.plan.jobs.size(), 1, context.runtime.threads);
   operation.process = [&context, &measurement, table_bytes = operation.table_bytes / at_once](
                           const Job& job, Worker& worker) {
-    ThreadPool& pool = worker.resources.pool;
-    const auto for_each = [&](std::size_t tasks, const auto& task) {
-      run_tasks(
-          tasks, [&](std::size_t index, unsigned) { task(index); },
-          [&](const auto& loop) {
-            pool.share(worker.number,
-                       static_cast<unsigned>(std::clamp<std::size_t>(tasks, 1, pool.size()) - 1),
-                       loop);
-          });
-    };
-    AxisReduction reduction(
-        context.request, measurement,
-        {table_bytes, context.memory(), pool.size(), for_each, is_on_gpu(context.request)});
+    AxisReduction reduction(context.request, measurement, {context.runtime, table_bytes});
     Findings findings;
     Tally total;
     Sheet sheet = reduction.run(&job.source.name, total, [&](std::string_view cause) {

@@ -297,7 +297,7 @@ void AxisReduction::describe_tile(const std::string* file, Sheet& sheet) {
   const std::size_t per_task =
       divide_up<std::size_t>(kCellsPerTask, measurement_.binnings != nullptr ? request_.bins : 8);
   // A few tasks for each thread keep all of them busy, and little text in memory.
-  const std::size_t per_round = per_task * 4 * means_.threads;
+  const std::size_t per_round = per_task * 4 * means_.runtime.threads;
   for (std::uint64_t first = 0; first < results; first += per_round) {
     const std::uint64_t end = std::min(first + per_round, results);
     std::vector<Cells> parts(divide_up(end - first, per_task));
@@ -309,7 +309,7 @@ void AxisReduction::describe_tile(const std::string* file, Sheet& sheet) {
             Tile::Entry(*tile_, first_entry_ + entries.offset_of(i), sheet.origin), parts[task]);
       }
     });
-    for (const Cells& cells : parts) sheet.append(cells, means_.memory);
+    for (const Cells& cells : parts) sheet.append(cells, means_.runtime.memory);
   }
 }
 

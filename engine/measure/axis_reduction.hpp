@@ -18,7 +18,7 @@ struct AxesDisagree : FileError {
 class AxisReduction {
  public:
   AxisReduction(const Request& request, const Measurement& measurement, TableMeans means)
-      : request_(request), measurement_(measurement), means_(std::move(means)) {}
+      : request_(request), measurement_(measurement), means_(means) {}
 
   /// Settles the kept axes by a job's header, and returns false if that cannot be read. Without
   /// this call, the first input that is read settles them.

@@ -14,7 +14,7 @@ namespace {
 class PageSheet {
  public:
   PageSheet(const Context& context, const Measurement& measurement, const Job& job)
-      : describe_(measurement.describe), file_(job.source.name), memory_(context.memory()) {
+      : describe_(measurement.describe), file_(job.source.name), memory_(context.runtime.memory) {
     if (context.request.per_page) sheet_.axes.push_back({"page", {.count = kEndless}});
   }
 
@@ -142,7 +142,7 @@ class Measuring {
     Cells cells;
     measurement_.describe({file}, result, cells);
     Sheet sheet{.origin = result.origin, .is_filled = true};
-    sheet.append(cells, context_.memory());
+    sheet.append(cells, context_.runtime.memory);
     return sheet;
   }
 

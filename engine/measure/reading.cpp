@@ -29,7 +29,7 @@ class InputReader {
         job_(job),
         worker_(worker),
         sink_(sink),
-        memory_(worker.resources.budget) {}
+        memory_(worker.runtime.budget) {}
 
   void read_array(io::Input& input, const io::Format& format) {
     if (format.headerless) sink_.outcome.notes = vet_raw_data(request_, input);

@@ -49,10 +49,10 @@ TileSize Tile::size_for(const Request& request, const TableMeans& means, const V
   std::size_t held = cpu::MomentTable::kMostHeld;
   while (held > kLeastHeld && results > means.table_bytes / entry_bytes(held)) held -= kLeastHeld;
   std::uint64_t entries = std::min(means.table_bytes / entry_bytes(held), kMostTileEntries);
-  if (means.on_gpu) {
+  if (means.runtime.requires_gpu()) {
     // Inputs that have tables of their own share the GPU's memory as they share the host's.
-    const std::uint64_t share =
-        std::max<std::uint64_t>(means.memory / std::max<std::uint64_t>(means.table_bytes, 1), 1);
+    const std::uint64_t share = std::max<std::uint64_t>(
+        means.runtime.memory / std::max<std::uint64_t>(means.table_bytes, 1), 1);
     entries = std::min(entries, kMostGpuTableBytes / share / channels /
                                     std::max(count_bytes, counts_bins ? 1 : sizeof(Moments)));
   }
@@ -79,7 +79,7 @@ Table* Tile::table_for(std::size_t number, DType type, Backend& backend) {
   TableSpec spec{entries_, type};
   if (binnings_ == nullptr && is_first_reading()) {
     cpu::MomentTable& table = moments_of(channel, type);
-    if (!means_.on_gpu) return &table;
+    if (!means_.runtime.requires_gpu()) return &table;
     spec.add_moments = [&table](std::size_t entry, const Moments& moments) {
       table.add_moments(entry, moments);
     };
@@ -91,7 +91,7 @@ Table* Tile::table_for(std::size_t number, DType type, Backend& backend) {
     type = DType::u8;
   }
   std::unique_ptr<Table>& table = channel.open_tables[type];
-  if (!table && means_.on_gpu) table = backend.make_table(spec);
+  if (!table && means_.runtime.requires_gpu()) table = backend.make_table(spec);
   if (!table) table = std::make_unique<cpu::CountTable>(spec);
   return table.get();
 }
@@ -117,7 +117,8 @@ void Tile::start_percentiles(Channel& channel, const Origin& origin, Cluster* cl
   const std::uint64_t values = std::ranges::max(most);
   // The values may take the memory that size_for() has set aside, and any that is left over.
   const std::uint64_t share = means_.table_bytes / entries_ / channels_.size();
-  if (type && cluster == nullptr && !means_.on_gpu && values <= cpu::ValueTable::kMostValues &&
+  if (type && cluster == nullptr && !means_.runtime.requires_gpu() &&
+      values <= cpu::ValueTable::kMostValues &&
       cpu::ValueTable::entry_bytes(*type, values) + cpu::MomentTable::entry_bytes(*type, held_) <=
           share) {
     channel.values = cpu::ValueTable::make(*type, entries_, values);

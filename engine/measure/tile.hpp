@@ -12,12 +12,13 @@ namespace grayhound::engine {
 
 /// What a reduction along axes may use.
 struct TableMeans {
+  Runtime& runtime;
   std::uint64_t table_bytes;
-  std::uint64_t memory;  ///< The budget of the whole run.
-  unsigned threads;
-  /// Calls `task` with each index below `tasks`, on those threads.
-  std::function<void(std::size_t tasks, const std::function<void(std::size_t)>& task)> for_each;
-  bool on_gpu;
+
+  /// Calls `task` with each index below `tasks`, on this thread and any that are idle.
+  void for_each(std::size_t tasks, const std::function<void(std::size_t)>& task) const {
+    parallel_for(runtime.pool, runtime.pool.size(), tasks, task);
+  }
 };
 
 struct TileSize {

@@ -72,7 +72,8 @@ class AddedItems {
 
 class InputFinder {
  public:
-  InputFinder(const Request& request, Plan& plan) : request_(request), plan_(plan) {}
+  InputFinder(const Request& request, Plan& plan, ThreadPool& pool)
+      : request_(request), plan_(plan), members_(request, selector_, plan, pool) {}
 
   void add_all() {
     std::vector<io::ListedName> inputs;
@@ -248,15 +249,15 @@ class InputFinder {
   const Request& request_;
   Plan& plan_;
   Selector selector_{request_};
-  MemberFinder members_{request_, selector_, plan_};
+  MemberFinder members_;
 };
 
 }  // namespace
 
-Plan find_inputs(const Request& request) {
+Plan find_inputs(const Request& request, ThreadPool& pool) {
   Plan plan;
   plan.into_archive = output_archive(request) != nullptr;
-  InputFinder(request, plan).add_all();
+  InputFinder(request, plan, pool).add_all();
   return plan;
 }
 

@@ -5,8 +5,7 @@
 #include <set>
 
 #include "engine/plan/steps.hpp"
-#include "engine/run/machine.hpp"
-#include "engine/run/parallel_for.hpp"
+#include "engine/run/thread_pool.hpp"
 #include "io/file/path.hpp"
 #include "io/text.hpp"
 
@@ -214,9 +213,7 @@ void MemberFinder::open_stores(Listing& listing, const io::Source& source,
 std::vector<MemberFinder::Listing> MemberFinder::read_listings(
     const std::vector<Job>& files) const {
   std::vector<Listing> listings(files.size());
-  const unsigned threads = threads_within_limits(request_.threads.value_or(usable_cores(1)));
-  ThreadPool pool(threads);
-  parallel_for(pool, threads, files.size(), [&](std::size_t i) {
+  parallel_for(pool_, pool_.size(), files.size(), [&](std::size_t i) {
     listings[i] = read_listing(files[i].source, files[i].status);
   });
   return listings;

@@ -36,8 +36,8 @@ void keep_shard(Shard shard, Plan& plan) {
 
 }  // namespace
 
-Plan make_plan(const Request& request) {
-  Plan plan = find_inputs(request);
+Plan make_plan(const Request& request, ThreadPool& pool) {
+  Plan plan = find_inputs(request, pool);
   if (request.command == Command::gray) name_outputs(request, plan);
   // Before sharding, or two shards could write one file.
   check_outputs(request, plan);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/request.hpp"
+#include "engine/run/thread_pool.hpp"
 #include "io/file/status.hpp"
 #include "io/source.hpp"
 
@@ -80,7 +81,7 @@ struct Assignment {
 
 /// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError
 /// for outputs that collide or would replace an input, and FileError for a list it cannot read.
-Plan make_plan(const Request& request);
+Plan make_plan(const Request& request, ThreadPool& pool);
 
 /// An archive inside an input, which gray rewrites inside the archive that it writes.
 struct InnerArchive {

@@ -11,7 +11,7 @@
 namespace grayhound::engine {
 
 /// Expands folders and lists into jobs, in order.
-Plan find_inputs(const Request& request);
+Plan find_inputs(const Request& request, ThreadPool& pool);
 
 /// Whether a file is compressed, and so counts as a container. NIfTI's usual form does not.
 bool is_packed(const io::Source& source);
@@ -42,8 +42,8 @@ bool is_named_as_container_of_arrays(const std::string& name);
 /// Makes jobs of the members of containers, and of the containers among those.
 class MemberFinder {
  public:
-  MemberFinder(const Request& request, Selector& selector, Plan& plan)
-      : request_(request), selector_(selector), plan_(plan) {}
+  MemberFinder(const Request& request, Selector& selector, Plan& plan, ThreadPool& pool)
+      : request_(request), selector_(selector), plan_(plan), pool_(pool) {}
 
   /// Lists the tar archives among some files on all threads, for add_container() to use later. A
   /// tar has no index, so listing one visits all its members.
@@ -98,6 +98,7 @@ class MemberFinder {
   const Request& request_;
   Selector& selector_;
   Plan& plan_;
+  ThreadPool& pool_;
   Listing last_;
   std::map<std::string, Listing> ahead_;
 };

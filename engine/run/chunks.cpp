@@ -30,7 +30,7 @@ class Run {
   Run(Worker& owner, const Chunks& chunks)
       : owner_(owner),
         chunks_(chunks),
-        pool_(owner.resources.pool),
+        pool_(owner.runtime.pool),
         reader_(chunks, owner.part, pool_.size()),
         written_(reader_.first()) {}
 
@@ -40,7 +40,7 @@ class Run {
     const auto helpers = static_cast<unsigned>(
         std::min<std::uint64_t>(useful, chunks_.read_at ? pool_.size() : kMostHelpersInOrder));
     pool_.share(owner_.number, helpers,
-                [this](unsigned number) { work(*owner_.resources.workers[number]); });
+                [this](unsigned number) { work(*owner_.runtime.workers[number]); });
     if (failure_) std::rethrow_exception(failure_);
     return std::move(total_);
   }
@@ -48,7 +48,7 @@ class Run {
  private:
   void work(Worker& worker) {
     const std::uint64_t chunk_bytes = counted(chunks_.granule * chunks_.item_bytes);
-    MemoryBudget::Lease memory(owner_.resources.budget);
+    MemoryBudget::Lease memory(owner_.runtime.budget);
     if (&worker != &owner_ &&
         !memory.try_take(kChunkCopies * chunk_bytes + counted(chunks_.result_bytes)))
       return;
@@ -70,7 +70,7 @@ class Run {
       try {
         action();
       } catch (const DeviceError& error) {
-        owner_.resources.accelerator.give_up(error);
+        owner_.runtime.accelerator.give_up(error);
         throw;
       }
     } catch (...) {
@@ -109,7 +109,7 @@ class Run {
     // The first of several pages has claimed the whole file.
     if (owner_.reported_bytes.fetch_add(bytes) + bytes > size && size > 0)
       return void(owner_.reported_bytes -= bytes);
-    owner_.resources.progress.bytes += bytes;
+    owner_.runtime.progress.bytes += bytes;
   }
 
   Worker& owner_;

@@ -6,7 +6,6 @@
 #include "engine/cluster/rank_results.hpp"
 #include "engine/devices/device_choice.hpp"
 #include "engine/plan/assign.hpp"
-#include "engine/run/machine.hpp"
 #include "io/codec_threads.hpp"
 
 // Every worker calls Dispatcher::step() until the run ends. A step takes jobs from the Schedule,
@@ -25,12 +24,11 @@ constexpr std::size_t kSmallOutcomeBytes = std::size_t{256} << 10U;
 class Dispatcher {
  public:
   Dispatcher(const Context& context, const Operation& operation, std::span<const Assignment> jobs,
-             std::unique_ptr<JpegRouter> router, Resources& resources, Schedule& schedule)
+             std::unique_ptr<JpegRouter> router, Schedule& schedule)
       : context_(context),
         operation_(operation),
         jobs_(jobs),
         router_(std::move(router)),
-        resources_(resources),
         schedule_(schedule) {}
 
   /// Does the most useful piece of work. Returns false if there is none for now.
@@ -52,7 +50,7 @@ class Dispatcher {
   bool step_with_gpu(Worker& worker, const JpegOperation& jpeg) {
     router_->start_gpu_if_it_pays();
     // This is read first. Otherwise a start could end unseen after the pool was found empty.
-    const bool starting = context_.accelerator.starting();
+    const bool starting = runtime_.accelerator.starting();
     if (collect(worker, jpeg, batches_.take_done()) || fill(jpeg, batches_.take_free()))
       return true;
     if (const auto index = schedule_.take(
@@ -89,7 +87,7 @@ class Dispatcher {
         if (added == Added::yes) continue;
         loaded->pictures.pop_back();
         give_back(*index, added == Added::never ? Fate::handed_back : Fate::put_back);
-        resources_.pool.wake();
+        runtime_.pool.wake();
         if (added == Added::next_batch) break;
       }
       if (loaded->pictures.empty()) {
@@ -101,7 +99,7 @@ class Dispatcher {
     } catch (const DeviceError& error) {
       retire(loaded->pictures, error);
     }
-    if (took) resources_.pool.wake();
+    if (took) runtime_.pool.wake();
     return took;
   }
 
@@ -129,7 +127,7 @@ class Dispatcher {
     } catch (const DeviceError& error) {
       retire(std::span(loaded->pictures).subspan(finished), error);
     }
-    resources_.pool.wake();
+    runtime_.pool.wake();
     return true;
   }
 
@@ -147,8 +145,8 @@ class Dispatcher {
   void retire(std::span<const LoadedBatch::Picture> unfinished, const DeviceError& error) {
     for (const LoadedBatch::Picture& picture : unfinished) give_back(picture.job, Fate::put_back);
     if (!batches_.retire_one()) return;
-    if (context_.accelerator.setup().required) throw error;
-    context_.accelerator.give_up(error);
+    if (runtime_.accelerator.setup().required) throw error;
+    runtime_.accelerator.give_up(error);
   }
 
   /// Returns false if the GPU failed, and the work may be done again without it.
@@ -157,8 +155,8 @@ class Dispatcher {
       action();
       return true;
     } catch (const DeviceError& error) {
-      if (resources_.accelerator.setup().required) throw;
-      resources_.accelerator.give_up(error);
+      if (runtime_.accelerator.setup().required) throw;
+      runtime_.accelerator.give_up(error);
       return false;
     }
   }
@@ -168,9 +166,9 @@ class Dispatcher {
     worker.part = jobs_[index].part;
     worker.job_bytes = job.status.size;
     worker.reported_bytes = 0;
-    const io::CodecThreads threads(resources_.pool.size(), jobs_.size(),
+    const io::CodecThreads threads(runtime_.pool.size(), jobs_.size(),
                                    [&](unsigned helpers, const auto& loop) {
-                                     resources_.pool.share(worker.number, helpers, loop);
+                                     runtime_.pool.share(worker.number, helpers, loop);
                                    });
     Outcome outcome;
     const auto work = [&] {
@@ -190,59 +188,48 @@ class Dispatcher {
 
   void finish(std::size_t index, Outcome outcome, std::uint64_t reported_bytes) {
     const std::uint64_t size = job_at(index).status.size;
-    ++resources_.progress.files;
-    resources_.progress.bytes += size - std::min(size, reported_bytes);
-    if (schedule_.finish(index, std::move(outcome))) return resources_.pool.stop();
-    resources_.pool.wake();
+    ++runtime_.progress.files;
+    runtime_.progress.bytes += size - std::min(size, reported_bytes);
+    if (schedule_.finish(index, std::move(outcome))) return runtime_.pool.end_run();
+    runtime_.pool.wake();
   }
 
   const Context& context_;
   const Operation& operation_;
   std::span<const Assignment> jobs_;
   std::unique_ptr<JpegRouter> router_;
-  Resources& resources_;
+  Runtime& runtime_ = context_.runtime;
   Schedule& schedule_;
-  BatchPool& batches_ = context_.accelerator.batches();
+  BatchPool& batches_ = runtime_.accelerator.batches();
 };
 
 /// Runs one process's jobs. `deliver` gets the outcomes in order, by their index in `jobs`.
 void dispatch_jobs(const Context& context, const Operation& operation,
-                   std::span<const Assignment> jobs, Progress& progress,
-                   const Schedule::Deliver& deliver) {
+                   std::span<const Assignment> jobs, const Schedule::Deliver& deliver) {
   const std::uint64_t memory =
-      context.memory() - std::min(operation.table_bytes, context.memory() / 3 * 2);
-  unsigned threads = context.threads();
+      context.runtime.memory - std::min(operation.table_bytes, context.runtime.memory / 3 * 2);
+  unsigned threads = context.runtime.threads;
   if (operation.outcome_bytes > kSmallOutcomeBytes)
     threads = std::clamp<std::uint64_t>(memory / operation.outcome_bytes, 1, threads);
   std::unique_ptr<JpegRouter> router = choose_device(context, operation, jobs, threads, memory);
   if (jobs.empty()) return;
 
-  Resources resources{ThreadPool(threads), MemoryBudget(memory), context.accelerator, progress, {}};
-  for (unsigned i = 0; i < threads; ++i)
-    resources.workers.push_back(std::make_unique<Worker>(resources, i));
+  context.runtime.budget.reset(memory);
   Schedule schedule(jobs.size(), kWaitingBytes, deliver);
-  Dispatcher dispatcher(context, operation, jobs, std::move(router), resources, schedule);
-  resources.pool.run(static_cast<unsigned>(std::min<std::size_t>(jobs.size(), threads)),
-                     [&](unsigned number) { return dispatcher.step(*resources.workers[number]); });
+  Dispatcher dispatcher(context, operation, jobs, std::move(router), schedule);
+  context.runtime.pool.run(
+      static_cast<unsigned>(std::min<std::size_t>(jobs.size(), threads)), threads,
+      [&](unsigned number) { return dispatcher.step(*context.runtime.workers[number]); });
 }
 
 }  // namespace
 
-unsigned Context::threads() const {
-  return threads_within_limits(request.threads ? *request.threads
-                                               : usable_cores(local_rank ? local_rank->count : 1));
-}
-
-std::uint64_t Context::memory() const {
-  return request.memory ? *request.memory
-                        : usable_memory() / 2 / (local_rank ? local_rank->count : 1);
-}
-
 Tally run_jobs(const Context& context, const Operation& operation,
                const Schedule::Deliver& deliver) {
   const auto dispatch = [&](std::span<const Assignment> jobs, const Schedule::Deliver& take) {
-    context.watch(
-        [&](Progress& progress) { dispatch_jobs(context, operation, jobs, progress, take); });
+    context.runtime.progress.files = 0;
+    context.runtime.progress.bytes = 0;
+    context.watch([&] { dispatch_jobs(context, operation, jobs, take); });
   };
   if (Cluster* const cluster = context.cluster) {
     const std::vector<Assignment> jobs =

@@ -14,6 +14,8 @@ class MemoryBudget {
   explicit MemoryBudget(std::uint64_t bytes) : total_(bytes), free_(bytes) {}
 
   [[nodiscard]] std::uint64_t total() const { return total_; }
+  /// Call this only while nothing is leased.
+  void reset(std::uint64_t bytes) { total_ = free_ = bytes; }
 
   class Lease {
    public:

@@ -16,17 +16,18 @@ class ThreadPool {
   /// Does one piece of work and returns true, or returns false if there is none for now.
   using Step = std::function<bool(unsigned worker)>;
 
-  explicit ThreadPool(unsigned size) : size_(size) {}
+  explicit ThreadPool(unsigned size) : capacity_(size), size_(size) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool() { stop(); }
+  ~ThreadPool();
 
+  /// During a run, this is the number of threads that the run may use.
   [[nodiscard]] unsigned size() const { return size_; }
 
-  /// Runs `step` on `workers` threads, this one among them, until stop(). The first exception
-  /// stops the pool and is rethrown.
-  void run(unsigned workers, Step step);
-  void stop();
+  /// Runs `step` on `workers` threads, this one among them, until end_run(). Up to `most` threads
+  /// may help them. The first exception ends the run and is rethrown.
+  void run(unsigned workers, unsigned most, const Step& step);
+  void end_run();
   /// Says that a step that found nothing may now find something.
   void wake();
 
@@ -41,14 +42,16 @@ class ThreadPool {
     unsigned working = 0;
   };
 
-  void serve(unsigned worker);
-  void help_or_wait(unsigned worker, std::uint64_t seen, std::unique_lock<std::mutex>& lock);
+  /// Does one step, helps with one offer, or waits for a change.
+  void serve(unsigned worker, std::unique_lock<std::mutex>& lock);
   void grow_to(unsigned workers);
 
+  unsigned capacity_;
   unsigned size_;
   unsigned first_workers_ = 1;
-  // Without run(), the threads only help.
-  Step step_ = [](unsigned) { return false; };
+  /// It is null between runs, when the threads only help.
+  const Step* step_ = nullptr;
+  unsigned stepping_ = 0;  ///< The number of threads that are inside a step.
   std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable helper_left_;
@@ -58,5 +61,14 @@ class ThreadPool {
   std::vector<Offer*> offers_;
   std::vector<std::jthread> threads_;
 };
+
+/// Calls `task` with each index below `tasks`, on this thread and on up to `threads` - 1 of the
+/// pool's. An exception stops them, and that of the lowest index is rethrown.
+void parallel_for(ThreadPool& pool, unsigned threads, std::size_t tasks,
+                  const std::function<void(std::size_t)>& task);
+
+/// The pool that the library's calls share. Its threads sleep between calls, because waking one is
+/// quicker than starting one. The child of a fork() gets a new pool.
+ThreadPool& process_pool();
 
 }  // namespace grayhound::engine

@@ -7,33 +7,18 @@
 
 #include "core/buffer.hpp"
 #include "cpu/backend.hpp"
-#include "engine/devices/accelerator.hpp"
-#include "engine/plan/plan.hpp"
-#include "engine/run/context.hpp"
-#include "engine/run/memory_budget.hpp"
-#include "engine/run/thread_pool.hpp"
+#include "engine/runtime.hpp"
 
 namespace grayhound::engine {
-
-class Worker;
-
-/// What all workers share.
-struct Resources {
-  ThreadPool pool;
-  MemoryBudget budget;
-  Accelerator& accelerator;
-  Progress& progress;
-  std::vector<std::unique_ptr<Worker>> workers;
-};
 
 /// What one thread keeps from job to job.
 class Worker {
  public:
-  Worker(Resources& shared, unsigned index) : resources(shared), number(index) {}
+  Worker(Runtime& owner, unsigned index) : runtime(owner), number(index) {}
 
   /// May change from the CPU to the GPU between chunks.
   Backend& backend() {
-    Backend* const gpu = resources.accelerator.backend(number);
+    Backend* const gpu = runtime.accelerator.backend(number);
     if (gpu != nullptr) used_gpu_ = gpu;
     return gpu != nullptr ? *gpu : *cpu_;
   }
@@ -53,7 +38,7 @@ class Worker {
     for (Buffer* const buffer : {&sliced, &picture, &kept, &scratch}) *buffer = {};
   }
 
-  Resources& resources;
+  Runtime& runtime;
   const unsigned number;
   // A chunk can pass through all four.
   Buffer sliced;

@@ -1,6 +1,7 @@
-#include "engine/run/parallel_for.hpp"
+#include "engine/run/thread_pool.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <latch>
 #include <stdexcept>
 #include <string>
@@ -49,6 +50,27 @@ TEST_CASE("the failure of the lowest index is the one rethrown", "[units]") {
       throw std::range_error(std::to_string(index));
     };
     REQUIRE_THROWS_WITH(parallel_for(pool, 2, 2, task), "0");
+  }
+}
+
+TEST_CASE("a pool serves one run after another, each with its own threads", "[units]") {
+  ThreadPool pool(4);
+  for (unsigned round = 0; round < 200; ++round) {
+    const unsigned most = 4 - round % 4;
+    std::atomic<unsigned> steps = 0, strays = 0;
+    const ThreadPool::Step step = [&](unsigned worker) {
+      strays += worker >= most ? 1 : 0;
+      if (++steps != 50) return steps < 50;
+      if (round % 3 == 0) throw std::range_error("from a step");
+      pool.end_run();
+      return true;
+    };
+    if (round % 3 == 0) {
+      REQUIRE_THROWS_AS(pool.run(most, most, step), std::range_error);
+    } else {
+      pool.run(most, most, step);
+    }
+    REQUIRE(strays == 0);
   }
 }
 
