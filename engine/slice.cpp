@@ -40,6 +40,18 @@ std::string list_of_axes(std::span<const Axis> axes) {
 
 }  // namespace
 
+std::vector<Axis> axes_of(const io::ArrayHeader& header, const io::Source& source) {
+  const io::StoredArray* const stored = source.member ? source.member->array.get() : nullptr;
+  std::vector<Axis> axes(header.shape.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    axes[i].size = header.shape[i];
+    if (i < header.axis_names.size()) axes[i].name = header.axis_names[i];
+    if (stored != nullptr && i < stored->dimensions.size())
+      axes[i].name = stored->dimensions[i].name;
+  }
+  return axes;
+}
+
 std::size_t find_axis(std::span<const Axis> axes, const std::string& name_or_number) {
   const auto uses = std::ranges::count(axes, name_or_number, &Axis::name);
   if (uses > 1)

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "io/source.hpp"
+
 namespace grayhound::engine {
 
 /// The size of an axis whose end only a pipe's end will tell.
@@ -30,6 +32,9 @@ struct AxisRange {
 
   [[nodiscard]] std::uint64_t at(std::uint64_t place) const { return first + place * step; }
 };
+
+/// Gives an array's axes, with the names that its format or its container has for them.
+std::vector<Axis> axes_of(const io::ArrayHeader& header, const io::Source& source);
 
 /// Finds an axis by its name, or by NumPy's number. Throws FileError if there is none.
 std::size_t find_axis(std::span<const Axis> axes, const std::string& name_or_number);

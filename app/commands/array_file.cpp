@@ -65,9 +65,8 @@ std::string column_name(std::span<const KeptAxis> axes, std::size_t number) {
   return fmt::format("{}_{}", name, number);
 }
 
-std::string ArrayFile::add(const Sheet& sheet, std::vector<ArrayColumn> columns) {
+std::string ArrayFile::add(const Sheet& sheet) {
   if (sheets_++ == 0) {
-    columns_ = std::move(columns);
     all_ = sheet;
     return {};
   }
@@ -75,9 +74,13 @@ std::string ArrayFile::add(const Sheet& sheet, std::vector<ArrayColumn> columns)
     return fmt::format("its results have the shape {}, and cannot be stacked on those of shape {}",
                        io::to_string(sizes_of(sheet.axes)), io::to_string(sizes_of(all_.axes)));
   }
+  if (!std::ranges::equal(sheet.axes, all_.axes, {}, &KeptAxis::name, &KeptAxis::name))
+    return "its results have other axes than the earlier ones, and cannot be stacked on them";
   all_.origin += sheet.origin;
   for (std::size_t i = 0; i < all_.axes.size(); ++i) {
-    if (all_.axes[i].coordinate != sheet.axes[i].coordinate) all_.axes[i].coordinate.clear();
+    if (all_.axes[i].coordinate != sheet.axes[i].coordinate ||
+        all_.axes[i].units != sheet.axes[i].units)
+      all_.axes[i].coordinate.clear();
   }
   for (std::size_t i = 0; i < sheet.columns.size(); ++i)
     sheet.columns[i].read([&](std::string_view piece) { all_.columns[i].append(piece); });
@@ -191,7 +194,8 @@ void ArrayFile::write_tiff() {
   writer->finish();
 }
 
-void ArrayFile::commit(bool any_failed) try {
+void ArrayFile::commit(std::vector<ArrayColumn> columns, bool any_failed) try {
+  columns_ = std::move(columns);
   if (stacks_ && any_failed)
     throw FileError("not written, because it would lack the results of an input");
   if (sheets_ == 0 || (all_.columns.empty() && all_.axes.empty()))

@@ -49,9 +49,11 @@ class ArrayFile {
   ArrayFile(const std::string& path, bool stacks) : path_(path), stacks_(stacks), output_(path) {}
 
   /// Returns why the sheet does not fit the earlier ones, or nothing.
-  std::string add(const Sheet& sheet, std::vector<ArrayColumn> columns);
+  std::string add(const Sheet& sheet);
+  /// Gives the kinds of values on all sheets.
+  [[nodiscard]] const Origin& origin() const { return all_.origin; }
   /// A stack is not written if an input has failed, because nothing would show which one it lacks.
-  void commit(bool any_failed);
+  void commit(std::vector<ArrayColumn> columns, bool any_failed);
 
  private:
   using Write = std::function<void(io::Bytes)>;

@@ -33,14 +33,13 @@ class HistForm final : public Form {
     return object.line();
   }
 
-  std::vector<ArrayColumn> arrays(const Origin& first) override {
+  std::vector<ArrayColumn> arrays(const Origin& all) override {
     std::vector<ArrayColumn> columns{{"count", DType::i64, {options_.bins}}};
     if (options_.channels)
       columns[0].shape.insert(columns[0].shape.begin(),
-                              io::channels_of(fixed_channels(first)).size());
-    // Without a range, the inputs of a stack may each have edges of their own.
-    const Binning* const binning = binnings_.common_to(first);
-    if (binning == nullptr || (options_.itemises() && !options_.takes_own_values())) return columns;
+                              io::channels_of(fixed_channels(all)).size());
+    const Binning* const binning = binnings_.common_to(all);
+    if (binning == nullptr) return columns;
     std::vector<double>& edges = columns.emplace_back("edges").constants;
     for (std::size_t bin = 0; bin <= options_.bins; ++bin) edges.push_back(binning->edge(bin));
     return columns;

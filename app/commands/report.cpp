@@ -85,7 +85,7 @@ void Report::write_header(const Sheet& sheet) {
 
 void Report::write(const Sheet& sheet, const std::string& subject) {
   std::string misfit;
-  if (arrays_) misfit = arrays_->add(sheet, form_.arrays(sheet.origin));
+  if (arrays_) misfit = arrays_->add(sheet);
   if (text_ && !axis_names_) write_header(sheet);
   if (text_ && !context_.options.json && names_of(sheet.axes) != axis_names_) {
     misfit =
@@ -137,7 +137,7 @@ Totals Report::run(Binnings* binnings, const Print& print) {
   if (text_ && !axis_names_)
     write_header({.axes = std::vector<KeptAxis>(options.per_page ? 1 : 0, {"page"})});
   if (text_) text_->commit();
-  if (arrays_) arrays_->commit(totals.failed > 0);
+  if (arrays_) arrays_->commit(form_.arrays(arrays_->origin()), totals.failed > 0);
   return totals;
 }
 

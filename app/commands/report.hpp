@@ -37,8 +37,8 @@ class Form {
   virtual std::string header(const Origin& first, bool has_key) = 0;
   virtual std::string rows(const RowKey& key, const Result& result) = 0;
 
-  /// Gives the arrays that the results make up. `first` is the origin of the first result.
-  virtual std::vector<ArrayColumn> arrays(const Origin& first) = 0;
+  /// Gives the arrays that the results make up, once all have been described.
+  virtual std::vector<ArrayColumn> arrays(const Origin& all) = 0;
   /// Appends one result to the cells of each of those arrays.
   virtual void append_cells(const Result& result, Cells& cells) = 0;
 

@@ -92,9 +92,9 @@ class StatsForm final : public Form {
     return text;
   }
 
-  std::vector<ArrayColumn> arrays(const Origin& first) override {
+  std::vector<ArrayColumn> arrays(const Origin& all) override {
     io::Shape shape;
-    if (options_.channels) shape.push_back(io::channels_of(fixed_channels(first)).size());
+    if (options_.channels) shape.push_back(io::channels_of(fixed_channels(all)).size());
     std::vector<ArrayColumn> columns;
     for (const StatsColumn& column : options_.columns)
       columns.push_back({column.name, array_type(column.figure), shape, options_.channels});

@@ -30,7 +30,7 @@ class SumForm final : public Form {
     return key.empty() ? text + '\n' : fmt::format("{}{},{}\n", key.csv(), sum.count, text);
   }
 
-  std::vector<ArrayColumn> arrays(const Origin& /*first*/) override {
+  std::vector<ArrayColumn> arrays(const Origin& /*all*/) override {
     return {{"sum", options_.round_f32 ? std::optional(DType::f32) : std::nullopt},
             {"count", DType::i64}};
   }

@@ -226,19 +226,31 @@ class SlicedReader final : public io::ImageReader {
   std::uint64_t rows_done_ = 0;
 };
 
+/// The shape (3,H,W) may be three gray images, but far more often it is one colour image of
+/// PyTorch.
+void refuse_planar_colour(const io::Shape& shape, std::span<const io::Indices> indices) {
+  std::vector<std::size_t> kept;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (!indices[i].is_dropped) kept.push_back(i);
+  }
+  if (kept.size() != 3 || shape[kept[2]] <= 4) return;
+  const std::uint64_t planes = shape[kept[0]];
+  if ((planes != 3 && planes != 4) || indices[kept[0]].count != planes) return;
+  throw FileError(
+      fmt::format("its {} planes may be colours or pages; give --layout chw for one colour image, "
+                  "or --slice page=: for a stack of gray ones",
+                  planes));
+}
+
 }  // namespace
 
 std::unique_ptr<io::ImageReader> open_slice(const Request& request, const Job& job,
                                             const io::Format& format, io::Input& input) {
   Slice of_image = request.slice;
   bool is_smaller = false;
-  const auto choose = [&](const io::Shape& shape) {
-    std::vector<Axis> axes;
-    for (const std::uint64_t size : shape) axes.push_back({.size = size});
-    if (job.source.member && job.source.member->array) {
-      const auto& dimensions = job.source.member->array->dimensions;
-      for (std::size_t i = 0; i < dimensions.size(); ++i) axes.at(i).name = dimensions[i].name;
-    }
+  const auto choose = [&](const io::ArrayHeader& header) {
+    const io::Shape& shape = header.shape;
+    const std::vector<Axis> axes = axes_of(header, job.source);
     // A dimension that is called page, y or x has the first claim to its name.
     std::vector<std::string> image_axes{"page", "y", "x"};
     for (const Axis& axis : axes) std::erase(image_axes, axis.name);
@@ -246,6 +258,9 @@ std::unique_ptr<io::ImageReader> open_slice(const Request& request, const Job& j
     std::tie(of_image, of_array) = request.slice.split(image_axes);
     std::vector<io::Indices> indices = indices_of(of_array, axes, axes.size());
     is_smaller = !std::ranges::equal(indices, shape, {}, &io::Indices::count);
+    if (!request.read.layout && header.axis_names.empty() &&
+        request.slice.split({"page"}).first.empty())
+      refuse_planar_colour(shape, indices);
     return indices;
   };
   auto reader = format.array ? io::read_array_image(input, request.read, !format.headerless, choose)

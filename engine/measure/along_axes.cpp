@@ -94,7 +94,7 @@ class TotalAlongAxes {
     // The first readable file sets the axes, whichever thread or rank would come first.
     for (model_ = 0; model_ < jobs_.size() && context_.reports(); ++model_) {
       if (jobs_[model_].is_plain_file() && !states_[model_].is_left_out &&
-          reduction.settle(jobs_[model_]))
+          reduction.settle(jobs_[model_], context_.plan))
         break;
     }
     Context context = context_;

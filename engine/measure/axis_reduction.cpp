@@ -22,6 +22,7 @@ std::uint64_t product_of(const io::Shape& shape) {
 void read_coordinate(const Job& job, std::size_t number, KeptAxis& axis) {
   const auto& member = job.source.member;
   if (!member || !member->array || number >= member->array->dimensions.size()) return;
+  axis.has_labels = member->array->dimensions[number].has_labels;
   const auto& coordinate = member->array->dimensions[number].coordinate;
   if (!coordinate) return;
   io::Source source = job.source;
@@ -40,6 +41,10 @@ void read_coordinate(const Job& job, std::size_t number, KeptAxis& axis) {
     for (std::uint64_t place = 0; place < axis.range.count; ++place)
       axis.coordinate.push_back(widen(values.data<T>()[axis.range.at(place)]));
   });
+}
+
+std::string file_of(const io::Source& source) {
+  return source.member ? source.name.substr(0, source.container_length) : source.name;
 }
 
 std::string text_of_axes(std::span<const KeptAxis> axes) {
@@ -67,9 +72,9 @@ class AxisReduction::TableSink final : public Sink {
     lock.unlock();
     Choice choice = reduction_.choose(job_, geometry, is_first_reading);
     lock.lock();
-    if (!reduction_.plan_.is_settled) reduction_.settle(job_, geometry, map, choice);
+    if (!reduction_.plan_.is_settled) reduction_.settle(job_, geometry, map.origin(), choice);
     lock.unlock();
-    reduction_.require_agreement(choice, is_first_reading);
+    reduction_.require_agreement(job_, choice, is_first_reading);
     if (!job_.is_plain_file() && !request_.percentiles.empty())
       throw cannot_read_again("--percentiles");
     std::vector<std::ptrdiff_t> strides(geometry.axes.size());
@@ -186,23 +191,29 @@ AxisReduction::Choice AxisReduction::choose(const Job& job, const Geometry& geom
   return choice;
 }
 
-void AxisReduction::require_agreement(const Choice& choice, bool with_coordinates) const {
+void AxisReduction::require_agreement(const Job& job, const Choice& choice,
+                                      bool with_coordinates) const {
+  const bool is_model = job.source.name == plan_.model;
   const auto refuse = [&](const std::string& difference) {
-    throw AxesDisagree(
-        difference + (request_.itemises() ? "" : "; --per-file gives each input its own results"));
+    throw AxesDisagree(difference + (is_model ? "; --slice page=N takes one page"
+                                              : "; --per-file gives each input its own results"));
   };
   const auto same_size = [](const KeptAxis& own, const KeptAxis& other) {
     return own.name == other.name && own.range.count == other.range.count;
   };
   if (!std::ranges::equal(choice.axes, plan_.axes, same_size)) {
-    refuse(fmt::format("its kept axes {} differ from {} at the start of {}",
-                       text_of_axes(choice.axes), text_of_axes(plan_.axes), plan_.model));
+    refuse(fmt::format("its kept axes {} differ from {} in {}", text_of_axes(choice.axes),
+                       text_of_axes(plan_.axes), is_model ? "an earlier page" : plan_.model));
   }
   const auto same_value = [](Number own, Number other) {
     return own == other || (std::isnan(own) && std::isnan(other));
   };
   for (std::size_t i = 0; i < plan_.axes.size() && with_coordinates; ++i) {
     const KeptAxis &own = choice.axes[i], &other = plan_.axes[i];
+    // Variables of one file share their dimensions.
+    if ((own.has_labels || other.has_labels) && file_of(job.source) != plan_.model_file)
+      refuse(fmt::format("its coordinate {} is text, which cannot be compared with that of {}",
+                         own.name, plan_.model));
     // Without coordinates, a slice that counts from the end may take other indices of each input.
     if (own.units != other.units ||
         !std::ranges::equal(own.coordinate, other.coordinate, same_value) ||
@@ -211,19 +222,23 @@ void AxisReduction::require_agreement(const Choice& choice, bool with_coordinate
   }
 }
 
-bool AxisReduction::settle(const Job& job) try {
+bool AxisReduction::settle(const Job& job, const Plan& plan) try {
   read_headers(request_, job, [&](const Geometry& geometry, const ValueMap& map) {
-    settle(job, geometry, map, choose(job, geometry, true));
+    const Choice choice = choose(job, geometry, true);
+    settle(job, geometry, map.origin(), choice);
+    // Each further type or channel adds a table. Only a large table is worth a look at all headers.
+    if (plan_.tile_bytes > means_.table_bytes / 64)
+      settle(job, geometry, map.origin() += announced_origin(request_, plan), choice);
     return false;
   });
-  return true;
+  return plan_.is_settled;
 } catch (const FileError&) {
   return false;
 }
 
-void AxisReduction::settle(const Job& job, const Geometry& geometry, const ValueMap& map,
+void AxisReduction::settle(const Job& job, const Geometry& geometry, const Origin& origin,
                            const Choice& choice) {
-  TablePlan plan{true, job.source.name, choice.axes};
+  TablePlan plan{true, job.source.name, file_of(job.source), choice.axes};
   for (const Geometry::StoredAxis& stored : geometry.stored) {
     const auto kept = std::ranges::find(choice.numbers, stored.axis);
     if (kept == choice.numbers.end()) continue;
@@ -231,7 +246,7 @@ void AxisReduction::settle(const Job& job, const Geometry& geometry, const Value
                           stored.is_reversed != (choice.ranges[stored.axis].step < 0)});
   }
   for (const KeptAxis& axis : plan.axes) plan.tile_shape.push_back(axis.range.count);
-  const TileSize size = Tile::size_for(request_, means_, map, product_of(plan.tile_shape));
+  const TileSize size = Tile::size_for(request_, means_, origin, product_of(plan.tile_shape));
   std::uint64_t room = size.entries;
   for (std::size_t i = plan.axes.size(); i-- > 0;) {
     const std::uint64_t count = std::max<std::uint64_t>(plan.axes[i].range.count, 1);

@@ -22,7 +22,7 @@ class AxisReduction {
 
   /// Settles the kept axes by a job's header, and returns false if that cannot be read. Without
   /// this call, the first input that is read settles them.
-  bool settle(const Job& job);
+  bool settle(const Job& job, const Plan& plan);
   /// Gives every rank the axes that the first has settled, and returns whether there are any. From
   /// then on, every rank must make the same calls.
   bool share_with(Cluster& cluster);
@@ -51,7 +51,8 @@ class AxisReduction {
 
   struct TablePlan {
     bool is_settled = false;
-    std::string model;  ///< The name of the input that has settled it.
+    std::string model;       ///< The name of the input that has settled it.
+    std::string model_file;  ///< The file or container that holds that input.
     std::vector<KeptAxis> axes;
     std::vector<StoredOrder> order;  ///< The slowest axis comes first.
     /// A tile has one index of the first few axes, a run of the next, and all of the others.
@@ -60,7 +61,7 @@ class AxisReduction {
     std::uint64_t tile_bytes = 0;
 
     void fields(auto& archive) {
-      archive(is_settled, model, axes, order, tile_shape, held, tile_bytes);
+      archive(is_settled, model, model_file, axes, order, tile_shape, held, tile_bytes);
     }
   };
 
@@ -73,8 +74,8 @@ class AxisReduction {
 
   [[nodiscard]] Choice choose(const Job& job, const Geometry& geometry,
                               bool with_coordinates) const;
-  void settle(const Job& job, const Geometry& geometry, const ValueMap& map, const Choice& choice);
-  void require_agreement(const Choice& choice, bool with_coordinates) const;
+  void settle(const Job& job, const Geometry& geometry, const Origin& origin, const Choice& choice);
+  void require_agreement(const Job& job, const Choice& choice, bool with_coordinates) const;
   /// Makes the tile that begins at these places of the kept axes.
   void start_tile(io::Shape start);
   bool start_next_tile();

@@ -22,6 +22,17 @@ Geometry geometry_of_page(const io::Format& format, const io::ImageInfo& image,
   return geometry;
 }
 
+/// Whether the slice leaves a page out. The page may then have any size, as a thumbnail does.
+bool skips_page(const Request& request, const io::Format& format, const io::ImageInfo& image,
+                std::uint64_t page) {
+  if (!format.keeps_pages || request.slice.empty()) return false;
+  Geometry geometry = geometry_of_page(format, image, page);
+  geometry.axes[1].size = geometry.axes[2].size = kEndless - 1;
+  std::vector<AxisRange> ranges = request.slice.ranges(geometry.axes);
+  ranges[1] = ranges[2] = {0, 1};
+  return Region(geometry, ranges).empty();
+}
+
 class InputReader {
  public:
   InputReader(const Request& request, const Job& job, Worker& worker, Sink& sink)
@@ -61,8 +72,9 @@ class InputReader {
     if (!(format.array && info.random_access) && std::exchange(worker_.part, {}).index > 0) return;
     std::uint64_t page = 0;
     do {
+      if (skips_page(request_, format, info, page++)) continue;
       const ValueMap expected(request_, info);
-      if (sink_.select(geometry_of_page(format, info, page++), expected).empty() &&
+      if (sink_.select(geometry_of_page(format, info, page - 1), expected).empty() &&
           format.keeps_pages)
         continue;
       memory_.resize(info.held_bytes + working_bytes(info, false, sink_.result_bytes(expected)));
@@ -82,7 +94,9 @@ class InputReader {
  private:
   void read_run(Chunks chunks, Geometry geometry, const ValueMap& map, const Region& region,
                 std::optional<std::uint64_t> page_items) {
-    if (chunks.items || request_.slice.empty()) return sink_.read(chunks, map, region, page_items);
+    if (chunks.items || request_.slice.empty() || geometry.axes.empty() ||
+        geometry.axes[0].size != kEndless)
+      return sink_.read(chunks, map, region, page_items);
     std::uint64_t items = 0;
     chunks.read = [&, read = chunks.read](std::byte* to, std::size_t count) {
       count = read(to, count);
@@ -91,7 +105,7 @@ class InputReader {
     };
     sink_.read(chunks, map, region, page_items);
     // Only now is it known whether a single index lies inside the stream.
-    geometry.axes[0].size = items / page_items.value_or(1);
+    geometry.axes[0].size = items / std::max<std::uint64_t>(page_items.value_or(1), 1);
     if (worker_.part.index == 0) static_cast<void>(request_.slice.ranges(geometry.axes));
   }
 
@@ -147,10 +161,14 @@ void read_headers(const Request& request, const Job& job,
     return;
   }
   const auto reader = io::open_image(format, input, request.read);
-  for (std::uint64_t page = 0;
-       visit(geometry_of_page(format, reader->info(), page), ValueMap(request, reader->info())) &&
-       request.takes_all_pages() && reader->next_page();)
+  const io::ImageInfo& info = reader->info();
+  std::uint64_t page = 0;
+  do {
+    if (!skips_page(request, format, info, page) &&
+        !visit(geometry_of_page(format, info, page), ValueMap(request, info)))
+      return;
     ++page;
+  } while (request.takes_all_pages() && reader->next_page());
 }
 
 FileError cannot_read_again(std::string_view cause) {

@@ -26,18 +26,13 @@ std::uint64_t place_from(const AxisRange& range, std::uint64_t index) {
 
 Geometry Geometry::of(const io::ArrayReader& array, const io::Source& source, bool is_raw) {
   const io::ArrayHeader& header = array.header();
-  Geometry geometry;
-  for (const std::uint64_t size : header.shape) geometry.axes.push_back({"", size});
   // Raw data has one axis, and so has an array of which --count takes only a part.
   if (is_raw || array.elements() != header.elements())
     return {{{"", array.elements().value_or(kEndless)}},
             {{0, array.elements().value_or(kEndless)}}};
-  for (std::size_t i = 0; i < geometry.axes.size(); ++i) {
-    if (i < header.axis_names.size()) geometry.axes[i].name = header.axis_names[i];
-    if (source.member && source.member->array && i < source.member->array->dimensions.size())
-      geometry.axes[i].name = source.member->array->dimensions[i].name;
+  Geometry geometry{axes_of(header, source)};
+  for (std::size_t i = 0; i < geometry.axes.size(); ++i)
     geometry.stored.push_back({i, header.shape[i]});
-  }
   if (header.fortran_order) std::ranges::reverse(geometry.stored);
   return geometry;
 }

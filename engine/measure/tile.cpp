@@ -1,6 +1,7 @@
 #include "engine/measure/tile.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace grayhound::engine {
 namespace {
@@ -22,7 +23,9 @@ void add_up(Cluster* cluster, std::span<std::uint64_t> numbers) {
                      std::min(kMostAtOnce, numbers.size() - first)});
 }
 
-std::vector<std::size_t> channels_in(const Origin& origin) {
+/// A histogram always has alpha, because another input may have it and this one is then opaque.
+std::vector<std::size_t> channels_in(Origin origin, bool counts_bins) {
+  if (counts_bins && origin.colours > 0) origin.colours = 4;
   if (origin.colours + origin.bands == 0) return {0};
   std::vector<std::size_t> numbers;
   for (std::size_t i = 0; i < origin.colours; ++i) numbers.push_back(i);
@@ -32,19 +35,21 @@ std::vector<std::size_t> channels_in(const Origin& origin) {
 
 }  // namespace
 
-TileSize Tile::size_for(const Request& request, const TableMeans& means, const ValueMap& map,
+TileSize Tile::size_for(const Request& request, const TableMeans& means, const Origin& origin,
                         std::uint64_t results) {
   const bool counts_bins = request.command == Command::hist;
-  Origin origin = map.origin();
-  if (counts_bins && origin.colours > 0) origin.colours = 4;
-  const std::size_t channels = channels_in(origin).size();
+  const std::size_t channels = channels_in(origin, counts_bins).size();
   const std::size_t count_bytes =
       counts_bins                   ? (request.bins + kOutsideSlots) * sizeof(std::uint64_t)
       : request.percentiles.empty() ? 0
                                     : Selection::channel_bytes(request.percentiles.size());
   const auto entry_bytes = [&](std::size_t held) {
-    return channels *
-           (count_bytes + (counts_bins ? 0 : cpu::MomentTable::entry_bytes(map.type(), held)));
+    std::size_t bytes = count_bytes;
+    for (std::size_t i = 0; i < kDTypes && !counts_bins; ++i) {
+      if (origin.has(static_cast<DType>(i)))
+        bytes += cpu::MomentTable::entry_bytes(static_cast<DType>(i), held);
+    }
+    return channels * bytes;
   };
   std::size_t held = cpu::MomentTable::kMostHeld;
   while (held > kLeastHeld && results > means.table_bytes / entry_bytes(held)) held -= kLeastHeld;
@@ -53,8 +58,10 @@ TileSize Tile::size_for(const Request& request, const TableMeans& means, const V
     // Inputs that have tables of their own share the GPU's memory as they share the host's.
     const std::uint64_t share = std::max<std::uint64_t>(
         means.runtime.memory / std::max<std::uint64_t>(means.table_bytes, 1), 1);
-    entries = std::min(entries, kMostGpuTableBytes / share / channels /
-                                    std::max(count_bytes, counts_bins ? 1 : sizeof(Moments)));
+    entries = std::min(
+        entries,
+        kMostGpuTableBytes / share / channels /
+            std::max(count_bytes, counts_bins ? 1 : sizeof(Moments) * std::popcount(origin.types)));
   }
   return {std::max<std::uint64_t>(entries, 1), entry_bytes(held), held};
 }
@@ -153,11 +160,8 @@ void Tile::gather_moments(Channel& channel, const Origin& origin, Cluster& clust
 void Tile::end_reading(const Origin& origin, Cluster* cluster) {
   const bool was_first = readings_++ == 0;
   if (entries_ == 0) return;
-  // All ranks must have the same channels. The alpha of opaque images is needed only beside others.
-  const std::vector<std::size_t> numbers = channels_in(origin);
-  std::erase_if(channels_,
-                [&](const auto& pair) { return std::ranges::count(numbers, pair.first) == 0; });
-  for (const std::size_t number : numbers) channels_[number];
+  // All ranks must have the same channels.
+  for (const std::size_t number : channels_in(origin, binnings_ != nullptr)) channels_[number];
   for (auto& [number, channel] : channels_) {
     for (const auto& [type, table] : channel.open_tables) table->flush();
     channel.open_tables.clear();

@@ -31,8 +31,8 @@ struct TileSize {
 /// their histograms, and any later ones find their percentiles.
 class Tile {
  public:
-  /// Says how many of `results` fit at once, if all inputs are like the one with this map.
-  static TileSize size_for(const Request& request, const TableMeans& means, const ValueMap& map,
+  /// Says how many of `results` fit at once, for values of these kinds.
+  static TileSize size_for(const Request& request, const TableMeans& means, const Origin& origin,
                            std::uint64_t results);
 
   /// Without `binnings`, it takes moments.

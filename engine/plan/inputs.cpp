@@ -182,13 +182,33 @@ class InputFinder {
           {.source = {path},
            .error = "it is a Zarr store, which has no bytes of its own for --raw"});
     }
-    members_.add_container({.source = {path}}, true);
+    const std::size_t jobs_before = plan_.jobs.size();
+    add_files_of_group(path, path.size() + 1);
+    const bool has_others = std::ranges::any_of(std::span(plan_.jobs).subspan(jobs_before),
+                                                [](const Job& job) { return !job.is_copied; });
+    plan_.batch = plan_.batch || has_others;
+    members_.add_container({.source = {path}, .mirrored_from = path.size() + 1}, !has_others);
+  }
+
+  /// A group may hold ordinary files beside its arrays, and those are found as in any folder.
+  void add_files_of_group(const std::string& store, std::size_t root_size) {
+    if (!io::is_zarr_group(store)) return;
+    io::FolderVisitor visitor = visitor_for(root_size);
+    visitor.on_file = [add = visitor.on_file](const std::string& path,
+                                              const io::FileStatus& status) {
+      if (!io::is_zarr_part(io::file_name_of(path))) add(path, status);
+    };
+    visitor.on_folder = [](const std::string& path) {
+      return !io::is_zarr_folder(path) || io::is_zarr_group(path);
+    };
+    io::walk_folder(store, visitor);
   }
 
   /// The chunks of a store are never inputs. An archive gets them with the store's hidden files.
   void add_found_store(const std::string& path, std::size_t root_size, io::FolderVisitor visitor) {
     const bool selects = !request_.selections.empty();
     const bool is_label = plan_.into_archive && !selects;
+    if (!plan_.into_archive) add_files_of_group(path, root_size);
     if (request_.containers && !request_.read.raw && !is_label &&
         members_.add_container({.source = {path}, .mirrored_from = root_size}, false)) {
       return;
@@ -205,31 +225,38 @@ class InputFinder {
     io::walk_folder(path, visitor);
   }
 
+  io::FolderVisitor visitor_for(std::size_t root_size) {
+    io::FolderVisitor visitor{
+        .on_error = [this](const std::string& path, const std::string& cause) {
+          plan_.jobs.push_back({.source = {path}, .error = cause});
+        }};
+    if (request_.output) visitor.excluded = io::status_of(*request_.output).id;
+    visitor.on_file = [this, root_size, excluded = visitor.excluded](const std::string& path,
+                                                                     const io::FileStatus& status) {
+      // An earlier run's archive is not copied into the new one.
+      if (plan_.into_archive && !request_.containers && status.kind == Kind::file &&
+          status.id == excluded) {
+        return;
+      }
+      add_found({.source = {path}, .mirrored_from = root_size, .status = status});
+    };
+    // A link can lead to originals that the user did not mean to replace.
+    if (request_.in_place)
+      visitor.on_link = [this](const std::string& path) { plan_.passed_over.push_back(path); };
+    return visitor;
+  }
+
   void add_folder(const std::string& folder) {
     plan_.batch = true;
     const std::size_t jobs_before = plan_.jobs.size();
     const std::size_t passed_before = plan_.passed_over.size();
     const std::size_t root_size = io::join_path(folder, "").size();
-    io::FolderVisitor visitor{.on_error = [&](const std::string& path, const std::string& cause) {
-      plan_.jobs.push_back({.source = {path}, .error = cause});
-    }};
-    if (request_.output) visitor.excluded = io::status_of(*request_.output).id;
-    visitor.on_file = [&](const std::string& path, const io::FileStatus& status) {
-      // An earlier run's archive is not copied into the new one.
-      if (plan_.into_archive && !request_.containers && status.kind == Kind::file &&
-          status.id == visitor.excluded) {
-        return;
-      }
-      add_found({.source = {path}, .mirrored_from = root_size, .status = status});
-    };
+    io::FolderVisitor visitor = visitor_for(root_size);
     visitor.on_folder = [&](const std::string& path) {
       if (!io::is_zarr_folder(path)) return true;
       add_found_store(path, root_size, visitor);
       return false;
     };
-    // A link can lead to originals that the user did not mean to replace.
-    if (request_.in_place)
-      visitor.on_link = [&](const std::string& path) { plan_.passed_over.push_back(path); };
     if (request_.containers) members_.list_ahead(files_in(folder, visitor.excluded));
     io::walk_folder(folder, visitor);
 

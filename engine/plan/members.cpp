@@ -72,11 +72,14 @@ std::optional<std::string> outermost_among(const std::set<std::string, std::less
 }
 
 /// As in a folder. Such names are mostly what macOS adds beside each file.
+bool is_hidden_path(const std::string& path) {
+  return std::ranges::any_of(io::split(path, '/'), [](const std::string& part) {
+    return part.starts_with('.') && part != "..";
+  });
+}
+
 bool is_hidden(const Job& member) {
-  return member.source.member->kind == MemberKind::file &&
-         std::ranges::any_of(io::split(own_path(member.source), '/'), [](const std::string& part) {
-           return part.starts_with('.') && part != "..";
-         });
+  return member.source.member->kind == MemberKind::file && is_hidden_path(own_path(member.source));
 }
 
 std::string ambiguity(const std::string& path, std::vector<std::string> names) {
@@ -194,8 +197,8 @@ void MemberFinder::open_stores(Listing& listing, const io::Source& source,
   for (Job& member : std::exchange(listing.members, {})) {
     const std::string path = own_path(member.source);
     const auto prefix = outermost_among(prefixes, path);
-    if (!prefix || copies) {
-      member.is_copied = prefix.has_value();
+    if (!prefix || copies || is_hidden_path(*prefix) || !io::is_zarr_part(io::file_name_of(path))) {
+      member.is_copied = prefix && copies;
       listing.members.push_back(std::move(member));
     } else if (listing.error.empty() && listed.insert(*prefix).second) {
       // A damaged archive gives no arrays, because lost chunks would pass for unwritten ones.
@@ -262,7 +265,8 @@ MemberFinder::Listing& MemberFinder::inner_listing(Listing& outer, std::size_t p
 }
 
 bool MemberFinder::opens_found(const Job& member) const {
-  if (request_.read.raw || !is_named_as_container(member) || is_hidden(member)) return false;
+  if (request_.read.raw || member.is_copied || !is_named_as_container(member) || is_hidden(member))
+    return false;
   const std::string& name = member.source.name;
   const bool selects = !request_.selections.empty();
   const bool is_selected = selects && any_path_of(member.source, [&](const std::string& path) {
@@ -298,7 +302,24 @@ std::vector<MemberFinder::Listing> MemberFinder::list_next(std::span<const Job> 
   return one;
 }
 
+/// A file of arrays beside pictures is a label, such as an embedding, and must not join their
+/// total.
+void MemberFinder::mark_labels(std::vector<Job>& members) const {
+  const auto is_picture = [](const Job& member) {
+    const io::Format* const format = presumed_format({}, member);
+    return format != nullptr && !format->array;
+  };
+  const bool wants_arrays = request_.command == Command::sum || request_.command == Command::info ||
+                            request_.require_finite || !request_.selections.empty();
+  if (wants_arrays || plan_.into_archive || std::ranges::none_of(members, is_picture)) return;
+  for (Job& member : members) {
+    if (is_named_as_container(member) && is_named_as_container_of_arrays(member.source.name))
+      member.is_copied = true;
+  }
+}
+
 void MemberFinder::open_containers(std::vector<Job> members, Found& found) const {
+  mark_labels(members);
   found.listed += members.size();
   std::vector<Listing> listings;
   for (std::size_t i = 0, next = 0; i < members.size() && found.listed <= io::kMostMembers; ++i) {

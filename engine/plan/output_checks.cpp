@@ -54,6 +54,7 @@ class OutputChecker {
           "{}: the output would replace the input {}; choose another, or use --in-place with gray",
           path, *input->second));
     }
+    if (io::is_zarr_part(io::file_name_of(resolved))) refuse_inside_store(path, resolved);
     if (const auto [first, is_new] = claimed_.try_emplace(resolved, source); !is_new) {
       throw UsageError(fmt::format("{}: both {} and {} would be written to it; nothing was written",
                                    path, first->second, source));
@@ -96,6 +97,19 @@ class OutputChecker {
   }
 
  private:
+  /// A Zarr store is an input that is a folder. A new chunk would change it as an old one does.
+  void refuse_inside_store(const std::string& path, const std::string& resolved) const {
+    for (std::string folder = io::folder_of(resolved); folder.size() > 1;
+         folder = io::folder_of(folder)) {
+      const io::FileStatus status = io::status_of(folder);
+      if (const auto input = inputs_.find(status.id);
+          status.kind == Kind::folder && input != inputs_.end())
+        throw UsageError(
+            fmt::format("{}: the output would be a part of the input {}; choose another", path,
+                        *input->second));
+    }
+  }
+
   std::map<io::FileId, const std::string*> inputs_;
   std::unordered_map<std::string, std::string_view> claimed_;
   std::set<std::string> folders_;

@@ -84,6 +84,7 @@ class MemberFinder {
   bool list(const std::string& path);
   Listing& inner_listing(Listing& outer, std::size_t place) const;
   [[nodiscard]] bool opens_found(const Job& member) const;
+  void mark_labels(std::vector<Job>& members) const;
   void open_containers(std::vector<Job> members, Found& found) const;
   bool add_from(Listing& listing, const std::string& name, const std::string& path);
   void add_named_member(Job job);

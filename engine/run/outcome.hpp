@@ -27,9 +27,12 @@ struct KeptAxis {
   /// The coordinate has a value for each index in the range. It is empty if the file has none.
   std::vector<Number> coordinate;
   DType coordinate_type = DType::i64;
-  std::string units;  ///< These are the coordinate's, with its calendar.
+  std::string units;        ///< These are the coordinate's, with its calendar.
+  bool has_labels = false;  ///< Its coordinate is text, which we do not read.
 
-  void fields(auto& archive) { archive(name, range, coordinate, coordinate_type, units); }
+  void fields(auto& archive) {
+    archive(name, range, coordinate, coordinate_type, units, has_labels);
+  }
 };
 
 /// The results of one input or of the total, in order, as the caller has described them.

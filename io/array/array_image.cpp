@@ -170,7 +170,7 @@ class ArrayImage final : public ImageReader {
  private:
   void take_shape(const ReadOptions& options, const ChooseIndices& choose) {
     const Shape& stored = array_.header().shape;
-    const std::vector<Indices> chosen = choose ? choose(stored) : std::vector<Indices>();
+    const std::vector<Indices> chosen = choose ? choose(array_.header()) : std::vector<Indices>();
     for (const std::uint64_t size : stored) axes_.push_back({size});
     for (std::size_t i = 0; i < chosen.size(); ++i) axes_[i].taken = chosen[i];
     // A single row or column is still an image, so its axis is not dropped.
@@ -186,12 +186,15 @@ class ArrayImage final : public ImageReader {
       shape.push_back(axis.taken.count);
     }
 
-    // A narrow crop of a stack must not turn its columns into channels.
+    // The axes of a NIfTI file are space and time, and a narrow crop of a stack must not turn its
+    // columns into channels.
+    const bool is_told = options.layout || options.pixel;
+    const bool lacks_colours = !is_told && !array_.header().axis_names.empty();
     const bool is_gray_stack =
-        choose && rank == 3 && kept[2]->size > 4 && !options.layout && !options.pixel;
+        choose && rank == 3 && !is_told && (kept[2]->size > 4 || lacks_colours);
     const bool has_channels = rank > 2 && !is_gray_stack;
     const std::uint64_t channels = has_channels ? shape[planar_ ? rank - 3 : rank - 1] : 1;
-    if (rank < 2 || rank > 4 || channels < 1 || channels > 4) {
+    if (rank < 2 || rank > 4 || channels < 1 || channels > 4 || (channels > 1 && lacks_colours)) {
       throw FileError(fmt::format(
           "the shape {} is not an image's: {}{}", to_string(shape),
           planar_ ? "--layout chw needs (C,H,W) or (N,C,H,W)"
@@ -213,13 +216,10 @@ class ArrayImage final : public ImageReader {
     }
     info_.channels = static_cast<int>(channels);
     info_.keeps_stack = is_gray_stack;
-    const auto suits_colour = [](std::uint64_t count) { return count == 3 || count == 4; };
-    if (is_gray_stack && (suits_colour(shape[2]) || suits_colour(kept[0]->size))) {
-      info_.lose(Loss::colour,
-                 fmt::format("it is taken for a stack of gray images; --layout {} takes it for one "
-                             "colour image",
-                             suits_colour(shape[2]) ? "hwc" : "chw"));
-    }
+    if (is_gray_stack && !lacks_colours && (shape[2] == 3 || shape[2] == 4))
+      info_.lose(
+          Loss::colour,
+          "it is taken for a stack of gray images; --layout hwc takes it for one colour image");
     has_header_ = true;
     is_fortran_ = array_.header().fortran_order;
     if (is_fortran_) std::ranges::reverse(axes_);

@@ -10,7 +10,7 @@
 namespace grayhound::io {
 
 /// Gives the indices to take of each axis of an array.
-using ChooseIndices = std::function<std::vector<Indices>(const Shape&)>;
+using ChooseIndices = std::function<std::vector<Indices>(const ArrayHeader&)>;
 
 /// Reads an array as an image, or as a stack of them. An array that is not `described` by a header
 /// is raw data. Only a caller that gives `choose` gets (N,H,W) as a stack of gray images, because

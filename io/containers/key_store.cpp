@@ -19,6 +19,13 @@ void require_at_most(const std::string& key, std::uint64_t size, std::uint64_t m
   if (size > most) throw FileError(fmt::format("{} is damaged: it is too large", key));
 }
 
+/// Calls `visit` with a key, and then with each folder that it lies in.
+void for_each_level(const std::string& key, const auto& visit) {
+  for (std::size_t end = key.size(); end != std::string::npos && end > 0;
+       end = key.rfind('/', end - 1))
+    visit(key.substr(0, end));
+}
+
 class FolderStore final : public KeyStore {
  public:
   explicit FolderStore(std::string path) : path_(std::move(path)) {}
@@ -40,8 +47,12 @@ class FolderStore final : public KeyStore {
     if (!file) {
       if (errno != ENOENT) throw_errno("cannot open " + key);
       // Data that git-annex has not fetched must not pass for chunks that were never written.
-      if (struct stat link{}; ::lstat(path.c_str(), &link) == 0)
-        throw FileError(key + " is a link that leads nowhere");
+      for_each_level(key, [&](const std::string& level) {
+        const std::string place = join_path(path_, level);
+        if (struct stat link{}; ::lstat(place.c_str(), &link) == 0 && S_ISLNK(link.st_mode) &&
+                                status_of(place).kind == FileStatus::Kind::missing)
+          throw FileError(level + " is a link that leads nowhere");
+      });
       return std::nullopt;
     }
     const FileStatus status = status_of(file.get());
@@ -148,7 +159,14 @@ class ArchiveStore final : public KeyStore {
 
   [[nodiscard]] const Member* member_at(const std::string& key) const {
     const auto found = index_->find(key);
-    if (found == index_->end()) return nullptr;
+    if (found == index_->end()) {
+      // Folders are not in the index, so this finds a link that stands for one.
+      for_each_level(key, [&](const std::string& level) {
+        if (index_->contains(level))
+          throw FileError(level + " is a link or a file, and not a folder");
+      });
+      return nullptr;
+    }
     const Member& member = found->second;
     if (member.kind != Member::Kind::file) throw FileError(key + " is not a file");
     if (!member.error.empty()) throw FileError(fmt::format("{}: {}", key, member.error));

@@ -15,6 +15,13 @@ void apply_packing(Variable& variable) {
   for (const char* const name : {"_FillValue", "missing_value"}) {
     for (const Number fill : variable.attributes[name].numbers) header.fills.push_back(fill);
   }
+  // xarray writes a missing date or duration as NumPy's NaT, and declares no fill value for it.
+  const std::string unit = split(variable.text("units"), ' ').front();
+  const bool is_time =
+      unit == "days" || unit == "hours" || unit == "minutes" || unit.ends_with("seconds");
+  constexpr Number kNotATime = -0x1p63L;
+  if (header.type == DType::i64 && is_time && std::ranges::count(header.fills, kNotATime) == 0)
+    header.fills.push_back(kNotATime);
   // NetCDF 3 has no unsigned types.
   if (lower_case(variable.text("_Unsigned")) != "true" || !is_signed_integer(header.type)) return;
   header.type = with_sign(header.type, false);
@@ -58,7 +65,9 @@ void describe_axes(std::vector<Variable>& variables, const MemberList& members) 
     std::shared_ptr<const Member> coordinate;
   };
   std::map<std::string_view, Vector> vectors;
+  std::set<std::string_view> labels;
   for (const Variable& variable : variables) {
+    if (variable.member.kind == Member::Kind::other) labels.insert(variable.name);
     if (variable.member.kind != Member::Kind::other && variable.array.header.shape.size() == 1)
       vectors[variable.name] = {&variable};
   }
@@ -67,6 +76,7 @@ void describe_axes(std::vector<Variable>& variables, const MemberList& members) 
       const auto& [name, path] = variable.axes[axis];
       Dimension& dimension = variable.array.dimensions.emplace_back();
       dimension.name = name.empty() ? path.substr(path.rfind('/') + 1) : name;
+      dimension.has_labels = labels.contains(path);
       const auto found = vectors.find(path);
       if (found == vectors.end()) continue;
       auto& [vector, coordinate] = found->second;

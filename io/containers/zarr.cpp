@@ -268,6 +268,18 @@ bool is_zarr_folder(const std::string& path) {
   return has_file(path, "zarr.json") || has_file(path, ".zarray") || has_file(path, ".zgroup");
 }
 
+bool is_zarr_group(const std::string& path) try {
+  const auto node = read_zarr_node(*KeyStore::open(ContainerFile::get(Source{path})), "");
+  return node && node->is_group;
+} catch (const FileError&) {
+  // Whoever opens the store meets the same error.
+  return false;
+}
+
+bool is_zarr_part(std::string_view file_name) {
+  return is_chunk_name(file_name) || file_name == "zarr.json" || file_name.starts_with(".z");
+}
+
 bool is_in_zarr_array(const std::string& path) {
   const std::string name = file_name_of(path);
   if (name == "zarr.json") return true;

@@ -12,8 +12,12 @@ namespace grayhound::io {
 
 extern const Container kZarr;
 
-/// Whether a folder is a Zarr group or array. The files in such a folder are no inputs themselves.
+/// Whether a folder is a Zarr group or array.
 bool is_zarr_folder(const std::string& path);
+bool is_zarr_group(const std::string& path);
+
+/// Whether a file of this name inside a store is a part of the store, and so no input by itself.
+bool is_zarr_part(std::string_view file_name);
 
 /// Whether a file or folder is a chunk, or a folder of chunks, by its name and what lies above it.
 bool is_in_zarr_array(const std::string& path);

@@ -306,6 +306,8 @@ def test_alpha_counts_as_opaque_beside_images_that_have_it():
     Image.new("LA", (2, 1), (200, 7)).save("b.png")
     table = rows("hist", "a.png", "b.png", "--channels", "--axis", "page,y", "--bins", 2)
     assert table[1] == {"x": "0", "bin": "1", "r": "1", "g": "1", "b": "1", "a": "1"}
+    table = rows("hist", "a.png", "b.png", "--channels", "--axis", "y,x", "--bins", 1, "--per-file")
+    assert [row["a"] for row in table] == ["2", "2"]
 
 
 @not_sanitized
@@ -389,6 +391,43 @@ def test_many_rows_wait_in_a_temporary_file():
 def test_refusals(arguments, saying, code):
     np.save("a.npy", np.ones((3, 4)))
     refused(*arguments.split(), saying=saying, code=code)
+
+
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC", "zarr"])
+def test_stations_of_several_files_are_not_added_unseen(form):
+    for name, stations in {"a": ["A", "B"], "b": ["B", "A"]}.items():
+        data = xarray.Dataset({"v": (("t", "st"), [[1.0, 100]])}, {"st": stations})
+        data.to_zarr(name, zarr_format=2, consolidated=False) if form == "zarr" else data.to_netcdf(
+            name, format=form
+        )
+    assert [row["sum"] for row in rows("sum", "a/v", "--axis", "t")] == ["1", "100"]
+    assert "st is text" in run("sum", "a/v", "b/v", "--axis", "t", code=1).err
+
+
+def test_a_page_that_is_left_out_may_have_any_size():
+    for size in (8, 4):
+        tifffile.imwrite("a.tif", np.full((size, 3), size, "u1"), append=True)
+    assert [row["sum"] for row in rows("sum", "a.tif", "--slice", "page=1", "--axis", "x")] == [
+        "12"
+    ] * 4
+    assert run("sum", "a.tif", "--slice", "page=0,y=6").out == "24\n"
+    assert "--slice page=N" in run("sum", "a.tif", "--axis", "x", code=1).err
+
+
+def test_a_slice_of_an_empty_array_in_a_stream():
+    np.savez_compressed("a.npz", v=np.zeros((3, 0)))
+    assert run("sum", "a.npz", "--slice", "1").out == "0\n"
+
+
+def test_a_stack_keeps_only_the_axes_that_its_files_share():
+    for name, start, order in [("a", 2000, "xy"), ("b", 2001, "xy"), ("c", 2000, "yx")]:
+        days = np.array([f"{start}-01-01", f"{start}-01-02"], "M8[ns]")
+        values = ("time", *order), np.ones((2, 2, 2))
+        xarray.Dataset({"v": values}, {"time": days}).to_netcdf(f"{name}.nc")
+    assert "time" in arrays("sum", "a.nc", "c.nc", "--axis", "x,y", "--per-file")
+    assert "time" not in arrays("sum", "a.nc", "b.nc", "--axis", "x,y", "--per-file")
+    result = run("sum", "a.nc", "c.nc", "--axis", "time", "--per-file", "-o", "s.npy", code=1)
+    assert "other axes" in result.err
 
 
 def test_a_stack_never_lacks_a_file_unseen():

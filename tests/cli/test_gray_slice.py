@@ -261,7 +261,8 @@ def test_a_stack_of_gray_images():
     assert "--layout hwc" in run("gray", "a.npy", "--slice", "...,:3", "-o", "b.npy").err
     assert_same(np.load("b.npy"), stack[..., :3])
     assert_same(gray("a.npy", "--slice", "...,:3", "--layout", "hwc"), luma(stack[..., :3]))
-    assert "--layout chw" in run("gray", write("c.npy", npy(stack[:3])), "-o", "b.npy").err
+    refused("gray", write("c.npy", npy(stack[:3])), "--in-place", saying="--layout chw")
+    assert_same(gray("c.npy", "--slice", "page=:"), stack[:3])
     refused("stats", "a.npy", "--channels", saying="not an image's")
 
 

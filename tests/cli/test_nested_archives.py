@@ -262,3 +262,12 @@ def test_a_shuffled_list_takes_few_passes(shape):
     assert passes < (12 if shape == "nested" else 6) and not tree("scratch")
     if shape == "one":
         assert sums_in("--files-from=list", env={"TMPDIR": "absent"}) == expected
+
+
+def test_arrays_beside_pictures_are_labels():
+    write(
+        "a.tar",
+        archive_of("tar", {"0.png": encoded(noise(3, 4), "PNG"), "0.npz": npz(a=np.ones(5))}),
+    )
+    assert run("stats", "a.tar", "--json").lines[0]["count"] == 12
+    assert run("stats", "a.tar", "--select", "*.npz", "--json").lines[0]["count"] == 5

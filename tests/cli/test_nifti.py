@@ -102,3 +102,11 @@ def test_what_is_not_read():
     ):
         write("bad.nii", data[:at] + field + data[at + len(field) :])
         refused("sum", "bad.nii", saying=f"invalid {name}")
+
+
+def test_gray_takes_planes_by_name_and_no_axis_for_colours():
+    values = np.arange(144, dtype="u1").reshape(6, 8, 3)
+    nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), "a.nii")
+    for options, expected in [("x=2", values[2]), ("z=1,x=1:3", values[1:3, :, 1]), (":", values)]:
+        run("gray", "a.nii", "--slice", options, "-o", "b.npy")
+        np.testing.assert_array_equal(np.load("b.npy"), expected)

@@ -307,3 +307,41 @@ def test_lost_data_does_not_pass_for_unwritten_chunks():
     result = run("sum", "c.zarr")
     assert result.out == f"{total}\n" and "1 other file passed over" in result.err
     assert "c.zarr/y: " in run("sum", "c.zarr", "--require-finite", code=1).err
+
+
+def test_chunks_behind_a_link_are_never_taken_for_unwritten_ones():
+    total = make("a.zarr").sum()
+    shutil.move("a.zarr/c/1", "elsewhere")
+    Path("a.zarr/c/1").symlink_to("../../elsewhere")
+    assert int(run("sum", "a.zarr").out) == total
+    shutil.make_archive("a", "tar", base_dir="a.zarr")
+    refused("sum", "a.tar", saying="c/1 is a link")
+    shutil.rmtree("elsewhere")
+    refused("sum", "a.zarr", saying="c/1 is a link that leads nowhere")
+
+
+@both_versions
+@pytest.mark.parametrize("source", ["in", "in/g.zarr", "in.tar"])
+def test_a_group_hides_no_other_file(version, source):
+    zarr.open_group("in/g.zarr", zarr_format=version)
+    make("in/g.zarr/v", version=version)
+    write("in/g.zarr/extra/bad.npy", npy(np.array([np.nan])))
+    shutil.copytree("in/g.zarr/v", "in/.trash/v")
+    shutil.make_archive("in", "tar", "in")
+    found = rows(source, "--require-finite", code=1)
+    assert sorted(Path(name).name for name in found) == ["bad.npy", "v"]
+
+
+def test_no_output_becomes_a_part_of_its_input():
+    make("a.zarr")
+    for name in ("zarr.json", "c/1/1/1", "c/0/0/0"):
+        refused("sum", "a.zarr", "-o", f"a.zarr/{name}", saying="a part of the input", code=2)
+
+
+@both_versions
+def test_not_a_time_is_missing(version):
+    days = np.array(["2000-01-01", "NaT", "2000-01-04"], "M8[ns]")
+    xarray.Dataset({"t": ("x", days), "d": ("x", days - days[0])}).to_zarr(
+        "a.zarr", zarr_format=version
+    )
+    assert [(row["count"], row["sum"]) for row in rows("a.zarr").values()] == [(2, 3)] * 2
