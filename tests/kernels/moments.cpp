@@ -142,7 +142,7 @@ TEST_CASE("selection finds what sorting finds", "[kernels]") {
         std::ranges::sort(sorted);
         for (std::size_t i = 0; i < percents.size() && !sorted.empty(); ++i) {
           const double place = static_cast<double>(sorted.size() - 1) * (percents[i] / 100);
-          const auto found = static_cast<double>(selection.percentile(channel, i));
+          const auto found = static_cast<double>(selection.percentiles(channel)[i]);
           CAPTURE(name_of(type), pixels, channel, percents[i]);
           CHECK(found >= static_cast<double>(sorted[static_cast<std::size_t>(std::floor(place))]));
           CHECK(found <= static_cast<double>(sorted[static_cast<std::size_t>(std::ceil(place))]));
