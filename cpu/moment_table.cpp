@@ -3,7 +3,6 @@
 // time step of a map. Such values first wait in a Stash, from which dozens are added at once.
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "cpu/kernels.hpp"
 #include "cpu/stash.hpp"
@@ -73,7 +72,7 @@ class PackedLimbs {
 
   static void read_plain(std::string_view& bytes, auto& value) {
     if (bytes.size() < sizeof value) throw std::runtime_error("a table's bytes end early");
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     bytes.remove_prefix(sizeof value);
   }
 

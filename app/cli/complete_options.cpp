@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "app/cli/parse.hpp"
@@ -64,7 +65,7 @@ void complete_columns(Options& o) {
       continue;
     }
     const auto percent = parse_number<double>(std::string_view(name).substr(1));
-    if (name[0] != 'p' || !percent || !(*percent >= 0 && *percent <= 100)) {
+    if (name[0] != 'p' || !percent || std::isnan(*percent) || *percent < 0 || *percent > 100) {
       throw UsageError(fmt::format("--columns {}: expected one of {}, or a percentile such as p50",
                                    name, io::joined(figures, ", ")));
     }

@@ -20,8 +20,8 @@ std::string text_at(const KeptAxis& axis, std::uint64_t place) {
 }
 
 std::vector<std::string> names_of(std::span<const KeptAxis> axes) {
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < axes.size(); ++i) names.push_back(column_name(axes, i));
+  std::vector<std::string> names(axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) names[i] = column_name(axes, i);
   return names;
 }
 

@@ -96,6 +96,7 @@ class StatsForm final : public Form {
     io::Shape shape;
     if (options_.channels) shape.push_back(io::channels_of(fixed_channels(all)).size());
     std::vector<ArrayColumn> columns;
+    columns.reserve(options_.columns.size());
     for (const StatsColumn& column : options_.columns)
       columns.push_back({column.name, array_type(column.figure), shape, options_.channels});
     return columns;

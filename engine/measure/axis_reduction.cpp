@@ -309,7 +309,7 @@ void AxisReduction::describe_tile(const std::string* file, Sheet& sheet) {
   IndexSpace entries;
   for (std::size_t i = 0; i < plan_.axes.size(); ++i)
     entries.append({places_.extent[i], entry_strides_[i]});
-  const std::size_t per_task =
+  const auto per_task =
       divide_up<std::size_t>(kCellsPerTask, measurement_.binnings != nullptr ? request_.bins : 8);
   // A few tasks for each thread keep all of them busy, and little text in memory.
   const std::size_t per_round = per_task * 4 * means_.runtime.threads;

@@ -27,9 +27,10 @@ void add_up(Cluster* cluster, std::span<std::uint64_t> numbers) {
 std::vector<std::size_t> channels_in(Origin origin, bool counts_bins) {
   if (counts_bins && origin.colours > 0) origin.colours = 4;
   if (origin.colours + origin.bands == 0) return {0};
-  std::vector<std::size_t> numbers;
-  for (std::size_t i = 0; i < origin.colours; ++i) numbers.push_back(i);
-  for (std::size_t i = 0; i < origin.bands; ++i) numbers.push_back(Origin::kFirstBand + i);
+  std::vector<std::size_t> numbers(origin.colours + origin.bands);
+  for (std::size_t i = 0; i < origin.colours; ++i) numbers[i] = i;
+  for (std::size_t i = 0; i < origin.bands; ++i)
+    numbers[origin.colours + i] = Origin::kFirstBand + i;
   return numbers;
 }
 
@@ -141,7 +142,7 @@ void Tile::gather_moments(Channel& channel, const Origin& origin, Cluster& clust
   for (std::size_t i = 0; i < kDTypes; ++i) {
     if (!origin.has(static_cast<DType>(i))) continue;
     cpu::MomentTable& table = moments_of(channel, static_cast<DType>(i));
-    const std::size_t most = divide_up<std::size_t>(kEntriesAtOnce, cluster.size);
+    const auto most = divide_up<std::size_t>(kEntriesAtOnce, cluster.size);
     for (std::size_t first = 0; first < entries_; first += most) {
       const std::size_t end = std::min(first + most, entries_);
       std::string own;
