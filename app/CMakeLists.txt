@@ -44,7 +44,7 @@ grayhound_generate(fish grayhound.fish fish/vendor_completions.d)
 
 # All that is installed, without the tests.
 add_custom_target(product)
-add_dependencies(product grayhound grayhound_man grayhound_bash grayhound_zsh grayhound_fish)
+add_dependencies(product grayhound grayhound_library grayhound_man grayhound_bash grayhound_zsh grayhound_fish)
 if(TARGET grayhound-mpi)
   add_dependencies(product grayhound-mpi)
 endif()

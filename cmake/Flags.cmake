@@ -4,7 +4,10 @@ configure_file(include/grayhound/version.hpp.in include/grayhound/version.hpp)
 # For code with no hot loop in it.
 set(GRAYHOUND_QUICK_BUILD -O1)
 if(GRAYHOUND_SANITIZE)
-  set(GRAYHOUND_QUICK_BUILD -O0)
+  # Without optimisation, UBSan's tables are twice as large, and ASan goes through them at every start.
+  if(NOT GRAYHOUND_SANITIZE MATCHES "address")
+    set(GRAYHOUND_QUICK_BUILD -O0)
+  endif()
   add_compile_options(-fsanitize=${GRAYHOUND_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GRAYHOUND_SANITIZE})
   # An index past the end of a span often stays within its buffer, where no sanitizer sees it.

@@ -1,6 +1,13 @@
+# The program links only this part of the library, so that its first build need not wait for the rest.
+set(_base $<TARGET_OBJECTS:grayhound_core> $<TARGET_OBJECTS:grayhound_cpu>
+  $<TARGET_OBJECTS:grayhound_kernels> $<TARGET_OBJECTS:grayhound_threads>)
+add_library(grayhound_base STATIC EXCLUDE_FROM_ALL ${_base})
+set_target_properties(grayhound_base PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(grayhound_base INTERFACE Threads::Threads $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
+
 # grayhound::grayhound: the kernels and their public headers, with no codec or command line.
-add_library(grayhound_library STATIC $<TARGET_OBJECTS:grayhound_core> $<TARGET_OBJECTS:grayhound_cpu>
-  $<TARGET_OBJECTS:grayhound_kernels> $<TARGET_OBJECTS:grayhound_arrays>)
+add_library(grayhound_library STATIC ${_base}
+  $<TARGET_OBJECTS:grayhound_array_kernels> $<TARGET_OBJECTS:grayhound_arrays>)
 add_library(grayhound::grayhound ALIAS grayhound_library)
 set_target_properties(grayhound_library PROPERTIES
   OUTPUT_NAME grayhound EXPORT_NAME grayhound LINKER_LANGUAGE CXX)

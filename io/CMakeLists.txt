@@ -9,7 +9,7 @@ add_library(grayhound_io STATIC ${sources})
 grayhound_configure(grayhound_io)
 # These two compile a library, whose macros must not reach the other sources.
 grayhound_unity(grayhound_io fmt_library.cpp report/raster.cpp)
-target_link_libraries(grayhound_io PUBLIC grayhound_library PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
+target_link_libraries(grayhound_io PUBLIC grayhound_base PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
 target_include_directories(grayhound_io SYSTEM PUBLIC ${GRAYHOUND_FMT_INCLUDE})
 set_source_files_properties(report/raster.cpp PROPERTIES
   COMPILE_DEFINITIONS GRAYHOUND_FONT_FILE="${GRAYHOUND_FONT}")

@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 find_program(GRAYHOUND_PYTHON python3 REQUIRED)
 
 # The tests' own code need not be fast, and builds in half the time at this level.
-add_compile_options(${GRAYHOUND_QUICK_BUILD})
+add_compile_options(${GRAYHOUND_QUICK_BUILD} $<$<BOOL:${GRAYHOUND_SANITIZE}>:-O0>)
 
 # The JPEG kernels on the CPU, which are too slow without optimisation.
 add_library(grayhound_host_queue STATIC support/host_queue.cpp)
@@ -16,7 +16,7 @@ if(NOT GRAYHOUND_HAVE_CUDA)
 endif()
 grayhound_executable(grayhound-tests ${sources} support/devices.cpp support/gpu_check.cpp fuzz/targets.cpp)
 grayhound_unity(grayhound-tests)
-target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_engine grayhound_gpu grayhound_host_queue Catch2::Catch2WithMain)
+target_link_libraries(grayhound-tests PRIVATE grayhound_app grayhound_engine grayhound_gpu grayhound_host_queue grayhound_library Catch2::Catch2WithMain)
 target_include_directories(grayhound-tests SYSTEM PRIVATE ${GRAYHOUND_OPENCV_INCLUDE})
 target_link_libraries(grayhound-tests PRIVATE ${GRAYHOUND_OPENCV_imgproc} ${GRAYHOUND_OPENCV_core})
 target_compile_definitions(grayhound-tests PRIVATE GRAYHOUND_HAVE_CUDA=$<BOOL:${GRAYHOUND_HAVE_CUDA}>)
