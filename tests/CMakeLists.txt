@@ -1,8 +1,12 @@
 find_package(Catch2 REQUIRED)
 find_program(GRAYHOUND_PYTHON python3 REQUIRED)
 
-# The tests' own code need not be fast, and builds in half the time at this level.
-add_compile_options(${GRAYHOUND_QUICK_BUILD} $<$<BOOL:${GRAYHOUND_SANITIZE}>:-O0>)
+# The tests' own code need not be fast, and builds in half the time at these levels.
+if(GRAYHOUND_SANITIZE)
+  add_compile_options(-O0)
+else()
+  add_compile_options(${GRAYHOUND_QUICK_BUILD})
+endif()
 
 # The JPEG kernels on the CPU, which are too slow without optimisation.
 add_library(grayhound_host_queue STATIC support/host_queue.cpp)
