@@ -39,10 +39,6 @@ io::Shape sizes_of(std::span<const KeptAxis> axes) {
   return shape;
 }
 
-std::uint64_t elements_in(const io::Shape& shape) {
-  return io::ArrayHeader{.shape = shape}.elements();
-}
-
 }  // namespace
 
 std::string text_of(Number value, bool is_integer) {
@@ -138,7 +134,7 @@ void ArrayFile::write_npz() {
   const auto start = [&](const std::string& name, DType type, const io::Shape& shape) {
     const io::ByteVector header = io::make_npy_header(type, shape);
     // A fixed time gives the same bytes in every run.
-    zip->start(name + ".npy", header.size() + elements_in(shape) * size_of(type), {});
+    zip->start(name + ".npy", header.size() + io::volume_of(shape) * size_of(type), {});
     zip->write(header);
   };
   const auto write_list = [&](const std::string& name, DType type, const auto& values) {
@@ -177,7 +173,7 @@ void ArrayFile::write_tiff() {
     image.channels = static_cast<int>(shape.back());
     shape.pop_back();
   }
-  if (shape.size() > 3 || elements_in(whole) == 0) {
+  if (shape.size() > 3 || io::volume_of(whole) == 0) {
     throw FileError(fmt::format("a TIFF cannot hold results of the shape {}; write .npy",
                                 io::to_string(whole)));
   }

@@ -15,10 +15,6 @@ namespace {
 // One task describes results until it has covered this many slots or columns.
 constexpr std::size_t kCellsPerTask = 8192;
 
-std::uint64_t product_of(const io::Shape& shape) {
-  return io::ArrayHeader{.shape = shape}.elements();
-}
-
 void read_coordinate(const Job& job, std::size_t number, KeptAxis& axis) {
   const auto& member = job.source.member;
   if (!member || !member->array || number >= member->array->dimensions.size()) return;
@@ -246,7 +242,7 @@ void AxisReduction::settle(const Job& job, const Geometry& geometry, const Origi
                           stored.is_reversed != (choice.ranges[stored.axis].step < 0)});
   }
   for (const KeptAxis& axis : plan.axes) plan.tile_shape.push_back(axis.range.count);
-  const TileSize size = Tile::size_for(request_, means_, origin, product_of(plan.tile_shape));
+  const TileSize size = Tile::size_for(request_, means_, origin, io::volume_of(plan.tile_shape));
   std::uint64_t room = size.entries;
   for (std::size_t i = plan.axes.size(); i-- > 0;) {
     const std::uint64_t count = std::max<std::uint64_t>(plan.axes[i].range.count, 1);
@@ -255,7 +251,7 @@ void AxisReduction::settle(const Job& job, const Geometry& geometry, const Origi
     room /= count;
   }
   plan.held = size.held;
-  plan.tile_bytes = product_of(plan.tile_shape) * size.entry_bytes;
+  plan.tile_bytes = io::volume_of(plan.tile_shape) * size.entry_bytes;
   plan_ = std::move(plan);
   start_tile(io::Shape(plan_.axes.size()));
 }
@@ -291,8 +287,8 @@ void AxisReduction::start_tile(io::Shape start) {
 }
 
 bool AxisReduction::start_next_tile() {
-  if (product_of(places_.extent) == 0) return false;
-  first_result_ += product_of(places_.extent);
+  if (io::volume_of(places_.extent) == 0) return false;
+  first_result_ += io::volume_of(places_.extent);
   io::Shape start = places_.start;
   for (std::size_t i = start.size(); i-- > 0; start[i] = 0) {
     start[i] += places_.extent[i];
@@ -304,7 +300,7 @@ bool AxisReduction::start_next_tile() {
 }
 
 void AxisReduction::describe_tile(const std::string* file, Sheet& sheet) {
-  const std::uint64_t results = product_of(places_.extent);
+  const std::uint64_t results = io::volume_of(places_.extent);
   if (results == 0) return;
   IndexSpace entries;
   for (std::size_t i = 0; i < plan_.axes.size(); ++i)

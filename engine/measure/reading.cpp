@@ -50,8 +50,7 @@ class InputReader {
     Geometry geometry = Geometry::of(array, job_.source, format.headerless);
     std::optional<std::uint64_t> page_items;
     if (!header.shape.empty()) {
-      page_items =
-          io::ArrayHeader{.shape = {header.shape.begin() + 1, header.shape.end()}}.elements();
+      page_items = io::volume_of(std::span(header.shape).subspan(1));
       const bool is_transposed = header.fortran_order && page_items > 1 && header.shape[0] > 1;
       geometry.has_scattered_pages = is_transposed || chunks.chunked != nullptr;
     }

@@ -1,7 +1,6 @@
 #include "engine/measure/region.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/orientation.hpp"
 #include "cpu/kernels.hpp"
@@ -11,10 +10,6 @@ namespace {
 
 // A contiguous array is read in slabs of up to this size, which stay in a core's cache.
 constexpr std::uint64_t kSlabBytes = std::uint64_t{512} << 10U;
-
-std::uint64_t items_in(const io::Shape& extent) {
-  return std::accumulate(extent.begin(), extent.end(), std::uint64_t{1}, io::checked_product);
-}
 
 /// Gives the first place of an ascending range whose index is at least `index`.
 std::uint64_t place_from(const AxisRange& range, std::uint64_t index) {
@@ -124,7 +119,7 @@ void Region::visit_box(const io::Box& box, const std::byte* data, std::size_t it
                        Worker& worker, Backend& backend, const Visit& visit) const {
   io::Box places;
   IndexSpace items;
-  std::uint64_t stride = items_in(box.extent) * item_bytes;
+  std::uint64_t stride = io::volume_of(box.extent) * item_bytes;
   for (std::size_t i = 0; i < spans_.size(); ++i) {
     const AxisRange& range = spans_[i].range;
     const std::uint64_t first = place_from(range, box.start[i]);
@@ -171,7 +166,7 @@ class Region::Grid {
     }
   }
 
-  [[nodiscard]] std::uint64_t size() const { return items_in(counts_); }
+  [[nodiscard]] std::uint64_t size() const { return io::volume_of(counts_); }
 
   [[nodiscard]] std::uint64_t most_items() const {
     std::uint64_t items = 1;
@@ -213,7 +208,7 @@ Tally Region::run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const
       for (std::uint64_t done = 0; done < chunk.count;) {
         const io::Box box = box_at(chunk.first + done, chunk.count - done);
         visit_box(box, chunk.data + done * item_bytes, item_bytes, worker, backend, visit);
-        done += items_in(box.extent);
+        done += io::volume_of(box.extent);
       }
       return nullptr;
     };
@@ -240,7 +235,7 @@ Tally Region::run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const
     chunks.read_box = [this, &chunks](const io::Box& box, std::byte* to) {
       std::uint64_t first = 0;
       for (std::size_t i = 0; i < spans_.size(); ++i) first = first * spans_[i].size + box.start[i];
-      chunks.read_at(first, to, items_in(box.extent));
+      chunks.read_at(first, to, io::volume_of(box.extent));
     };
   }
   // To run_chunks(), each cell is one item.

@@ -161,8 +161,8 @@ Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bo
 std::uint64_t working_bytes(const Chunks& array, std::uint64_t result_bytes) {
   std::uint64_t block_bytes = 0;
   if (array.chunked != nullptr)
-    block_bytes = io::checked_product(
-        io::ArrayHeader{.shape = array.chunked->block_shape()}.elements(), array.item_bytes);
+    block_bytes =
+        io::checked_product(io::volume_of(array.chunked->block_shape()), array.item_bytes);
   return kChunkCopies * counted(block_bytes) + kResultCopies * counted(result_bytes);
 }
 

@@ -81,9 +81,9 @@ std::string_view ArrayHeader::stored_name() const {
   return name_of(type);
 }
 
-std::uint64_t ArrayHeader::elements() const {
+std::uint64_t volume_of(std::span<const std::uint64_t> extents) {
   std::uint64_t count = 1;
-  for (const std::uint64_t extent : shape) count = checked_product(count, extent);
+  for (const std::uint64_t extent : extents) count = checked_product(count, extent);
   return count;
 }
 

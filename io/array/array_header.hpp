@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,9 @@
 namespace grayhound::io {
 
 using Shape = std::vector<std::uint64_t>;
+
+/// Gives the product of the extents. It throws FileError past 2^63.
+std::uint64_t volume_of(std::span<const std::uint64_t> extents);
 
 /// Floats of 8 bits, which are stored as u8. They are read as f16, or as f32 where that lacks the
 /// range.
@@ -47,7 +51,7 @@ struct ArrayHeader {
   }
   [[nodiscard]] std::string_view stored_name() const;
   /// Both throw FileError past 2^63.
-  [[nodiscard]] std::uint64_t elements() const;
+  [[nodiscard]] std::uint64_t elements() const { return volume_of(shape); }
   [[nodiscard]] std::uint64_t bytes() const { return checked_product(elements(), size_of(type)); }
   /// The fills as values, in the form of --skip-value's numbers.
   [[nodiscard]] std::vector<std::string> fill_values() const;

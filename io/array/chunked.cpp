@@ -4,7 +4,6 @@
 #include <cstring>
 #include <functional>
 #include <mutex>
-#include <numeric>
 
 namespace grayhound::io {
 namespace {
@@ -19,10 +18,6 @@ constexpr std::uint64_t kMostUnwrittenBytes = std::uint64_t{64} << 30U;
 constexpr std::uint64_t kMostUnwrittenChunks = 10'000'000;
 constexpr std::uint64_t kLeastSlabBytes = std::uint64_t{1} << 20U;
 constexpr std::uint64_t kMostSlabBytes = std::uint64_t{64} << 20U;
-
-std::uint64_t volume_of(Extents extents) {
-  return std::accumulate(extents.begin(), extents.end(), std::uint64_t{1}, checked_product);
-}
 
 Shape clipped(Shape part, const Shape& shape) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis)
