@@ -89,6 +89,9 @@ inline bool is_signed_integer(DType type) {
   return type == DType::i8 || type == DType::i16 || type == DType::i32 || type == DType::i64;
 }
 
+/// Whether a table can have an entry for each value of the type.
+inline bool is_narrow_integer(DType type) { return type <= DType::i16; }
+
 inline bool is_sample_type(DType type) {
   return type == DType::u8 || type == DType::u16 || type == DType::f32;
 }

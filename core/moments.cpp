@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/rounding.hpp"
 
@@ -45,13 +46,28 @@ void Moments::include(Number low, Number high) {
   greatest = std::max(greatest, high + 0);
 }
 
-void Moments::add(std::int32_t value, std::uint32_t count) {
+void Moments::add(double value, std::uint64_t count) {
   if (count == 0) return;
-  const std::int64_t total = std::int64_t{value} * count;
-  sum.add(total, 0);
-  sum.count += count;
-  squares.add(static_cast<__uint128_t>(__int128_t{total} * value), 0);
+  const auto signed_count = static_cast<std::int64_t>(count);
+  sum.count += signed_count;
+  if (!std::isfinite(value)) {
+    std::int64_t& kind = std::isnan(value) ? sum.nans
+                         : value > 0       ? sum.positive_infinities
+                                           : sum.negative_infinities;
+    kind += signed_count;
+    return;
+  }
   include(value, value);
+  const auto [mantissa, exponent] = decompose(value);
+  const __uint128_t total = static_cast<__uint128_t>(std::abs(mantissa)) * count;
+  // The total has up to 117 bits, and its pieces times the mantissa must fit into 128.
+  constexpr int kPieceBits = 60;
+  for (const int shift : {0, kPieceBits}) {
+    const auto piece = static_cast<std::int64_t>((total >> shift) % (1ULL << kPieceBits));
+    if (piece == 0) continue;
+    sum.add(mantissa < 0 ? -piece : piece, exponent + shift);
+    squares.add(static_cast<__uint128_t>(piece) * std::abs(mantissa), 2 * exponent + shift);
+  }
 }
 
 Moments& Moments::operator+=(const Moments& other) {

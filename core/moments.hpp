@@ -40,8 +40,8 @@ struct Moments {
 
   /// Widens the extremes. An empty range, whose `low` is the greater, changes nothing.
   void include(Number low, Number high);
-  /// Adds `count` elements of a small value.
-  void add(std::int32_t value, std::uint32_t count);
+  /// Adds `count` elements of one value. Call += at least once in 2^24 additions.
+  void add(double value, std::uint64_t count);
   Moments& operator+=(const Moments& other);
 };
 

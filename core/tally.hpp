@@ -19,6 +19,11 @@ struct Origin {
   /// The channels that were taken apart: 0, 3, or 4 with alpha, and then bands of other meanings.
   std::uint32_t colours = 0;
   std::uint32_t bands = 0;
+  /// Bit n is set if an image had integer samples of n bits, and bit 0 if one had floats.
+  std::uint64_t depths = 0;
+  bool has_arrays = false;
+  /// Some values were the levels of a picture, and not the image's own values.
+  bool has_levels = false;
 
   void add(DType type) { types |= 1U << static_cast<unsigned>(type); }
   [[nodiscard]] bool has(DType type) const {
@@ -35,6 +40,9 @@ struct Origin {
     types |= other.types;
     colours = std::max(colours, other.colours);
     bands = std::max(bands, other.bands);
+    depths |= other.depths;
+    has_arrays = has_arrays || other.has_arrays;
+    has_levels = has_levels || other.has_levels;
     return *this;
   }
 };
@@ -54,6 +62,7 @@ struct Tally {
   Accumulator sum;
   std::vector<Moments> moments;  ///< For each channel.
   Origin origin;
+  std::uint64_t left_out = 0;  ///< The number of values that the file declares missing.
 
   /// Grows `counts` to at least `size`.
   std::uint64_t* reserve_counts(std::size_t size) {
@@ -92,6 +101,7 @@ struct Tally {
     Moments* const own = reserve_moments(other.moments.size());
     for (std::size_t i = 0; i < other.moments.size(); ++i) own[i] += other.moments[i];
     origin += other.origin;
+    left_out += other.left_out;
     return *this;
   }
 };

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/layout.hpp"
+#include "core/packing.hpp"
 #include "core/reduction.hpp"
 #include "core/tally.hpp"
 
@@ -20,11 +21,21 @@ void gray_planes(const GraySpec& spec, const void* in, std::ptrdiff_t plane_byte
 /// Copies one channel of interleaved pixels.
 void gather(DType type, const void* data, std::size_t pixels, int channels, int channel, void* to);
 
-/// Sets the byte in `missing` to 1 for each pixel whose first `compared` channels all hold the same
-/// one of the fill values. A fill value of NaN stands for every NaN. Returns the number of bytes
-/// that are then 1.
-std::size_t mark_missing(std::span<const SumSpec> fills, const void* data, std::size_t pixels,
-                         int channels, int compared, std::uint8_t* missing);
+/// Sets the mark to 1 for each pixel whose first `compared` channels are all missing in one way.
+/// They then all hold the same fill, or are all NaN, or all lie outside the limits.
+void mark_missing(const MissingNumbers& missing, const void* data, std::size_t pixels, int channels,
+                  int compared, std::uint8_t* marks);
+
+std::size_t count_marks(const std::uint8_t* marks, std::size_t size);
+
+/// Copies the elements that are neither a fill nor outside the limits, and returns their number.
+/// NaNs are copied too. `to` has room for all.
+std::size_t copy_valid(const MissingNumbers& missing, const void* data, std::size_t elements,
+                       void* to);
+
+/// Writes the value of every `stride`th stored number, at the same stride.
+void unpack(const Packing& packing, DType type, const void* data, std::size_t count, int stride,
+            double* values);
 
 /// Copies the items whose byte in `missing` is 0, and returns their number. `to` has room for all.
 std::size_t copy_present(const void* data, std::size_t items, std::size_t item_bytes,

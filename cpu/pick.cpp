@@ -57,31 +57,48 @@ void gather(const std::byte* data, const IndexSpace& items, std::size_t item_byt
       });
 }
 
-std::size_t mark_missing(std::span<const SumSpec> fills, const void* data, std::size_t pixels,
-                         int channels, int compared, std::uint8_t* missing) {
-  for (const SumSpec& fill : fills) {
-    visit_dtype(fill.type, [&]<class T>(T) {
-      using Wide = Widened<T>;
-      const auto mark = [&](const auto& is_fill) {
-        mark_where(static_cast<const T*>(data), pixels, channels, compared, missing, is_fill);
-      };
-      if constexpr (std::is_integral_v<T>) {
-        mark([wanted = static_cast<T>(fill.skipped_integer)](T value) { return value == wanted; });
-      } else if (std::isnan(fill.skipped_float)) {
-        mark([](Wide value) { return std::isnan(value); });
-      } else if (const auto wanted = static_cast<Wide>(fill.skipped_float);
-                 wanted == fill.skipped_float) {
-        mark([wanted](Wide value) { return value == wanted; });
-      }
-    });
-  }
+void mark_missing(const MissingNumbers& missing, const void* data, std::size_t pixels, int channels,
+                  int compared, std::uint8_t* marks) {
+  visit_dtype(missing.type, [&]<class T>(T) {
+    using Wide = Widened<T>;
+    const auto mark = [&](const auto& is_missing) {
+      mark_where(static_cast<const T*>(data), pixels, channels, compared, marks, is_missing);
+    };
+    for (const Number fill : missing.fills)
+      mark([wanted = static_cast<Wide>(fill)](Wide value) { return value == wanted; });
+    if (missing.has_limits()) {
+      const auto [low, high] = missing.limits<Wide>();
+      mark([low, high](Wide value) { return (value < low) | (value > high); });
+    }
+    if constexpr (!std::is_integral_v<T>) {
+      if (missing.has_nan) mark([](Wide value) { return std::isnan(value); });
+    }
+  });
+}
+
+void unpack(const Packing& packing, DType type, const void* data, std::size_t count, int stride,
+            double* values) {
+  visit_dtype(type, [&]<class T>(T) {
+    const auto* const stored = static_cast<const T*>(data);
+    if (stride == 1 && packing.table.empty()) {
+      // The compiler vectorises this loop, but not the general one.
+      const double scale = packing.scale, offset = packing.offset;
+      for (std::size_t i = 0; i < count; ++i)
+        values[i] = static_cast<double>(widen(stored[i])) * scale + offset;
+      return;
+    }
+    for (std::size_t i = 0; i < count * stride; i += stride)
+      values[i] = packing.value_of(static_cast<double>(widen(stored[i])));
+  });
+}
+
+std::size_t count_marks(const std::uint8_t* marks, std::size_t size) {
   // Narrow partial sums vectorise far better than one of 64 bits.
   constexpr std::size_t kMostSummed = 1U << 15U;
   std::size_t marked = 0;
-  for (std::size_t first = 0; first < pixels; first += kMostSummed) {
+  for (std::size_t first = 0; first < size; first += kMostSummed) {
     std::uint16_t part = 0;
-    for (const std::uint8_t byte :
-         std::span(missing + first, std::min(kMostSummed, pixels - first)))
+    for (const std::uint8_t byte : std::span(marks + first, std::min(kMostSummed, size - first)))
       part += byte;
     marked += part;
   }

@@ -40,18 +40,6 @@ std::string list_of_axes(std::span<const Axis> axes) {
 
 }  // namespace
 
-std::vector<Axis> axes_of(const io::ArrayHeader& header, const io::Source& source) {
-  const io::StoredArray* const stored = source.member ? source.member->array.get() : nullptr;
-  std::vector<Axis> axes(header.shape.size());
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    axes[i].size = header.shape[i];
-    if (i < header.axis_names.size()) axes[i].name = header.axis_names[i];
-    if (stored != nullptr && i < stored->dimensions.size())
-      axes[i].name = stored->dimensions[i].name;
-  }
-  return axes;
-}
-
 std::size_t find_axis(std::span<const Axis> axes, const std::string& name_or_number) {
   const auto uses = std::ranges::count(axes, name_or_number, &Axis::name);
   if (uses > 1)
@@ -106,7 +94,7 @@ std::pair<Slice, Slice> Slice::split(const std::vector<std::string>& names) cons
   return {named, others};
 }
 
-AxisRange Slice::range_of(const Term& term, const Axis& axis, std::size_t number) {
+Indices Slice::range_of(const Term& term, const Axis& axis, std::size_t number) {
   const std::string name = axis.name.empty() ? std::to_string(number) : axis.name;
   const auto size = static_cast<std::int64_t>(axis.size);
   if (axis.size == kEndless &&
@@ -133,8 +121,8 @@ AxisRange Slice::range_of(const Term& term, const Axis& axis, std::size_t number
   return {static_cast<std::uint64_t>(start), count, count > 1 ? term.step : 1};
 }
 
-std::vector<AxisRange> Slice::ranges(std::span<const Axis> axes) const {
-  std::vector<AxisRange> ranges;
+std::vector<Indices> Slice::ranges(std::span<const Axis> axes) const {
+  std::vector<Indices> ranges;
   for (const Axis& axis : axes) ranges.push_back({.count = axis.size});
   const std::size_t given = std::ranges::count(terms_, false, &Term::is_ellipsis);
   if (!empty() && terms_[0].axis.empty() && given > axes.size())

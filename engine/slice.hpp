@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,32 +8,14 @@
 #include <utility>
 #include <vector>
 
-#include "io/source.hpp"
+#include "io/geometry.hpp"
 
 namespace grayhound::engine {
 
-/// The size of an axis whose end only a pipe's end will tell.
-inline constexpr std::uint64_t kEndless = std::numeric_limits<std::int64_t>::max();
-
-/// An axis of an array or an image.
-struct Axis {
-  std::string name;  ///< It is empty where the file names no dimensions.
-  std::uint64_t size = 0;
-};
-
-/// The indices that a slice takes of one axis: `first`, `first + step` and so on.
-struct AxisRange {
-  std::uint64_t first = 0;
-  std::uint64_t count = 0;
-  std::int64_t step = 1;
-  /// A single index was given, which removes the axis as it does in NumPy.
-  bool is_dropped = false;
-
-  [[nodiscard]] std::uint64_t at(std::uint64_t place) const { return first + place * step; }
-};
-
-/// Gives an array's axes, with the names that its format or its container has for them.
-std::vector<Axis> axes_of(const io::ArrayHeader& header, const io::Source& source);
+using io::Axis;
+using io::Geometry;
+using io::Indices;
+using io::kEndless;
 
 /// Finds an axis by its name, or by NumPy's number. Throws FileError if there is none.
 std::size_t find_axis(std::span<const Axis> axes, const std::string& name_or_number);
@@ -48,7 +29,7 @@ class Slice {
 
   [[nodiscard]] bool empty() const { return terms_.empty(); }
   /// Gives a range for each axis, by NumPy's rules. Throws FileError if the axes do not fit.
-  [[nodiscard]] std::vector<AxisRange> ranges(std::span<const Axis> axes) const;
+  [[nodiscard]] std::vector<Indices> ranges(std::span<const Axis> axes) const;
   /// Gives the terms that have one of these names, and then the other terms.
   [[nodiscard]] std::pair<Slice, Slice> split(const std::vector<std::string>& names) const;
 
@@ -62,7 +43,7 @@ class Slice {
   };
 
   static Term parse_term(const std::string& text);
-  static AxisRange range_of(const Term& term, const Axis& axis, std::size_t number);
+  static Indices range_of(const Term& term, const Axis& axis, std::size_t number);
 
   std::vector<Term> terms_;
 };

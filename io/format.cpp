@@ -1,5 +1,4 @@
 #include "io/format.hpp"
-#include "io/containers/zarr.hpp"
 
 #include <fmt/core.h>
 
@@ -7,6 +6,7 @@
 
 #include "io/array/array_reader.hpp"
 #include "io/array/nifti_header.hpp"
+#include "io/containers/zarr.hpp"
 #include "io/file/path.hpp"
 
 // The table of formats: each name is a Format that a file in io/formats/ defines. The first match
@@ -124,6 +124,12 @@ std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
                                 info.width, info.height));
   }
   return reader;
+}
+
+std::unique_ptr<Reader> open_reader(const Format& format, Input& input, const ReadOptions& options,
+                                    bool as_image) {
+  if (as_image || !format.array) return open_image(format, input, options);
+  return std::make_unique<ArrayReader>(input, options, !format.headerless);
 }
 
 }  // namespace grayhound::io

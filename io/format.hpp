@@ -93,6 +93,10 @@ const Format& identify(Input& input, const ReadOptions& options);
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
                                         const ReadOptions& options);
 
+/// Does the same, but an array stays an array unless it is wanted `as_image`.
+std::unique_ptr<Reader> open_reader(const Format& format, Input& input, const ReadOptions& options,
+                                    bool as_image);
+
 /// For a writer's table entry.
 template <class Writer>
 std::unique_ptr<ImageWriter> make_writer(Output& output, const WriteOptions& options) {

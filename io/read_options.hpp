@@ -32,6 +32,12 @@ struct ReadOptions {
   std::optional<std::uint64_t> memory;  ///< What --memory says.
   /// The colours are to be converted through the profile, for which inks must stay inks.
   bool to_srgb = false;
+  /// The bare numbers are wanted, so a palette is not applied. The engine then ignores the
+  /// packings.
+  bool stored = false;
+  /// The values will be measured, and not shown. A map then gives its classes, and not their
+  /// colours.
+  bool for_values = false;
   bool header_only = false;
   /// Look for bytes that belong to no part of the file, even where that takes time.
   bool takes_inventory = false;

@@ -107,6 +107,8 @@ void complete_options(Options& o) {
   refuse(o.luma && o.custom_weights, "give --luma or --weights, not both");
   refuse(o.channels && (o.luma || o.custom_weights),
          "--channels counts no gray, so --luma and --weights do not apply");
+  refuse(o.read.stored && (o.depth || o.alpha || o.read.to_srgb),
+         "--stored takes the bare numbers, so --depth, --alpha and --icc do not apply");
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
   if (o.adds_values()) o.read.default_dtype = DType::f32;
@@ -116,6 +118,7 @@ void complete_options(Options& o) {
   if (o.plot) o.reserved_outputs.emplace_back(*o.plot, "--plot");
   if (o.measures()) complete_results(o);
   o.read.takes_inventory = o.command == Command::gray;
+  o.read.for_values = o.measures();
   o.read.in_place = o.in_place;
   o.read.memory = o.memory;
   o.read.header_only = o.command == Command::info;

@@ -168,7 +168,7 @@ void ArrayFile::write_npz() {
 void ArrayFile::write_tiff() {
   const io::Shape whole = shape_of(0);
   io::Shape shape = whole;
-  io::ImageInfo image{.type = type_of(0)};
+  io::ImageInfo image{{.type = type_of(0)}};
   if (columns_[0].has_channels_last) {
     image.channels = static_cast<int>(shape.back());
     shape.pop_back();

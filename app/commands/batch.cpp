@@ -35,8 +35,8 @@ class Reporter {
     ++(outcome.status == Outcome::Status::done      ? totals.done
        : outcome.status == Outcome::Status::skipped ? totals.skipped
                                                     : totals.failed);
-    if (outcome.left_out > 0 && filled_files_++ == 0) first_filled_ = job.source.name;
-    left_out_ += outcome.left_out;
+    if (outcome.tally.left_out > 0 && filled_files_++ == 0) first_filled_ = job.source.name;
+    left_out_ += outcome.tally.left_out;
     on_gpu_ += outcome.decoded_on_gpu ? 1 : 0;
     if (print_) print_(job, outcome);
   }
@@ -62,7 +62,7 @@ class Reporter {
     }
     if (left_out_ > 0)
       say_of_files(first_filled_, filled_files_,
-                   io::counted(left_out_, "fill value") + " left out, as the file declares");
+                   io::counted(left_out_, "missing value") + " left out, as the file declares");
     for (const std::string& path : plan.passed_over)
       context_.console.say(Level::detail, path, "passed over");
     for (const std::string& path : texts_) context_.console.say(Level::detail, path, "passed over");
@@ -116,7 +116,8 @@ class Reporter {
       context_.console.say(Level::error, job.source.name, outcome.unchecked);
       ++totals.not_finite;
     }
-    Accumulator all = outcome.tally.sum;
+    Accumulator all = outcome.checked;
+    all += outcome.tally.sum;
     for (const Moments& channel : outcome.tally.moments) all += channel.sum;
     has_checked_values_ = has_checked_values_ || all.count + all.nans + all.infinities() > 0;
     if (all.nans + all.infinities() == 0) return;

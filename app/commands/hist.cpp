@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "app/commands/commands.hpp"
 #include "app/commands/report.hpp"
@@ -23,11 +22,11 @@ class HistForm final : public Form {
   }
 
   std::string header(const Origin& first, bool /*has_key*/) override {
-    return io::csv_header(fixed_channels(first), options_.edges);
+    return io::csv_header(fixed_channels(first), has_edges());
   }
 
   std::string rows(const RowKey& key, const Result& result) override {
-    if (!options_.json) return io::csv_rows(with_fixed_channels(result), options_.edges, key.csv());
+    if (!options_.json) return io::csv_rows(with_fixed_channels(result), has_edges(), key.csv());
     io::JsonObject object = key.json();
     io::add_histogram(object, histogram_of(result.counts(), result.origin));
     return object.line();
@@ -53,6 +52,11 @@ class HistForm final : public Form {
   }
 
  private:
+  /// Bins that the user did not ask to be fitted would mean nothing without their edges.
+  [[nodiscard]] bool has_edges() const {
+    return options_.edges || (binnings_.is_fitted() && !options_.auto_range);
+  }
+
   io::Histogram with_fixed_channels(const Result& result) {
     return io::make_histogram(result.counts(), options_.bins, fixed_channels(result.origin),
                               binnings_.common_to(result.origin));
@@ -62,7 +66,7 @@ class HistForm final : public Form {
 };
 
 void write_plot(const Invocation& context, const Totals& totals, const io::Histogram& histogram,
-                io::Output& output) {
+                bool has_own_values, io::Output& output) {
   const Options& options = context.options;
   const bool named = options.inputs.size() == 1 && !options.files_from && options.inputs[0] != "-";
   std::string subject = named ? options.inputs[0] : io::counted(totals.done, "input");
@@ -74,10 +78,10 @@ void write_plot(const Invocation& context, const Totals& totals, const io::Histo
       });
   const io::PlotStyle style{
       .title = "Histogram of " + subject,
-      .x_label = histogram.binning == nullptr            ? "Bin"
-                 : options.takes_own_values() || !pixels ? "Value"
-                 : options.channels                      ? "Level"
-                                                         : "Gray level",
+      .x_label = histogram.binning == nullptr ? "Bin"
+                 : has_own_values || !pixels  ? "Value"
+                 : options.channels           ? "Level"
+                                              : "Gray level",
       .y_label = pixels ? "Pixels" : "Count",
       .log = options.log,
   };
@@ -98,19 +102,13 @@ void show_chart(const Invocation& context, const io::Histogram& histogram, bool 
 
 void note_uncounted(const Invocation& context, const io::Histogram& histogram) {
   std::array<std::uint64_t, kOutsideSlots> outside{};
-  std::uint64_t inside = 0;
   for (const io::Series& series : histogram.series) {
     for (std::size_t i = 0; i < outside.size(); ++i) outside[i] += series.outside[i];
-    inside = std::accumulate(series.bins.begin(), series.bins.end(), inside);
   }
   if (outside == decltype(outside){}) return;
-  const Options& options = context.options;
-  const bool missed = options.command == Command::hist && !options.takes_own_values() &&
-                      outside[kBelow] + outside[kAbove] > inside;
   context.console.say(Console::Level::note,
-                      fmt::format("in no bin: {} below the range, {} above it, {} NaN{}",
-                                  outside[kBelow], outside[kAbove], outside[kNan],
-                                  missed ? "; --range auto fits the bins to the values" : ""));
+                      fmt::format("in no bin: {} below the range, {} above it, {} NaN",
+                                  outside[kBelow], outside[kAbove], outside[kNan]));
 }
 
 Totals run_hist(const Invocation& context) {
@@ -139,7 +137,9 @@ Totals run_hist(const Invocation& context) {
         Console::Level::note,
         "the inputs' types have different ranges, so the bins have no edges; give --range");
   }
-  if (plot) write_plot(context, totals, histogram, *plot);
+  if (plot)
+    write_plot(context, totals, histogram, options.takes_own_values() || binnings.is_fitted(),
+               *plot);
   if (options.chart)
     show_chart(
         context, histogram,

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdlib>
+#include <cmath>
 
 #include "app/commands/commands.hpp"
+#include "app/commands/report.hpp"
 #include "core/orientation.hpp"
 #include "engine/measure/description.hpp"
 #include "io/array/npy_header.hpp"
@@ -28,30 +29,60 @@ void describe_array(const ArrayDescription& array, Text& out) {
   }
   out.words += fmt::format(", {}{}", header.endian == io::Endian::big ? "big-endian " : "",
                            header.stored_name());
-  if (header.is_scaled()) out.words += " with a scale and an offset";
-  out.object.text("type", header.is_scaled() ? name_of(header.value_type()) : header.stored_name());
-  if (header.is_scaled()) out.object.text("stored_type", header.stored_name());
+  const bool is_scaled = header.packing.is_scaled();
+  if (is_scaled) out.words += " with a scale and an offset";
+  out.object.text("type", is_scaled ? name_of(DType::f64) : header.stored_name());
+  if (is_scaled) out.object.text("stored_type", header.stored_name());
   if (const auto elements = array.elements) {
     out.words += ", " + io::counted(*elements, "element");
     out.object.integer("count", *elements);
   }
 }
 
-/// `values` are numbers as text, of which JSON can hold "nan" and "inf" only as strings.
-void describe_missing(std::vector<std::string> values, Text& out) {
-  if (values.empty()) return;
-  out.words += ", missing " + io::joined(values, " and ");
-  for (std::string& value : values) {
-    if (value.ends_with("nan") || value.ends_with("inf")) value = io::json_string(value);
+std::string text_of_stored(DType type, Number number) {
+  if (type == DType::f32) return io::shortest(static_cast<float>(number));
+  return text_of(number, !is_float(type));
+}
+
+/// JSON can hold "nan" and "inf" only as strings.
+std::string json_list_of(std::vector<std::string> numbers) {
+  for (std::string& number : numbers) {
+    if (number.ends_with("nan") || number.ends_with("inf")) number = io::json_string(number);
   }
-  out.object.raw("missing", fmt::format("[{}]", io::joined(values, ",")));
+  return fmt::format("[{}]", io::joined(numbers, ","));
+}
+
+void describe_packing(DType type, const Packing& packing, Text& out) {
+  if (!packing.table.empty()) {
+    out.words += fmt::format(", a table of {}", io::counted(packing.table.size(), "value"));
+    out.object.integer("table", packing.table.size());
+  } else if (packing.is_scaled()) {
+    const std::string scale = io::shortest(packing.scale), offset = io::shortest(packing.offset);
+    out.words += fmt::format(", scale {}, offset {}", scale, offset);
+    out.object.number("scale", scale).number("offset", offset);
+  }
+  std::vector<std::string> fills;
+  const MissingNumbers declared = MissingNumbers::of(type, {.fills = packing.fills});
+  if (declared.has_nan) fills.emplace_back("nan");
+  for (const Number fill : declared.fills) fills.push_back(text_of_stored(type, fill));
+  if (!fills.empty()) {
+    out.words += ", missing " + io::joined(fills, " and ");
+    out.object.raw("missing", json_list_of(fills));
+  }
+  const MissingNumbers missing = MissingNumbers::of(type, packing);
+  if (!missing.has_limits()) return;
+  std::vector<std::string> limits;
+  for (const Number limit : {missing.low, missing.high})
+    limits.push_back(text_of_stored(std::isinf(limit) ? DType::f64 : type, limit));
+  out.words += ", valid from " + io::joined(limits, " to ");
+  out.object.raw("valid_range", json_list_of(limits));
 }
 
 /// What the file says of the array's axes, storage and values.
 void describe_meaning(const ArrayDescription& array, Text& out) {
-  if (!array.dimension_names.empty()) {
+  if (!array.header.axis_names.empty()) {
     std::vector<std::string> words, json;
-    for (const std::string& name : array.dimension_names) {
+    for (const std::string& name : array.header.axis_names) {
       words.push_back(name.empty() ? fmt::format("axis{}", words.size()) : io::printable(name));
       json.push_back(name.empty() ? "null" : io::json_string(name));
     }
@@ -67,13 +98,7 @@ void describe_meaning(const ArrayDescription& array, Text& out) {
     out.words += ", chunks " + io::to_string(array.chunk);
     out.object.raw("chunks", fmt::format("[{}]", io::joined(array.chunk, ",")));
   }
-  if (array.header.is_scaled()) {
-    const std::string scale = io::shortest(array.header.scale),
-                      offset = io::shortest(array.header.offset);
-    out.words += fmt::format(", scale {}, offset {}", scale, offset);
-    out.object.number("scale", scale).number("offset", offset);
-  }
-  describe_missing(array.header.stored_fills(), out);
+  describe_packing(array.header.read_type(), array.header.packing, out);
 }
 
 void describe_image(const io::ImageInfo& stored, Text& out) {
@@ -93,9 +118,11 @@ void describe_image(const io::ImageInfo& stored, Text& out) {
       .integer("pages", pages)
       .integer("orientation", stored.metadata.orientation);
   out.object.text("stored_type", name_of(stored.type))
-      .integer("stored_channels", stored.stored_channels.value_or(stored.channels));
-  if (!stored.nodata.empty())
-    describe_missing({io::shortest(std::strtod(stored.nodata.c_str(), nullptr))}, out);
+      .integer("stored_channels", stored.stored_channels.value_or(stored.bands()));
+  if (!stored.packings.empty()) describe_packing(stored.type, stored.packings.front(), out);
+  if (!stored.has_mask) return;
+  out.words += ", with a mask";
+  out.object.raw("mask", "true");
 }
 
 Outcome describe_job(const Options& options, const Job& job, io::Input& input) {

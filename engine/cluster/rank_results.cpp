@@ -15,7 +15,7 @@ void merge_part(Outcome& whole, Outcome&& part) {
     return;
   }
   whole.tally += part.tally;
-  whole.left_out += part.left_out;
+  whole.checked += part.checked;
   if (whole.unchecked.empty()) whole.unchecked = std::move(part.unchecked);
   if (whole.notes.empty()) whole.notes = std::move(part.notes);
 }

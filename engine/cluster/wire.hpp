@@ -41,7 +41,7 @@ void fields(auto& archive, Plan& plan) {
 }
 
 void fields(auto& archive, Tally& tally) {
-  archive(tally.counts, tally.sum, tally.moments, tally.origin);
+  archive(tally.counts, tally.sum, tally.moments, tally.origin, tally.left_out);
 }
 
 void fields(auto& archive, GrayImage& image) {
@@ -50,7 +50,7 @@ void fields(auto& archive, GrayImage& image) {
 
 void fields(auto& archive, Outcome& outcome) {
   archive(outcome.status, outcome.tally, outcome.notes, outcome.record, outcome.sheet,
-          outcome.error, outcome.failed_output, outcome.decoded_on_gpu, outcome.left_out,
+          outcome.error, outcome.failed_output, outcome.decoded_on_gpu, outcome.checked,
           outcome.image, outcome.unchecked);
 }
 

@@ -11,6 +11,7 @@
 #include "engine/convert/target.hpp"
 #include "engine/measure/binnings.hpp"
 #include "engine/run/chunks.hpp"
+#include "io/array/array_reader.hpp"
 #include "io/colour/to_srgb.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
 #include "io/formats/jpeg/trailer.hpp"
@@ -58,8 +59,7 @@ struct GrayRun {
   /// What the GPU can make of a JPEG, if anything.
   [[nodiscard]] std::optional<JpegOutput> gpu_output(const Job& job,
                                                      const io::ImageInfo& jpeg) const {
-    if (copies_luma(job, jpeg) || (request.read.to_srgb && io::needs_conversion(jpeg)))
-      return std::nullopt;
+    if (copies_luma(job, jpeg) || io::ToSrgb::applies(jpeg, request.read)) return std::nullopt;
     return stays_jpeg(job) ? JpegOutput::scan : JpegOutput::pixels;
   }
 };
@@ -122,7 +122,7 @@ class FileSink {
       outcome_.status = Outcome::Status::skipped;
     if (is_unchanged && request_.dry_run) return std::move(outcome_);
 
-    const auto reader = open_slice(request_, job_, source_format_, input);
+    const auto reader = open_slice(request_, source_format_, input);
     const io::ImageInfo& stored = reader->info();
     if (!is_unchanged && !request_.dry_run) {
       if (&source_format_ == &io::kJpeg && run_.copies_luma(job_, stored))
@@ -184,7 +184,7 @@ class FileSink {
         !request_.slice.empty())
       return false;
     io::Input input = job_.source.open(request_.read);
-    const auto reader = open_slice(request_, job_, format_, input);
+    const auto reader = open_slice(request_, format_, input);
     const io::ImageInfo& stored = reader->info();
     do {
       memory_.resize(stored.held_bytes);
@@ -232,16 +232,18 @@ class FileSink {
   void convert_page(io::ImageReader& reader) {
     const io::ImageInfo& stored = reader.info();
     const bool whole_rows = writer_ && !format_.streams;
-    memory_.resize(stored.held_bytes + (writer_ ? held_by_writer(stored) : 0) +
-                   working_bytes(stored, whole_rows, 0));
+    memory_.resize((writer_ ? held_by_writer(stored) : 0) +
+                   working_bytes(reader, whole_rows ? stored.width : 1, 0));
     reader.start();
     const Target target = target_of(stored);
     const GraySpec& spec = target.spec;
     const io::ImageInfo& gray = target.image;
     const Binning* const binning = request_.counts_output ? &run_.binnings.of(gray.type) : nullptr;
     const Reduction counting{.spec = {gray.type}, .channels = gray.channels, .binning = binning};
-    const auto srgb = request_.read.to_srgb ? io::ToSrgb::of(stored) : nullptr;
-    Chunks chunks = chunks_of(reader, gray.frames, whole_rows);
+    const auto srgb = io::ToSrgb::of(stored, request_.read);
+    Chunks chunks = chunks_of(reader);
+    if (gray.frames) chunks.items = stored.pixels() * *gray.frames;
+    if (whole_rows) chunks.granule = stored.width;
     chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
       const std::size_t count = chunk.count;
       const std::byte* data = chunk.data;

@@ -6,6 +6,7 @@
 
 #include "core/buffer.hpp"
 #include "core/orientation.hpp"
+#include "engine/convert/values.hpp"
 #include "io/array/array_image.hpp"
 #include "io/crop.hpp"
 #include "io/formats/tiff/fields.hpp"
@@ -18,26 +19,23 @@ namespace grayhound::engine {
 namespace {
 
 /// Gives what is taken of the first `wanted` axes. Throws FileError if that is nothing.
-std::vector<io::Indices> indices_of(const Slice& slice, std::span<const Axis> axes,
-                                    std::size_t wanted) {
-  std::vector<AxisRange> ranges = slice.ranges(axes);
-  ranges.resize(wanted);
-  std::vector<io::Indices> indices;
-  for (const auto& [first, count, step, is_dropped] : ranges) {
-    const Axis& axis = axes[indices.size()];
-    if (count == 0 && !slice.empty()) {
-      throw FileError(
-          fmt::format("the slice is empty: it takes nothing of axis {}{}",
-                      axis.name.empty() ? std::to_string(indices.size()) : axis.name,
-                      axis.size == kEndless ? "" : fmt::format(", whose size is {}", axis.size)));
-    }
-    indices.push_back({first, count, step, is_dropped});
+std::vector<Indices> indices_of(const Slice& slice, std::span<const Axis> axes,
+                                std::size_t wanted) {
+  std::vector<Indices> indices = slice.ranges(axes);
+  indices.resize(wanted);
+  for (std::size_t i = 0; i < wanted && !slice.empty(); ++i) {
+    const Axis& axis = axes[i];
+    if (indices[i].count > 0) continue;
+    throw FileError(
+        fmt::format("the slice is empty: it takes nothing of axis {}{}",
+                    axis.name.empty() ? std::to_string(i) : axis.name,
+                    axis.size == kEndless ? "" : fmt::format(", whose size is {}", axis.size)));
   }
   return indices;
 }
 
 /// The same pixels, on an axis that runs the other way.
-io::Indices mirrored(const io::Indices& indices, std::uint64_t size) {
+Indices mirrored(const Indices& indices, std::uint64_t size) {
   return {size - 1 - indices.at(indices.count - 1), indices.count, indices.step};
 }
 
@@ -105,7 +103,7 @@ class SlicedReader final : public io::ImageReader {
   }
 
   /// Pages may differ in size, so y and x are settled for each page.
-  [[nodiscard]] io::Indices choose_pages() const {
+  [[nodiscard]] Indices choose_pages() const {
     const std::array axes{page_axis(), Axis{"y", kEndless - 1}, Axis{"x", kEndless - 1}};
     return indices_of(slice_, axes, 1)[0];
   }
@@ -116,11 +114,11 @@ class SlicedReader final : public io::ImageReader {
     const bool transposed = is_transposed(orientation);
     const std::array axes{page_axis(), Axis{"y", transposed ? whole_.width : whole_.height},
                           Axis{"x", transposed ? whole_.height : whole_.width}};
-    const std::vector<io::Indices> upright = indices_of(slice_, axes, axes.size());
+    const std::vector<Indices> upright = indices_of(slice_, axes, axes.size());
     takes_all_pages_ = pages_.is_all_of(axes[0].size);
     is_smaller_ = is_smaller_ || pages_.count < axes[0].size || upright[1].count < axes[1].size ||
                   upright[2].count < axes[2].size;
-    crop_ = {format_.array ? pages_ : io::Indices{.count = 1}, upright[transposed ? 2 : 1],
+    crop_ = {format_.array ? pages_ : Indices{.count = 1}, upright[transposed ? 2 : 1],
              upright[transposed ? 1 : 2]};
     const Placement placement = placement_of(orientation, 1, 1);
     if (placement.y_step < 0) crop_.y = mirrored(crop_.y, whole_.height);
@@ -208,7 +206,7 @@ class SlicedReader final : public io::ImageReader {
   std::unique_ptr<io::ImageReader> source_;
   const io::Format& format_;
   bool is_smaller_;
-  io::Indices pages_;  ///< The pages of an array are its frames.
+  Indices pages_;  ///< The pages of an array are its frames.
   bool takes_all_pages_ = true;
   std::uint64_t pages_done_ = 0;
 
@@ -228,7 +226,7 @@ class SlicedReader final : public io::ImageReader {
 
 /// The shape (3,H,W) may be three gray images, but far more often it is one colour image of
 /// PyTorch.
-void refuse_planar_colour(const io::Shape& shape, std::span<const io::Indices> indices) {
+void refuse_planar_colour(const io::Shape& shape, std::span<const Indices> indices) {
   std::vector<std::size_t> kept;
   for (std::size_t i = 0; i < shape.size(); ++i) {
     if (!indices[i].is_dropped) kept.push_back(i);
@@ -244,27 +242,28 @@ void refuse_planar_colour(const io::Shape& shape, std::span<const io::Indices> i
 
 }  // namespace
 
-std::unique_ptr<io::ImageReader> open_slice(const Request& request, const Job& job,
-                                            const io::Format& format, io::Input& input) {
+std::unique_ptr<io::ImageReader> open_slice(const Request& request, const io::Format& format,
+                                            io::Input& input) {
   Slice of_image = request.slice;
   bool is_smaller = false;
   const auto choose = [&](const io::ArrayHeader& header) {
     const io::Shape& shape = header.shape;
-    const std::vector<Axis> axes = axes_of(header, job.source);
+    const std::vector<Axis> axes = header.axes();
     // A dimension that is called page, y or x has the first claim to its name.
     std::vector<std::string> image_axes{"page", "y", "x"};
     for (const Axis& axis : axes) std::erase(image_axes, axis.name);
     Slice of_array;
     std::tie(of_image, of_array) = request.slice.split(image_axes);
-    std::vector<io::Indices> indices = indices_of(of_array, axes, axes.size());
-    is_smaller = !std::ranges::equal(indices, shape, {}, &io::Indices::count);
-    if (!request.read.layout && header.axis_names.empty() &&
+    std::vector<Indices> indices = indices_of(of_array, axes, axes.size());
+    is_smaller = !std::ranges::equal(indices, shape, {}, &Indices::count);
+    if (!request.read.layout && !header.lacks_colours &&
         request.slice.split({"page"}).first.empty())
       refuse_planar_colour(shape, indices);
     return indices;
   };
   auto reader = format.array ? io::read_array_image(input, request.read, !format.headerless, choose)
                              : io::open_image(format, input, request.read);
+  reader = read_values(std::move(reader));
   if (request.slice.empty()) return reader;
   return std::make_unique<SlicedReader>(request, std::move(of_image), std::move(reader), format,
                                         is_smaller);

@@ -88,9 +88,9 @@ std::string gray_nodata(const io::ImageInfo& stored, const Weights& weights, DTy
   // One opaque pixel with the value in every band goes the way of all pixels.
   io::SampleCoding coding = io::coding_of(stored);
   coding.alpha = 0;
-  const io::ImageInfo pixel{.channels = coding.colour_bands(),
-                            .type = is_float(stored.type) ? DType::f64 : stored.type,
-                            .coding = coding};
+  const io::Samples pixel{.channels = coding.colour_bands(),
+                          .type = is_float(stored.type) ? DType::f64 : stored.type,
+                          .coding = coding};
   Buffer bands;
   visit_dtype(pixel.type, [&]<class T>(T) {
     T* const to = bands.reserve<T>(pixel.pixel_bytes());
@@ -163,19 +163,11 @@ const io::Format& output_format(const Request& request, const Plan& plan, const 
   return *format;
 }
 
-GraySpec gray_spec_for(const Request& request, const io::ImageInfo& picture, Alpha alpha) {
-  return {.type = picture.type,
-          .channels = picture.channels,
-          .bgr = picture.bgr,
-          .weights = request.weights(),
-          .alpha = alpha};
-}
-
 Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format) {
   io::require_picture(stored);
   if (keeps_values(request, job, source_format, stored, format)) {
-    Target target{gray_spec_for(request, stored, Alpha::drop), stored};
+    Target target{request.gray_spec(stored, Alpha::drop), stored};
     target.image.channels = 1;
     return target;
   }
@@ -188,8 +180,8 @@ Target choose_target(const Request& request, const Job& job, const io::Format& s
   }
   io::ImageInfo image = io::picture_of(stored);
   const bool keeps_alpha = format.alpha == io::AlphaSupport::by_default;
-  const GraySpec spec = gray_spec_for(
-      request, image, request.alpha.value_or(keeps_alpha ? Alpha::keep : Alpha::white));
+  const GraySpec spec =
+      request.gray_spec(image, request.alpha.value_or(keeps_alpha ? Alpha::keep : Alpha::white));
   if (image.has_alpha() && !request.alpha && !keeps_alpha) {
     image.lose(io::Loss::samples,
                fmt::format("alpha is flattened onto white for {}; --alpha chooses", format.name));

@@ -41,6 +41,4 @@ struct Target {
 Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format);
 
-GraySpec gray_spec_for(const Request& request, const io::ImageInfo& picture, Alpha alpha);
-
 }  // namespace grayhound::engine

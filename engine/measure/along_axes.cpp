@@ -13,6 +13,7 @@ struct Findings {
   Outcome::Status status = Outcome::Status::done;
   std::vector<std::string> notes;
   std::string error, unchecked;
+  Origin origin;
   std::uint64_t left_out = 0;
   std::int64_t count = 0, nans = 0, positive_infinities = 0, negative_infinities = 0;
 
@@ -25,7 +26,8 @@ struct Findings {
       if (std::ranges::count(notes, note) == 0) notes.push_back(note);
     }
     if (unchecked.empty()) unchecked = outcome.unchecked;
-    left_out += outcome.left_out;
+    left_out += outcome.tally.left_out;
+    origin += outcome.tally.origin;
     const Accumulator& sum = outcome.tally.sum;
     count += sum.count;
     nans += sum.nans;
@@ -35,11 +37,12 @@ struct Findings {
 
   [[nodiscard]] Outcome outcome() const {
     return {.status = status,
-            .tally = {.sum = {{}, count, nans, positive_infinities, negative_infinities}},
+            .tally = {.sum = {{}, count, nans, positive_infinities, negative_infinities},
+                      .origin = origin,
+                      .left_out = left_out},
             .notes = notes,
             .error = error,
-            .unchecked = unchecked,
-            .left_out = left_out};
+            .unchecked = unchecked};
   }
 };
 

@@ -7,6 +7,7 @@
 
 #include "cpu/kernels.hpp"
 #include "engine/cluster/wire.hpp"
+#include "io/array/array_reader.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::engine {
@@ -27,15 +28,18 @@ void read_coordinate(const Job& job, std::size_t number, KeptAxis& axis) {
   io::ArrayReader array(input, {}, true);
   const std::uint64_t size = array.elements().value_or(0);
   if (size != member->array->header.shape[number]) return;
-  Buffer values;
-  if (array.read(values.reserve(size * size_of(array.type())), size) != size) io::throw_truncated();
+  Buffer numbers, scaled;
+  if (array.read(numbers.reserve(size * size_of(array.type())), size) != size)
+    io::throw_truncated();
   input.finish();
-  axis.coordinate_type = array.type();
+  const Decoder decoder(array.samples());
+  const std::byte* const values = decoder.scale({numbers.data(), size}, scaled).data;
+  axis.coordinate_type = decoder.scaled_samples().type;
   axis.units = coordinate->array->units;
   if (!coordinate->array->calendar.empty()) axis.units += ", " + coordinate->array->calendar;
-  visit_dtype(array.type(), [&]<class T>(T) {
+  visit_dtype(axis.coordinate_type, [&]<class T>(T) {
     for (std::uint64_t place = 0; place < axis.range.count; ++place)
-      axis.coordinate.push_back(widen(values.data<T>()[axis.range.at(place)]));
+      axis.coordinate.push_back(widen(reinterpret_cast<const T*>(values)[axis.range.at(place)]));
   });
 }
 
@@ -73,9 +77,11 @@ class AxisReduction::TableSink final : public Sink {
     reduction_.require_agreement(job_, choice, is_first_reading);
     if (!job_.is_plain_file() && !request_.percentiles.empty())
       throw cannot_read_again("--percentiles");
+    if (!job_.is_plain_file() && request_.has_default_range() && !is_narrow_integer(map.type()))
+      throw cannot_find_range("a pipe");
     std::vector<std::ptrdiff_t> strides(geometry.axes.size());
     for (std::size_t i = 0; i < choice.numbers.size(); ++i) {
-      AxisRange& range = choice.ranges[choice.numbers[i]];
+      Indices& range = choice.ranges[choice.numbers[i]];
       range = {range.at(reduction_.places_.start[i]), reduction_.places_.extent[i], range.step};
       strides[choice.numbers[i]] = reduction_.entry_strides_[i];
     }
@@ -88,26 +94,16 @@ class AxisReduction::TableSink final : public Sink {
             std::optional<std::uint64_t> /*page_items*/) override {
     outcome.tally.origin += map.origin();
     has_added_ = true;
-    region.run_blocks(worker_, std::move(chunks),
-                      [&](Worker& worker, Backend& backend, Values items, const io::Box& places) {
-                        Values values = map.unpack(items, worker);
-                        if (const auto gray = map.gray())
-                          values.data = backend.gray(*gray, values.data, values.count);
-                        for (int source = 0; source < map.channels(); ++source) {
-                          Values plane = values;
-                          if (map.channels() > 1) {
-                            plane.data = worker.scratch.reserve(values.count * size_of(map.type()));
-                            cpu::gather(map.type(), values.data, values.count, map.channels(),
-                                        source, worker.scratch.data());
-                          }
-                          Block block = region.block_of(places, map.type(), plane);
-                          const std::size_t missing = map.find_missing(items, plane, worker.kept);
-                          if (missing > 0) block.missing = worker.kept.data<std::uint8_t>();
-                          add(block, map, source, worker, backend);
-                          if (reduction_.tile_->is_first_reading())
-                            survey(block, plane.count, missing, map);
-                        }
-                      });
+    const auto add_items = [&](Worker& worker, Backend& backend, Values items,
+                               const io::Box& places) {
+      map.for_each_plane(items, worker, backend, [&](int source, const Plane& plane) {
+        Block block = region.block_of(places, map.type(), plane.values);
+        block.missing = plane.marks;
+        add(block, map, source, worker, backend);
+        if (reduction_.tile_->is_first_reading()) survey(plane, map);
+      });
+    };
+    region.run_blocks(worker_, std::move(chunks), add_items);
   }
 
  private:
@@ -123,21 +119,22 @@ class AxisReduction::TableSink final : public Sink {
       return;
     // In a histogram beside images that have alpha, this one is opaque.
     visit_dtype(block.type, [&]<class T>(T) {
-      std::fill_n(worker.scratch.reserve<T>(block.memory.size()), block.memory.size() / sizeof(T),
+      std::fill_n(worker.kept.reserve<T>(block.memory.size()), block.memory.size() / sizeof(T),
                   opaque_sample<T>());
     });
-    block.memory = {worker.scratch.data(), block.memory.size()};
+    block.memory = {worker.kept.data(), block.memory.size()};
     reduction_.tile_->add(kAlpha, block, backend);
   }
 
   /// The table is shared among the inputs, so what must be told of each is counted apart.
-  void survey(const Block& block, std::size_t count, std::size_t missing, const ValueMap& map) {
-    Accumulator found{.count = static_cast<std::int64_t>(count - missing)};
+  void survey(const Plane& plane, const ValueMap& map) {
+    const auto [data, count] = plane.values;
+    Accumulator found{.count = static_cast<std::int64_t>(count - plane.missing)};
     if (request_.require_finite || request_.command == Command::sum)
-      cpu::count_not_finite(block.type, block.memory.data(), count, block.missing, found);
+      cpu::count_not_finite(map.type(), data, count, plane.marks, found);
     const std::scoped_lock lock(mutex_);
     outcome.tally.sum += found;
-    if (map.declares_fills()) outcome.left_out += missing;
+    if (map.declares_missing()) outcome.tally.left_out += plane.missing;
   }
 
   AxisReduction& reduction_;
@@ -163,7 +160,7 @@ AxisReduction::Choice AxisReduction::choose(const Job& job, const Geometry& geom
     is_reduced[number] = true;
   }
   for (std::size_t i = 0, number = 0; i < geometry.axes.size(); ++i) {
-    const AxisRange& range = choice.ranges[i];
+    const Indices& range = choice.ranges[i];
     const bool is_page = request_.per_page && i == 0;
     const bool is_kept = !range.is_dropped && !is_reduced[number++];
     if (is_page && !is_kept && !range.is_dropped && !request_.axes.empty())

@@ -67,7 +67,7 @@ class AxisReduction {
 
   /// The part of an input that the request takes.
   struct Choice {
-    std::vector<AxisRange> ranges;
+    std::vector<Indices> ranges;
     std::vector<std::size_t> numbers;  ///< Of the kept axes, among all the input's.
     std::vector<KeptAxis> axes;
   };

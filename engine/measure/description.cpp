@@ -14,12 +14,9 @@ Description describe(const Request& request, const Job& job, io::Input& input) {
   if (format.headerless) description.notes = vet_raw_data(request, input);
   if (format.array && !request.arrays_are_images()) {
     const io::ArrayReader array(input, request.read, !format.headerless);
-    ArrayDescription content{array.header(), !format.headerless, array.elements(),
-                             array.header().axis_names};
+    ArrayDescription content{array.header(), !format.headerless, array.elements()};
     if (input.array_header() != nullptr) {
       const io::StoredArray& stored = *job.source.member->array;
-      for (const io::Dimension& dimension : stored.dimensions)
-        content.dimension_names.push_back(dimension.name);
       content.units = stored.units;
       content.calendar = stored.calendar;
       content.chunk = stored.chunk;

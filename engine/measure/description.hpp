@@ -11,8 +11,6 @@ struct ArrayDescription {
   io::ArrayHeader header;
   bool has_shape;
   std::optional<std::uint64_t> elements;
-  /// Empty, or one for each axis. An axis without a name has an empty one.
-  std::vector<std::string> dimension_names;
   std::string units, calendar;
   io::Shape chunk;  ///< Empty unless it is stored in chunks.
 };

@@ -1,9 +1,11 @@
 #include "engine/measure/measure.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "engine/measure/along_axes.hpp"
+#include "engine/measure/scales.hpp"
 #include "engine/measure/tally_sink.hpp"
 #include "engine/run/dispatcher.hpp"
 
@@ -44,6 +46,19 @@ class PageSheet {
   std::map<std::uint64_t, Cells> waiting_;
 };
 
+/// Whether the default range of each type holds all the values of a reading that has checked it.
+bool fits_default_range(const Tally& tally) {
+  for (const DType type : {DType::u32, DType::i32, DType::u64, DType::i64}) {
+    if (tally.origin.has(type)) return false;
+  }
+  return !tally.origin.has_floats() || std::ranges::all_of(tally.moments, [](const Moments& own) {
+    return own.least >= 0 && own.greatest <= 1;
+  });
+}
+
+bool is_pipe(const Job& job) { return job.status.kind == io::FileStatus::Kind::other; }
+
+/// Runs the readings of a request whose bins, if it has any, are known.
 class Measuring {
  public:
   Measuring(const Context& context, const Measurement& measurement)
@@ -56,11 +71,17 @@ class Measuring {
                                                        : Sums::none,
               .binnings = measurement.binnings,
               .leading_digits = !request_.percentiles.empty(),
-              .may_list = measurement.binnings != nullptr && !request_.itemises()};
+              .may_list = measurement.binnings != nullptr && !request_.itemises(),
+              .checks_range = request_.has_default_range()};
+    only_checks_images_ = request_.require_finite && request_.command == Command::stats &&
+                          !request_.itemises() && !request_.arrays_are_images() &&
+                          std::ranges::any_of(context.plan.jobs, [&](const Job& job) {
+                            const io::Format* const format = presumed_format(request_, job);
+                            return format != nullptr && format->array;
+                          });
   }
 
   Total run(const Schedule::Deliver& deliver) const {
-    if (request_.auto_range) fit_bins();
     if (!request_.itemises() && !request_.axes.empty())
       return total_along_axes(context_, measurement_, deliver);
     Total total;
@@ -70,7 +91,7 @@ class Measuring {
         outcome.sheet = sheet_of(&context_.plan.jobs[job].source.name, TallyResult(outcome.tally));
       deliver(job, std::move(outcome));
     });
-    if (request_.itemises()) return total;
+    if (request_.itemises() || mixes_scales(request_, total.tally.origin)) return total;
     Selection selection(request_.percentiles, total.tally, context_.plan.jobs.size());
     // Every rank gets the same counts, and so comes to the same end.
     while (!selection.done() && total.error.empty()) {
@@ -82,7 +103,51 @@ class Measuring {
     return total;
   }
 
+  /// Gives the total of an extra reading of all inputs but pipes. One that fails adds nothing here,
+  /// and is reported in the first reading.
+  [[nodiscard]] Tally read_again(const Measure& measure) const {
+    Operation operation = totalling(measure);
+    operation.process = [read = operation.process](const Job& job, Worker& worker) {
+      return job.is_plain_file() ? read(job, worker) : Outcome{};
+    };
+    return run_jobs(context_, operation, [](std::size_t, Outcome&&) {});
+  }
+
+  /// Gives the extremes of those inputs whose headers do not rule out values beyond the default
+  /// range. A folder of photos is not opened for that.
+  [[nodiscard]] Tally survey_range() const {
+    Operation operation{.uses_kernels = false};
+    operation.process = [this, read = totalling({.checks_range = true}).process](const Job& job,
+                                                                                 Worker& worker) {
+      const io::Format* const format = presumed_format(request_, job);
+      Outcome outcome;
+      if (!job.is_plain_file() ||
+          (format != nullptr && format->write != nullptr && !format->holds_f32)) {
+        outcome.tally.origin.add(DType::u8);
+        return outcome;
+      }
+      bool is_narrow = true;
+      read_headers(request_, job, [&](const Geometry&, const ValueMap& map) {
+        outcome.tally.origin += map.origin();
+        return is_narrow = is_narrow_integer(map.type());
+      });
+      return is_narrow ? outcome : read(job, worker);
+    };
+    return run_jobs(context_, operation, [](std::size_t, Outcome&&) {});
+  }
+
  private:
+  /// Gives an operation that takes one measure of every input.
+  [[nodiscard]] Operation totalling(const Measure& measure) const {
+    return reading_operation(request_, [this, measure](const Job&, const Reading& read) {
+      Outcome outcome = read({.measure = [&](std::uint64_t) { return measure; }});
+      if (!only_checks_images_ || outcome.tally.origin.has_arrays) return outcome;
+      for (const Moments& channel : std::exchange(outcome.tally, {}).moments)
+        outcome.checked += channel.sum;
+      return outcome;
+    });
+  }
+
   [[nodiscard]] Operation first_operation() const {
     Operation operation;
     if (!request_.axes.empty() || (request_.per_page && !request_.slice.empty())) {
@@ -102,38 +167,27 @@ class Measuring {
         }
       };
     } else {
-      operation = reading_operation(request_, first_);
+      operation = totalling(first_);
     }
     operation.delivers_counts = request_.per_file;
-    if (!request_.auto_range) return operation;
-    operation.process = [count = operation.process](const Job& job, Worker& worker) {
-      if (job.status.kind == io::FileStatus::Kind::other) throw cannot_read_again("--range auto");
-      return count(job, worker);
+    operation.process = [this, read = operation.process](const Job& job, Worker& worker) {
+      if (request_.auto_range && is_pipe(job)) throw cannot_read_again("--range auto");
+      Outcome outcome = read(job, worker);
+      if (!request_.itemises()) return outcome;
+      if (request_.has_default_range() && !fits_default_range(outcome.tally))
+        throw cannot_find_range(is_pipe(job) ? "a pipe" : "the file's extension");
+      if (!request_.per_page && mixes_scales(request_, outcome.tally.origin))
+        throw FileError(
+            "its pages have unlike depths; --depth gives them one, and --per-page gives each its "
+            "own result");
+      return outcome;
     };
     return operation;
   }
 
-  /// Gives the total of an extra reading of all inputs but pipes. One that fails adds nothing here,
-  /// and is reported in the first reading.
-  [[nodiscard]] Tally read_again(const Measure& measure) const {
-    Operation operation = reading_operation(request_, measure);
-    operation.process = [read = operation.process](const Job& job, Worker& worker) {
-      return job.is_plain_file() ? read(job, worker) : Outcome{};
-    };
-    return run_jobs(context_, operation, [](std::size_t, Outcome&&) {});
-  }
-
-  void fit_bins() const {
-    Moments all;
-    for (const Moments& channel : read_again({.sums = Reduction::Sums::moments}).moments)
-      all.include(channel.least, channel.greatest);
-    measurement_.binnings->fit(Range::spanning(all.least, all.greatest));
-  }
-
   [[nodiscard]] std::string cause_of_change() const {
     for (const Job& job : context_.plan.jobs) {
-      if (job.status.kind == io::FileStatus::Kind::other)
-        return job.source.name + ": " + cannot_read_again("--percentiles").what();
+      if (is_pipe(job)) return job.source.name + ": " + cannot_read_again("--percentiles").what();
     }
     return std::string(kDataChanged);
   }
@@ -199,13 +253,84 @@ class Measuring {
   const Request& request_;
   const Measurement& measurement_;
   Measure first_;  ///< What the first reading takes.
+  /// The images beside the arrays are checked for values that are not finite, but join no total.
+  bool only_checks_images_ = false;
 };
+
+/// Fits the bins to the values. `seen` is an earlier reading, which may have found their extremes.
+Total measure_in_fitted_bins(const Context& context, const Measurement& measurement, Tally seen,
+                             const Schedule::Deliver& deliver) {
+  Request request = context.request;
+  request.auto_range = true;
+  const Context fitted{request, context.plan, context.runtime, context.watch, context.cluster};
+  const Measuring measuring(fitted, measurement);
+  bool has_extremes = !seen.moments.empty() && !seen.origin.has_levels;
+  for (const DType type : {DType::u8, DType::i8, DType::u16, DType::i16})
+    has_extremes = has_extremes && !seen.origin.has(type);
+  if (!has_extremes) seen = measuring.read_again({.sums = Reduction::Sums::moments});
+  Moments all;
+  for (const Moments& channel : seen.moments) all.include(channel.least, channel.greatest);
+  measurement.binnings->fit(Range::spanning(all.least, all.greatest));
+  return measuring.run(deliver);
+}
+
+/// Keeps the default range if it holds all values, and otherwise acts as --range auto does.
+Total measure_in_default_bins(const Context& context, const Measurement& measurement,
+                              const Schedule::Deliver& deliver) {
+  const Request& request = context.request;
+  const std::vector<Job>& jobs = context.plan.jobs;
+  const Measuring measuring(context, measurement);
+  // Results that are delivered one by one cannot be taken back, so their bins must be known first.
+  if (request.itemises() || !request.axes.empty()) {
+    const Tally seen = measuring.survey_range();
+    if (fits_default_range(seen)) return measuring.run(deliver);
+    if (request.shard.count > 1) return {.error = cannot_find_range("--shard").what()};
+    return measure_in_fitted_bins(context, measurement, seen, deliver);
+  }
+  // A single total is counted on the chance that it fits, which costs the usual data nothing.
+  std::vector<bool> is_done(jobs.size());
+  Total total = measuring.run([&](std::size_t job, Outcome&& outcome) {
+    is_done[job] = outcome.status == Outcome::Status::done;
+    deliver(job, std::move(outcome));
+  });
+  if (fits_default_range(total.tally)) return total;
+  if (request.shard.count > 1) return {.error = cannot_find_range("--shard").what()};
+  if (const auto pipe = std::ranges::find_if(jobs, is_pipe); pipe != jobs.end())
+    return {.error = pipe->source.name + ": " + cannot_find_range("a pipe").what()};
+  std::string error;
+  total = measure_in_fitted_bins(context, measurement, std::move(total.tally),
+                                 [&](std::size_t job, Outcome&& outcome) {
+                                   if (is_done[job] && outcome.status != Outcome::Status::done)
+                                     error = jobs[job].source.name + ": " + outcome.error;
+                                 });
+  if (!error.empty()) total.error = error;
+  return total;
+}
 
 }  // namespace
 
 Total measure(const Context& context, const Measurement& measurement,
               const Schedule::Deliver& deliver) {
-  return Measuring(context, measurement).run(deliver);
+  const Request& request = context.request;
+  ScaleCheck scales;
+  const auto checking = [&](std::size_t job, Outcome&& outcome) {
+    scales.see(context.plan.jobs[job].source.name, outcome.tally.origin);
+    deliver(job, std::move(outcome));
+  };
+  Total total;
+  if (request.has_default_range()) {
+    total = measure_in_default_bins(context, measurement, checking);
+  } else if (request.auto_range) {
+    total = measure_in_fitted_bins(context, measurement, {}, checking);
+  } else {
+    total = Measuring(context, measurement).run(checking);
+  }
+  if (!total.error.empty() || request.itemises()) return total;
+  const bool is_fitted = measurement.binnings != nullptr && measurement.binnings->is_fitted();
+  const Origin& origin = total.tally.origin;
+  if (mixes_scales(request, origin) || (is_fitted && !has_one_depth(origin)))
+    total.error = scales.objection(origin);
+  return total;
 }
 
 Origin announced_origin(const Request& request, const Plan& plan) {

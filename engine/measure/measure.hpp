@@ -9,7 +9,7 @@
 namespace grayhound::engine {
 
 struct Measurement {
-  /// The bins, for hist. measure() fits them to the data under --range auto.
+  /// The bins, for hist. measure() fits them to the data where the range is, or must be, auto.
   Binnings* binnings = nullptr;
   Describe describe;
 };

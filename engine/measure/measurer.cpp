@@ -13,82 +13,132 @@ using Sums = Reduction::Sums;
 
 // A table of this size costs less than opening a file does.
 constexpr std::size_t kMostTabledSlots = 2048;
+// With fewer items than this for each level, a table of all levels costs more than it saves.
+constexpr std::uint64_t kLeastItemsPerLevel = 2;
 
 std::uint32_t slot_of_opaque(const Binning& binning) {
   return visit_dtype(binning.type(),
                      [&]<class T>(T) { return slot_of(opaque_sample<T>(), binning.rule()); });
 }
 
+/// Gives bins that each hold one level of a narrow integer type.
+const Binning& bin_for_each_level(DType type) {
+  return visit_dtype(type, [&]<class T>(T) -> const Binning& {
+    static const Binning binning(type, sizeof(T) == 1 ? 256 : 65536);
+    return binning;
+  });
+}
+
 }  // namespace
 
-Measurer::Measurer(const ValueMap& map, const Measure& measure,
-                   std::optional<std::uint64_t> entries)
-    : map_(map), fills_(map.fills()), nan_is_fill_(fills_.take_nan()), sources_(map.sources()) {
+Measurer::Measurer(const ValueMap& map, const Measure& measure, std::optional<std::uint64_t> items)
+    : map_(map), sources_(map.sources()) {
   reduction_.spec.type = map.type();
   reduction_.sums = measure.sums;
+  if (measure.checks_range && !is_narrow_integer(map.type())) reduction_.sums = Sums::moments;
   if (measure.binnings != nullptr) reduction_.binning = &measure.binnings->of(map.type());
   if (measure.leading_digits && map.channels() <= Selection::kMostLeadingChannels)
     reduction_.digits = Selection::leading_digits(map.type());
-  const bool splits = sources_.size() > 1;
   if (measure.selection != nullptr) {
     // Each channel of the result has its own prefixes, even where one gray channel feeds three.
     reduction_.digits = measure.selection->rule();
     sources_.resize(measure.selection->channels(), -1);
-    by_channel_ = splits;
   } else {
+    needs_arranging_ = sources_.size() > 1;
     sources_.resize(map.channels());
     std::iota(sources_.begin(), sources_.end(), 0);
-    needs_arranging_ = splits;
   }
   reduction_.channels = static_cast<int>(sources_.size());
-  if (reduction_.slots() == 0) reduction_.spec = fills_.take_one();
-  if (fills_.empty()) reduction_.gray = map.gray();
-  by_channel_ = by_channel_ || (map.channels() > 1 && !fills_.empty());
   const std::size_t slots = reduction_.slots();
-  reduction_.lists = measure.may_list && slots > kMostTabledSlots && entries &&
-                     *entries < slots / 2 &&
+  reduction_.lists = measure.may_list && slots > kMostTabledSlots && items && *items < slots / 2 &&
                      slots * map.sources().size() <= std::numeric_limits<std::uint32_t>::max();
+  if (map.has_plain_levels()) choose_route(items);
+}
+
+void Measurer::choose_route(std::optional<std::uint64_t> items) {
+  const bool keeps_channels = needs_arranging_ || map_.sources().size() == 1;
+  std::optional<MissingNumbers> missing = map_.missing_levels();
+  if (missing && keeps_channels && (missing->empty() || map_.channels() == 1)) {
+    const bool had_nan = std::exchange(missing->has_nan, false);
+    const SumSpec spec = reduction_.slots() == 0 ? missing->take_fill() : reduction_.spec;
+    if (missing->empty() || (!map_.gray() && !is_narrow_integer(map_.type()))) {
+      route_ = missing->empty() ? Route::whole : Route::present;
+      missing_ = *missing;
+      nan_is_fill_ = had_nan;
+      reduction_.spec = spec;
+      reduction_.gray = map_.gray();
+      return;
+    }
+  }
+  const DType type = map_.level_type();
+  if (!is_narrow_integer(type) || items < kLeastItemsPerLevel << 8 * size_of(type)) return;
+  route_ = Route::counted;
+  reduction_.lists = false;
+  counting_ = {.spec = {type},
+               .channels = map_.channels(),
+               .gray = map_.gray(),
+               .binning = &bin_for_each_level(type)};
 }
 
 void Measurer::add(Values items, Worker& worker, Backend& offered) const {
   Backend& backend = reduction_.lists ? worker.cpu() : offered;
-  if (reduction_.sums == Sums::none && reduction_.slots() == 0) return;
-  Values values = map_.unpack(map_.drop_pixels(items, worker), worker);
-  if (values.count == 0) return;
-  if (const auto gray = map_.gray(); gray && !reduction_.gray)
-    values.data = backend.gray(*gray, values.data, values.count);
-  if (!by_channel_) {
-    values = fills_.remove_from(values, worker.scratch);
-    if (values.count > 0) backend.reduce(reduction_, values.data, values.count, {});
+  if (items.count == 0 || (reduction_.sums == Sums::none && reduction_.slots() == 0)) return;
+  if (route_ != Route::planes) {
+    auto [data, count] = map_.levels(items, worker);
+    if (route_ == Route::present) {
+      count =
+          cpu::copy_valid(missing_, data, count, worker.kept.reserve(count * size_of(map_.type())));
+      data = worker.kept.data();
+    }
+    if (count > 0)
+      backend.reduce(route_ == Route::counted ? counting_ : reduction_, data, count, {});
     return;
   }
-  std::byte* const plane = worker.scratch.reserve(values.count * size_of(map_.type()));
-  for (int channel = 0; channel < reduction_.channels; ++channel) {
-    if (sources_[channel] < 0) continue;
-    cpu::gather(map_.type(), values.data, values.count, map_.channels(), sources_[channel], plane);
-    const Values kept = fills_.remove_from({plane, values.count}, worker.kept);
-    if (kept.count > 0) backend.reduce(reduction_, kept.data, kept.count, channel);
-  }
+  map_.for_each_plane(items, worker, backend, [&](int source, const Plane& plane) {
+    auto [data, count] = plane.values;
+    if (plane.missing == count) return;
+    if (plane.missing > 0) {
+      const std::size_t size = size_of(map_.type());
+      count = cpu::copy_present(data, count, size, plane.marks, worker.kept.reserve(count * size));
+      data = worker.kept.data();
+    }
+    for (int channel = 0; channel < reduction_.channels; ++channel) {
+      if (sources_[channel] == source) backend.reduce(reduction_, data, count, channel);
+    }
+  });
 }
 
-Tally Measurer::finish(Tally collected) const {
+Tally Measurer::finish(Tally collected, std::uint64_t items) const {
+  if (route_ != Route::counted) return complete(std::move(collected), items);
+  collected.reserve_counts(counting_.slots() * counting_.channels);
+  return complete(of_counts(collected.counts, counting_.slots()), items);
+}
+
+Tally Measurer::complete(Tally tally, std::uint64_t items) const {
   const std::size_t all_slots = reduction_.slots() * reduction_.channels;
   if (reduction_.lists) {
-    collected.listed_slots = all_slots;
+    tally.listed_slots = all_slots;
   } else {
-    collected.reserve_counts(all_slots);
+    tally.reserve_counts(all_slots);
   }
-  if (reduction_.sums == Sums::moments) collected.reserve_moments(reduction_.channels);
+  if (reduction_.sums == Sums::moments) tally.reserve_moments(reduction_.channels);
   if (nan_is_fill_) {
-    Accumulator& sum = collected.moments.empty() ? collected.sum : collected.moments[0].sum;
+    Accumulator& sum = tally.moments.empty() ? tally.sum : tally.moments[0].sum;
     sum.count -= std::exchange(sum.nans, 0);
     const std::size_t nan_slot = reduction_.slots() - kOutsideSlots + kNan;
-    std::erase_if(collected.listed, [&](SlotCount entry) { return entry.slot == nan_slot; });
-    if (reduction_.binning != nullptr && !reduction_.lists) collected.counts[nan_slot] = 0;
+    std::erase_if(tally.listed, [&](SlotCount entry) { return entry.slot == nan_slot; });
+    if (reduction_.binning != nullptr && !reduction_.lists) tally.counts[nan_slot] = 0;
   }
-  if (needs_arranging_) collected = arranged(collected);
-  collected.origin = map_.origin();
-  return collected;
+  std::uint64_t left_out = 0;
+  if (map_.declares_missing() && (reduction_.sums != Sums::none || reduction_.binning != nullptr)) {
+    left_out = items * map_.channels() - tally.sum.count;
+    for (const Moments& channel : tally.moments) left_out -= channel.sum.count;
+    if (reduction_.sums == Sums::none) left_out -= tally.counted();
+  }
+  if (needs_arranging_) tally = arranged(tally);
+  tally.origin = map_.origin();
+  tally.left_out = left_out;
+  return tally;
 }
 
 Tally Measurer::arranged(const Tally& own) const {
@@ -126,8 +176,8 @@ void Measurer::add_count(Tally& tally, std::size_t slot, std::uint64_t count) co
 std::vector<Tally> Measurer::of_rows(const std::byte* data, Rows rows, std::size_t item_bytes,
                                      Worker& worker, Backend& backend) const {
   std::vector<Tally> tallies;
-  if (fills_.empty() && !map_.drops_pixels() && !by_channel_) {
-    const Values values = map_.unpack({data, rows.count * rows.pixels}, worker);
+  if (route_ == Route::whole) {
+    const Values values = map_.levels({data, rows.count * rows.pixels}, worker);
     tallies = backend.reduce_rows(reduction_, values.data, rows);
   } else {
     for (std::size_t row = 0; row < rows.count; ++row) {
@@ -135,34 +185,65 @@ std::vector<Tally> Measurer::of_rows(const std::byte* data, Rows rows, std::size
       tallies.push_back(backend.collect());
     }
   }
-  for (Tally& tally : tallies) tally = finish(std::move(tally));
+  for (Tally& tally : tallies) tally = finish(std::move(tally), rows.pixels);
   return tallies;
 }
 
-Tally Measurer::of_levels(std::span<const std::uint32_t> counts) const {
+void Measurer::add_counted(const Plane& plane, std::span<const std::uint64_t> counts, int channel,
+                           Tally& tally) const {
+  visit_dtype(map_.type(), [&]<class T>(T) {
+    for (std::size_t i = 0; i < plane.values.count; ++i) {
+      if (plane.missing > 0 && plane.marks[i] != 0) continue;
+      const T value = reinterpret_cast<const T*>(plane.values.data)[i];
+      std::uint32_t slot = kNoSlot;
+      if (reduction_.binning != nullptr) slot = slot_of(value, reduction_.binning->rule());
+      if (reduction_.digits) slot = slot_of(value, channel, *reduction_.digits);
+      if (slot != kNoSlot) add_count(tally, channel * reduction_.slots() + slot, counts[i]);
+      if (reduction_.sums != Sums::none)
+        tally.moments[channel].add(static_cast<double>(widen(value)), counts[i]);
+    }
+  });
+}
+
+Tally Measurer::of_counts(std::span<const std::uint64_t> counts, std::size_t stride) const {
   Tally tally;
   if (!reduction_.lists) tally.reserve_counts(reduction_.slots() * reduction_.channels);
   if (reduction_.sums != Sums::none) tally.reserve_moments(reduction_.channels);
+  Buffer levels, marks, values;
+  std::vector<std::uint64_t> occurrences;
   for (int channel = 0; channel < reduction_.channels; ++channel) {
-    for (int level = 0; level < 256 && sources_[channel] >= 0; ++level) {
-      const std::uint32_t count = counts[sources_[channel] * 256 + level];
-      const std::uint32_t slot =
-          reduction_.binning != nullptr ? reduction_.binning->slot_by_pattern()[level]
-          : reduction_.digits
-              ? slot_of(static_cast<std::uint8_t>(level), channel, *reduction_.digits)
-              : kNoSlot;
-      if (slot != kNoSlot) add_count(tally, channel * reduction_.slots() + slot, count);
-      if (reduction_.sums != Sums::none) tally.moments[channel].add(level, count);
-    }
+    const int source = sources_[channel];
+    if (source < 0) continue;
+    occurrences.clear();
+    visit_dtype(map_.level_type(), [&]<class T>(T) {
+      if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+        constexpr std::size_t kLevels = std::size_t{1} << 8 * sizeof(T);
+        T* const occurring = levels.reserve<T>(kLevels * sizeof(T));
+        for (std::size_t key = 0; key < kLevels; ++key) {
+          const std::uint64_t count = counts[source * stride + key];
+          if (count == 0) continue;
+          occurring[occurrences.size()] = element_of_key<T>(static_cast<KeyOf<T>>(key));
+          occurrences.push_back(count);
+        }
+      }
+    });
+    const std::size_t size = occurrences.size();
+    add_counted(map_.values_of({levels.data(), size}, source, clear_marks(marks, size), values),
+                occurrences, channel, tally);
   }
   if (reduction_.sums == Sums::sum) tally.sum = std::exchange(tally.moments, {}).front().sum;
-  return finish(std::move(tally));
+  return tally;
+}
+
+Tally Measurer::of_levels(std::span<const std::uint32_t> counts) const {
+  const std::vector<std::uint64_t> wide(counts.begin(), counts.end());
+  return complete(of_counts(wide, 256), 0);
 }
 
 std::size_t Measurer::result_bytes() const {
   const std::size_t moments = reduction_.sums == Sums::moments ? sizeof(Moments) : 0;
-  return sizeof(Tally) +
-         (reduction_.slots() * sizeof(std::uint64_t) + moments) * map_.sources().size();
+  const std::size_t slots = reduction_.slots() + counting_.slots();
+  return sizeof(Tally) + (slots * sizeof(std::uint64_t) + moments) * map_.sources().size();
 }
 
 }  // namespace grayhound::engine

@@ -16,41 +16,57 @@ struct Measure {
   const Selection* selection = nullptr;
   /// Only the total of all inputs is wanted, so a small one's counts may be in Tally::listed.
   bool may_list = false;
+  /// Values that may lie outside their type's default range get moments too, for their extremes.
+  bool checks_range = false;
 };
 
-/// Takes a Measure of one input's stored items. Thread-safe.
+/// Takes a Measure of one input's stored items, by the quickest route that its values allow.
+/// Thread-safe.
 class Measurer {
  public:
-  /// `entries` is the number of items, or of levels, that will be counted, if that is known.
-  Measurer(const ValueMap& map, const Measure& measure, std::optional<std::uint64_t> entries = {});
+  /// `items` is the number of items, or of levels, that will be counted. It is not given for rows.
+  Measurer(const ValueMap& map, const Measure& measure, std::optional<std::uint64_t> items = {});
 
   /// Adds to what the backend will give when it is collected.
   void add(Values items, Worker& worker, Backend& offered) const;
-  /// Turns all that was collected into a result.
-  [[nodiscard]] Tally finish(Tally collected) const;
+  /// Turns all that was collected of this many items into a result.
+  [[nodiscard]] Tally finish(Tally collected, std::uint64_t items) const;
 
-  /// The result of each row, by one launch where the rows stay of equal length.
+  /// Gives the result of each row, by one launch where the rows stay of equal length.
   std::vector<Tally> of_rows(const std::byte* data, Rows rows, std::size_t item_bytes,
                              Worker& worker, Backend& backend) const;
-  /// The result of an 8-bit picture whose levels have been counted, channel by channel.
+  /// Gives the result of an 8-bit picture whose levels have been counted, channel by channel.
   [[nodiscard]] Tally of_levels(std::span<const std::uint32_t> counts) const;
-  /// The size of one result. A list is taken only where it is smaller than a table.
+  /// Gives the size of one result. A list is taken only where it is smaller than a table.
   [[nodiscard]] std::size_t result_bytes() const;
 
  private:
+  enum class Route : std::uint8_t {
+    whole,    ///< The kernels take the interleaved levels as the values.
+    present,  ///< They take the one channel of levels, once the missing ones have been removed.
+    counted,  ///< They count the levels, and each level that occurs becomes a value once.
+    planes,   ///< They take the values of one channel after another.
+  };
+
+  void choose_route(std::optional<std::uint64_t> items);
+  /// `counts` has `stride` counts for each channel, of which the first is the least level's.
+  [[nodiscard]] Tally of_counts(std::span<const std::uint64_t> counts, std::size_t stride) const;
+  void add_counted(const Plane& plane, std::span<const std::uint64_t> counts, int channel,
+                   Tally& tally) const;
+  [[nodiscard]] Tally complete(Tally tally, std::uint64_t items) const;
   [[nodiscard]] Tally arranged(const Tally& own) const;
   void add_count(Tally& tally, std::size_t slot, std::uint64_t count) const;
 
   const ValueMap& map_;
-  FillValues fills_;  ///< Those that the kernels do not leave out.
-  /// NaNs are counted apart anyway, so finish() leaves them out at no cost.
-  bool nan_is_fill_;
+  Route route_ = Route::planes;
   Reduction reduction_;
-  /// For each of the reduction's channels, the map's channel that feeds it, or -1.
+  Reduction counting_;      ///< This counts the levels, on that route.
+  MissingNumbers missing_;  ///< These are removed from the levels, on that route.
+  /// NaNs are counted apart anyway, so finish() leaves them out at no cost.
+  bool nan_is_fill_ = false;
+  /// For each of the reduction's channels, this is the map's channel that feeds it, or -1.
   std::vector<int> sources_;
   bool needs_arranging_ = false;
-  /// Each channel goes to the backend alone.
-  bool by_channel_ = false;
 };
 
 }  // namespace grayhound::engine

@@ -10,89 +10,99 @@
 namespace grayhound::engine {
 namespace {
 
-bool is_read_as_array(const Request& request, const io::Format& format) {
-  return format.array && !request.arrays_are_images();
-}
+/// Goes through the pages of one input that the request takes.
+class Pages {
+ public:
+  Pages(const Request& request, io::Input& input)
+      : format(io::identify(input, request.read)),
+        reader(io::open_reader(format, input, request.read, request.arrays_are_images())),
+        request_(request) {}
 
-/// In a format that does not keep its pages, only the first can be read.
-Geometry geometry_of_page(const io::Format& format, const io::ImageInfo& image,
-                          std::uint64_t page) {
-  Geometry geometry = Geometry::of(image, page);
-  if (!format.keeps_pages && image.frames == 1) geometry.axes[0].size = 1;
-  return geometry;
-}
+  /// Moves to the next page that the slice takes. The first call may stay on the first page.
+  bool advance() {
+    do {
+      if (passed_ > 0 && !reader->next_page()) return false;
+      ++passed_;
+    } while (is_sliced_out());
+    return true;
+  }
 
-/// Whether the slice leaves a page out. The page may then have any size, as a thumbnail does.
-bool skips_page(const Request& request, const io::Format& format, const io::ImageInfo& image,
-                std::uint64_t page) {
-  if (!format.keeps_pages || request.slice.empty()) return false;
-  Geometry geometry = geometry_of_page(format, image, page);
-  geometry.axes[1].size = geometry.axes[2].size = kEndless - 1;
-  std::vector<AxisRange> ranges = request.slice.ranges(geometry.axes);
-  ranges[1] = ranges[2] = {0, 1};
-  return Region(geometry, ranges).empty();
-}
+  [[nodiscard]] Geometry geometry() const {
+    Geometry geometry = reader->geometry(passed_ - 1);
+    // In a format that does not keep its pages, only the first can be read.
+    const io::ImageInfo* const image = reader->image();
+    if (image != nullptr && !format.keeps_pages && image->frames == 1) geometry.axes[0].size = 1;
+    return geometry;
+  }
+
+  [[nodiscard]] bool has_unread() const {
+    return reader->image() != nullptr && passed_ < reader->image()->pages;
+  }
+
+  const io::Format& format;
+  const std::unique_ptr<io::Reader> reader;
+
+ private:
+  /// Such a page may have any size, as a thumbnail does.
+  [[nodiscard]] bool is_sliced_out() const {
+    if (!format.keeps_pages || request_.slice.empty()) return false;
+    Geometry page = geometry();
+    page.axes[1].size = page.axes[2].size = kEndless - 1;
+    std::vector<Indices> ranges = request_.slice.ranges(page.axes);
+    ranges[1] = ranges[2] = {0, 1};
+    return Region(page, ranges).empty();
+  }
+
+  const Request& request_;
+  std::uint64_t passed_ = 0;
+};
 
 class InputReader {
  public:
-  InputReader(const Request& request, const Job& job, Worker& worker, Sink& sink)
-      : request_(request),
-        job_(job),
-        worker_(worker),
-        sink_(sink),
-        memory_(worker.runtime.budget) {}
+  InputReader(const Request& request, Worker& worker, Sink& sink)
+      : request_(request), worker_(worker), sink_(sink), memory_(worker.runtime.budget) {}
 
-  void read_array(io::Input& input, const io::Format& format) {
-    if (format.headerless) sink_.outcome.notes = vet_raw_data(request_, input);
-    io::ArrayReader array(input, request_.read, !format.headerless);
-    const io::ArrayHeader& header = array.header();
-    const Chunks chunks = chunks_of(array, input);
-    Geometry geometry = Geometry::of(array, job_.source, format.headerless);
-    std::optional<std::uint64_t> page_items;
-    if (!header.shape.empty()) {
-      page_items = io::volume_of(std::span(header.shape).subspan(1));
-      const bool is_transposed = header.fortran_order && page_items > 1 && header.shape[0] > 1;
-      geometry.has_scattered_pages = is_transposed || chunks.chunked != nullptr;
-    }
-    if (header.shape.size() > geometry.axes.size() &&
-        (!request_.slice.empty() || !request_.axes.empty() ||
-         (request_.per_page && geometry.has_scattered_pages)))
-      throw FileError("--count would cut through the array's axes; give --slice in its place");
-    const ValueMap map(request_, header);
-    const Region region = sink_.select(geometry, map);
-    memory_.resize(working_bytes(chunks, sink_.result_bytes(map)));
-    read_run(chunks, geometry, map, region, page_items);
-  }
-
-  void read_image(io::Input& input, const io::Format& format) {
-    const auto reader = io::open_image(format, input, request_.read);
-    const io::ImageInfo& info = reader->info();
+  void read(io::Input& input) {
+    if (!request_.arrays_are_images() && io::identify(input, request_.read).headerless)
+      sink_.outcome.notes = vet_raw_data(request_, input);
+    Pages pages(request_, input);
+    const io::ImageInfo* const image = pages.reader->image();
     // A codec cannot start in the middle, so the first part is the whole.
-    if (!(format.array && info.random_access) && std::exchange(worker_.part, {}).index > 0) return;
-    std::uint64_t page = 0;
-    do {
-      if (skips_page(request_, format, info, page++)) continue;
-      const ValueMap expected(request_, info);
-      if (sink_.select(geometry_of_page(format, info, page - 1), expected).empty() &&
-          format.keeps_pages)
-        continue;
-      memory_.resize(info.held_bytes + working_bytes(info, false, sink_.result_bytes(expected)));
-      // A decoder of whole images may correct its header's channels, type and orientation here.
-      reader->start();
-      const Geometry geometry = geometry_of_page(format, info, page - 1);
-      const ValueMap map(request_, info);
-      read_run(chunks_of(*reader, info.frames, false), geometry, map, sink_.select(geometry, map),
-               info.frames != 1 ? std::optional(info.pixels()) : std::nullopt);
-      reader->finish();
-      io::require_one_image_in_pipe(input, format, info);
-      take_notes(map, info);
-    } while (request_.takes_all_pages() && reader->next_page());
-    if (page < info.pages) note_unread_pages(format, info);
+    if (image != nullptr && !(pages.format.array && image->random_access) &&
+        std::exchange(worker_.part, {}).index > 0)
+      return;
+    while (pages.advance()) read_page(pages, input);
+    if (pages.has_unread()) note_unread_pages(pages.format, *image);
   }
 
  private:
-  void read_run(Chunks chunks, Geometry geometry, const ValueMap& map, const Region& region,
-                std::optional<std::uint64_t> page_items) {
+  void read_page(const Pages& pages, io::Input& input) {
+    io::Reader& reader = *pages.reader;
+    const io::ImageInfo* const image = reader.image();
+    Geometry geometry = pages.geometry();
+    if (geometry.is_flattened && (!request_.slice.empty() || !request_.axes.empty() ||
+                                  (request_.per_page && geometry.has_scattered_pages)))
+      throw FileError("--count would cut through the array's axes; give --slice in its place");
+    std::optional<ValueMap> map(std::in_place, request_, reader);
+    Region region = sink_.select(geometry, *map);
+    if (region.empty() && pages.format.keeps_pages) return;
+    memory_.resize(working_bytes(reader, 1, sink_.result_bytes(*map)));
+    reader.start();
+    if (image != nullptr) {
+      // A decoder of whole images may have corrected its header's channels, type and orientation.
+      geometry = pages.geometry();
+      map.emplace(request_, reader).start(*image);
+      region = sink_.select(geometry, *map);
+    }
+    read_run(chunks_of(reader, &input), geometry, *map, region);
+    reader.finish();
+    if (image == nullptr) return;
+    io::require_one_image_in_pipe(input, pages.format, *image);
+    take_notes(*map, *image);
+  }
+
+  void read_run(Chunks chunks, Geometry geometry, const ValueMap& map, const Region& region) {
+    const std::optional<std::uint64_t> page_items = geometry.page_items;
     if (chunks.items || request_.slice.empty() || geometry.axes.empty() ||
         geometry.axes[0].size != kEndless)
       return sink_.read(chunks, map, region, page_items);
@@ -119,15 +129,13 @@ class InputReader {
   }
 
   void note_unread_pages(const io::Format& format, const io::ImageInfo& info) {
-    const std::string_view remedy = format.keeps_pages ? "; --all-pages takes all" : "";
-    sink_.outcome.notes.push_back(fmt::format("{}{}", io::kUnreadPages, remedy));
+    sink_.outcome.notes.emplace_back(io::kUnreadPages);
     // A later page may hold floats even if the first does not.
     if (request_.require_finite && (is_float(info.type) || format.holds_f32))
-      sink_.outcome.unchecked = fmt::format("only its first page is checked{}", remedy);
+      sink_.outcome.unchecked = "only its first page is checked";
   }
 
   const Request& request_;
-  const Job& job_;
   Worker& worker_;
   Sink& sink_;
   MemoryBudget::Lease memory_;
@@ -137,13 +145,7 @@ class InputReader {
 
 Outcome read_input(const Request& request, const Job& job, Worker& worker, Sink& sink) {
   return with_input(job, request.read, [&](io::Input& input) {
-    InputReader reader(request, job, worker, sink);
-    const io::Format& format = io::identify(input, request.read);
-    if (is_read_as_array(request, format)) {
-      reader.read_array(input, format);
-    } else {
-      reader.read_image(input, format);
-    }
+    InputReader(request, worker, sink).read(input);
     return std::move(sink.outcome);
   });
 }
@@ -153,27 +155,22 @@ void read_headers(const Request& request, const Job& job,
   io::ReadOptions opening = request.read;
   opening.header_only = true;
   io::Input input = job.source.open(opening);
-  const io::Format& format = io::identify(input, request.read);
-  if (is_read_as_array(request, format)) {
-    const io::ArrayReader array(input, request.read, !format.headerless);
-    visit(Geometry::of(array, job.source, format.headerless), ValueMap(request, array.header()));
-    return;
+  Pages pages(request, input);
+  while (pages.advance() && visit(pages.geometry(), ValueMap(request, *pages.reader))) {
   }
-  const auto reader = io::open_image(format, input, request.read);
-  const io::ImageInfo& info = reader->info();
-  std::uint64_t page = 0;
-  do {
-    if (!skips_page(request, format, info, page) &&
-        !visit(geometry_of_page(format, info, page), ValueMap(request, info)))
-      return;
-    ++page;
-  } while (request.takes_all_pages() && reader->next_page());
 }
 
 FileError cannot_read_again(std::string_view cause) {
   return FileError{fmt::format(
       "{} needs a second reading, which a pipe does not allow; save the data to a file first",
       cause)};
+}
+
+FileError cannot_find_range(std::string_view obstacle) {
+  return FileError{
+      fmt::format("the values do not fit the default range, and {} does not let us find theirs; "
+                  "give --range LO:HI",
+                  obstacle)};
 }
 
 }  // namespace grayhound::engine

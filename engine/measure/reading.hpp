@@ -1,5 +1,5 @@
-// Every reading of hist, sum and stats goes through read_input(). It opens the input, and hands an
-// array, or each page of an image, to a Sink. A ValueMap says how the stored items become values.
+// Every reading of hist, sum and stats goes through read_input(). It opens the input, and hands
+// each page that its Reader gives to a Sink. A ValueMap says how the stored items become values.
 // There are two sinks: tally_sink.hpp reduces all axes, and axis_reduction.hpp keeps some.
 #pragma once
 
@@ -38,5 +38,8 @@ void read_headers(const Request& request, const Job& job,
 
 /// Gives the error of a pipe that `cause` would read twice.
 FileError cannot_read_again(std::string_view cause);
+
+/// Gives the error of a histogram whose values need a range that `obstacle` keeps us from finding.
+FileError cannot_find_range(std::string_view obstacle);
 
 }  // namespace grayhound::engine

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/orientation.hpp"
 #include "cpu/kernels.hpp"
 
 namespace grayhound::engine {
@@ -12,44 +11,18 @@ namespace {
 constexpr std::uint64_t kSlabBytes = std::uint64_t{512} << 10U;
 
 /// Gives the first place of an ascending range whose index is at least `index`.
-std::uint64_t place_from(const AxisRange& range, std::uint64_t index) {
+std::uint64_t place_from(const Indices& range, std::uint64_t index) {
   if (index <= range.first) return 0;
   return std::min(range.count, divide_up<std::uint64_t>(index - range.first, range.step));
 }
 
 }  // namespace
 
-Geometry Geometry::of(const io::ArrayReader& array, const io::Source& source, bool is_raw) {
-  const io::ArrayHeader& header = array.header();
-  // Raw data has one axis, and so has an array of which --count takes only a part.
-  if (is_raw || array.elements() != header.elements())
-    return {{{"", array.elements().value_or(kEndless)}},
-            {{0, array.elements().value_or(kEndless)}}};
-  Geometry geometry{axes_of(header, source)};
-  for (std::size_t i = 0; i < geometry.axes.size(); ++i)
-    geometry.stored.push_back({i, header.shape[i]});
-  if (header.fortran_order) std::ranges::reverse(geometry.stored);
-  return geometry;
-}
-
-Geometry Geometry::of(const io::ImageInfo& image, std::uint64_t page) {
-  const int orientation = image.metadata.orientation;
-  const Placement placement = placement_of(orientation, 2, 2);
-  const bool is_turned = is_transposed(orientation);
-  const std::uint64_t frames = image.frames.value_or(kEndless);
-  return {{{"page", frames != 1 ? frames : image.pages},
-           {"y", is_turned ? image.width : image.height},
-           {"x", is_turned ? image.height : image.width}},
-          {{0, frames, page},
-           {is_turned ? 2U : 1U, image.height, 0, placement.y_step < 0},
-           {is_turned ? 1U : 2U, image.width, 0, placement.x_step < 0}}};
-}
-
-Region::Region(const Geometry& geometry, std::span<const AxisRange> ranges,
+Region::Region(const Geometry& geometry, std::span<const Indices> ranges,
                std::span<const std::ptrdiff_t> entry_strides, std::ptrdiff_t first_entry)
     : first_entry_(first_entry) {
   for (const Geometry::StoredAxis& stored : geometry.stored) {
-    AxisRange range = ranges[stored.axis];
+    Indices range = ranges[stored.axis];
     std::ptrdiff_t stride = entry_strides.empty() ? 0 : entry_strides[stored.axis];
     if (stored.is_reversed) range = {stored.size - 1 - range.first, range.count, -range.step};
     if (range.step < 0) {
@@ -121,7 +94,7 @@ void Region::visit_box(const io::Box& box, const std::byte* data, std::size_t it
   IndexSpace items;
   std::uint64_t stride = io::volume_of(box.extent) * item_bytes;
   for (std::size_t i = 0; i < spans_.size(); ++i) {
-    const AxisRange& range = spans_[i].range;
+    const Indices& range = spans_[i].range;
     const std::uint64_t first = place_from(range, box.start[i]);
     const std::uint64_t count = place_from(range, box.start[i] + box.extent[i]) - first;
     if (count == 0) return;
@@ -159,7 +132,7 @@ class Region::Grid {
   Grid(std::span<const Span> spans, io::Shape cell, std::size_t first_whole)
       : spans_(spans), cell_(std::move(cell)), first_whole_(first_whole) {
     for (std::size_t i = 0; i < spans.size(); ++i) {
-      const AxisRange& range = spans[i].range;
+      const Indices& range = spans[i].range;
       // With a long step, some cells between the first and the last hold nothing.
       counts_.push_back(
           std::min(range.count, range.at(range.count - 1) / cell_[i] - range.first / cell_[i] + 1));
@@ -171,7 +144,7 @@ class Region::Grid {
   [[nodiscard]] std::uint64_t most_items() const {
     std::uint64_t items = 1;
     for (std::size_t i = 0; i < spans_.size(); ++i) {
-      const AxisRange& range = spans_[i].range;
+      const Indices& range = spans_[i].range;
       items *= std::min(cell_[i],
                         i < first_whole_ ? (range.count - 1) * range.step + 1 : spans_[i].size);
     }
@@ -182,7 +155,7 @@ class Region::Grid {
   [[nodiscard]] io::Box box(std::uint64_t number) const {
     io::Box box{io::Shape(spans_.size()), cell_};
     for (std::size_t i = first_whole_; i-- > 0; number /= counts_[i]) {
-      const AxisRange& range = spans_[i].range;
+      const Indices& range = spans_[i].range;
       std::uint64_t first = number % counts_[i], end = first + 1;
       if (counts_[i] < range.count) {
         const std::uint64_t start = (range.first / cell_[i] + first) * cell_[i];

@@ -3,33 +3,11 @@
 #pragma once
 
 #include "core/table.hpp"
-#include "engine/measure/fill_values.hpp"
+#include "engine/decoder.hpp"
 #include "engine/run/chunks.hpp"
 #include "engine/slice.hpp"
 
 namespace grayhound::engine {
-
-/// The axes of an array, or of one page of an image.
-struct Geometry {
-  struct StoredAxis {
-    std::size_t axis;  ///< Its number among the user's axes.
-    std::uint64_t size;
-    /// The user's index of its first item. One page of a TIFF is such a part of the axis `page`.
-    std::uint64_t offset = 0;
-    bool is_reversed = false;
-  };
-
-  /// The axes as the user counts them. An image is upright here.
-  std::vector<Axis> axes;
-  /// The slowest axis comes first.
-  std::vector<StoredAxis> stored;
-  /// The items of one index of the first axis are not stored together.
-  bool has_scattered_pages = false;
-
-  static Geometry of(const io::ArrayReader& array, const io::Source& source, bool is_raw);
-  /// `page` is the number of the reader's current page.
-  static Geometry of(const io::ImageInfo& image, std::uint64_t page);
-};
 
 /// The items of a geometry that are to be read, in their stored order.
 class Region {
@@ -37,7 +15,7 @@ class Region {
   /// There is a range for each of the user's axes. For a table, `entry_strides` has one too: the
   /// first item of the ranges belongs to `first_entry`, and each step along an axis adds its
   /// stride.
-  Region(const Geometry& geometry, std::span<const AxisRange> ranges,
+  Region(const Geometry& geometry, std::span<const Indices> ranges,
          std::span<const std::ptrdiff_t> entry_strides = {}, std::ptrdiff_t first_entry = 0);
 
   [[nodiscard]] bool empty() const;
@@ -56,7 +34,7 @@ class Region {
  private:
   struct Span {
     std::uint64_t size;
-    AxisRange range;  ///< Its step is positive.
+    Indices range;  ///< Its step is positive.
     std::ptrdiff_t entry_stride;
   };
 

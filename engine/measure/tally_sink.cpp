@@ -34,10 +34,6 @@ class TallySink final : public Sink {
                             region.is_whole() && chunks.chunked == nullptr ? nullptr : &region)
                     .first);
     }
-    if (!map.declares_fills()) return;
-    const Tally& tally = outcome.tally;
-    outcome.left_out = items_ - (!tally.moments.empty() ? tally.moments[0].sum.count
-                                                        : tally.counted() + tally.sum.count);
   }
 
  private:
@@ -64,20 +60,23 @@ class TallySink final : public Sink {
     if (measure.leading_digits && !job_.is_plain_file() &&
         Selection::leading_digits(map.type()).shift > 0)
       throw cannot_read_again("--percentiles");
-    const Measurer measurer(map, measure, chunks.items);
+    if (measure.checks_range && !job_.is_plain_file() && !is_float(map.type()) &&
+        !is_narrow_integer(map.type()))
+      throw cannot_find_range("a pipe");
+    const Measurer measurer(map, measure, chunks.items.value_or(kEndless));
     chunks.result_bytes = measurer.result_bytes();
-    const std::uint64_t before = items_;
+    std::atomic<std::uint64_t> all_items = 0;
     const auto add = [&](Worker& own, Backend& backend, Values items, const io::Box& /*places*/) {
       measurer.add(items, own, backend);
-      items_ += items.count;
+      all_items += items.count;
     };
     chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
       add(own, backend, {chunk.data, chunk.count}, {});
       return nullptr;
     };
-    Tally tally = measurer.finish(region != nullptr ? region->run_blocks(worker_, chunks, add)
-                                                    : run_chunks(worker_, chunks));
-    return {std::move(tally), items_ - before};
+    Tally collected =
+        region != nullptr ? region->run_blocks(worker_, chunks, add) : run_chunks(worker_, chunks);
+    return {measurer.finish(std::move(collected), all_items), all_items};
   }
 
   void take_page(const Tally& tally) {
@@ -120,7 +119,6 @@ class TallySink final : public Sink {
       }
       const std::scoped_lock lock(mutex);
       outcome.tally += total;
-      items_ += chunk.count;
       return nullptr;
     };
     run_chunks(worker_, chunks);
@@ -132,11 +130,10 @@ class TallySink final : public Sink {
   const PageVisitor& visitor_;
   bool by_page_ = request_.per_page && visitor_.take;
   std::uint64_t next_page_ = 0;
-  std::atomic<std::uint64_t> items_ = 0;  ///< The number that have been read.
 };
 
 Outcome read_levels(const Request& request, const DecodedJpeg& jpeg, const PageVisitor& visitor) {
-  const ValueMap map(request, jpeg.info);
+  const ValueMap map(request, jpeg.info, &jpeg.info);
   Outcome outcome;
   outcome.tally = Measurer(map, visitor.measure(0), 256).of_levels(jpeg.result.counts);
   outcome.notes = map.notes(jpeg.info);
@@ -160,21 +157,19 @@ Operation reading_operation(const Request& request,
   };
   // The GPU's counts keep neither the colours of a pixel, for a fill value, nor its place.
   if (!request.skip_values.empty() || !request.slice.empty()) return operation;
-  operation.jpeg = {.request = {request.weights(), request.channels ? 3 : 1},
-                    .output = [](const Job&, const io::ImageInfo&) { return JpegOutput::none; },
-                    .finish =
-                        [&request, process](const Job& job, Worker&, const DecodedJpeg& jpeg) {
-                          return process(job, [&](const PageVisitor& visitor) {
-                            return read_levels(request, jpeg, visitor);
-                          });
-                        }};
+  operation.jpeg = {
+      .request = {request.weights(), request.channels ? 3 : 1},
+      .output = [&request](const Job&, const io::ImageInfo& jpeg) -> std::optional<JpegOutput> {
+        if (io::ToSrgb::applies(jpeg, request.read)) return std::nullopt;
+        return JpegOutput::none;
+      },
+      .finish =
+          [&request, process](const Job& job, Worker&, const DecodedJpeg& jpeg) {
+            return process(job, [&](const PageVisitor& visitor) {
+              return read_levels(request, jpeg, visitor);
+            });
+          }};
   return operation;
-}
-
-Operation reading_operation(const Request& request, const Measure& measure) {
-  return reading_operation(request, [measure](const Job&, const Reading& read) {
-    return read({.measure = [&](std::uint64_t) { return measure; }});
-  });
 }
 
 }  // namespace grayhound::engine

@@ -29,7 +29,4 @@ using Reading = std::function<Outcome(const PageVisitor&)>;
 Operation reading_operation(const Request& request,
                             const std::function<Outcome(const Job&, const Reading&)>& process);
 
-/// Gives an operation that takes one measure of every input.
-Operation reading_operation(const Request& request, const Measure& measure);
-
 }  // namespace grayhound::engine

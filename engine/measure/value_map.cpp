@@ -1,10 +1,10 @@
 #include "engine/measure/value_map.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
+#include "core/depth.hpp"
 #include "cpu/kernels.hpp"
-#include "engine/convert/target.hpp"
 #include "io/image/picture.hpp"
 
 namespace grayhound::engine {
@@ -18,66 +18,130 @@ bool needs_no_scaling(const io::SampleCoding& coding) {
          (coding.span == 0 || !coding.stretches) && (!coding.premultiplied || coding.alpha == 0);
 }
 
+MissingNumbers skipped_numbers(DType type, std::span<const std::string> numbers) {
+  MissingNumbers skipped{type};
+  for (const std::string& number : numbers) {
+    const SumSpec fill = sum_skipping(type, number);
+    if (!fill.skips) continue;
+    if (is_float(type)) {
+      skipped.add(fill.skipped_float);
+    } else if (is_signed_integer(type)) {
+      skipped.add(static_cast<std::int64_t>(fill.skipped_integer));
+    } else {
+      skipped.add(fill.skipped_integer);
+    }
+  }
+  return skipped;
+}
+
+/// Gives the bit of Origin::depths for samples whose greatest is `span`, or that of their type.
+std::uint64_t depth_bit(DType type, std::uint64_t span) {
+  if (is_float(type)) return 1;
+  const std::size_t bits = span != 0 ? std::bit_width(span) : 8 * size_of(type);
+  return std::uint64_t{1} << std::min<std::size_t>(bits, 63);
+}
+
 }  // namespace
 
-bool has_other_bands(const io::ImageInfo& stored) {
+bool has_other_bands(const io::Samples& stored) {
   const io::SampleCoding coding = io::coding_of(stored);
-  return !coding.refusal.empty() || stored.channels > coding.used_bands();
+  return !coding.refusal.empty() || stored.bands() > coding.used_bands();
 }
 
-ValueMap::ValueMap(const Request& request, const io::ArrayHeader& array)
+ValueMap::ValueMap(const Request& request, const io::Samples& stored, const io::ImageInfo* image)
     : request_(request),
-      declares_fills_(!array.fills.empty()),
-      route_(Route::stored),
-      type_(array.value_type()),
-      stored_fills_(type_, {}),
-      fills_(type_, {}) {
-  std::vector<std::string> numbers = array.fill_values();
-  numbers.insert(numbers.end(), request.skip_values.begin(), request.skip_values.end());
-  fills_ = {type_, numbers};
+      decoder_(stored, request.read.stored),
+      source_(stored),
+      level_type_(stored.type),
+      type_(decoder_.is_scaled() ? DType::f64 : stored.type),
+      skipped_pixels_{stored.type} {
+  if (image != nullptr) choose_route(*image);
+  if (!has_stored_levels() && route_ != Route::scaled_bands)
+    skipped_pixels_ = skipped_numbers(stored.type, request.skip_values);
+  skipped_values_ = {type_};
+  if (has_own_values_) skipped_values_ = skipped_numbers(type_, request.skip_values);
 }
 
-ValueMap::ValueMap(const Request& request, const io::ImageInfo& stored)
-    : request_(request),
-      source_{.channels = stored.channels, .type = stored.type, .bgr = stored.bgr},
-      are_bands_(request.channels && has_other_bands(stored)),
-      type_(stored.type),
-      stored_fills_(stored.type, request.skip_values),
-      fills_(stored.type, {}) {
-  if (!request.channels) io::require_picture(stored);
-  const bool unscaled = request.takes_own_values();
-  io::SampleCoding coding = io::coding_of(stored);
-  const bool colour = coding.colour_bands() > 1;
-  const bool wide_integers = !is_float(stored.type) && !is_sample_type(stored.type);
-  const bool linear = request.weights().formula == Formula::linear;
-  bool own = (unscaled && coding.model != Model::cmyk) || needs_no_scaling(coding);
-  if (colour && wide_integers && linear) {
-    if (unscaled)
+void ValueMap::choose_route(const io::ImageInfo& image) {
+  are_bands_ = request_.channels && has_other_bands(image);
+  if (!request_.channels) io::require_picture(image);
+  const io::SampleCoding coding = io::coding_of(image);
+  const bool is_colour = coding.colour_bands() > 1;
+  const bool has_picture_type = is_float(image.type) || is_sample_type(image.type);
+  const bool flattens =
+      coding.alpha != 0 && request_.alpha.value_or(Alpha::keep) != Alpha::keep && !are_bands_;
+  const bool converts = io::ToSrgb::applies(image, request_.read) && !are_bands_;
+  if (decoder_.is_scaled() && (flattens || request_.depth.value_or(DType::f32) != DType::f32)) {
+    throw FileError(
+        "its values are scaled, and have no white for --alpha or for a --depth below 32; measure "
+        "the output of gray");
+  }
+  // A picture takes such integers to floats from 0 to 1, in which the usual ones are all black.
+  const bool is_wide = !is_float(image.type) && size_of(image.type) > 2;
+  const bool wants_own = request_.takes_own_values() || decoder_.is_scaled() || is_wide;
+  has_own_values_ = ((wants_own && coding.model != Model::cmyk) || needs_no_scaling(coding)) &&
+                    !request_.depth && !converts && !(flattens && !has_picture_type);
+  if (is_colour && !has_picture_type && !decoder_.is_scaled() && has_own_values_ &&
+      request_.weights().formula == Formula::linear) {
+    if (wants_own)
       throw FileError("--luma linear needs floats, or unsigned samples of 8 or 16 bits");
-    own = false;
+    has_own_values_ = false;
   }
-  if (own) coding = {.model = colour ? Model::rgb : Model::gray, .alpha = coding.alpha};
-  source_.coding = coding;
+  if (flattens && !needs_no_scaling(coding)) has_own_values_ = false;
+  depths_ = depth_bit(image.type, coding.stretches && has_own_values_ ? coding.span : 0);
+  if (request_.depth) depths_ = depth_bit(*request_.depth, 0);
 
-  if (request.channels && (own || are_bands_)) {
-    route_ = Route::stored;
-    channels_ = stored.channels;
-  } else if (own && (!colour || wide_integers)) {
-    route_ = colour ? Route::integer_gray : Route::first_band;
-  } else {
-    spec_ = gray_spec_for(request, io::picture_of(source_), Alpha::drop);
-    type_ = spec_.type;
-    if (request.channels) channels_ = spec_.channels;
+  source_.coding = coding;
+  if (has_own_values_)
+    source_.coding = {.model = is_colour ? Model::rgb : Model::gray, .alpha = coding.alpha};
+  if (are_bands_ && request_.depth && !decoder_.is_scaled()) {
+    route_ = Route::scaled_bands;
+    level_type_ = io::picture_type(image.type);
+    type_ = *request_.depth;
+  } else if (are_bands_) {
+    has_own_values_ = true;
+  } else if (!has_own_values_ || flattens) {
+    return choose_picture();
+  } else if (!request_.channels) {
+    if (is_colour && (has_picture_type || decoder_.is_scaled())) return choose_picture();
+    route_ = is_colour ? Route::integer_gray : Route::first_band;
+    return;
   }
-  if (own || are_bands_) fills_ = {type_, request.skip_values};
-  if (route_ == Route::stored || route_ == Route::first_band) stored_fills_ = {stored.type, {}};
+  channels_ = image.bands();
+  interleaved_ = image.channels;
+}
+
+void ValueMap::choose_picture() {
+  route_ = Route::picture;
+  if (decoder_.is_scaled()) {
+    source_.type = DType::f64;
+    source_.coding->span = 0;
+  }
+  const io::ImageInfo picture = io::picture_of({source_});
+  level_type_ = picture.type;
+  type_ = request_.depth.value_or(picture.type);
+  const Alpha alpha = request_.alpha.value_or(Alpha::keep);
+  const GraySpec spec = request_.gray_spec(picture, alpha == Alpha::keep ? Alpha::drop : alpha);
+  if (!request_.channels || (picture.channels == 2 && alpha != Alpha::keep)) {
+    if (picture.channels > 1) gray_ = spec;
+    return;
+  }
+  interleaved_ = channels_ = picture.channels;
+  if (!picture.has_alpha() || alpha == Alpha::keep) return;
+  --channels_;
+  if (alpha != Alpha::drop) flattening_ = spec;
+}
+
+void ValueMap::start(const io::ImageInfo& image) {
+  if (route_ == Route::picture) srgb_ = io::ToSrgb::of(image, request_.read);
 }
 
 Origin ValueMap::origin() const {
-  Origin origin;
+  Origin origin{.depths = depths_, .has_arrays = depths_ == 0};
   origin.add(type_);
   if (are_bands_) origin.bands = channels_;
   if (request_.channels && !are_bands_) origin.colours = channels_ % 2 == 0 ? 4 : 3;
+  origin.has_levels = !has_own_values_ && !request_.depth;
   return origin;
 }
 
@@ -95,52 +159,116 @@ std::vector<int> ValueMap::sources() const {
 }
 
 std::vector<std::string> ValueMap::notes(const io::ImageInfo& finished) const {
+  io::ImageInfo told = finished;
+  told.type = source_.type;
+  if (route_ == Route::picture) told = io::picture_of(told);
   std::vector<std::string> notes;
-  for (const auto& [kind, text] :
-       (route_ == Route::picture ? io::picture_of(finished) : finished).losses) {
+  for (const auto& [kind, text] : told.losses) {
     if (kind == io::Loss::samples || kind == io::Loss::depth || kind == io::Loss::flaw)
       notes.push_back(text);
   }
   if (route_ != Route::picture && !are_bands_ && has_other_bands(finished))
     notes.emplace_back(io::kUnusedBands);
-  if (!finished.nodata.empty() && request_.skip_values.empty() && finished.nodata != "nan") {
-    notes.push_back("its nodata value is counted; --skip-value " + finished.nodata +
-                    " leaves it out");
-  }
   return notes;
 }
 
-Values ValueMap::drop_pixels(Values items, Worker& worker) const {
-  if (!drops_pixels()) return items;
-  return stored_fills_.remove_from(items, worker.kept, source_.channels,
-                                   io::coding_of(source_).colour_bands());
+bool ValueMap::marks_pixels() const {
+  return !skipped_pixels_.empty() ||
+         (has_stored_levels() ? decoder_.has_mask() : declares_missing());
 }
 
-std::size_t ValueMap::find_missing(Values items, Values channel, Buffer& marks) const {
-  if (!drops_pixels() && fills_.empty()) return 0;
-  auto* const missing = marks.reserve<std::uint8_t>(items.count);
-  std::memset(missing, 0, items.count);
-  if (drops_pixels())
-    stored_fills_.mark(items, missing, source_.channels, io::coding_of(source_).colour_bands());
-  return fills_.mark(channel, missing);
+bool ValueMap::has_plain_levels() const { return !marks_pixels() && interleaved_ == channels_; }
+
+void ValueMap::mark_pixels(Values items, int channel, std::uint8_t* marks) const {
+  if (has_stored_levels()) return decoder_.mark_masked(items, channel, marks);
+  const io::SampleCoding coding = io::coding_of(source_);
+  if (!request_.channels || coding.model == Model::cmyk) {
+    decoder_.mark_pixels(items, marks);
+  } else {
+    const bool is_alpha = route_ == Route::picture && channel == coding.colour_bands();
+    decoder_.mark_band(items, is_alpha ? coding.alpha : channel, marks);
+  }
+  cpu::mark_missing(skipped_pixels_, items.data, items.count, source_.channels,
+                    coding.colour_bands(), marks);
 }
 
-Values ValueMap::unpack(Values items, Worker& worker) const {
-  if (items.count == 0 || route_ == Route::stored) return items;
-  if (route_ == Route::integer_gray)
-    return {io::integer_gray(source_, request_.weights(), items.data, items.count, worker.picture),
-            items.count};
-  if (route_ == Route::picture)
-    return {io::to_picture(source_, items.data, items.count, worker.picture), items.count};
-  if (source_.channels == 1) return items;
-  std::byte* const band = worker.picture.reserve(items.count * size_of(type_));
-  cpu::gather(type_, items.data, items.count, source_.channels, 0, band);
-  return {band, items.count};
+Values ValueMap::levels(Values items, Worker& worker) const {
+  const auto [data, count] = items;
+  Buffer& memory = worker.picture;
+  if (count == 0) return items;
+  switch (route_) {
+    case Route::stored: return items;
+    case Route::first_band:
+      if (source_.channels == 1) return items;
+      cpu::gather(level_type_, data, count, source_.channels, 0,
+                  memory.reserve(count * size_of(level_type_)));
+      break;
+    case Route::integer_gray:
+      io::integer_gray(source_, request_.weights(), data, count, memory);
+      break;
+    case Route::scaled_bands:
+      io::scale_samples(source_.type, io::coding_of(source_), data, count * source_.channels,
+                        memory.reserve(count * source_.channels * size_of(level_type_)));
+      break;
+    case Route::picture:
+      if (srgb_) return {srgb_->picture(data, count, memory), count};
+      return {io::to_picture(source_, decoder_.scale(items, worker.values).data, count, memory),
+              count};
+  }
+  return {memory.data(), count};
 }
 
-std::optional<GraySpec> ValueMap::gray() const {
-  if (route_ != Route::picture || spec_.channels == channels_) return std::nullopt;
-  return spec_;
+std::optional<MissingNumbers> ValueMap::missing_levels() const {
+  if (type_ != level_type_ || (has_stored_levels() && decoder_.is_scaled())) return std::nullopt;
+  if (!has_stored_levels() || !declares_missing()) return skipped_values_;
+  if (channels_ > 1) return std::nullopt;
+  MissingNumbers missing = decoder_.missing_of(0);
+  for (const Number number : skipped_values_.fills) missing.add(number);
+  return missing;
+}
+
+Plane ValueMap::values_of(Values levels, int channel, std::uint8_t* marks, Buffer& memory) const {
+  Values values = levels;
+  if (has_stored_levels()) {
+    cpu::mark_missing(decoder_.missing_of(channel), levels.data, levels.count, 1, 1, marks);
+    values = decoder_.scale_band(levels, channel, memory);
+  } else if (type_ != level_type_) {
+    convert_depth(level_type_, levels.data, type_, memory.reserve(levels.count * size_of(type_)),
+                  levels.count);
+    values.data = memory.data();
+  }
+  if (marks == nullptr) return {values};
+  cpu::mark_missing(skipped_values_, values.data, values.count, 1, 1, marks);
+  const std::size_t missing = cpu::count_marks(marks, values.count);
+  return {values, missing, missing > 0 ? marks : nullptr};
+}
+
+void ValueMap::for_each_plane(Values items, Worker& worker, Backend& backend,
+                              const std::function<void(int, const Plane&)>& visit) const {
+  const std::size_t count = items.count;
+  if (count == 0) return;
+  const std::byte* all = levels(items, worker).data;
+  if (gray_) all = backend.gray(*gray_, all, count);
+  const bool may_miss = declares_missing() || !request_.skip_values.empty();
+  for (int channel = 0; channel < channels_; ++channel) {
+    const std::byte* plane = all;
+    if (interleaved_ > 1) {
+      std::byte* const copy = worker.scratch.reserve(count * size_of(level_type_));
+      plane = copy;
+      if (flattening_) {
+        GraySpec spec = *flattening_;
+        spec.bgr = false;
+        spec.weights =
+            Weights::custom(channel == 0 ? 1 : 0, channel == 1 ? 1 : 0, channel == 2 ? 1 : 0);
+        cpu::gray(spec, all, copy, count);
+      } else {
+        cpu::gather(level_type_, all, count, interleaved_, channel, copy);
+      }
+    }
+    std::uint8_t* const marks = may_miss ? clear_marks(worker.marks, count) : nullptr;
+    if (marks_pixels()) mark_pixels(items, channel, marks);
+    visit(channel, values_of({plane, count}, channel, marks, worker.values));
+  }
 }
 
 }  // namespace grayhound::engine

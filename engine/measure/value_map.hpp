@@ -1,60 +1,100 @@
+// Says how an input's stored items become the values that are measured. An array's values are its
+// elements. An image's are its gray or, with --channels, each of its channels.
+//
+// There are two steps. The first makes levels of whole items: it picks a band, or makes a picture
+// and its gray. The second makes a value of each level alone: it leaves missing ones out, and
+// applies the scale or --depth. So where the levels are few, they can be counted first, and the
+// second step is then taken only once for each.
 #pragma once
 
-#include "engine/measure/fill_values.hpp"
+#include <functional>
+
+#include "engine/decoder.hpp"
 #include "engine/run/worker.hpp"
-#include "io/array/array_header.hpp"
+#include "io/colour/to_srgb.hpp"
 #include "io/image/image.hpp"
 
 namespace grayhound::engine {
 
-/// How an input's stored items become the values that are measured. An array's are its elements. An
-/// image's are its gray, or with --channels, each of its channels.
+/// The values of one channel.
+struct Plane {
+  Values values;
+  std::size_t missing = 0;
+  /// If any values are missing, this has a mark for each value.
+  const std::uint8_t* marks = nullptr;
+};
+
 class ValueMap {
  public:
-  ValueMap(const Request& request, const io::ArrayHeader& array);
-  /// Throws FileError if the image has no such values.
-  ValueMap(const Request& request, const io::ImageInfo& stored);
+  /// `image` is null for an array. Throws FileError if an image has no such values.
+  ValueMap(const Request& request, const io::Samples& stored, const io::ImageInfo* image);
+  ValueMap(const Request& request, const io::Reader& reader)
+      : ValueMap(request, reader.samples(), reader.image()) {}
+
+  /// Loads the colour profile, if that is to be applied. Call it before any items are mapped.
+  void start(const io::ImageInfo& image);
 
   [[nodiscard]] DType type() const { return type_; }
+  [[nodiscard]] DType level_type() const { return level_type_; }
   [[nodiscard]] int channels() const { return channels_; }
   [[nodiscard]] Origin origin() const;
-  /// For each channel of a result (see Origin), the one that feeds it, or -1.
+  /// Gives for each channel of a result (see Origin) the one that feeds it, or -1.
   [[nodiscard]] std::vector<int> sources() const;
-  /// What of the file is not among the values, or is not as it was stored.
+  /// Says what of the file is not among the values, or is not as it was stored.
   [[nodiscard]] std::vector<std::string> notes(const io::ImageInfo& finished) const;
+  /// Whether the file itself says that some values are missing.
+  [[nodiscard]] bool declares_missing() const { return decoder_.has_missing(); }
 
-  // Items become values in the steps below. Each may leave its result in the memory of `worker`.
+  /// Takes both steps, and calls `visit` with each channel. The plane lies in the worker's memory.
+  void for_each_plane(Values items, Worker& worker, Backend& backend,
+                      const std::function<void(int channel, const Plane&)>& visit) const;
 
-  /// Whether whole pixels are left out, because all their colours equal a fill value.
-  [[nodiscard]] bool drops_pixels() const { return !stored_fills_.empty(); }
-  Values drop_pixels(Values items, Worker& worker) const;
-  Values unpack(Values items, Worker& worker) const;
-  /// If this is set, the values are the gray of what unpack() gives.
-  [[nodiscard]] std::optional<GraySpec> gray() const;
-  /// The values that equal one of these are left out.
-  [[nodiscard]] const FillValues& fills() const { return fills_; }
-  /// Whether the file itself names any of those.
-  [[nodiscard]] bool declares_fills() const { return declares_fills_; }
+  // The rest lets the kernels take a part of the steps over.
 
-  /// Where values must keep their places, this takes the place of both steps that leave some out.
-  /// It returns the number of one channel's values that are missing. If there are any, `marks` has
-  /// a byte for each value, which is 1 for those.
-  std::size_t find_missing(Values items, Values channel, Buffer& marks) const;
+  /// Whether levels() and gray() are the whole first step. Otherwise some pixels are missing as a
+  /// whole, or the channels must be made one by one.
+  [[nodiscard]] bool has_plain_levels() const;
+  /// Gives interleaved levels, or the picture of which gray() makes them.
+  Values levels(Values items, Worker& worker) const;
+  [[nodiscard]] const std::optional<GraySpec>& gray() const { return gray_; }
+  /// If the second step does no more than leave these levels out of every channel, this gives them.
+  [[nodiscard]] std::optional<MissingNumbers> missing_levels() const;
+  /// Takes the second step. It adds to the marks, which may be null only if nothing can be missing.
+  Plane values_of(Values levels, int channel, std::uint8_t* marks, Buffer& memory) const;
 
  private:
-  enum class Route : std::uint8_t { stored, first_band, integer_gray, picture };
+  enum class Route : std::uint8_t {
+    stored,        ///< The levels are all the bands.
+    first_band,    ///< They are the first band.
+    integer_gray,  ///< They are the gray of integers that no picture has.
+    picture,       ///< They are a picture's channels, or its gray.
+    scaled_bands,  ///< They are all the bands, each brought into a picture's type.
+  };
+
+  void choose_route(const io::ImageInfo& image);
+  void choose_picture();
+  [[nodiscard]] bool has_stored_levels() const { return route_ <= Route::first_band; }
+  [[nodiscard]] bool marks_pixels() const;
+  void mark_pixels(Values items, int channel, std::uint8_t* marks) const;
 
   const Request& request_;
-  /// The stored pixels, with a coding that gives the values that are wanted.
-  io::ImageInfo source_;
-  bool are_bands_ = false;
-  bool declares_fills_ = false;
-  Route route_ = Route::picture;
-  DType type_;
+  Decoder decoder_;
+  /// These are the items that the route takes, with a coding that gives the wanted levels.
+  io::Samples source_;
+  Route route_ = Route::stored;
+  DType level_type_, type_;
   int channels_ = 1;
-  GraySpec spec_;
-  FillValues stored_fills_;  ///< For whole pixels.
-  FillValues fills_;         ///< For single values.
+  int interleaved_ = 1;  ///< The levels have this many channels, of which the first are wanted.
+  std::optional<GraySpec> gray_;
+  /// If this is set, it lays each channel onto white or black.
+  std::optional<GraySpec> flattening_;
+  std::shared_ptr<const io::ToSrgb> srgb_;
+  bool are_bands_ = false;
+  bool has_own_values_ = true;
+  std::uint64_t depths_ = 0;  ///< This is as in Origin.
+  // --skip-value leaves out the pixels whose colours all have one of its numbers, and single
+  // values.
+  MissingNumbers skipped_pixels_, skipped_values_;
 };
 
 /// Gives the alpha of a pixel in an image that has none.
@@ -70,6 +110,6 @@ T opaque_sample() {
 }
 
 /// Whether --channels calls the channels of an image c0, c1 and so on.
-bool has_other_bands(const io::ImageInfo& stored);
+bool has_other_bands(const io::Samples& stored);
 
 }  // namespace grayhound::engine

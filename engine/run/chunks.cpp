@@ -18,6 +18,8 @@ constexpr std::uint64_t kMostUncountedBytes = std::uint64_t{256} << 10U;
 constexpr std::uint64_t kMostKeptBytes = std::uint64_t{2} << 20U;
 // A worker has a chunk as it is stored, as a picture, in gray and at the output's depth.
 constexpr std::uint64_t kChunkCopies = 4;
+// A worker has a block of a chunked array as it is read, and once more as it is sliced or masked.
+constexpr std::uint64_t kBlockCopies = 2;
 // A codec has a few rows of its own, such as the one above.
 constexpr std::uint64_t kCodecRows = 4;
 // A job has a worker's result, the total of all workers, and that total in the output's channels.
@@ -127,49 +129,34 @@ class Run {
 
 }  // namespace
 
-Chunks chunks_of(io::ArrayReader& array, io::Input& input) {
-  Chunks chunks;
-  chunks.item_bytes = size_of(array.type());
-  chunks.read = [&](std::byte* to, std::size_t count) { return array.read(to, count); };
-  if (!array.seekable()) return chunks;
-  chunks.items = array.elements();
+Chunks chunks_of(io::Reader& reader, io::Input* input) {
+  const io::Access access = reader.access();
+  Chunks chunks{.item_bytes = reader.samples().pixel_bytes(),
+                .items = access.items,
+                .granule = access.granule,
+                .chunked = access.chunked};
+  chunks.read = [&](std::byte* to, std::size_t count) { return reader.read(to, count); };
+  if (!access.is_random) return chunks;
   chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
-    array.read_at(first, to, count);
+    reader.read_at(first, to, count);
   };
-  chunks.chunked = array.chunked();
-  chunks.read_box = [&](const io::Box& box, std::byte* to) { array.read_box(box, to); };
-  chunks.mapped = array.mapped();
-  if (!chunks.mapped.empty()) chunks.mapping = input.mapping();
+  chunks.read_box = [&](const io::Box& box, std::byte* to) { reader.read_box(box, to); };
+  if (input == nullptr) return chunks;
+  chunks.mapped = reader.mapped();
+  if (!chunks.mapped.empty()) chunks.mapping = input->mapping();
   return chunks;
 }
 
-Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bool whole_rows) {
-  const io::ImageInfo& info = image.info();
-  Chunks chunks;
-  chunks.item_bytes = info.pixel_bytes();
-  if (frames) chunks.items = info.pixels() * *frames;
-  if (whole_rows || !info.streams) chunks.granule = info.width;
-  chunks.read = [&](std::byte* to, std::size_t count) { return image.read(to, count); };
-  if (info.random_access) {
-    chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {
-      image.read_at(first, to, count);
-    };
-  }
-  return chunks;
-}
-
-std::uint64_t working_bytes(const Chunks& array, std::uint64_t result_bytes) {
-  std::uint64_t block_bytes = 0;
-  if (array.chunked != nullptr)
-    block_bytes =
-        io::checked_product(io::volume_of(array.chunked->block_shape()), array.item_bytes);
-  return kChunkCopies * counted(block_bytes) + kResultCopies * counted(result_bytes);
-}
-
-std::uint64_t working_bytes(const io::ImageInfo& image, bool whole_rows,
+std::uint64_t working_bytes(const io::Reader& reader, std::uint64_t least_items,
                             std::uint64_t result_bytes) {
-  const std::uint64_t row_bytes = whole_rows || !image.streams ? counted(image.row_bytes()) : 0;
-  return (kChunkCopies + kCodecRows) * row_bytes + kResultCopies * counted(result_bytes);
+  const io::Access access = reader.access();
+  const bool is_chunked = access.chunked != nullptr;
+  const std::uint64_t items = is_chunked ? io::volume_of(access.chunked->block_shape())
+                                         : std::max(access.granule, least_items);
+  const std::uint64_t chunk_bytes = io::checked_product(items, reader.samples().pixel_bytes());
+  return access.held_bytes +
+         (is_chunked ? kBlockCopies : kChunkCopies + kCodecRows) * counted(chunk_bytes) +
+         kResultCopies * counted(result_bytes);
 }
 
 Tally run_chunks(Worker& owner, const Chunks& chunks) { return Run(owner, chunks).finish(); }

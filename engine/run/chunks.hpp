@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "engine/run/worker.hpp"
-#include "io/array/array_reader.hpp"
 #include "io/array/chunked.hpp"
-#include "io/image/image.hpp"
+#include "io/file/input.hpp"
+#include "io/reader.hpp"
 
 namespace grayhound::engine {
 
@@ -43,18 +43,14 @@ struct Chunks {
   std::function<void(const std::byte* data, std::size_t count)> write;
 };
 
-Chunks chunks_of(io::ArrayReader& array, io::Input& input);
+/// Gives the ways into the reader's current page. With `input`, its items may be used where they
+/// are mapped.
+Chunks chunks_of(io::Reader& reader, io::Input* input = nullptr);
 
-/// The first `frames` of an image, or all that its pipe brings. `whole_rows` is for a writer.
-Chunks chunks_of(io::ImageReader& image, std::optional<std::uint64_t> frames, bool whole_rows);
-
-/// What a job must lease from the memory budget, besides what its reader says it holds, to run
-/// through an image with one worker. Further workers lease their own.
-std::uint64_t working_bytes(const io::ImageInfo& image, bool whole_rows,
+/// Gives what a job must lease from the memory budget to run through a page with one worker, in
+/// chunks of at least `least_items`. Further workers lease their own.
+std::uint64_t working_bytes(const io::Reader& reader, std::uint64_t least_items,
                             std::uint64_t result_bytes);
-
-/// Gives the same for an array.
-std::uint64_t working_bytes(const Chunks& array, std::uint64_t result_bytes);
 
 /// Does the owner's part of the run, with any workers that are idle, and returns all they counted.
 /// While one reads, others compute and write, so even a single stream keeps several cores busy.

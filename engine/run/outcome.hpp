@@ -23,7 +23,7 @@ struct GrayImage {
 /// An axis that is not reduced, so that there is a result for each of its indices.
 struct KeptAxis {
   std::string name;
-  AxisRange range;
+  Indices range;
   /// The coordinate has a value for each index in the range. It is empty if the file has none.
   std::vector<Number> coordinate;
   DType coordinate_type = DType::i64;
@@ -69,8 +69,9 @@ struct Outcome {
   std::string failed_output;  ///< Empty if the error is the input's.
   /// For --require-finite: which of the input's numbers were not read, and the remedy.
   std::string unchecked;
+  /// This counts the values that were only checked, and belong to no result.
+  Accumulator checked;
   bool decoded_on_gpu = false;
-  std::uint64_t left_out = 0;        ///< Values that equal a fill value which the file declares.
   std::vector<std::uint8_t> member;  ///< The bytes that are bound for an archive.
 
   /// The memory that it holds.

@@ -35,16 +35,13 @@ class Worker {
   /// Frees the host memory that chunks have taken. Nothing may be waiting for collect().
   void release_buffers() {
     cpu_ = cpu::make_backend();
-    for (Buffer* const buffer : {&sliced, &picture, &kept, &scratch}) *buffer = {};
+    for (Buffer* const buffer : {&sliced, &picture, &scratch, &marks, &values, &kept}) *buffer = {};
   }
 
   Runtime& runtime;
   const unsigned number;
-  // A chunk can pass through all four.
-  Buffer sliced;
-  Buffer picture;
-  Buffer kept;
-  Buffer scratch;
+  // A chunk can pass through all of these, in this order.
+  Buffer sliced, picture, scratch, marks, values, kept;
 
   // Of the job that this worker owns.
   Part part;

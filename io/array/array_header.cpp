@@ -1,11 +1,7 @@
 #include "io/array/array_header.hpp"
 
 #include <array>
-#include <cmath>
-#include <cstdlib>
 #include <cstring>
-
-#include "io/text.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -41,20 +37,15 @@ std::uint32_t float_of_e8m0(std::uint8_t bits) {
 }
 
 /// Each result may be wider than its element, and ends no later in memory.
-template <class From>
 void widen_in_place(std::byte* to, const std::byte* from, std::size_t count, const auto& convert) {
   for (std::size_t i = 0; i < count; ++i) {
-    From element;
-    std::memcpy(&element, from + i * sizeof element, sizeof element);
-    const auto value = convert(element);
+    const auto value = convert(static_cast<std::uint8_t>(from[i]));
     std::memcpy(to + i * sizeof value, &value, sizeof value);
   }
 }
 
 void widen_minifloats(Minifloat kind, std::byte* to, const std::byte* from, std::size_t count) {
-  const auto widen_by = [&](const auto& convert) {
-    widen_in_place<std::uint8_t>(to, from, count, convert);
-  };
+  const auto widen_by = [&](const auto& convert) { widen_in_place(to, from, count, convert); };
   switch (kind) {
     case Minifloat::none: return;
     case Minifloat::e4m3: return widen_by([](std::uint8_t bits) { return kHalfOfE4m3[bits]; });
@@ -87,33 +78,18 @@ std::uint64_t volume_of(std::span<const std::uint64_t> extents) {
   return count;
 }
 
-std::vector<std::string> ArrayHeader::fill_values() const {
-  std::vector<std::string> texts;
-  for (const Number fill : fills) {
-    const bool is_integer =
-        !is_float(value_type()) && fill == std::floor(fill) && fill >= -0x1p63L && fill < 0x1p64L;
-    const double stored = round_to_precision(type, static_cast<double>(fill));
-    texts.push_back(!is_integer ? shortest(stored * scale + offset)
-                    : fill < 0  ? std::to_string(static_cast<std::int64_t>(fill))
-                                : std::to_string(static_cast<std::uint64_t>(fill)));
-  }
-  return texts;
-}
-
-std::vector<std::string> ArrayHeader::stored_fills() const {
-  std::vector<std::string> texts;
-  for (std::string& text : ArrayHeader{.type = type, .fills = fills}.fill_values()) {
-    if (type == DType::f32) text = shortest(std::strtof(text.c_str(), nullptr));
-    if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
-  }
-  return texts;
+std::vector<Axis> ArrayHeader::axes() const {
+  std::vector<Axis> axes(shape.size());
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    axes[i] = {i < axis_names.size() ? axis_names[i] : "", shape[i]};
+  return axes;
 }
 
 void decode_elements(const ArrayHeader& header, void* values, std::size_t count,
                      std::uint8_t truth) {
   const std::size_t size = size_of(header.type);
   auto* const to = static_cast<std::byte*>(values);
-  std::byte* const stored = to + count * (size_of(header.value_type()) - size);
+  std::byte* const stored = to + count * (size_of(header.read_type()) - size);
   if (header.endian == Endian::big) swap_bytes(stored, size, count);
   if (header.flips_top_bit) {
     for (std::size_t i = size - 1; i < count * size; i += size) stored[i] ^= std::byte{0x80};
@@ -122,15 +98,7 @@ void decode_elements(const ArrayHeader& header, void* values, std::size_t count,
     for (std::byte& byte : std::span(stored, count))
       byte = std::byte{byte != std::byte{} ? truth : std::uint8_t{}};
   }
-  if (header.is_scaled()) {
-    visit_dtype(header.type, [&, scale = header.scale, offset = header.offset]<class T>(T) {
-      widen_in_place<T>(to, stored, count, [=](T element) {
-        return static_cast<double>(widen(element)) * scale + offset;
-      });
-    });
-  } else {
-    widen_minifloats(header.minifloat, to, stored, count);
-  }
+  widen_minifloats(header.minifloat, to, stored, count);
 }
 
 }  // namespace grayhound::io

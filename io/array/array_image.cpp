@@ -93,7 +93,9 @@ class ArrayImage final : public ImageReader {
     } else {
       take_size(options);
     }
-    if (!array_.header().fills.empty()) info_.nodata = array_.header().fill_values().front();
+    info_.packings.assign(info_.channels, array_.header().packing);
+    if (const auto& fills = array_.header().packing.fills; !fills.empty())
+      info_.nodata = shortest(static_cast<double>(fills.front()));
     info_.coding = coding_of(info_);
     info_.streams = true;
     plan_reading();
@@ -189,7 +191,7 @@ class ArrayImage final : public ImageReader {
     // The axes of a NIfTI file are space and time, and a narrow crop of a stack must not turn its
     // columns into channels.
     const bool is_told = options.layout || options.pixel;
-    const bool lacks_colours = !is_told && !array_.header().axis_names.empty();
+    const bool lacks_colours = !is_told && array_.header().lacks_colours;
     const bool is_gray_stack =
         choose && rank == 3 && !is_told && (kept[2]->size > 4 || lacks_colours);
     const bool has_channels = rank > 2 && !is_gray_stack;

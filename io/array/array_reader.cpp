@@ -32,8 +32,13 @@ std::optional<DType> dtype_of_extension(const std::string& path) {
 }
 
 ArrayReader::ArrayReader(Input& input, const ReadOptions& options, bool described)
-    : input_(input), partial_(options.count.has_value()) {
-  described ? open_described(options) : open_raw(options);
+    : input_(input), is_described_(described), partial_(options.count.has_value()) {
+  if (described) {
+    open_described(options);
+  } else {
+    open_raw(options);
+  }
+  samples_ = {.type = header_.read_type(), .packings = {header_.packing}};
   start_ = input_.position();
   if (options.count) {
     if (elements_ && options.count > elements_) {
@@ -112,8 +117,8 @@ void ArrayReader::check_size(std::uint64_t bytes) const {
   }
 }
 
-void* ArrayReader::stored_place(void* values, std::size_t count) const {
-  return static_cast<std::byte*>(values) + count * (size_of(type()) - size_of(header_.type));
+std::byte* ArrayReader::stored_place(std::byte* to, std::size_t count) const {
+  return to + count * (size_of(type()) - size_of(header_.type));
 }
 
 const ChunkedArray* ArrayReader::chunked() const {
@@ -121,13 +126,43 @@ const ChunkedArray* ArrayReader::chunked() const {
   return is_whole ? input_.source().chunked() : nullptr;
 }
 
-std::size_t ArrayReader::read(void* to, std::size_t count) {
+Geometry ArrayReader::geometry(std::uint64_t /*page*/) const {
+  const Shape& shape = header_.shape;
+  Geometry geometry;
+  // Raw data has one axis, and so has an array of which --count takes only a part.
+  if (!is_described_ || elements_ != header_.elements()) {
+    geometry = {.axes = {{"", elements_.value_or(kEndless)}},
+                .stored = {{0, elements_.value_or(kEndless)}},
+                .is_flattened = shape.size() > 1};
+  } else {
+    geometry.axes = header_.axes();
+    for (std::size_t i = 0; i < shape.size(); ++i) geometry.stored.push_back({i, shape[i]});
+    if (header_.fortran_order) std::ranges::reverse(geometry.stored);
+  }
+  if (shape.empty()) return geometry;
+  geometry.page_items = volume_of(std::span(shape).subspan(1));
+  geometry.has_scattered_pages =
+      (header_.fortran_order && geometry.page_items > 1 && shape[0] > 1) || chunked() != nullptr;
+  return geometry;
+}
+
+Access ArrayReader::access() const {
+  // A stream is read to its end, where its length is checked.
+  if (!seekable()) return {};
+  const ChunkedArray* const chunks = chunked();
+  return {.items = elements_,
+          .is_random = true,
+          .held_bytes = chunks != nullptr ? chunks->working_bytes() : 0,
+          .chunked = chunks};
+}
+
+std::size_t ArrayReader::read(std::byte* to, std::size_t count) {
   const std::size_t size = size_of(header_.type);
   if (elements_) count = std::min<std::uint64_t>(count, *elements_ - taken_);
   const std::size_t got = records_ ? records_->read(to, count * size)
                                    : input_.read(stored_place(to, count), count * size);
   for (RecordChain& chain : chains_) {
-    chain.follow({static_cast<const std::uint8_t*>(to), got});
+    chain.follow({reinterpret_cast<const std::uint8_t*>(to), got});
     if (got < count * size && chain.is_whole()) refuse_records(chain);
   }
   if (got < count * size) check_size(taken_ * size + got);
@@ -139,13 +174,13 @@ std::size_t ArrayReader::read(void* to, std::size_t count) {
   return got / size;
 }
 
-void ArrayReader::read_at(std::uint64_t first, void* to, std::size_t count) const {
+void ArrayReader::read_at(std::uint64_t first, std::byte* to, std::size_t count) const {
   const std::size_t size = size_of(header_.type);
   input_.read_at(start_ + first * size, stored_place(to, count), count * size);
   decode_elements(header_, to, count, truth_);
 }
 
-void ArrayReader::read_box(const Box& box, void* to) const {
+void ArrayReader::read_box(const Box& box, std::byte* to) const {
   input_.source().chunked()->read_box(box, stored_place(to, box.elements()));
   decode_elements(header_, to, box.elements(), truth_);
 }
@@ -153,7 +188,7 @@ void ArrayReader::read_box(const Box& box, void* to) const {
 Bytes ArrayReader::mapped() {
   const std::size_t size = size_of(header_.type);
   const bool usable = seekable() && !header_.boolean && !header_.flips_top_bit &&
-                      !header_.is_scaled() && header_.minifloat == Minifloat::none &&
+                      header_.minifloat == Minifloat::none &&
                       (size == 1 || header_.endian == Endian::little);
   if (!usable || input_.mapping() == nullptr) return {};
   const Bytes bytes = input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);

@@ -15,13 +15,6 @@
 // kind as a ByteSource, for readers that want the elements one after another.
 namespace grayhound::io {
 
-/// A part of an array, with a start and an extent for each axis.
-struct Box {
-  Shape start, extent;
-
-  [[nodiscard]] std::uint64_t elements() const;
-};
-
 class ChunkedArray {
  public:
   /// Without a `chunk` shape, the array counts as stored in chunks of a block's size.

@@ -62,14 +62,15 @@ class NiftiFields {
     ArrayHeader header{.type = nifti_type(integer(version_.datatype, 2)),
                        .endian = endian_,
                        .fortran_order = true,
-                       .shape = shape()};
+                       .shape = shape(),
+                       .lacks_colours = true};
     for (const char letter : std::string_view("xyztuvw").substr(0, header.shape.size()))
       header.axis_names.emplace_back(1, letter);
     // A slope of 0 means no scaling, and nibabel writes NaN for that.
     if (const double slope = real(version_.scl_slope); slope != 0 && std::isfinite(slope)) {
-      header.scale = slope;
-      header.offset = real(version_.scl_slope + version_.float_bytes);
-      require(std::isfinite(header.offset), "scl_inter");
+      header.packing.scale = slope;
+      header.packing.offset = real(version_.scl_slope + version_.float_bytes);
+      require(std::isfinite(header.packing.offset), "scl_inter");
     }
     return header;
   }

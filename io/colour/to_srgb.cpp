@@ -3,8 +3,8 @@
 #include <array>
 
 #include "io/colour/spaces.hpp"
+#include "io/image/levels.hpp"
 #include "io/image/picture.hpp"
-#include "io/image/samples.hpp"
 #include "io/modules/library.hpp"
 
 namespace grayhound::io {
@@ -24,8 +24,12 @@ bool needs_conversion(const ImageInfo& stored) {
                                          : !is_srgb(metadata.colour_profile);
 }
 
-std::unique_ptr<ToSrgb> ToSrgb::of(const ImageInfo& stored) {
-  return needs_conversion(stored) ? std::make_unique<ToSrgb>(stored) : nullptr;
+bool ToSrgb::applies(const ImageInfo& stored, const ReadOptions& options) {
+  return options.to_srgb && needs_conversion(stored);
+}
+
+std::unique_ptr<ToSrgb> ToSrgb::of(const ImageInfo& stored, const ReadOptions& options) {
+  return applies(stored, options) ? std::make_unique<ToSrgb>(stored) : nullptr;
 }
 
 ToSrgb::ToSrgb(const ImageInfo& stored)

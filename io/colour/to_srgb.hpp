@@ -5,6 +5,7 @@
 #include "core/buffer.hpp"
 #include "io/image/image.hpp"
 #include "io/modules/colour_interface.hpp"
+#include "io/read_options.hpp"
 
 namespace grayhound::io {
 
@@ -14,8 +15,10 @@ bool needs_conversion(const ImageInfo& stored);
 /// Makes pictures in sRGB. It always runs on the host, so that no bit depends on the device.
 class ToSrgb {
  public:
-  /// Null if the image needs no conversion. Throws FileError if its profile cannot be used.
-  static std::unique_ptr<ToSrgb> of(const ImageInfo& stored);
+  /// Whether the image is to be converted. It loads nothing.
+  static bool applies(const ImageInfo& stored, const ReadOptions& options);
+  /// Gives null if it is not. Throws FileError if its profile cannot be used.
+  static std::unique_ptr<ToSrgb> of(const ImageInfo& stored, const ReadOptions& options);
 
   explicit ToSrgb(const ImageInfo& stored);
 

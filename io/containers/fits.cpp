@@ -15,11 +15,11 @@ void apply_keywords(Variable& image) {
   if (header.flips_top_bit) {
     header.type = with_sign(header.type, !is_signed);
   } else {
-    header.scale = static_cast<double>(scale);
-    header.offset = static_cast<double>(zero);
+    header.packing.scale = static_cast<double>(scale);
+    header.packing.offset = static_cast<double>(zero);
   }
   if (const auto blank = image.number("BLANK"); blank && !is_float(header.type))
-    header.fills = {*blank + (header.flips_top_bit ? zero : 0)};
+    header.packing.fills = {*blank + (header.flips_top_bit ? zero : 0)};
 }
 
 /// An HDU goes by its number if it has no name, or shares it with another.

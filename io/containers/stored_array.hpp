@@ -9,15 +9,14 @@ namespace grayhound::io {
 
 struct Member;
 
-/// What a file says of one axis of an array.
+/// What a file says of one axis of an array, besides its name.
 struct Dimension {
-  std::string name;  ///< Empty if this axis has none.
   /// The array of numbers in the same container that has one value for each index, or null.
   std::shared_ptr<const Member> coordinate;
   bool has_labels = false;  ///< Its coordinate is text, which we do not read.
 
   /// Lists the fields that the ranks of a cluster send each other.
-  void fields(auto& archive) { archive(name, coordinate, has_labels); }
+  void fields(auto& archive) { archive(coordinate, has_labels); }
 };
 
 /// An array in a container, and what it takes to read one that is no plain run of bytes.

@@ -10,22 +10,24 @@ namespace {
 
 void apply_packing(Variable& variable) {
   ArrayHeader& header = variable.array.header;
-  header.scale = static_cast<double>(variable.number("scale_factor").value_or(1));
-  header.offset = static_cast<double>(variable.number("add_offset").value_or(0));
+  header.packing.scale = static_cast<double>(variable.number("scale_factor").value_or(1));
+  header.packing.offset = static_cast<double>(variable.number("add_offset").value_or(0));
   for (const char* const name : {"_FillValue", "missing_value"}) {
-    for (const Number fill : variable.attributes[name].numbers) header.fills.push_back(fill);
+    for (const Number fill : variable.attributes[name].numbers)
+      header.packing.fills.push_back(fill);
   }
   // xarray writes a missing date or duration as NumPy's NaT, and declares no fill value for it.
   const std::string unit = split(variable.text("units"), ' ').front();
   const bool is_time =
       unit == "days" || unit == "hours" || unit == "minutes" || unit.ends_with("seconds");
   constexpr Number kNotATime = -0x1p63L;
-  if (header.type == DType::i64 && is_time && std::ranges::count(header.fills, kNotATime) == 0)
-    header.fills.push_back(kNotATime);
+  if (header.type == DType::i64 && is_time &&
+      std::ranges::count(header.packing.fills, kNotATime) == 0)
+    header.packing.fills.push_back(kNotATime);
   // NetCDF 3 has no unsigned types.
   if (lower_case(variable.text("_Unsigned")) != "true" || !is_signed_integer(header.type)) return;
   header.type = with_sign(header.type, false);
-  for (Number& fill : header.fills)
+  for (Number& fill : header.packing.fills)
     fill += fill < 0 ? std::ldexp(1.0L, 8 * static_cast<int>(size_of(header.type))) : 0;
 }
 
@@ -75,7 +77,8 @@ void describe_axes(std::vector<Variable>& variables, const MemberList& members) 
     for (std::size_t axis = 0; axis < variable.axes.size(); ++axis) {
       const auto& [name, path] = variable.axes[axis];
       Dimension& dimension = variable.array.dimensions.emplace_back();
-      dimension.name = name.empty() ? path.substr(path.rfind('/') + 1) : name;
+      variable.array.header.axis_names.push_back(name.empty() ? path.substr(path.rfind('/') + 1)
+                                                              : name);
       dimension.has_labels = labels.contains(path);
       const auto found = vectors.find(path);
       if (found == vectors.end()) continue;

@@ -135,7 +135,7 @@ bool take_numpy_type(std::string_view name, ArrayHeader& header) {
 void mark_as_time(std::string units, Variable& variable) {
   variable.array.header.type = DType::i64;
   variable.attributes["units"].text = std::move(units);
-  variable.array.header.fills.push_back(std::numeric_limits<std::int64_t>::min());
+  variable.array.header.packing.fills.push_back(std::numeric_limits<std::int64_t>::min());
 }
 
 /// Text is passed over. So are complex numbers and records, but those fail --require-finite.

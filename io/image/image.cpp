@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/buffer.hpp"
+#include "core/orientation.hpp"
 
 namespace grayhound::io {
 
@@ -13,6 +14,27 @@ void ImageInfo::lose(Loss::Kind kind, std::string text) {
   if (std::ranges::count(losses, loss) == 0 &&
       std::ranges::count(losses, kind, &Loss::kind) < kMostOfAKind)
     losses.push_back(std::move(loss));
+}
+
+Geometry ImageReader::geometry(std::uint64_t page) const {
+  const int orientation = info_.metadata.orientation;
+  const Placement placement = placement_of(orientation, 2, 2);
+  const bool is_turned = is_transposed(orientation);
+  const std::uint64_t frames = info_.frames.value_or(kEndless);
+  return {{{"page", frames != 1 ? frames : info_.pages},
+           {"y", is_turned ? info_.width : info_.height},
+           {"x", is_turned ? info_.height : info_.width}},
+          {{0, frames, page},
+           {is_turned ? 2U : 1U, info_.height, 0, placement.y_step < 0},
+           {is_turned ? 1U : 2U, info_.width, 0, placement.x_step < 0}},
+          frames != 1 ? std::optional(info_.pixels()) : std::nullopt};
+}
+
+Access ImageReader::access() const {
+  return {.items = info_.frames ? std::optional(info_.pixels() * *info_.frames) : std::nullopt,
+          .granule = info_.streams ? 1 : info_.width,
+          .is_random = info_.random_access,
+          .held_bytes = info_.held_bytes};
 }
 
 void read_through(ImageReader& reader) {

@@ -2,9 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,8 +10,8 @@
 #include "core/dtype.hpp"
 #include "io/file/input.hpp"
 #include "io/file/output.hpp"
-#include "io/image/coding.hpp"
 #include "io/image/metadata.hpp"
+#include "io/reader.hpp"
 
 namespace grayhound::io {
 
@@ -65,20 +63,15 @@ struct Quality {
 };
 
 /// A run of interleaved pixels, row after row from the top, as a reader gives or a writer takes it.
-///
-/// Without a coding it is a picture: gray, gray and alpha, RGB, or RGB and alpha, as u8, u16 or
-/// f32, with straight alpha. With one it has any number of bands of any type, as they are stored.
-struct ImageInfo {
+/// Without a coding it is a picture, whose type is u8, u16 or f32. With one it has any number of
+/// bands of any type, as they are stored.
+struct ImageInfo : Samples {
   std::uint64_t width = 0;
   std::uint64_t height = 0;
-  int channels = 1;
-  DType type = DType::u8;
-  std::optional<SampleCoding> coding;
   /// The file's own number, where the reader gives another, as for a palette.
   std::optional<int> stored_channels;
   /// The stored value that marks missing pixels, as the file spells it. Empty if none does.
   std::string nodata;
-  bool bgr = false;
   Metadata metadata;
   /// A decoder of whole images may set this as late as start().
   Quality quality;
@@ -106,38 +99,9 @@ struct ImageInfo {
   /// Adds a loss, unless it is known.
   void lose(Loss::Kind kind, std::string text);
 
-  /// Of a picture.
-  [[nodiscard]] bool has_alpha() const { return channels % 2 == 0; }
   [[nodiscard]] std::uint64_t pixels() const { return width * height; }
-  [[nodiscard]] std::size_t pixel_bytes() const { return size_of(type) * channels; }
   [[nodiscard]] std::uint64_t row_bytes() const { return width * pixel_bytes(); }
   [[nodiscard]] std::uint64_t bytes() const { return height * row_bytes(); }
-};
-
-/// The indices that are taken of one axis: `first`, `first + step` and so on.
-struct Indices {
-  std::uint64_t first = 0;
-  std::uint64_t count = 0;
-  std::int64_t step = 1;
-  bool is_dropped = false;  ///< A single index was given, which removes the axis.
-
-  [[nodiscard]] std::uint64_t at(std::uint64_t place) const { return first + place * step; }
-  [[nodiscard]] bool is_all_of(std::uint64_t size) const { return count == size && step == 1; }
-  /// The distance from the least index to the greatest, with both.
-  [[nodiscard]] std::uint64_t extent() const { return (count - 1) * std::abs(step) + 1; }
-  [[nodiscard]] Indices ascending() const {
-    return step > 0 ? *this : Indices{at(count - 1), count, -step};
-  }
-  /// The indices at these places among the present ones.
-  [[nodiscard]] Indices part(const Indices& places) const {
-    return {at(places.first), places.count, places.count > 1 ? step * places.step : 1};
-  }
-  /// Whether any index lies from `begin` up to `end`, which is not included.
-  [[nodiscard]] bool has_any(std::uint64_t begin, std::uint64_t end) const {
-    const Indices up = ascending();
-    const auto place = divide_up<std::uint64_t>(begin - std::min(begin, up.first), up.step);
-    return place < count && up.at(place) < end;
-  }
 };
 
 /// A part of a run of pixels, by their places as they are stored.
@@ -145,34 +109,24 @@ struct Crop {
   Indices frames, y, x;
 };
 
-/// Construction reads the header alone. Then come start(), reads, and finish(), for each page.
-class ImageReader {
+/// The reader of an image format. It fills in `info_`, which says all that a Reader must.
+class ImageReader : public Reader {
  public:
-  ImageReader() = default;
-  ImageReader(const ImageReader&) = delete;
-  ImageReader& operator=(const ImageReader&) = delete;
-  virtual ~ImageReader() = default;
-
   [[nodiscard]] const ImageInfo& info() const { return info_; }
 
-  /// Allocates. A decoder of whole images decodes here, and may correct the channels and the type.
-  virtual void start() {}
-  /// Whole rows, unless the image streams. Returns less only when unknown frames have run out.
-  virtual std::size_t read(std::byte* to, std::size_t pixels) {
+  [[nodiscard]] const Samples& samples() const final { return info_; }
+  [[nodiscard]] Geometry geometry(std::uint64_t page) const final;
+  [[nodiscard]] Access access() const final;
+  [[nodiscard]] const ImageInfo* image() const final { return &info_; }
+
+  /// A format that has random access need not define this.
+  std::size_t read(std::byte* to, std::size_t pixels) override {
     read_at(std::exchange(position_, position_ + pixels), to, pixels);
     return pixels;
   }
-  /// For images with random access. Thread-safe.
-  virtual void read_at(std::uint64_t /*first*/, std::byte* /*to*/, std::size_t /*pixels*/) const {
-    throw std::logic_error("this image has no random access");
-  }
-  /// Checks what follows the last pixel, such as a checksum. May find more pages.
-  virtual void finish() {}
   /// Whether RGB is only how the format stores gray, as in WebP. Call it in place of start().
   virtual bool is_gray_as_colour() { return false; }
-  /// Moves info() to the next page, in formats that keep their pages.
-  virtual bool next_page() { return false; }
-  /// The same for any one of the pages.
+  /// Moves info() to any one of the pages, in formats that keep their pages.
   virtual bool go_to_page(std::uint64_t /*index*/) { return false; }
   /// Says before start() that only this part of the page will be used. Returns true if info() and
   /// the reads are now those of the part. Otherwise, reads may give anything for the other pixels.

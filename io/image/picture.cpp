@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "io/image/samples.hpp"
+#include "io/image/levels.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -65,8 +65,8 @@ void arrange(const SampleCoding& coding, int bands, T* samples, std::size_t pixe
   if (coding.premultiplied && coding.alpha != 0 && direct) unpremultiply(samples, pixels, channels);
 }
 
-bool is_picture(const ImageInfo& stored) {
-  if (!stored.coding) return true;
+bool is_picture(const Samples& stored) {
+  if (!stored.coding) return !stored.has_mask;
   const SampleCoding& coding = *stored.coding;
   return is_sample_type(stored.type) && (coding.span == 0 || !coding.stretches) &&
          (coding.model == Model::gray || coding.model == Model::rgb) &&
@@ -75,10 +75,10 @@ bool is_picture(const ImageInfo& stored) {
 
 }  // namespace
 
-SampleCoding coding_of(const ImageInfo& stored) {
+SampleCoding coding_of(const Samples& stored) {
   if (stored.coding) return *stored.coding;
-  return {.model = stored.channels < 3 ? Model::gray : Model::rgb,
-          .alpha = stored.has_alpha() ? stored.channels - 1 : 0};
+  return {.model = stored.bands() < 3 ? Model::gray : Model::rgb,
+          .alpha = stored.has_alpha() ? stored.bands() - 1 : 0};
 }
 
 DType picture_type(DType stored) {
@@ -88,12 +88,12 @@ DType picture_type(DType stored) {
 
 ImageInfo picture_of(const ImageInfo& stored) {
   ImageInfo picture = stored;
-  if (!stored.coding) return picture;
-  const SampleCoding& coding = *stored.coding;
+  const SampleCoding coding = coding_of(stored);
   picture.coding.reset();
+  picture.has_mask = false;
   picture.type = picture_type(stored.type);
   picture.channels = std::min(coding.colour_bands(), 3) + (coding.alpha != 0 ? 1 : 0);
-  if (stored.channels > coding.used_bands()) picture.lose(Loss::samples, std::string(kUnusedBands));
+  if (stored.bands() > coding.used_bands()) picture.lose(Loss::samples, std::string(kUnusedBands));
   if (is_signed_integer(stored.type))
     picture.lose(Loss::depth, "signed samples are shifted so that the least is black");
   if (stored.type == DType::f64) picture.lose(Loss::depth, "64-bit floats are rounded to 32 bits");
@@ -104,7 +104,7 @@ ImageInfo picture_of(const ImageInfo& stored) {
   return picture;
 }
 
-void require_picture(const ImageInfo& stored) {
+void require_picture(const Samples& stored) {
   if (stored.coding && !stored.coding->refusal.empty())
     throw FileError(stored.coding->refusal + "; hist --channels counts each of them");
 }
@@ -122,8 +122,8 @@ void scale_samples(DType type, const SampleCoding& coding, const std::byte* from
   });
 }
 
-const std::byte* integer_gray(const ImageInfo& stored, const Weights& weights,
-                              const std::byte* from, std::size_t pixels, Buffer& scratch) {
+const std::byte* integer_gray(const Samples& stored, const Weights& weights, const std::byte* from,
+                              std::size_t pixels, Buffer& scratch) {
   visit_dtype(stored.type, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       using Limits = std::numeric_limits<T>;
@@ -140,7 +140,7 @@ const std::byte* integer_gray(const ImageInfo& stored, const Weights& weights,
   return scratch.data();
 }
 
-const std::byte* to_picture(const ImageInfo& stored, const std::byte* from, std::size_t pixels,
+const std::byte* to_picture(const Samples& stored, const std::byte* from, std::size_t pixels,
                             Buffer& scratch) {
   if (is_picture(stored)) return from;
   const SampleCoding coding = coding_of(stored);

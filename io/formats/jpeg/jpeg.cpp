@@ -2,7 +2,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/jpeg/codec.hpp"
-#include "io/image/samples.hpp"
+#include "io/image/levels.hpp"
 
 namespace grayhound::io {
 namespace {

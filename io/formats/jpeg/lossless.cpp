@@ -26,8 +26,8 @@ ImageInfo drop_chroma(Bytes file, Output& output, const Metadata& metadata,
   if (decoder->get()->progressive_mode == FALSE) {
     reserve(3 * file.size());
     if (const auto scan = transcode_luma(file)) {
-      const ImageInfo gray{
-          .width = scan->source.width, .height = scan->source.height, .metadata = metadata};
+      ImageInfo gray{{}, scan->source.width, scan->source.height};
+      gray.metadata = metadata;
       write_encoded(output, gray, scan->tables, scan->data);
       return scan->source;
     }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/number.hpp"
 #include "io/formats/tiff/description.hpp"
 #include "io/image/exif.hpp"
 #include "io/image/maker_note.hpp"
@@ -295,6 +296,8 @@ void read_fields(const Ifd& ifd, ImageInfo& info) {
                   [](const Field& field) { return field.tag == kGdalNodata; });
     info.lose(Loss::metadata, "its nodata value, which is a palette index, is left out");
   }
+  if (const auto nodata = parse_number<double>(info.nodata))
+    info.packings.assign(info.channels, {.fills = {*nodata}});
 }
 
 void correct_fields(const ImageInfo& stored, ImageInfo& gray) {

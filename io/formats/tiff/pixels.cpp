@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "io/image/lab.hpp"
-#include "io/image/samples.hpp"
+#include "io/image/levels.hpp"
 
 namespace grayhound::io::tiff {
 namespace {
