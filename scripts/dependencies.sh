@@ -38,7 +38,8 @@ need_test_tools() {
   need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
     python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq \
     libheif-examples libavif-bin libjxl-tools libgs-common libimage-exiftool-perl \
-    python3-h5py python3-netcdf4 python3-astropy zstd zip unzip p7zip-full time
+    python3-h5py python3-netcdf4 python3-astropy python3-pydicom python3-rasterio python3-nibabel \
+    zstd zip unzip p7zip-full time
   need_wheel_tools
 }
 
