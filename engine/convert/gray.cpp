@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "core/depth.hpp"
 #include "core/orientation.hpp"
@@ -12,7 +14,6 @@
 #include "engine/measure/binnings.hpp"
 #include "engine/run/chunks.hpp"
 #include "io/array/array_reader.hpp"
-#include "io/colour/to_srgb.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
 #include "io/formats/jpeg/trailer.hpp"
 #include "io/image/exif.hpp"
@@ -49,18 +50,25 @@ struct GrayRun {
     return &output_format(request, plan, job, io::kJpeg) == &io::kJpeg;
   }
 
+  [[nodiscard]] io::Tones jpeg_tones(const Job& job, const io::ImageInfo& jpeg) const {
+    return choose_tones(request, io::kJpeg, jpeg, output_format(request, plan, job, io::kJpeg),
+                        request.depth.value_or(DType::u8));
+  }
+
   /// Whether the luma of a JPEG is copied as it is coded. That is also done without --lossless for
   /// a gray JPEG, because encoding it again would only lose quality.
   [[nodiscard]] bool copies_luma(const Job& job, const io::ImageInfo& jpeg) const {
-    return request.lossless || (jpeg.channels == 1 && jpeg.metadata.orientation == 1 &&
-                                !request.write.quality && request.slice.empty() && stays_jpeg(job));
+    return request.lossless ||
+           (jpeg.channels == 1 && jpeg.metadata.orientation == 1 && !request.write.quality &&
+            request.slice.empty() && stays_jpeg(job) && !jpeg_tones(job, jpeg).changes_gray());
   }
 
   /// What the GPU can make of a JPEG, if anything.
   [[nodiscard]] std::optional<JpegOutput> gpu_output(const Job& job,
                                                      const io::ImageInfo& jpeg) const {
-    if (copies_luma(job, jpeg) || io::ToSrgb::applies(jpeg, request.read)) return std::nullopt;
-    return stays_jpeg(job) ? JpegOutput::scan : JpegOutput::pixels;
+    const io::Tones tones = jpeg_tones(job, jpeg);
+    if (copies_luma(job, jpeg) || tones.changes_picture()) return std::nullopt;
+    return stays_jpeg(job) && !tones.changes_gray() ? JpegOutput::scan : JpegOutput::pixels;
   }
 };
 
@@ -70,6 +78,19 @@ const std::byte* at_depth(DType from, const std::byte* data, const io::ImageInfo
   convert_depth(from, data, gray.type, scratch.reserve(pixels * gray.pixel_bytes()),
                 pixels * gray.channels);
   return scratch.data();
+}
+
+/// The counts of 8-bit gray levels, once the tones have changed those levels.
+std::vector<std::uint64_t> toned_counts(const io::Tones& tones, const auto& counts,
+                                        Buffer& scratch) {
+  std::array<std::uint8_t, 256> levels{};
+  std::iota(levels.begin(), levels.end(), 0);
+  const std::byte* const toned =
+      tones.gray(reinterpret_cast<const std::byte*>(levels.data()), levels.size(), 1, scratch);
+  std::vector<std::uint64_t> result(counts.size());
+  for (std::size_t level = 0; level < std::min(counts.size(), levels.size()); ++level)
+    result[std::to_integer<std::size_t>(toned[level])] += counts[level];
+  return result;
 }
 
 std::uint64_t decodable_pixels(io::Input& input, const io::Format& format) {
@@ -143,7 +164,8 @@ class FileSink {
   /// Writes a JPEG that the GPU has made gray and upright.
   Outcome write(const DecodedJpeg& jpeg) {
     constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
-    const Target target = target_of(jpeg.info);
+    Target target = target_of(jpeg.info);
+    target.tones.start(jpeg.info);
     const io::ImageInfo gray = io::upright(target.image);
     memory_.resize(held_by_writer(gray));
     io::Output& output = open_output();
@@ -156,7 +178,8 @@ class FileSink {
       const std::uint64_t strip = divide_up(kStripBytes, gray.width) * gray.width;
       for (std::uint64_t first = 0; first < gray.pixels(); first += strip) {
         const std::size_t count = std::min(strip, gray.pixels() - first);
-        writer_->write(at_depth(DType::u8, pixels + first, gray, count, worker_.scratch), count);
+        const std::byte* const toned = target.tones.gray(pixels + first, count, 1, worker_.picture);
+        writer_->write(at_depth(DType::u8, toned, gray, count, worker_.scratch), count);
       }
       writer_->finish();
     }
@@ -164,7 +187,7 @@ class FileSink {
     note_losses(target);
     count_page(gray);
     // At any depth, the 256 levels fall into the same 256 bins.
-    outcome_.tally.counts.assign(jpeg.result.counts.begin(), jpeg.result.counts.end());
+    outcome_.tally.counts = toned_counts(target.tones, jpeg.result.counts, worker_.picture);
     return std::move(outcome_);
   }
 
@@ -240,7 +263,9 @@ class FileSink {
     const io::ImageInfo& gray = target.image;
     const Binning* const binning = request_.counts_output ? &run_.binnings.of(gray.type) : nullptr;
     const Reduction counting{.spec = {gray.type}, .channels = gray.channels, .binning = binning};
-    const auto srgb = io::ToSrgb::of(stored, request_.read);
+    // Without a writer, the values that are counted are those that the file keeps.
+    io::Tones tones = writer_ ? target.tones : io::Tones{};
+    tones.start(stored);
     Chunks chunks = chunks_of(reader);
     if (gray.frames) chunks.items = stored.pixels() * *gray.frames;
     if (whole_rows) chunks.granule = stored.width;
@@ -248,9 +273,9 @@ class FileSink {
       const std::size_t count = chunk.count;
       const std::byte* data = chunk.data;
       if (is_sample_type(spec.type)) {
-        data = srgb ? srgb->picture(data, count, own.picture)
-                    : io::to_picture(stored, data, count, own.picture);
+        data = tones.picture(stored, data, count, own.picture);
         if (spec.channels != spec.out_channels()) data = backend.gray(spec, data, count);
+        data = tones.gray(data, count, spec.out_channels(), own.picture);
       } else if (spec.channels > 1) {
         data = io::integer_gray(stored, spec.weights, data, count, own.picture);
       }

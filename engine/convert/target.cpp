@@ -9,7 +9,6 @@
 #include "core/sum_spec.hpp"
 #include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
-#include "io/colour/notes.hpp"
 #include "io/file/path.hpp"
 #include "io/image/picture.hpp"
 #include "io/image/xmp.hpp"
@@ -113,9 +112,11 @@ std::string gray_nodata(const io::ImageInfo& stored, const Weights& weights, DTy
 }
 
 void choose_metadata(const Request& request, const io::Format& source_format,
-                     const io::ImageInfo& stored, const io::Format& format, io::ImageInfo& gray) {
+                     const io::ImageInfo& stored, const io::Format& format, const io::Tones& tones,
+                     io::ImageInfo& gray) {
   io::Metadata& metadata = gray.metadata;
   if (request.strip) metadata = {.orientation = metadata.orientation};
+  tones.describe(gray);
   if (&format != &source_format) metadata.pins_orientation = false;
   if (!carries_trailer(request)) {
     metadata.mpf.reset();
@@ -163,11 +164,18 @@ const io::Format& output_format(const Request& request, const Plan& plan, const 
   return *format;
 }
 
+io::Tones choose_tones(const Request& request, const io::Format& source_format,
+                       const io::ImageInfo& stored, const io::Format& format, DType type) {
+  const io::ToneOptions options{
+      .to_srgb = request.read.to_srgb, .strip = request.strip, .lossless = request.lossless};
+  return {stored, source_format, format, type, options};
+}
+
 Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format) {
   io::require_picture(stored);
   if (keeps_values(request, job, source_format, stored, format)) {
-    Target target{request.gray_spec(stored, Alpha::drop), stored};
+    Target target{request.gray_spec(stored, Alpha::drop), stored, {}};
     target.image.channels = 1;
     return target;
   }
@@ -206,10 +214,10 @@ Target choose_target(const Request& request, const Job& job, const io::Format& s
   if (!stored.trailer.empty() && !carries_trailer(request))
     image.lose(io::Loss::content, std::string(io::kTrailerLoss));
   image.quality = choose_quality(request, stored.quality);
-  io::note_colour(stored, request.read.to_srgb, format, image);
+  io::Tones tones = choose_tones(request, source_format, stored, format, image.type);
   io::note_kept_bits(stored, format, image);
-  choose_metadata(request, source_format, stored, format, image);
-  return {spec, std::move(image)};
+  choose_metadata(request, source_format, stored, format, tones, image);
+  return {spec, std::move(image), std::move(tones)};
 }
 
 }  // namespace grayhound::engine

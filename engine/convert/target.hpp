@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/plan/plan.hpp"
+#include "io/colour/tones.hpp"
 
 // What gray makes of an image: the format, the depth, and the fate of alpha and extra pages.
 namespace grayhound::engine {
@@ -35,7 +36,12 @@ struct Target {
   GraySpec spec;
   /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
   io::ImageInfo image;
+  io::Tones tones;
 };
+
+/// The tones of an output of this format and type.
+io::Tones choose_tones(const Request& request, const io::Format& source_format,
+                       const io::ImageInfo& stored, const io::Format& format, DType type);
 
 /// Throws FileError if the image cannot be made gray, or not in this format.
 Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
