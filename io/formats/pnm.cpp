@@ -4,6 +4,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
+#include "io/image/bilevel.hpp"
 #include "io/trailer.hpp"
 
 // PBM, PGM and PPM, plain and binary, and PAM.
@@ -184,20 +185,23 @@ class PnmReader final : public ImageReader {
   std::uint8_t bits_ = 0;
 };
 
-class PgmWriter final : public ImageWriter {
+class PnmWriter final : public ImageWriter {
  public:
-  PgmWriter(Output& output, const WriteOptions& /*options*/) : output_(output) {}
+  PnmWriter(Output& output, const WriteOptions& /*options*/) : output_(output) {}
 
   void start(const ImageInfo& info) override {
     wide_ = info.type == DType::u16;
-    output_.write("P5\n");
+    bit_row_size_ = is_bilevel(info) ? info.width : 0;
+    output_.write(is_bilevel(info) ? "P4\n" : "P5\n");
     for (const Annotation& comments : info.metadata.annotations) {
       if (comments.format == "PNM") output_.write(comments.bytes);
     }
-    output_.write(fmt::format("{} {}\n{}\n", info.width, info.height, wide_ ? 65535 : 255));
+    output_.write(fmt::format("{} {}\n", info.width, info.height));
+    if (!is_bilevel(info)) output_.write(wide_ ? "65535\n" : "255\n");
   }
 
   void write(const std::byte* from, std::size_t pixels) override {
+    if (bit_row_size_ != 0) return write_bits(from, pixels);
     if (!wide_) return output_.write(from, pixels);
     swapped_.assign(from, from + 2 * pixels);
     swap_bytes(swapped_.data(), 2, pixels);
@@ -205,8 +209,22 @@ class PgmWriter final : public ImageWriter {
   }
 
  private:
+  /// Each row begins a new byte, and a write may end anywhere in a row.
+  void write_bits(const std::byte* from, std::size_t pixels) {
+    unwritten_.insert(unwritten_.end(), from, from + pixels);
+    ByteVector packed(divide_up<std::size_t>(bit_row_size_, 8));
+    std::size_t done = 0;
+    for (; unwritten_.size() - done >= bit_row_size_; done += bit_row_size_) {
+      pack_bits(&unwritten_[done], bit_row_size_, SetBit::is_black, packed.data());
+      output_.write(packed);
+    }
+    unwritten_.erase(unwritten_.begin(), unwritten_.begin() + done);
+  }
+
   Output& output_;
   bool wide_ = false;
+  std::size_t bit_row_size_ = 0;  ///< The width of a PBM, and 0 for a PGM.
+  std::vector<std::byte> unwritten_;
   std::vector<std::byte> swapped_;
 };
 
@@ -218,7 +236,7 @@ extern const Format kPnm{
     .recognise = recognise_pnm,
     .read = make_reader<PnmReader>,
     .most_pixels_per_byte = 8,
-    .write = make_writer<PgmWriter>,
+    .write = make_writer<PnmWriter>,
     .holds_u8 = true,
     .holds_u16 = true,
     .streams = true,

@@ -327,7 +327,7 @@ def test_control_points_camera_models_and_statistics():
         found = {tag.code: tag.value for tag in file.pages[0].tags}
     assert list(found[33922]) == [-1.25, -2, 0, 10, 20, 0, 2.75, 4, 0, 30, 40, 0]
     assert [found[50844][i] for i in (2, 3, 7, 8)] == [4, 2, 6, 4]
-    assert "STATISTICS" not in found[42112] and 270 not in found
+    assert 42112 not in found and 270 not in found
     assert Image.open("b.tif").info["dpi"] == (150, 100)
 
 

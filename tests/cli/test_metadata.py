@@ -147,10 +147,10 @@ def test_nodata_follows_its_pixels(dtype, nodata, options):
         (
             42112,
             '<GDALMetadata><Item name="SITE">Alps</Item>'
-            '<Item name="SCALE" sample="0" role="scale">2.5</Item>'
+            '<Item name="UNITTYPE" sample="0" role="unittype">metre</Item>'
             '<Item name="STATISTICS_MAXIMUM" sample="0">999</Item></GDALMetadata>',
             "Alps",
-            ["2.5", "999"],
+            ["metre", "999"],
         ),
     ],
     ids=["imagej", "gdal"],

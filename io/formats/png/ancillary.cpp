@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/colour/spaces.hpp"
 #include "io/image/embedded.hpp"
 #include "io/image/exif.hpp"
 #include "io/image/previews.hpp"
@@ -22,6 +23,9 @@ constexpr std::string_view kXmpPrefix = "XML:com.adobe.xmp\0\0\0\0\0"sv;
 constexpr std::string_view kXmpKeyword = kXmpPrefix.substr(0, kXmpPrefix.find('\0'));
 constexpr std::string_view kRawProfile = "Raw profile type ";
 constexpr std::size_t kMostInflatedBytes = std::size_t{16} << 20U;
+constexpr int kLinearTransfer = 8;
+// A gAMA chunk holds the gamma times 100000.
+constexpr std::string_view kGammaOfOne = "\0\x01\x86\xa0"sv;
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, name) > 0;
@@ -104,6 +108,26 @@ std::optional<ByteVector> without_previews(const Chunk& chunk) {
   return make_chunk("tEXt", as_bytes(text + '\n'));
 }
 
+/// The data of the first chunk of that name that is carried over from before the pixels.
+Bytes carried_data(const Metadata& metadata, std::string_view name) {
+  for (const Annotation& chunk : metadata.annotations) {
+    if (chunk.format == kFormat && !chunk.after_pixels && has_at(chunk.bytes, 4, name))
+      return chunk_at(Bytes(chunk.bytes), 0).data;
+  }
+  return {};
+}
+
+/// Whether a chunk gives another tone curve than the rest of the metadata does, as it will once the
+/// gray has been converted.
+bool is_overruled(const Chunk& chunk, const Metadata& metadata) {
+  if (!is_one_of(chunk.name, {"gAMA", "sRGB", "cICP", "cLLI", "cLLi"})) return false;
+  if (!metadata.gray_profile.empty()) return true;
+  const Bytes code_points = carried_data(metadata, "cICP");
+  if (code_points.size() == 4 && code_points[1] != metadata.transfer) return true;
+  return chunk.name == "gAMA" && as_text(chunk.data) == kGammaOfOne &&
+         metadata.transfer != kLinearTransfer;
+}
+
 }  // namespace
 
 bool AncillaryReader::take_text(const Chunk& chunk) {
@@ -183,8 +207,27 @@ void AncillaryReader::read(const Chunk& chunk, bool after_pixels) {
   info_.metadata.annotations.push_back({kFormat, label, std::move(*carried), after_pixels});
 }
 
+/// PNG ranks its chunks: cICP, then iCCP, then sRGB, and then gAMA.
+void AncillaryReader::find_transfer() {
+  Metadata& metadata = info_.metadata;
+  if (const Bytes code_points = carried_data(metadata, "cICP"); code_points.size() == 4) {
+    metadata.primaries = code_points[0];
+    metadata.transfer = code_points[1];
+    // The profile of such a picture is only a stand-in, for viewers that do not know the chunk.
+    if (is_hdr(metadata.transfer) || metadata.transfer == kLinearTransfer) {
+      metadata.colour_profile.clear();
+      metadata.gray_profile.clear();
+    }
+  } else if (metadata.colour_profile.empty() && metadata.gray_profile.empty() &&
+             carried_data(metadata, "sRGB").empty() &&
+             as_text(carried_data(metadata, "gAMA")) == kGammaOfOne) {
+    metadata.transfer = kLinearTransfer;
+  }
+}
+
 void AncillaryReader::finish() {
   Metadata& metadata = info_.metadata;
+  find_transfer();
   if (metadata.exif.empty()) metadata.set_exif(text_exif_);
   if (metadata.xmp.empty()) metadata.xmp = text_xmp_;
   if ((!text_exif_.empty() && text_exif_ != metadata.exif) ||
@@ -204,9 +247,8 @@ void AncillaryReader::finish() {
 ByteVector carried_chunks(const Metadata& metadata, bool after_pixels) {
   ByteVector chunks;
   for (const Annotation& chunk : metadata.annotations) {
-    // A file may not have both a profile and an sRGB chunk.
-    const bool overruled = has_at(chunk.bytes, 4, "sRGB") && !metadata.gray_profile.empty();
-    if (chunk.format == kFormat && chunk.after_pixels == after_pixels && !overruled)
+    if (chunk.format == kFormat && chunk.after_pixels == after_pixels &&
+        !is_overruled(chunk_at(Bytes(chunk.bytes), 0), metadata))
       append(chunks, chunk.bytes);
   }
   return chunks;

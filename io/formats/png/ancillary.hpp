@@ -18,6 +18,7 @@ class AncillaryReader {
   /// These return false for a chunk that is to be carried over as it is.
   bool take(const Chunk& chunk);
   bool take_text(const Chunk& chunk);
+  void find_transfer();
 
   ImageInfo& info_;
   /// ImageMagick and exiv2 keep EXIF and XMP as hexadecimal text.

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "io/formats/png/ancillary.hpp"
+#include "io/image/bilevel.hpp"
 #include "io/image/picture.hpp"
 #include "io/trailer.hpp"
 
@@ -193,7 +194,7 @@ void write_header(Output& output, const ImageInfo& info) {
   ByteVector fields;
   append_number(fields, info.width, 4, Endian::big);
   append_number(fields, info.height, 4, Endian::big);
-  append_number(fields, 8 * size_of(info.type), 1, Endian::big);
+  append_number(fields, is_bilevel(info) ? 1 : 8 * size_of(info.type), 1, Endian::big);
   append_number(fields, (info.has_alpha() ? kAlpha : 0) + (info.channels > 2 ? kColour : 0), 1,
                 Endian::big);
   append_number(fields, 0, 3, Endian::big);

@@ -8,6 +8,7 @@
 #include "io/formats/png/ancillary.hpp"
 #include "io/formats/png/filters.hpp"
 #include "io/formats/png/parts.hpp"
+#include "io/image/bilevel.hpp"
 
 namespace grayhound::io::png {
 namespace {
@@ -96,21 +97,29 @@ class PngWriter final : public ImageWriter {
     late_chunks_ = carried_chunks(info.metadata, true);
     pixel_bytes_ = info.pixel_bytes();
     sample_bytes_ = size_of(info.type);
-    row_.resize(info.row_bytes());
-    above_.resize(info.row_bytes());
+    width_ = info.width;
+    is_bilevel_ = is_bilevel(info);
+    row_.resize(is_bilevel_ ? divide_up<std::uint64_t>(width_, 8) : info.row_bytes());
+    above_.resize(row_.size());
     batch_.reserve(kBatchBytes + row_.size() + 1);
   }
 
   void write(const std::byte* from, std::size_t pixels) override {
     const std::size_t size = row_.size();
-    for (const std::byte* const end = from + pixels * pixel_bytes_; from != end; from += size) {
+    for (std::size_t rows = pixels / width_; rows > 0; --rows, from += width_ * pixel_bytes_) {
       if (filled_ >= kBatchBytes) compress(false);
+      std::uint8_t* const stored = batch_.data<std::uint8_t>() + filled_;
+      filled_ += size + 1;
+      if (is_bilevel_) {
+        // Filters work on bytes, and seldom help where a byte holds several pixels.
+        stored[0] = kNone;
+        pack_bits(from, width_, SetBit::is_white, stored + 1);
+        continue;
+      }
       std::memcpy(row_.data(), from, size);
       swap_bytes(row_.data(), sample_bytes_, size / sample_bytes_);
-      std::uint8_t* const stored = batch_.data<std::uint8_t>() + filled_;
       stored[0] = kPaeth;
       filter_paeth(row_.data(), above_.data(), stored + 1, size, pixel_bytes_);
-      filled_ += size + 1;
       std::swap(row_, above_);
     }
   }
@@ -128,6 +137,8 @@ class PngWriter final : public ImageWriter {
 
   Output& output_;
   Deflater deflater_;
+  std::size_t width_ = 0;
+  bool is_bilevel_ = false;
   std::size_t pixel_bytes_ = 0;
   std::size_t sample_bytes_ = 0;
   ByteVector late_chunks_;

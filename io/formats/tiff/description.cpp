@@ -4,6 +4,7 @@
 
 #include "core/number.hpp"
 #include "core/orientation.hpp"
+#include "io/image/bilevel.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::io::tiff {
@@ -105,6 +106,12 @@ void correct_ome_pixels(std::string& tag, std::uint64_t samples, const ImageInfo
   if (samples > 1)
     attribute(tag, "Interleaved").replace_in(tag, gray.has_alpha() ? "true" : "false");
   attribute(tag, "BigEndian").replace_in(tag, "false");
+  if (is_bilevel(gray)) {
+    attribute(tag, "SignificantBits").replace_in(tag, "1");
+    attribute(tag, "Type").replace_in(tag, "bit");
+    attribute(tag, "PixelType").replace_in(tag, "bit");
+    return;
+  }
   if (stored.type == gray.type && (!stored.coding || stored.coding->span == 0)) return;
   attribute(tag, "SignificantBits").replace_in(tag, std::to_string(8 * size_of(gray.type)));
   const char* const type = gray.type == DType::u8    ? "uint8"
@@ -139,6 +146,10 @@ Dialect dialect_of(std::string_view description) {
     return Dialect::tifffile;
   const bool ome = description.find("<OME") != kNowhere || description.find(":OME ") != kNowhere;
   return ome ? Dialect::ome : Dialect::none;
+}
+
+std::string xml_attribute(std::string_view tag, const std::string& name) {
+  return attribute(tag, name).letters;
 }
 
 std::uint64_t planes_described(const Ifd& ifd) {

@@ -11,6 +11,9 @@ enum class Dialect : std::uint8_t { none, imagej, ome, tifffile };
 
 Dialect dialect_of(std::string_view description);
 
+/// The value of an attribute in an XML start tag. Empty if there is none.
+std::string xml_attribute(std::string_view tag, const std::string& name);
+
 /// The number of planes that a lone IFD's description claims, or 1.
 std::uint64_t planes_described(const Ifd& ifd);
 

@@ -7,8 +7,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/number.hpp"
 #include "io/formats/tiff/description.hpp"
+#include "io/formats/tiff/gdal.hpp"
+#include "io/image/bilevel.hpp"
 #include "io/image/exif.hpp"
 #include "io/image/maker_note.hpp"
 #include "io/image/picture.hpp"
@@ -24,8 +25,6 @@ constexpr std::uint16_t kGeoKeys = 34735;
 constexpr std::uint16_t kImagejSizes = 50838;
 constexpr std::uint16_t kImagejData = 50839;
 constexpr std::uint16_t kRpc = 50844;
-constexpr std::uint16_t kGdalMetadata = 42112;
-constexpr std::uint16_t kGdalNodata = 42113;
 
 enum class Fate : std::uint8_t {
   rewritten,  ///< It describes how the old pixels or their colours were stored.
@@ -131,36 +130,27 @@ bool rescales(const ImageInfo& stored, const ImageInfo& gray) {
   const bool same_numbers =
       stored.type == gray.type || (is_float(stored.type) && is_float(gray.type));
   const bool indexed = stored.stored_channels == 1 && stored.channels > 1;
-  return !same_numbers || indexed || coding.span != 0 ||
-         coding.model == SampleCoding::Model::inverted_gray;
+  return gray.packings.empty() || is_bilevel(gray) || !same_numbers || indexed ||
+         coding.span != 0 || coding.model == SampleCoding::Model::inverted_gray;
 }
 
-bool has_calibration(std::string_view gdal_xml) {
-  return gdal_xml.find(R"(role="scale")") != std::string_view::npos ||
-         gdal_xml.find(R"(role="offset")") != std::string_view::npos ||
-         gdal_xml.find(R"(role="unittype")") != std::string_view::npos;
+std::string gdal_xml_of(const std::vector<Field>& fields) {
+  const auto field = std::ranges::find(fields, kGdalMetadata, &Field::tag);
+  return field == fields.end() ? "" : std::string(text_of(*field));
 }
 
-/// GDAL keeps the statistics, the colour and the calibration of each band in items that name its
-/// sample.
-std::string without_band_items(std::string xml, bool mixed, bool rescaled) {
-  constexpr std::string_view kEnd = "</Item>";
-  for (std::size_t at = xml.find("<Item "); at != std::string::npos; at = xml.find("<Item ", at)) {
-    const std::size_t end = xml.find(kEnd, at);
-    if (end == std::string::npos) break;
-    const std::string_view item = std::string_view(xml).substr(at, end - at);
-    const auto has = [&](std::string_view part) { return item.find(part) != std::string::npos; };
-    const bool of_old_band =
-        has(R"(role="colorinterp")") || has(R"(role="description")") || !has(R"(sample="0")");
-    const bool stale =
-        has("STATISTICS_") || (mixed && of_old_band) || (rescaled && has_calibration(item));
-    if (has(" sample=") && stale) {
-      xml.erase(at, end + kEnd.size() - at);
-    } else {
-      at = end;
-    }
-  }
-  return xml;
+/// An empty text leaves no field.
+void set_text(std::vector<Field>& fields, std::uint16_t tag, std::string_view text) {
+  std::erase_if(fields, [&](const Field& field) { return field.tag == tag; });
+  if (!text.empty()) fields.push_back(Field::of_text(tag, text));
+}
+
+/// Returns whether there were items of that kind.
+bool drop_gdal_items(Metadata& metadata, GdalItems kind) {
+  std::string xml = gdal_xml_of(metadata.tiff_fields);
+  if (!erase_gdal_items(xml, kind)) return false;
+  set_text(metadata.tiff_fields, kGdalMetadata, xml);
+  return true;
 }
 
 Field rational(std::uint16_t tag, double value) {
@@ -288,34 +278,28 @@ void read_fields(const Ifd& ifd, ImageInfo& info) {
   read_resolution(ifd, metadata);
   metadata.find_orientation();
   metadata.orientation = orientation_of(ifd).value_or(metadata.orientation);
-  info.nodata = ifd.text(kGdalNodata);
-  std::erase(info.nodata, ' ');
-  if (!info.nodata.empty() && ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE) {
-    info.nodata.clear();
-    std::erase_if(metadata.tiff_fields,
-                  [](const Field& field) { return field.tag == kGdalNodata; });
-    info.lose(Loss::metadata, "its nodata value, which is a palette index, is left out");
-  }
-  if (const auto nodata = parse_number<double>(info.nodata))
-    info.packings.assign(info.channels, {.fills = {*nodata}});
+  drop_gdal_items(metadata, GdalItems::decoded);
+  if (ifd.find(kGdalMetadata) != nullptr ||
+      tiff::dialect_of(ifd.text(TIFFTAG_IMAGEDESCRIPTION)) == Dialect::imagej)
+    info.packings.resize(info.channels);
 }
 
 void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
-  const bool mixed = stored.channels != gray.channels;
+  Metadata& metadata = gray.metadata;
+  const bool mixed = stored.bands() != gray.channels;
   const bool rescaled = rescales(stored, gray);
-  for (Field& field : gray.metadata.tiff_fields) {
+  if (mixed) drop_gdal_items(metadata, GdalItems::of_old_bands);
+  if (mixed || rescaled) drop_gdal_items(metadata, GdalItems::statistics);
+  bool loses_calibration = rescaled && drop_gdal_items(metadata, GdalItems::units);
+  for (Field& field : metadata.tiff_fields) {
+    if (dialect_of(field) == Dialect::none) continue;
     std::string text(text_of(field));
-    bool calibrated = field.tag == kGdalMetadata && has_calibration(text);
-    if (rescaled && dialect_of(field) == Dialect::imagej) calibrated = erase_imagej_levels(text);
-    if (rescaled && calibrated)
-      gray.lose(Loss::metadata, "its calibration of the stored values is left out");
-    if (dialect_of(field) != Dialect::none)
-      field = Field::of_text(field.tag, corrected_description(text, stored, gray));
-    if (field.tag == kGdalMetadata && (mixed || rescaled))
-      field = Field::of_text(field.tag, without_band_items(text, mixed, rescaled));
-    if (field.tag == kGdalNodata && gray.nodata != stored.nodata)
-      field = Field::of_text(field.tag, gray.nodata);
+    if (rescaled && dialect_of(field) == Dialect::imagej && erase_imagej_levels(text))
+      loses_calibration = true;
+    field = Field::of_text(field.tag, corrected_description(text, stored, gray));
   }
+  if (loses_calibration)
+    gray.lose(Loss::metadata, "its calibration of the stored values is left out");
 }
 
 void crop_fields(const Crop& crop, ImageInfo& info) {
@@ -331,10 +315,8 @@ void crop_fields(const Crop& crop, ImageInfo& info) {
   for (Field& field : info.metadata.tiff_fields) {
     if (field.tag == TIFFTAG_XRESOLUTION) divide_resolution(field, std::abs(crop.x.step));
     if (field.tag == TIFFTAG_YRESOLUTION) divide_resolution(field, std::abs(crop.y.step));
-    if (field.tag == kGdalMetadata)
-      field =
-          Field::of_text(field.tag, without_band_items(std::string(text_of(field)), false, false));
   }
+  drop_gdal_items(info.metadata, GdalItems::statistics);
 }
 
 void drop_stack_fields(ImageInfo& info) {
@@ -344,9 +326,14 @@ void drop_stack_fields(ImageInfo& info) {
   });
 }
 
-std::vector<Field> fields_of(const Metadata& metadata) {
+std::vector<Field> fields_of(const ImageInfo& page) {
+  const Metadata& metadata = page.metadata;
   // Of several fields with one tag, serialise() keeps the first.
   std::vector<Field> fields = metadata.tiff_fields;
+  // Both values of a single bit are taken, so neither can mark missing pixels.
+  set_text(fields, kGdalNodata, is_bilevel(page) ? "" : page.nodata);
+  if (page.is_scaled() && !is_bilevel(page))
+    set_text(fields, kGdalMetadata, with_gdal_scale(gdal_xml_of(fields), page.packings[0]));
   if (const auto resolution = metadata.dpi ? metadata.dpi : metadata.aspect) {
     fields.push_back(rational(TIFFTAG_XRESOLUTION, resolution->x));
     fields.push_back(rational(TIFFTAG_YRESOLUTION, resolution->y));

@@ -4,6 +4,7 @@
 
 #include "core/buffer.hpp"
 #include "io/formats/tiff/fields.hpp"
+#include "io/formats/tiff/gdal.hpp"
 #include "io/formats/tiff/jbig.hpp"
 #include "io/formats/tiff/lossy.hpp"
 #include "io/formats/tiff/parts.hpp"
@@ -124,6 +125,12 @@ class TiffReader final : public ImageReader {
         !ifd.value(TIFFTAG_COLORMAP).empty() &&
         file_.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE) {
       throw FileError("damaged TIFF: its ColorMap has the wrong size or type");
+    }
+    if (ifd.integer(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE &&
+        (ifd.find(kGdalMetadata) != nullptr || ifd.find(kGdalNodata) != nullptr)) {
+      GdalBands gdal(ifd, info_.channels, info_.type);
+      info_.nodata = std::move(gdal.nodata);
+      info_.packings = std::move(gdal.packings);
     }
     read_fields(ifd, info_);
     if (in_place_) info_.quality = quality_of(view_, ifd);

@@ -4,13 +4,15 @@
 #include "core/buffer.hpp"
 #include "core/handle.hpp"
 #include "io/formats/tiff/fields.hpp"
+#include "io/formats/tiff/group4.hpp"
 #include "io/formats/tiff/lossy.hpp"
 #include "io/formats/tiff/parts.hpp"
 #include "io/formats/tiff/predictor.hpp"
+#include "io/image/bilevel.hpp"
 #include "io/image/exif.hpp"
 
-// libtiff is not used here. It drops the tags that it does not know, rounds resolutions to floats,
-// and cuts a text at its first NUL.
+// libtiff does not lay out the file. It drops the tags that it does not know, rounds resolutions to
+// floats, and cuts a text at its first NUL.
 namespace grayhound::io::tiff {
 namespace {
 
@@ -26,6 +28,8 @@ constexpr std::uint64_t kJpegRows = 256;
 // A page that is too wide for one JPEG stream has tiles in place of strips.
 constexpr std::uint64_t kWidestJpeg = 65500;
 constexpr std::uint64_t kJpegTileWidth = 1024;
+// Fax software and PDF converters expect a page in one strip. This holds A0 at 400 dpi.
+constexpr std::uint64_t kGroup4StripBytes = std::uint64_t{32} << 20U;
 
 /// Takes samples of any type but bf16. One to four channels are a picture's, and more are bands
 /// without a meaning. Each frame of a stack becomes a page.
@@ -52,9 +56,12 @@ class TiffWriter final : public ImageWriter {
     exif_pointers_ = copy_exif_ifds(Exif(info.metadata.exif).main(), exif, output_.size(), big_);
     output_.write(exif);
     info_ = info;
-    is_jpeg_ =
-        info.quality.kind == Quality::lossy && info.pixel_bytes() == 1 && !is_told_to_deflate_;
-    strip_rows_ = is_jpeg_ ? kJpegRows : kStripBytes / info.row_bytes();
+    is_group4_ = is_bilevel(info);
+    is_jpeg_ = info.quality.kind == Quality::lossy && info.pixel_bytes() == 1 &&
+               !is_told_to_deflate_ && !is_group4_;
+    row_bytes_ = is_group4_ ? divide_up<std::uint64_t>(info.width, 8) : info.row_bytes();
+    strip_rows_ =
+        is_jpeg_ ? kJpegRows : (is_group4_ ? kGroup4StripBytes : kStripBytes) / row_bytes_;
     if (!is_tiled()) strip_rows_ = std::clamp<std::uint64_t>(strip_rows_, 1, info.height);
     offsets_.clear();
     sizes_.clear();
@@ -68,9 +75,12 @@ class TiffWriter final : public ImageWriter {
         finish();
         start(info_);
       }
-      auto* const to = strip_.reserve<std::uint8_t>(strip_rows_ * size) + filled_rows_ * size;
+      auto* const to =
+          strip_.reserve<std::uint8_t>(strip_rows_ * row_bytes_) + filled_rows_ * row_bytes_;
       const Bytes samples(reinterpret_cast<const std::uint8_t*>(from), size);
-      if (predicts()) {
+      if (is_group4_) {
+        pack_bits(from, info_.width, SetBit::is_black, to);
+      } else if (predicts()) {
         subtract_neighbours(samples, size_of(info_.type), info_.pixel_bytes(), to);
       } else {
         std::ranges::copy(samples, to);
@@ -83,7 +93,7 @@ class TiffWriter final : public ImageWriter {
     if (filled_rows_ > 0) write_strip();
     if (output_.size() % 2 == 1) output_.write("\0"sv);
     std::vector<Field> fields = pixel_fields();
-    std::ranges::move(fields_of(info_.metadata), std::back_inserter(fields));
+    std::ranges::move(fields_of(info_), std::back_inserter(fields));
     std::ranges::move(exif_pointers_, std::back_inserter(fields));
 
     const std::uint64_t offset = output_.size();
@@ -99,13 +109,20 @@ class TiffWriter final : public ImageWriter {
 
   /// Not all readers know the predictors for floats and for wide integers.
   [[nodiscard]] bool predicts() const {
-    return compressor_ && !is_jpeg_ && !is_float(info_.type) && size_of(info_.type) <= 2;
+    return compression() == COMPRESSION_ADOBE_DEFLATE && !is_float(info_.type) &&
+           size_of(info_.type) <= 2;
   }
   [[nodiscard]] bool is_tiled() const { return is_jpeg_ && info_.width > kWidestJpeg; }
 
   [[nodiscard]] std::uint64_t compression() const {
+    if (is_group4_) return COMPRESSION_CCITTFAX4;
     if (is_jpeg_) return COMPRESSION_JPEG;
     return compressor_ ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE;
+  }
+
+  [[nodiscard]] std::uint64_t photometric() const {
+    if (is_group4_) return PHOTOMETRIC_MINISWHITE;
+    return info_.channels == 3 || info_.channels == 4 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK;
   }
 
   [[nodiscard]] std::vector<Field> pixel_fields() const {
@@ -116,7 +133,6 @@ class TiffWriter final : public ImageWriter {
     const int sample_format = is_float(info_.type)            ? SAMPLEFORMAT_IEEEFP
                               : is_signed_integer(info_.type) ? SAMPLEFORMAT_INT
                                                               : SAMPLEFORMAT_UINT;
-    const bool is_rgb = info_.channels == 3 || info_.channels == 4;
     std::vector<Field> fields{
         Field::of_numbers(TIFFTAG_IMAGEWIDTH, Field::kLong, {info_.width}),
         Field::of_numbers(TIFFTAG_IMAGELENGTH, Field::kLong, {info_.height}),
@@ -125,10 +141,10 @@ class TiffWriter final : public ImageWriter {
         Field::of_numbers(is_tiled() ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, word, offsets_),
         Field::of_numbers(is_tiled() ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, word,
                           sizes_),
-        shorts(TIFFTAG_BITSPERSAMPLE, 8 * size_of(info_.type), info_.channels),
+        shorts(TIFFTAG_BITSPERSAMPLE, is_group4_ ? 1 : 8 * size_of(info_.type), info_.channels),
         shorts(TIFFTAG_SAMPLEFORMAT, sample_format, info_.channels),
         shorts(TIFFTAG_SAMPLESPERPIXEL, info_.channels),
-        shorts(TIFFTAG_PHOTOMETRIC, is_rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK),
+        shorts(TIFFTAG_PHOTOMETRIC, photometric()),
         shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG),
         shorts(TIFFTAG_COMPRESSION, compression()),
     };
@@ -143,7 +159,10 @@ class TiffWriter final : public ImageWriter {
   }
 
   void write_strip() {
-    Bytes strip(strip_.data<std::uint8_t>(), std::exchange(filled_rows_, 0) * info_.row_bytes());
+    const std::span rows(strip_.data<std::uint8_t>(), std::exchange(filled_rows_, 0) * row_bytes_);
+    if (is_group4_)
+      return write_piece(encode_group4(rows, static_cast<std::uint32_t>(info_.width)));
+    Bytes strip = rows;
     if (is_tiled()) {
       for (std::uint64_t left = 0; left < info_.width; left += kJpegTileWidth)
         write_piece(encode_jpeg_piece(info_, strip, left, kJpegTileWidth, kJpegRows));
@@ -176,6 +195,8 @@ class TiffWriter final : public ImageWriter {
   ImageInfo info_;
   std::vector<Field> exif_pointers_;
   bool is_jpeg_ = false;
+  bool is_group4_ = false;
+  std::uint64_t row_bytes_ = 0;  ///< As the file stores a row.
   std::uint64_t strip_rows_ = 0;
   std::uint64_t filled_rows_ = 0;
   std::uint64_t rows_left_ = 0;

@@ -1,0 +1,142 @@
+#include "io/formats/tiff/gdal.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+
+#include "core/number.hpp"
+#include "io/formats/tiff/description.hpp"
+#include "io/text.hpp"
+
+namespace grayhound::io::tiff {
+namespace {
+
+struct GdalItem {
+  std::string_view line;  ///< With the white space before it.
+  std::string name;
+  std::string role;  ///< In lower case.
+  std::optional<std::size_t> band;
+  std::string value;
+};
+
+std::vector<GdalItem> gdal_items_of(std::string_view xml) {
+  constexpr std::string_view kEnd = "</Item>";
+  std::vector<GdalItem> items;
+  for (std::size_t at = xml.find("<Item"); at < xml.size(); at = xml.find("<Item", at)) {
+    const std::size_t tag_end = xml.find('>', at);
+    if (tag_end == std::string_view::npos) break;
+    const std::string_view tag = xml.substr(at, tag_end - at);
+    const std::size_t value_end = tag.ends_with('/') ? tag_end + 1 : xml.find(kEnd, tag_end);
+    if (value_end == std::string_view::npos) break;
+    const std::size_t begin = at == 0 ? 0 : xml.find_last_not_of(" \t\r\n", at - 1) + 1;
+    at = value_end + (tag.ends_with('/') ? 0 : kEnd.size());
+    items.push_back({xml.substr(begin, at - begin), xml_attribute(tag, "name"),
+                     lower_case(xml_attribute(tag, "role")),
+                     parse_number<std::size_t>(xml_attribute(tag, "sample")),
+                     std::string(xml.substr(tag_end + 1, value_end - tag_end - 1))});
+  }
+  return items;
+}
+
+bool is_of_kind(const GdalItem& item, GdalItems kind) {
+  switch (kind) {
+    case GdalItems::decoded:
+      return item.role == "scale" || item.role == "offset" || item.role == "colorinterp" ||
+             item.name == "NODATA_VALUES";
+    case GdalItems::statistics: return item.name.starts_with("STATISTICS_");
+    case GdalItems::units: return item.role == "unittype";
+    case GdalItems::of_old_bands: return item.band > 0U || item.role == "description";
+  }
+  return false;
+}
+
+/// GDAL takes a decimal comma too, and the spellings of Microsoft's C library.
+std::optional<Number> gdal_number(std::string text, DType type = DType::f64) {
+  std::erase_if(text, [](unsigned char letter) { return letter <= ' '; });
+  std::ranges::replace(text, ',', '.');
+  if (const std::size_t mark = text.find("1.#"); mark != std::string::npos)
+    text = text.substr(0, mark) + (text.find("INF") != std::string::npos ? "inf" : "nan");
+  if (!is_float(type)) {
+    if (const auto integer = parse_number<std::int64_t>(text)) return *integer;
+    if (const auto integer = parse_number<std::uint64_t>(text)) return *integer;
+  }
+  if (const auto number = parse_number<double>(text)) return *number;
+  return parse_number<Number>(text);
+}
+
+/// Many programs print the least or the greatest float with too few digits, such as -3.40282e+38.
+/// GDAL's comparison takes such a value for the extreme as well.
+std::vector<Number> fills_of(Number nodata, DType type) {
+  const Number greatest =
+      type == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  if (!is_float(type) || !(std::abs(std::abs(nodata) / greatest - 1) < 0.01)) return {nodata};
+  const Number extreme = std::copysign(greatest, nodata);
+  if (std::abs(nodata) >= greatest ||
+      round_to_precision(type, static_cast<double>(nodata)) == extreme)
+    return {extreme};
+  return {nodata, extreme};
+}
+
+double factor_of(const GdalItem& item) {
+  const auto factor = static_cast<double>(gdal_number(item.value).value_or(NAN));
+  if (!std::isfinite(factor)) {
+    throw FileError(
+        fmt::format("damaged TIFF: the {} in its GDAL metadata is no finite number", item.role));
+  }
+  return factor;
+}
+
+}  // namespace
+
+GdalBands::GdalBands(const Ifd& ifd, std::size_t bands, DType type)
+    : nodata(ifd.text(kGdalNodata)), packings(bands), colours(bands) {
+  std::erase(nodata, ' ');
+  if (const auto number = gdal_number(nodata, type)) {
+    packings.assign(bands, {.fills = fills_of(*number, type)});
+    if (!parse_number<double>(nodata))
+      nodata = shortest(static_cast<double>(packings[0].fills.front()));
+  }
+  for (const GdalItem& item : gdal_items_of(ifd.text(kGdalMetadata))) {
+    if (item.name == "NODATA_VALUES" && !item.band) {
+      missing_pixel.clear();
+      for (const std::string& word : split(item.value, ' ')) {
+        if (const auto number = gdal_number(word, type)) missing_pixel.push_back(*number);
+      }
+      if (missing_pixel.size() != bands) missing_pixel.clear();
+    }
+    const std::size_t band = item.band.value_or(bands);
+    if (band >= bands || item.value.empty()) continue;
+    if (item.role == "scale") packings[band].scale = factor_of(item);
+    if (item.role == "offset") packings[band].offset = factor_of(item);
+    if (item.role == "colorinterp") colours[band] = lower_case(item.value);
+  }
+}
+
+bool erase_gdal_items(std::string& xml, GdalItems kind) {
+  const std::vector<GdalItem> items = gdal_items_of(xml);
+  std::string kept;
+  const char* from = xml.data();
+  std::size_t erased = 0;
+  for (const GdalItem& item : items) {
+    if (!is_of_kind(item, kind)) continue;
+    kept.append(from, item.line.data());
+    from = item.line.data() + item.line.size();
+    ++erased;
+  }
+  if (erased == 0) return false;
+  xml = erased == items.size() ? "" : kept + from;
+  return true;
+}
+
+std::string with_gdal_scale(std::string xml, const Packing& packing) {
+  constexpr std::string_view kEnd = "</GDALMetadata>";
+  if (packing.scale == 1 && packing.offset == 0) return xml;
+  if (xml.find(kEnd) == std::string::npos) xml = fmt::format("<GDALMetadata>\n{}", kEnd);
+  return xml.insert(xml.rfind(kEnd),
+                    fmt::format("  <Item name=\"OFFSET\" sample=\"0\" role=\"offset\">{}</Item>\n"
+                                "  <Item name=\"SCALE\" sample=\"0\" role=\"scale\">{}</Item>\n",
+                                shortest(packing.offset), shortest(packing.scale)));
+}
+
+}  // namespace grayhound::io::tiff
