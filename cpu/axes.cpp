@@ -61,6 +61,18 @@ struct Result {
   }
 };
 
+/// `row` is the part of the row of pixel 0 that is wanted of each row. Unless this function is
+/// inlined, GCC finds that it has no effect, and drops the call.
+[[gnu::always_inline]] inline void prefetch_rows(const IndexSpace& pixels,
+                                                 std::span<const std::byte> row, std::size_t first,
+                                                 std::size_t end) {
+  for (std::size_t pixel = first; pixel < end; ++pixel) {
+    const std::byte* const start = row.data() + pixels.offset_of(pixel);
+    for (std::size_t i = 0; i < row.size(); i += kCacheLine) __builtin_prefetch(start + i, 0, 2);
+    __builtin_prefetch(start + row.size() - 1, 0, 2);
+  }
+}
+
 /// Calls `finish(place, result)` for each result of the tile.
 template <class Value, bool Squares>
 void read_tile(const AxisWalk& walk, Tile tile, const auto& finish) {
@@ -78,8 +90,15 @@ void read_tile(const AxisWalk& walk, Tile tile, const auto& finish) {
       results[i].clear();
       starts[i] = walk.data + walk.results.offset_of(first + i);
     }
+    // The hardware cannot follow hundreds of rows at once. So where the results are neighbours,
+    // each one asks for a few rows of the next block, which then arrive while this block is added.
+    const bool are_neighbours =
+        count > 1 && starts[count - 1] == starts[0] + (count - 1) * size_of(walk.type);
+    const std::size_t row_bytes = are_neighbours ? count * size_of(walk.type) : 0;
+    const std::size_t rows_per_result = divide_up(kStripPixels, count);
     for (std::size_t pixel = tile.first_pixel; pixel < tile.end_pixel; pixel += kStripPixels) {
       const std::size_t end = std::min(pixel + kStripPixels, tile.end_pixel);
+      const std::size_t last_ahead = std::min(end + kStripPixels, tile.end_pixel);
       const bool full = (end - tile.first_pixel) % Window<Value, Squares>::kMostHeld == 0;
       for (std::size_t strip = 0; strip < count; strip += kStrip) {
         const auto strip_starts = std::span(starts).subspan(strip, std::min(kStrip, count - strip));
@@ -88,6 +107,10 @@ void read_tile(const AxisWalk& walk, Tile tile, const auto& finish) {
         });
         for (std::size_t i = 0; i < strip_starts.size(); ++i) {
           Own& result = results[strip + i];
+          const std::size_t ahead = end + (strip + i) * rows_per_result;
+          if (row_bytes > 0 && ahead < last_ahead)
+            prefetch_rows(walk.pixels, {starts[0], row_bytes}, ahead,
+                          std::min(ahead + rows_per_result, last_ahead));
           add({&block[i * kStripStride], end - pixel}, result.sums, result.spill);
           if (full) result.sums.spill_window(result.spill);
         }

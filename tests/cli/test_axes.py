@@ -208,7 +208,7 @@ def test_a_time_mean_and_a_time_series_agree_with_xarray():
     ]
     whole, inputs = xarray.concat(files, "time"), ["a.nc", "b.nc", "c.nc", "--select", "tas"]
     result = run("stats", *inputs, "--axis", "time", "--columns", "mean", "-o", "mean.npy")
-    assert f"{int(whole.isnull().sum())} fill values" in result.err.replace(",", "")
+    assert f"{int(whole.isnull().sum())} missing values" in result.err.replace(",", "")
     np.testing.assert_allclose(np.load("mean.npy"), whole.mean("time"), 1e-14)
     assert np.isnan(np.load("mean.npy")[3, 4])
 

@@ -91,12 +91,11 @@ def test_numbers_that_a_command_passes_over_fail_the_check():
     assert "Zarr" in run("sum", "store", "--require-finite", code=1).err
 
 
-def test_pages_and_bands_that_are_not_read_fail_the_check():
+def test_all_pages_are_checked_and_bands_that_are_not_read_fail_the_check():
     pages = np.zeros((2, 4, 5), "f4")
     pages[1, 0, 0] = np.nan
     tifffile.imwrite("pages.tif", pages, photometric="minisblack")
-    assert "--all-pages" in run("hist", "pages.tif", "--require-finite", code=1).err
-    assert "1 NaN" in run("hist", "pages.tif", "--require-finite", "--all-pages", code=1).err
+    assert "1 NaN" in run("hist", "pages.tif", "--require-finite", code=1).err
     tifffile.imwrite("bands.tif", pages, photometric="minisblack", planarconfig=2, extrasamples=[0])
     assert "--channels" in run("stats", "bands.tif", "--require-finite", code=1).err
     assert "1 NaN" in run("stats", "bands.tif", "--require-finite", "--channels", code=1).err

@@ -131,4 +131,4 @@ def test_many_bins_of_a_small_array():
         file.createDimension("x", 5)
         file.createVariable("T", "f4", "x", fill_value=np.nan)[:] = values
     result = run("hist", "a.nc", "--bins", 4096, "--json")
-    assert result.lines[0]["nan"] == 0 and "1 fill value left out" in result.err
+    assert result.lines[0]["nan"] == 0 and "1 missing value left out" in result.err

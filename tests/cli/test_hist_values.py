@@ -1,5 +1,6 @@
 """hist in the data's own units: ranges, edges, pages and Otsu's threshold."""
 
+import io
 from pathlib import Path
 
 import cv2
@@ -43,10 +44,49 @@ def test_a_pipe_has_no_automatic_range():
     refused("hist", "-", "--range", "auto", stdin=b"abc", saying="needs a second reading")
 
 
-def test_a_missed_default_range_names_the_remedy():
-    write("a.npy", npy(np.array([0.5, 280, 290])))
-    assert "--range auto" in run("hist", "a.npy").err
-    assert "--range auto" not in run("hist", "a.npy", "--range", "0:1").err
+def edges_and_counts(text):
+    rows = np.loadtxt(io.StringIO(text), delimiter=",", skiprows=1)
+    return [*rows[:, 1], rows[-1, 2]], rows[:, 3].tolist()
+
+
+@pytest.mark.device
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i4", "u4", "i8"])
+@pytest.mark.parametrize("name", ["a.npy", "a.tif"])
+def test_no_value_falls_outside_the_default_range(name, dtype):
+    values = (np.random.default_rng(1).random((3, 70, 90)) * 900).astype(dtype)
+    # Only the last page shows that the floats do not lie in 0 to 1.
+    values[:2] = values[:2] > 450
+    if name == "a.npy":
+        np.save(name, values)
+    else:
+        tifffile.imwrite(name, values, photometric="minisblack")
+    wanted, edges = np.histogram(values.astype("f8"), 16)
+    result = run("hist", name, "--bins", 16)
+    assert (edges_and_counts(result.out), result.err) == ((edges.tolist(), wanted.tolist()), "")
+    for options in (["--per-file"], ["--per-page"], ["--axis", "1,2"]):
+        asked = run("hist", name, *options, "--range", "auto", "--edges")
+        assert run("hist", name, *options).out == asked.out
+
+
+@pytest.mark.parametrize("options", [[], ["--per-file"]])
+def test_narrow_integers_and_floats_from_0_to_1_keep_their_range(options):
+    unit = npy(np.array([0, 0.25, 1, np.nan, np.inf]))
+    result = run("hist", "-", "--bins", 2, "--json", *options, stdin=unit).lines[0]
+    assert (result["counts"], result["above"], result["nan"]) == ([2, 1], 1, 1)
+    write("small.npy", npy(np.array([3, 200], "u1")))
+    write("large.npy", npy(np.array([0.5, 100])))
+    assert table("small.npy", "--bins", 2).tolist() == [1, 1]
+    both = ["hist", "small.npy", "large.npy", *options]
+    assert run(*both).out == run(*both, "--range", "auto", "--edges").out
+
+
+@pytest.mark.parametrize("options", [[], ["--per-file"], ["--axis", "0"]])
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_a_range_that_cannot_be_found_is_asked_for(options, dtype):
+    data = npy(np.arange(12, dtype=dtype).reshape(3, 4))
+    for source, more in (("-", []), (write("a.npy", data), ["--shard", "0/2"])):
+        result = run("hist", source, *options, *more, stdin=data, code=1)
+        assert "give --range" in result.err and result.out == ""
 
 
 def test_edges():
@@ -93,8 +133,7 @@ def test_pages():
     stack = noise(50, 20, 1).reshape(5, 10, 20)
     tifffile.imwrite("a.tif", stack, photometric="minisblack")
     counts = np.array([np.bincount(page.ravel(), minlength=256) for page in stack], np.uint64)
-    assert_same(table("a.tif"), counts[0])
-    assert "--all-pages" in run("hist", "a.tif").err
+    assert_same(table("a.tif"), counts.sum(0))
     assert_same(table("a.tif", "--all-pages"), counts.sum(0))
     assert (run("sum", "a.tif").out, run("sum", "a.tif").err) == (f"{stack.sum()}\n", "")
     for name in ("a.tif", write("a.npy", npy(stack))):

@@ -154,7 +154,7 @@ def test_a_pipe_serves_where_one_reading_does():
 
 
 def test_images_give_their_gray_or_their_channels():
-    rgba, gray = noise(30, 40, 4), noise(9, 9, 1, np.uint16).squeeze()
+    rgba, gray = noise(30, 40, 4), noise(9, 9, 1).squeeze()
     save("in/a.png", rgba)
     save("in/b.png", gray)
     check(run("stats", "in/a.png", "--json", *ASK).lines[0], luma(rgba[..., :3]))
@@ -171,7 +171,11 @@ def test_jpegs_give_the_same_on_every_device():
     check(run("stats", "in", "--json", *ASK).lines[0], *grays)
     assert run("sum", *names).out == f"{sum(int(gray.sum()) for gray in grays)}\n"
     write("in/b.tif", encoded(noise(9, 9, 1, np.uint16).squeeze(), "TIFF"))
-    for options in (["--channels"], ["--per-page", "--channels"]):
+    for options in (
+        ["--channels", "--depth", "16"],
+        ["--depth", "32"],
+        ["--per-page", "--channels"],
+    ):
         line = ["stats", "in", *ASK, *options]
         assert run(*line).out == run(*line, "--device", "cpu").out
 

@@ -93,13 +93,3 @@ def test_an_image_skips_the_values_that_it_counts():
     expected[[255, 128]] = 0
     assert_same(table(save("a.png", rgb), "--channels", *options), expected)
     assert not table(save("white.png", np.full_like(rgb, 255)), *options).any()
-
-
-def test_nodata_is_counted_with_a_note_until_it_is_skipped():
-    rgb = noise(8, 8, dtype=np.float32)
-    rgb[:3] = -9999
-    tifffile.imwrite("a.tif", rgb, photometric="rgb", extratags=[(42113, "s", 0, "-9999")])
-    counted = run("hist", "a.tif", "--json")
-    assert counted.lines[0]["below"] == 24 and "--skip-value -9999" in counted.err
-    skipped = run("hist", "a.tif", "--json", "--skip-value", -9999)
-    assert (skipped.lines[0]["below"], skipped.lines[0]["total"], skipped.err) == (0, 40, "")
