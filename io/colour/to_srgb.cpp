@@ -1,7 +1,9 @@
 #include "io/colour/to_srgb.hpp"
 
 #include <array>
+#include <tuple>
 
+#include "io/colour/source_curve.hpp"
 #include "io/colour/spaces.hpp"
 #include "io/image/levels.hpp"
 #include "io/image/picture.hpp"
@@ -15,43 +17,81 @@ const module::ColourEngine& load_engine() {
       module::Library::lcms, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_COLOUR_ENGINE)));
 }
 
-}  // namespace
+bool has_inks(const ImageInfo& stored) {
+  return coding_of(stored).model == SampleCoding::Model::cmyk;
+}
 
 bool needs_conversion(const ImageInfo& stored) {
   const Metadata& metadata = stored.metadata;
-  if (coding_of(stored).colour_bands() < 3 || is_hdr(metadata.transfer)) return false;
-  return metadata.colour_profile.empty() ? !is_srgb(metadata.primaries, metadata.transfer)
-                                         : !is_srgb(metadata.colour_profile);
+  if (coding_of(stored).colour_bands() < 3 || hdr_space_of(metadata)) return false;
+  if (!metadata.colour_profile.empty()) return !is_srgb(metadata.colour_profile);
+  // EXR and Radiance are linear by their nature, and have no tags to convert by.
+  if (is_float(stored.type) && metadata.primaries == Metadata{}.primaries) return false;
+  return !is_srgb(metadata.primaries, metadata.transfer);
 }
 
+/// Null if the colours cannot be converted.
+std::shared_ptr<void> make_transform(const ImageInfo& stored) {
+  const ByteVector& profile = stored.metadata.colour_profile;
+  const auto space = space_of(stored.metadata.primaries, stored.metadata.transfer);
+  if (!space && profile.empty()) return nullptr;
+  const module::ColourSource source{.profile = {profile.data(), profile.size()},
+                                    .space = space.value_or(module::RgbSpace{}),
+                                    .type = picture_type(stored.type),
+                                    .cmyk = has_inks(stored)};
+  const module::ColourEngine& engine = load_engine();
+  void* const transform = engine.create(&source);
+  if (transform == nullptr) return nullptr;
+  return {transform, engine.destroy};
+}
+
+/// Making the transform for inks takes longer than converting a small image, so each thread keeps
+/// its last for the next page or file.
+std::shared_ptr<void> remembered_transform(const ImageInfo& stored) {
+  using Key = std::tuple<ByteVector, int, int, DType, bool>;
+  thread_local std::optional<Key> last_key;
+  thread_local std::shared_ptr<void> last;
+  const Metadata& metadata = stored.metadata;
+  const bool inks = has_inks(stored);
+  const auto key =
+      std::tie(metadata.colour_profile, metadata.primaries, metadata.transfer, stored.type, inks);
+  if (!last_key || *last_key != key) {
+    last = make_transform(stored);
+    last_key = key;
+  }
+  return last;
+}
+
+}  // namespace
+
 bool ToSrgb::applies(const ImageInfo& stored, const ReadOptions& options) {
-  return options.to_srgb && needs_conversion(stored);
+  if (options.to_srgb) return needs_conversion(stored);
+  return !options.stored && has_inks(stored) && has_at(stored.metadata.colour_profile, 16, "CMYK");
 }
 
 std::unique_ptr<ToSrgb> ToSrgb::of(const ImageInfo& stored, const ReadOptions& options) {
-  return applies(stored, options) ? std::make_unique<ToSrgb>(stored) : nullptr;
+  if (!applies(stored, options)) return nullptr;
+  auto conversion = if_usable(stored);
+  if (!conversion && options.to_srgb) {
+    throw FileError(
+        "its colour profile is damaged, unknown or not for its pixels; leave out --icc to ignore "
+        "it");
+  }
+  return conversion;
 }
 
-ToSrgb::ToSrgb(const ImageInfo& stored)
+std::unique_ptr<ToSrgb> ToSrgb::if_usable(const ImageInfo& stored) {
+  std::shared_ptr<void> transform = remembered_transform(stored);
+  return transform ? std::make_unique<ToSrgb>(stored, std::move(transform)) : nullptr;
+}
+
+ToSrgb::ToSrgb(const ImageInfo& stored, std::shared_ptr<void> transform)
     : stored_type_(stored.type),
       bands_(stored.channels),
       bgr_(stored.bgr),
       coding_(coding_of(stored)),
       engine_(load_engine()),
-      transform_(nullptr, engine_.destroy) {
-  const ByteVector& profile = stored.metadata.colour_profile;
-  const auto space = space_of(stored.metadata.primaries, stored.metadata.transfer);
-  const module::ColourSource source{.profile = {profile.data(), profile.size()},
-                                    .space = space.value_or(module::RgbSpace{}),
-                                    .type = picture_type(stored.type),
-                                    .cmyk = coding_.model == SampleCoding::Model::cmyk};
-  if (space || !profile.empty()) transform_.reset(engine_.create(&source));
-  if (!transform_) {
-    throw FileError(
-        "its colour profile is damaged, unknown or not for its pixels; leave out --icc to ignore "
-        "it");
-  }
-}
+      transform_(std::move(transform)) {}
 
 /// In place: a picture never has more channels than there are bands.
 template <class T>

@@ -9,18 +9,19 @@
 
 namespace grayhound::io {
 
-/// Whether a colour image has a profile or tags that say it is neither sRGB nor HDR.
-bool needs_conversion(const ImageInfo& stored);
-
 /// Makes pictures in sRGB. It always runs on the host, so that no bit depends on the device.
 class ToSrgb {
  public:
-  /// Whether the image is to be converted. It loads nothing.
+  /// Whether the image is to be converted: inks that have a profile always are, and under --icc so
+  /// is RGB that is neither sRGB nor HDR. It loads nothing.
   static bool applies(const ImageInfo& stored, const ReadOptions& options);
-  /// Gives null if it is not. Throws FileError if its profile cannot be used.
+  /// Gives null if it is not. A profile that cannot be used is ignored, as viewers do, but under
+  /// --icc it throws FileError.
   static std::unique_ptr<ToSrgb> of(const ImageInfo& stored, const ReadOptions& options);
+  /// Gives null if the image's profile or code points cannot be used.
+  static std::unique_ptr<ToSrgb> if_usable(const ImageInfo& stored);
 
-  explicit ToSrgb(const ImageInfo& stored);
+  ToSrgb(const ImageInfo& stored, std::shared_ptr<void> transform);
 
   /// Takes the place of to_picture(). Thread-safe.
   const std::byte* picture(const std::byte* from, std::size_t pixels, Buffer& scratch) const;
@@ -34,7 +35,7 @@ class ToSrgb {
   bool bgr_;
   SampleCoding coding_;
   const module::ColourEngine& engine_;
-  std::unique_ptr<void, void (*)(void*)> transform_;
+  std::shared_ptr<void> transform_;
 };
 
 }  // namespace grayhound::io

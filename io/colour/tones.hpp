@@ -6,12 +6,15 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/buffer.hpp"
+#include "io/colour/profile.hpp"
 #include "io/format.hpp"
 
 namespace grayhound::io {
 
+class LevelMap;
 class ToSrgb;
 
 struct ToneOptions {
@@ -27,7 +30,7 @@ class Tones {
  public:
   /// These tones change nothing.
   Tones() = default;
-  /// `type` is the output's. This is quick, and loads nothing.
+  /// `type` is the output's. This is quick for a profile that the thread has just seen.
   Tones(const ImageInfo& stored, const Format& source_format, const Format& format, DType type,
         const ToneOptions& options);
 
@@ -35,9 +38,9 @@ class Tones {
   /// does not depend on the output.
   [[nodiscard]] bool is_settled() const { return is_settled_; }
   /// Whether picture() differs from to_picture().
-  [[nodiscard]] bool changes_picture() const { return converts_colours_; }
+  [[nodiscard]] bool changes_picture() const { return step_ == Step::profile || step_ == Step::channels; }
   /// Whether gray() does anything.
-  [[nodiscard]] bool changes_gray() const { return changes_gray_; }
+  [[nodiscard]] bool changes_gray() const { return step_ == Step::gray; }
 
   /// Gives the output the tags and the profile that describe its values, and records what it loses.
   /// Call it after --strip has had its effect.
@@ -54,10 +57,34 @@ class Tones {
                         Buffer& scratch) const;
 
  private:
+  enum class Step : std::uint8_t {
+    none,
+    profile,   ///< The colours go through the colour library.
+    channels,  ///< The colours get sRGB's curve, or are tone-mapped.
+    gray,      ///< The same is done to the gray.
+  };
+
+  /// What the output says of its curve. These defaults stand for sRGB's.
+  struct Tags {
+    int transfer = Metadata{}.transfer;
+    ByteVector profile;
+    bool keeps_chunks = false;  ///< These are the chunks in which a PNG gives its curve.
+  };
+
+  /// The constructor's arguments.
+  struct Route;
+
+  void choose_for_hdr(const Route& route, CodePoints space);
+  void choose_for_curve(const Route& route);
+
   bool is_settled_ = false;
-  bool converts_colours_ = false;
-  bool changes_gray_ = false;
-  std::string note_;
+  Step step_ = Step::none;
+  /// The source has this curve, unless these code points name PQ or HLG.
+  ToneCurve curve_;
+  CodePoints hdr_{};
+  std::optional<Tags> tags_;  ///< Without them, the source's are kept.
+  std::optional<Loss> loss_;
+  std::shared_ptr<const LevelMap> levels_;
   std::shared_ptr<const ToSrgb> srgb_;
 };
 

@@ -1,6 +1,7 @@
 #include <array>
 #include <set>
 
+#include "io/colour/spaces.hpp"
 #include "io/format.hpp"
 #include "io/modules/module.hpp"
 #include "io/text.hpp"
@@ -160,6 +161,8 @@ class ExrReader final : public WholeImageReader {
     }
     add_other_bands(chroma);
     info_.coding = coding;
+    // Other channels, such as depths and identifiers, are no light.
+    if (found_layer && is_float(info_.type)) info_.metadata.transfer = kLinearTransfer;
   }
 
   void add_other_bands(bool chroma) {

@@ -1,3 +1,4 @@
+#include "io/colour/spaces.hpp"
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
 #include "io/formats/stb/stb.hpp"
@@ -21,6 +22,7 @@ class HdrReader final : public stb::Reader {
     info_.width = along("+X");
     info_.channels = 3;
     info_.type = DType::f32;
+    info_.metadata.transfer = kLinearTransfer;
     if (as_text(file_).substr(0, blank_line).find("EXPOSURE=") != std::string_view::npos)
       info_.lose(Loss::metadata, "its exposure is left out");
     estimate_memory();

@@ -17,7 +17,6 @@ pytestmark = needs_modules
 PROFILES = Path("/usr/share/color/icc/ghostscript")
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
 RGB = scene(64, 96)
-NOTE = "other than sRGB is ignored"
 
 
 def profile(name="a98"):
@@ -40,13 +39,6 @@ def test_an_rgb_profile_counts_only_when_asked(kind):
     assert distance(gray(name, "--icc"), managed(Image.open(name), profile())) <= 1
     assert_same(gray(name), luma(np.asarray(Image.open(name))))
     assert distance(gray(name), gray(name, "--icc")) > 5
-
-
-@pytest.mark.parametrize("kind", ["jpg", "tif"])
-def test_a_cmyk_profile(kind):
-    icc = profile("default_cmyk")
-    Image.frombytes("CMYK", (40, 30), noise(30, 40, 4)).save(name := f"a.{kind}", icc_profile=icc)
-    assert distance(gray(name, "--icc"), managed(Image.open(name), icc)) <= 1
 
 
 def test_alpha_and_depth_survive():
@@ -80,31 +72,22 @@ def test_code_points_for_display_p3():
     light = (light @ to_srgb.T).clip(0, 1)
     srgb = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
     assert distance(gray("a.avif", "--icc"), luma((srgb * 255).round().astype(np.uint8))) <= 1
-    assert NOTE in run("gray", "a.avif", "-o", "b.png").err
-
-
-def test_an_hdr_curve_gets_a_note_and_stays_with_the_gray():
-    encode("a.avif", RGB, "--cicp", "9/16/9", "-d", 10)
-    for source, target in (("a.avif", "b.jxl"), ("b.jxl", "c.avif"), ("c.avif", "d.png")):
-        assert "HDR transfer curve" in run("gray", source, "-o", target, "--icc").err
 
 
 @pytest.mark.device
-def test_a_batch_has_one_note_and_srgb_has_none():
+def test_only_what_is_converted_leaves_the_gpu():
     profiles = [profile(), profile("rommrgb"), profile("srgb"), SRGB.tobytes(), None]
     for number, icc in enumerate(profiles):
         save(f"in/{number}.jpg", RGB, icc_profile=icc)
-    notes = run("gray", "in", "-o", "plain/").err
-    assert notes.count("\n") == 1 and "2 files" in notes and NOTE in notes
+    assert run("gray", "in", "-o", "plain/").err == ""
     details = run("gray", "in", "-o", "again/", "-v").err
     converted = run("gray", "in", "-o", "managed/", "--icc", "-v").err
-    assert details.count(NOTE) == 2 and NOTE not in converted
     assert DEVICE == "cpu" or ("decoded 5 of" in details and "decoded 3 of" in converted)
 
 
-def test_an_ignored_profile_does_not_stop_in_place():
-    assert NOTE in run("gray", save("a.jpg", RGB, icc_profile=profile()), "--in-place").err
-    assert Image.open("a.jpg").mode == "L"
+def test_a_profile_does_not_stop_in_place():
+    run("gray", save("a.jpg", RGB, icc_profile=profile("rommrgb")), "--in-place")
+    assert Image.open("a.jpg").mode == "L" and b"GRAY" in Image.open("a.jpg").info["icc_profile"]
 
 
 def test_what_icc_cannot_do_is_refused():

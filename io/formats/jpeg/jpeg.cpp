@@ -24,7 +24,7 @@ class JpegReader final : public ImageReader {
   JpegReader(Input& input, const ReadOptions& options, bool luma_only)
       : decoder_(FileView(input)), in_place_(options.in_place) {
     info_ = decoder_.info();
-    if (options.to_srgb && decoder_->out_color_space == JCS_CMYK &&
+    if (decoder_->out_color_space == JCS_CMYK &&
         has_at(info_.metadata.colour_profile, 16, "CMYK")) {
       info_.channels = 4;
       info_.coding = {.model = SampleCoding::Model::cmyk};

@@ -106,6 +106,7 @@ class Reader {
         read_basic_info();
         if (pixels() > host_->max_pixels) return header_;
       } else if (event == JXL_DEC_COLOR_ENCODING) {
+        choose_colours();
         describe_colours();
       } else if (event == JXL_DEC_FRAME) {
         JxlFrameHeader frame{};
@@ -136,6 +137,8 @@ class Reader {
     for (JxlDecoderStatus event{}; (event = JxlDecoderProcessInput(get())) != JXL_DEC_FULL_IMAGE;) {
       if (event == JXL_DEC_BASIC_INFO) {
         read_basic_info();
+      } else if (event == JXL_DEC_COLOR_ENCODING) {
+        choose_colours();
       } else if (event == JXL_DEC_NEED_IMAGE_OUT_BUFFER) {
         samples = set_buffers();
       } else {
@@ -186,21 +189,33 @@ class Reader {
     header_.frames = 0;
   }
 
+  /// libjxl cannot take a lossy image back to its embedded profile, and would give linear light.
+  /// It is asked for sRGB instead, or for PQ if the image is as bright as HDR.
+  void choose_colours() {
+    constexpr float kLeastHdrPeak = 1000;
+    JxlColorEncoding colours{};
+    if (!header_.lossy || ask_colour(JxlDecoderGetColorAsEncodedProfile, get(),
+                                     JXL_COLOR_PROFILE_TARGET_ORIGINAL, &colours) == JXL_DEC_SUCCESS)
+      return;
+    JxlColorEncodingSetToSRGB(&colours, info_.num_color_channels == 1 ? JXL_TRUE : JXL_FALSE);
+    if (info_.intensity_target >= kLeastHdrPeak)
+      colours.transfer_function = JXL_TRANSFER_FUNCTION_PQ;
+    check(JxlDecoderSetPreferredColorProfile(get(), &colours));
+  }
+
   void describe_colours() {
     constexpr JxlColorProfileTarget kPixels = JXL_COLOR_PROFILE_TARGET_DATA;
     JxlColorEncoding colours{};
     if (ask_colour(JxlDecoderGetColorAsEncodedProfile, get(), kPixels, &colours) ==
             JXL_DEC_SUCCESS &&
         colours.transfer_function != JXL_TRANSFER_FUNCTION_GAMMA) {
-      // JPEG XL numbers its curves as H.273 does.
+      // JPEG XL numbers its curves and primaries as H.273 does.
       header_.cicp.transfer = colours.transfer_function;
       const bool is_plain =
           colours.color_space == JXL_COLOR_SPACE_GRAY ||
           (colours.white_point == JXL_WHITE_POINT_D65 && colours.primaries == JXL_PRIMARIES_SRGB);
-      // A lossy image with a profile comes out as linear light, which then needs a profile too.
-      if (is_plain && ask_colour(JxlDecoderGetColorAsEncodedProfile, get(),
-                                 JXL_COLOR_PROFILE_TARGET_ORIGINAL, &colours) == JXL_DEC_SUCCESS)
-        return;
+      header_.cicp.primaries = is_plain ? JXL_PRIMARIES_SRGB : colours.primaries;
+      if (is_plain) return;
     }
     std::size_t size = 0;
     if (ask_colour(JxlDecoderGetICCProfileSize, get(), kPixels, &size) != JXL_DEC_SUCCESS) return;
@@ -269,7 +284,7 @@ bool describe(Block file, Header* header, const PhotoHost* host) {
 }
 
 bool decode(Block file, const PhotoHost* host) {
-  return guarded(host, [&] { Reader(file, host, JXL_DEC_FULL_IMAGE).decode(); });
+  return guarded(host, [&] { Reader(file, host, JXL_DEC_COLOR_ENCODING | JXL_DEC_FULL_IMAGE).decode(); });
 }
 
 /// The scale of cjxl's --quality.
