@@ -2,6 +2,7 @@
 
 import io
 import struct
+import subprocess
 from pathlib import Path
 
 import cv2
@@ -332,6 +333,8 @@ def test_hdr_is_tone_mapped(transfer, curve, white, shown_white):
     refused("gray", "a.tif", "--in-place", saying="tone-mapped")
 
     assert run("gray", "a.avif", "-o", "b.jxl", "--strip").err == ""
+    header = subprocess.run(["jxlinfo", "-v", "b.jxl"], capture_output=True, text=True, check=True)
+    assert f"intensity_target: {10000 if transfer == 16 else 1000}." in header.stdout.lower()
     run("gray", "b.jxl", "-o", "c.avif", "--quality", 100)
     run("gray", "c.avif", "-o", "d.png")
     kept = decode("c.avif").reshape(32, 48, -1)[..., 0] / 65535

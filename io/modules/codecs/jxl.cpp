@@ -194,8 +194,9 @@ class Reader {
   void choose_colours() {
     constexpr float kLeastHdrPeak = 1000;
     JxlColorEncoding colours{};
-    if (!header_.lossy || ask_colour(JxlDecoderGetColorAsEncodedProfile, get(),
-                                     JXL_COLOR_PROFILE_TARGET_ORIGINAL, &colours) == JXL_DEC_SUCCESS)
+    if (!header_.lossy ||
+        ask_colour(JxlDecoderGetColorAsEncodedProfile, get(), JXL_COLOR_PROFILE_TARGET_ORIGINAL,
+                   &colours) == JXL_DEC_SUCCESS)
       return;
     JxlColorEncodingSetToSRGB(&colours, info_.num_color_channels == 1 ? JXL_TRUE : JXL_FALSE);
     if (info_.intensity_target >= kLeastHdrPeak)
@@ -284,7 +285,8 @@ bool describe(Block file, Header* header, const PhotoHost* host) {
 }
 
 bool decode(Block file, const PhotoHost* host) {
-  return guarded(host, [&] { Reader(file, host, JXL_DEC_COLOR_ENCODING | JXL_DEC_FULL_IMAGE).decode(); });
+  return guarded(host,
+                 [&] { Reader(file, host, JXL_DEC_COLOR_ENCODING | JXL_DEC_FULL_IMAGE).decode(); });
 }
 
 /// The scale of cjxl's --quality.
@@ -310,6 +312,9 @@ void set_header(JxlEncoder* encoder, const Encoding& image) {
     info.alpha_bits = info.bits_per_sample;
     info.alpha_exponent_bits = info.exponent_bits_per_sample;
   }
+  // Viewers take the peak in cd/m² from here, and libjxl would give that of an ordinary display.
+  if (image.transfer == JXL_TRANSFER_FUNCTION_PQ) info.intensity_target = 10000;
+  if (image.transfer == JXL_TRANSFER_FUNCTION_HLG) info.intensity_target = 1000;
   check(JxlEncoderSetBasicInfo(encoder, &info));
   if (image.profile.size > 0) {
     return check(JxlEncoderSetICCProfile(encoder, image.profile.data, image.profile.size),
