@@ -51,6 +51,21 @@ pkg_check_modules(JXL QUIET IMPORTED_TARGET libjxl>=0.7)
 pkg_check_modules(HDF5 QUIET IMPORTED_TARGET hdf5>=1.10.7)
 pkg_check_modules(CFITSIO QUIET IMPORTED_TARGET cfitsio)
 pkg_check_modules(LCMS QUIET IMPORTED_TARGET lcms2)
+pkg_check_modules(CHARLS QUIET IMPORTED_TARGET charls>=2.2)
+
+# DCMTK's own package files would link all of its two dozen libraries.
+find_path(GRAYHOUND_DCMTK_INCLUDE dcmtk/dcmdata/dcdatset.h)
+foreach(name dcmjpeg dcmdata oflog ofstd)
+  find_library(GRAYHOUND_DCMTK_${name} ${name})
+endforeach()
+if(GRAYHOUND_DCMTK_INCLUDE AND GRAYHOUND_DCMTK_dcmjpeg)
+  add_library(grayhound_dcmtk_libraries INTERFACE)
+  target_include_directories(grayhound_dcmtk_libraries SYSTEM INTERFACE ${GRAYHOUND_DCMTK_INCLUDE})
+  target_link_libraries(grayhound_dcmtk_libraries INTERFACE ${GRAYHOUND_DCMTK_dcmdata} ${GRAYHOUND_DCMTK_oflog}
+    ${GRAYHOUND_DCMTK_ofstd})
+  add_library(grayhound_dcmjpeg_libraries INTERFACE)
+  target_link_libraries(grayhound_dcmjpeg_libraries INTERFACE ${GRAYHOUND_DCMTK_dcmjpeg} grayhound_dcmtk_libraries)
+endif()
 
 find_library(GRAYHOUND_JBIG jbig)
 if(GRAYHOUND_JBIG)

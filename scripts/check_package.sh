@@ -20,7 +20,7 @@ tar -xf "$root"/build/*.tar.gz -C tar --strip-components 1
 depends=$(dpkg-deb --field "$deb" Depends)
 [[ $depends == *libisal* && $depends != *opencv* && $depends != *mpi* && $depends != *jbig* ]] ||
   fail "the .deb depends on $depends"
-[[ $(dpkg-deb --field "$deb" Recommends) == *libjbig*libopencv* ]] || fail "the .deb recommends too little"
+[[ $(dpkg-deb --field "$deb" Recommends) == *libcharls*libdcmtk*libjbig*libopencv* ]] || fail "the .deb recommends too little"
 if grep -rlF "$root" deb tar wheel; then fail "these files name the folder of the build"; fi
 
 for prefix in "$work/deb/usr" "$work/tar"; do

@@ -27,7 +27,7 @@ need_packages() {
 need_build_tools() {
   need_packages g++ ccache cmake ninja-build pkg-config libcli11-dev libfmt-dev libhwy-dev libstb-dev \
     libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev libdeflate-dev zlib1g-dev \
-    libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev \
+    libopencv-imgcodecs-dev libopenexr-dev libopenjp2-7-dev libdcmtk-dev libcharls-dev \
     libde265-dev libavif-dev libdav1d-dev libjxl-dev liblcms2-dev \
     libarchive-dev libzstd-dev liblzma-dev libbz2-dev nlohmann-json3-dev \
     libblosc-dev libsnappy-dev liblz4-dev \
@@ -36,7 +36,7 @@ need_build_tools() {
 
 need_test_tools() {
   need_packages catch2 libopencv-imgproc-dev python3-pytest python3-numpy python3-pil \
-    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools jq \
+    python3-opencv python3-tifffile libjpeg-turbo-progs libtiff-tools libgdcm-tools dcmtk jq \
     libheif-examples libavif-bin libjxl-tools libgs-common libimage-exiftool-perl \
     python3-h5py python3-netcdf4 python3-astropy python3-pydicom python3-rasterio python3-nibabel \
     zstd zip unzip p7zip-full time

@@ -4,6 +4,7 @@
 #include "io/array/npy_header.hpp"
 #include "io/file/path.hpp"
 #include "io/foreign.hpp"
+#include "io/formats/dicom/dicom.hpp"
 #include "io/passed_over.hpp"
 
 namespace grayhound::engine {
@@ -29,7 +30,7 @@ std::string numbers_in(const io::Source& source) try {
       return foreign->may_hold_arrays() ? foreign->advice() : "";
     format = io::format_of_extension(extension);
   }
-  if (format == nullptr) return "";
+  if (format == nullptr || io::is_dicom_without_pixels(input)) return "";
   if (!format->array)
     return is_image_of_floats(*format, input) ? "it is an image of floats; name it as an input"
                                               : "";

@@ -4,6 +4,7 @@
 #include "io/array/npy_header.hpp"
 #include "io/file/path.hpp"
 #include "io/foreign.hpp"
+#include "io/formats/dicom/dicom.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -85,8 +86,12 @@ bool is_wanted(const Request& request, const io::Source& source) try {
   }
   // A folder's notes and logs are no data, even under --dtype, which is how other names get in.
   if (format == nullptr) return read.says_raw() && may_be_raw(source, read);
-  if (request.command == Command::info) return true;
   if (request.command == Command::sum) return format->array;
+  if (format->name == "DICOM") {
+    io::Input input = source.open({});
+    if (io::is_dicom_without_pixels(input)) return false;
+  }
+  if (request.command == Command::info) return true;
   if (!format->array) return !read.says_raw();
   if (request.command == Command::stats && !request.arrays_are_images()) return true;
   const bool about_arrays = read.says_raw() || read.layout || read.pixel;

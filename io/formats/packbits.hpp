@@ -16,4 +16,18 @@ inline std::uint64_t packbits_size(Bytes data) {
   return size;
 }
 
+/// Writes those bytes.
+inline void unpack_bits(Bytes data, std::uint8_t* to) {
+  constexpr unsigned kNothing = 128;
+  for (std::size_t at = 0; at + 1 < data.size();) {
+    const unsigned code = data[at++];
+    if (code > kNothing) {
+      to = std::fill_n(to, 257 - code, data[at++]);
+    } else if (code < kNothing) {
+      if (at + code < data.size()) to = std::copy_n(&data[at], code + 1, to);
+      at += code + 1;
+    }
+  }
+}
+
 }  // namespace grayhound::io

@@ -28,6 +28,9 @@ constexpr std::array kNames{
     Names{"hdf5.so", "this format", "HDF5", "libhdf5-dev"},
     Names{"cfitsio.so", "FITS", "CFITSIO", "libcfitsio-dev"},
     Names{"jbig.so", "JBIG compression", "JBIG-KIT", "libjbig-dev"},
+    Names{"dcmtk.so", "DICOM", "DCMTK", "libdcmtk-dev"},
+    Names{"dcmjpeg.so", "lossless or 12-bit JPEG in DICOM", "DCMTK JPEG", "libdcmtk-dev"},
+    Names{"charls.so", "JPEG-LS", "CharLS", "libcharls-dev"},
 };
 
 }  // namespace

@@ -17,7 +17,10 @@ enum class Library : std::uint8_t {
   lcms,
   hdf5,
   cfitsio,
-  jbig
+  jbig,
+  dcmtk,
+  dcmjpeg,
+  charls
 };
 
 /// Loads a module on first use. Throws a FileError that names the package if it does not load.

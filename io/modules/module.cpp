@@ -55,6 +55,8 @@ void prepare_environment() {
                                     {"OPENCV_IO_MAX_IMAGE_PIXELS", "1099511627776"}}) {
     if (::setenv(name, value, 0) != 0) throw std::bad_alloc();
   }
+  // The DICOM module knows the few elements that it reads, so DCMTK need not load its dictionary.
+  if (::setenv("DCMDICTPATH", "/dev/null", 1) != 0) throw std::bad_alloc();
 }
 
 Decoded decode(Library library, Bytes file, const ImageInfo& header,

@@ -17,7 +17,7 @@ DEVICE = os.environ.get("GRAYHOUND_TEST_DEVICE", "cpu")
 PROGRAM = BUILD / "bin" / ("grayhound-stand-in" if DEVICE == "stand-in" else "grayhound")
 
 needs_modules = pytest.mark.skipif(
-    len(list(BUILD.glob("lib/grayhound/*.so"))) < 10, reason="a codec module was not built"
+    len(list(BUILD.glob("lib/grayhound/*.so"))) < 13, reason="a codec module was not built"
 )
 not_sanitized = pytest.mark.skipif(
     bool(os.environ.get("GRAYHOUND_TEST_SANITIZE")), reason="a sanitizer needs its own limits"

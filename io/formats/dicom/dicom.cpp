@@ -1,159 +1,178 @@
-#include <array>
+// Reads a DICOM file as one page for each frame. The DCMTK module describes the file, frames.cpp
+// gives the stored numbers of a frame, and this file says what they mean. See docs/dicom.md.
+#include "io/formats/dicom/dicom.hpp"
 
-#include "core/number.hpp"
+#include <array>
+#include <cmath>
+
 #include "io/format.hpp"
-#include "io/formats/dicom/data_set.hpp"
-#include "io/formats/dicom/frame_check.hpp"
-#include "io/modules/module.hpp"
+#include "io/formats/dicom/frames.hpp"
+#include "io/formats/dicom/tables.hpp"
+#include "io/image/whole_image.hpp"
 #include "io/trailer.hpp"
 
 namespace grayhound::io {
 namespace {
 
-using namespace dicom;
+using namespace std::string_view_literals;
+using Content = module::DicomHeader::Content;
 
-constexpr std::string_view kBaselineJpeg = "1.2.840.10008.1.2.4.50";
+constexpr std::size_t kPreambleBytes = 128;
+/// The prefix, and the group of the file meta information.
+constexpr std::string_view kMetaStart = "DICM\2\0"sv;
 
-void require(bool holds, const std::string& variant) {
-  if (!holds) throw FileError(variant + " DICOM is not supported");
+/// These are the ends that PS3.3 C.11.2.1.2 and C.11.2.1.3 give.
+std::optional<Range> window_of(const module::DicomFrame& frame) {
+  if (frame.window_width == 0) return std::nullopt;
+  const double low = frame.window_center - frame.window_width / 2;
+  const bool is_shorter = frame.is_linear && frame.window_width >= 1;
+  const double high = low + frame.window_width - (is_shorter ? 1 : 0);
+  if (!std::isfinite(high)) return std::nullopt;
+  // A linear window of width 1 is a threshold.
+  return Range{low, std::max(high, std::nextafter(low, HUGE_VAL))};
 }
 
-[[noreturn]] void throw_other_samples() {
-  throw FileError("damaged DICOM: its pixel data has other samples than its header gives");
+module::DicomFile& with_pixels(module::DicomFile& file) {
+  if (file.header().content == Content::other)
+    throw FileError("this DICOM file holds no picture: it is a directory, a report or the like");
+  if (file.header().content == Content::nothing)
+    throw FileError("this DICOM file holds no picture, and may be truncated");
+  return file;
 }
 
-/// Gives the stored values: no window or rescale is applied.
 class DicomReader final : public WholeImageReader {
  public:
-  DicomReader(Input& input, const ReadOptions& /*options*/)
-      : data_set_(read_data_set(input.contents())) {
-    const std::string_view frames = data_set_.text(kFrames);
-    require(frames.empty() || parse_number<double>(frames).value_or(2) <= 1, "multi-frame");
-    info_.width = data_set_.word(kColumns).value_or(0);
-    info_.height = data_set_.word(kRows).value_or(0);
-    read_samples();
+  DicomReader(Input& input, const ReadOptions& options)
+      : file_(input), frames_(with_pixels(file_), options.max_pixels) {
+    info_.width = header_.columns;
+    info_.height = header_.rows;
+    info_.pages = frames_.count();
+    info_.keeps_stack = info_.pages > 1;
+    describe_samples(options);
+    info_.held_bytes = frames_.held_bytes() + (palette_ ? info_.bytes() : 0);
     info_.lose(Loss::metadata, "its DICOM elements are left out");
-    // Further elements may follow the pixels, so another file need not begin right after them.
-    const Bytes rest = input.contents().subspan(data_set_.end);
-    const std::size_t next = as_text(rest).find("DICM\2", kPreambleBytes);
-    lose_trailer(next == std::string_view::npos ? rest : rest.subspan(next - kPreambleBytes),
-                 info_);
-    info_.held_bytes = data_set_.encapsulated ? module::held_while_decoding(input.contents(), info_)
-                                              : input.contents().size() + info_.bytes();
+    if (info_.pages > header_.frames)
+      info_.lose(Loss::flaw, "it has more frames than its header gives, and all of them are used");
+    note_trailer(input);
+    describe_frame();
+  }
+
+  bool next_page() override { return go_to_page(page_ + 1); }
+
+  bool go_to_page(std::uint64_t index) override {
+    if (index >= info_.pages) return false;
+    page_ = index;
+    describe_frame();
+    return true;
   }
 
  private:
-  void read_samples() {
+  void describe_samples(const ReadOptions& options) {
     using Model = SampleCoding::Model;
-    const std::string photometric(data_set_.text(kPhotometric));
-    info_.channels = static_cast<int>(data_set_.word(kSamplesPerPixel).value_or(1));
-    const bool colour = info_.channels == 3;
-    const bool gray = photometric == "MONOCHROME2" || photometric == "MONOCHROME1";
-    is_ycbcr_jpeg_ = photometric.starts_with("YBR_FULL") &&
-                     data_set_.text(kTransferSyntax) == kBaselineJpeg && data_set_.encapsulated;
-    // JPEG 2000's decoder undoes its own two colour transforms.
-    const bool transformed =
-        data_set_.encapsulated && (photometric == "YBR_RCT" || photometric == "YBR_ICT");
-    require(photometric.empty() || gray || photometric == "RGB" || is_ycbcr_jpeg_ || transformed,
-            photometric);
-    if ((!colour && info_.channels != 1) || (!photometric.empty() && colour == gray))
-      throw FileError("damaged DICOM: its number of samples does not fit its colours");
-
-    const unsigned allocated = data_set_.word(kBitsAllocated).value_or(0);
-    require(allocated == 8 || allocated == 16 || allocated == 32,
-            std::to_string(allocated) + "-bit");
-    const bool is_signed = data_set_.word(kPixelRepresentation) == 1;
-    constexpr std::array kTypes{DType::u8,  DType::i8,  DType::u16,
-                                DType::i16, DType::u32, DType::i32};
-    info_.type = kTypes.at(allocated / 16 * 2 + (is_signed ? 1 : 0));
-    bits_ = data_set_.word(kBitsStored).value_or(0);
-    if (bits_ == 0 || bits_ > allocated) bits_ = allocated;
-    const unsigned top = data_set_.word(kHighBit).value_or(0) + 1;
-    if (top > bits_ && top <= allocated && !data_set_.encapsulated) shift_ = top - bits_;
-    info_.coding = SampleCoding{.model = colour                         ? Model::rgb
-                                         : photometric == "MONOCHROME1" ? Model::inverted_gray
-                                                                        : Model::gray,
-                                // Signed values are inverted about zero, whatever their bits.
-                                .span = bits_ < allocated && !is_signed ? (1U << bits_) - 1 : 0,
-                                .stretches = allocated > 16};
-  }
-
-  void copy_native() {
-    const Bytes pixels = data_set_.values.at(kPixelData);
-    if (pixels.size() < info_.bytes())
-      throw FileError("damaged DICOM: its pixel data is truncated: it is too short for its size");
-    if (pixels.size() / 2 >= info_.bytes() && pixels.size() > 2)
-      info_.lose(Loss::samples,
-                 "it has more pixel data than one frame, and only the first is used");
-    std::byte* const to = samples_.reserve(info_.bytes());
-    if (info_.channels == 1 || data_set_.word(kPlanar).value_or(0) == 0) {
-      std::memcpy(to, pixels.data(), info_.bytes());
+    const std::string_view photometric = header_.photometric;
+    if (photometric == "PALETTE COLOR" && !options.stored) {
+      palette_.emplace(header_.palette);
+      info_.channels = 3;
+      info_.stored_channels = 1;
+      info_.type = palette_->type();
       return;
     }
-    const std::size_t size = size_of(info_.type);
-    for (std::size_t i = 0; i < 3 * info_.pixels(); ++i)
-      std::memcpy(to + i * size, &pixels[(i % 3 * info_.pixels() + i / 3) * size], size);
+    info_.channels = static_cast<int>(header_.samples_per_pixel);
+    info_.type = frames_.type();
+    is_gray_ = info_.channels == 1 && photometric != "PALETTE COLOR";
+    const unsigned bits = frames_.bits_stored();
+    // Signed values are inverted about zero, whatever their bits.
+    const bool is_narrow = bits < 8 * size_of(info_.type) && !is_signed_integer(info_.type);
+    info_.coding = SampleCoding{.model = info_.channels == 3            ? Model::rgb
+                                         : photometric == "MONOCHROME1" ? Model::inverted_gray
+                                                                        : Model::gray,
+                                .span = is_narrow ? (1U << bits) - 1 : 0,
+                                .stretches = size_of(info_.type) > 2};
   }
 
-  /// OpenCV would hand over such a frame's luma and chroma as if they were colours.
-  void decode_ycbcr_jpeg(Bytes frame) {
-    Input input("", frame);
-    const auto jpeg = open_image(kJpeg, input, {.max_pixels = info_.pixels()});
-    jpeg->start();
-    if (jpeg->info().width != info_.width || jpeg->info().bytes() != info_.bytes() ||
-        jpeg->info().pixels() != info_.pixels())
-      throw_other_samples();
-    jpeg->read(samples_.reserve(info_.bytes()), info_.pixels());
-    jpeg->finish();
+  /// The standard gives a rescale, a modality table and a window only to gray images.
+  void describe_frame() {
+    if (!is_gray_ || !info_.coding) return;
+    const module::DicomFrame frame = file_.describe_frame(page_);
+    info_.coding->window = window_of(frame);
+    // Frames usually share a table, and it can be far larger than they are.
+    const std::uint8_t* const table = frame.modality.data.data;
+    if (std::exchange(modality_table_, table) == table && table != nullptr) return;
+    Packing packing{.scale = frame.slope, .offset = frame.intercept};
+    if (table != nullptr) {
+      const std::vector<std::uint16_t> entries = dicom::entries_of(frame.modality);
+      packing = {.table = {entries.begin(), entries.end()}, .table_start = frame.modality.first};
+    }
+    info_.packings.clear();
+    if (packing.is_scaled()) info_.packings.push_back(std::move(packing));
   }
 
-  void decompress() {
-    ByteVector frame;
-    for (const Bytes fragment : data_set_.fragments) append(frame, fragment);
-    if (is_ycbcr_jpeg_) return decode_ycbcr_jpeg(frame);
-    require_whole(data_set_.text(kTransferSyntax), frame, info_);
-    module::Decoded decoded =
-        module::decode(module::Library::opencv, minimal_file(data_set_, frame), info_);
-    if (decoded.channels != info_.channels || size_of(decoded.type) != size_of(info_.type))
-      throw_other_samples();
-    samples_ = std::move(decoded.samples);
-  }
-
-  /// The other bits of a sample may hold an overlay.
-  template <class T>
-  void keep_stored_bits(std::span<T> samples) const {
-    const std::uint64_t mask = (std::uint64_t{1} << bits_) - 1;
-    const std::uint64_t sign = std::is_signed_v<T> ? mask / 2 + 1 : 0;
-    for (T& sample : samples) {
-      const std::uint64_t value = static_cast<std::make_unsigned_t<T>>(sample) >> shift_ & mask;
-      sample = static_cast<T>((value ^ sign) - sign);
+  void note_trailer(Input& input) {
+    if (header_.end == input.size()) return;
+    const FileView file(input);
+    const ByteVector rest = data_between(file, header_.end, file.size());
+    // Further elements may follow the pixels, so another file need not begin right after them.
+    const std::size_t next = as_text(rest).find(kMetaStart, kPreambleBytes);
+    if (next != std::string_view::npos) {
+      lose_trailer(Bytes(rest).subspan(next - kPreambleBytes), info_);
+    } else if (!header_.is_deflated) {
+      lose_trailer(rest, info_);
     }
   }
 
   const void* decode() override {
-    data_set_.encapsulated ? decompress() : copy_native();
-    visit_dtype(info_.type, [&]<class T>(T) {
-      if constexpr (std::is_integral_v<T>)
-        keep_stored_bits(std::span(samples_.data<T>(), info_.pixels() * info_.channels));
-    });
-    return samples_.data();
+    const std::byte* const stored = frames_.read(page_);
+    if (!palette_) return stored;
+    palette_->apply(frames_.type(), stored, info_.pixels(), colours_.reserve(info_.bytes()));
+    return colours_.data();
   }
 
-  DataSet data_set_;
-  bool is_ycbcr_jpeg_ = false;
-  unsigned bits_ = 0;
-  unsigned shift_ = 0;
-  Buffer samples_;
+  module::DicomFile file_;
+  const module::DicomHeader& header_ = file_.header();
+  dicom::Frames frames_;
+  std::uint64_t page_ = 0;
+  bool is_gray_ = false;
+  const std::uint8_t* modality_table_ = nullptr;
+  std::optional<dicom::Palette> palette_;
+  Buffer colours_;
 };
+
+/// Whether the element with this tag is there, and begins as a UID does.
+bool has_uid(Bytes head, std::string_view tag) {
+  constexpr std::size_t kValue = 8;
+  const std::size_t at = as_text(head).find(tag);
+  return at != std::string_view::npos &&
+         (has_at(head, at + kValue, "1.") || has_at(head, at + kValue, "2."));
+}
+
+/// A file without a preamble begins with an element of group 2 or 8, and soon names its class or
+/// its instance. DICOM files are often named by a UID, so the content alone must be enough.
+Match recognise_dicom(Bytes head) {
+  if (has_at(head, kPreambleBytes, kMetaStart) || has_at(head, 0, kMetaStart))
+    return Match::certain;
+  if (has_at(head, kPreambleBytes, "DICM")) return Match::likely;
+  if (!has_at(head, 0, "\2\0"sv) && !has_at(head, 0, "\x08\0"sv) && !has_at(head, 0, "\0\x08"sv))
+    return Match::no;
+  constexpr std::array kUids{"\2\0\x10\0"sv, "\x08\0\x16\0"sv, "\x08\0\x18\0"sv, "\0\x08\0\x16"sv};
+  return std::ranges::any_of(kUids, [&](std::string_view tag) { return has_uid(head, tag); })
+             ? Match::certain
+             : Match::with_extension;
+}
 
 }  // namespace
 
+bool is_dicom_without_pixels(Input& input) {
+  const Bytes head = input.peek(kHeadBytes);
+  return recognise_dicom(head) >= Match::likely && !module::DicomFile::names_image_class(head) &&
+         module::DicomFile(input).header().content == Content::other;
+}
+
 extern const Format kDicom{
     .name = "DICOM",
-    .extensions = "dcm",
-    .recognise =
-        [](Bytes head) { return has_at(head, kPreambleBytes, "DICM") ? Match::likely : Match::no; },
+    .extensions = "dcm dicom",
+    .recognise = recognise_dicom,
     .read = make_reader<DicomReader>,
+    .keeps_pages = true,
 };
 
 }  // namespace grayhound::io

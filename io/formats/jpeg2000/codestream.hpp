@@ -28,6 +28,10 @@ struct Codestream {
   unsigned bits = 0;  ///< Of the first component.
   /// Whether a comment says more than which encoder made it.
   bool has_comment = false;
+  /// Whether the decoder makes RGB of the first three components.
+  bool has_colour_transform = false;
+  /// A decoder leaves a missing tile black, and spends memory on every tile that is claimed.
+  bool has_every_tile = false;
   std::size_t end = 0;
   /// The main header's marker segments, each from its marker on.
   std::vector<Bytes> segments;

@@ -27,6 +27,7 @@ class Jpeg2000Reader final : public WholeImageReader {
     const jpeg2000::Codestream stream = jpeg2000::read_codestream(stream_);
     if (stream.has_comment) info_.lose(Loss::metadata, "its comment is left out");
     lose_trailer(stream_.subspan(stream.end), info_);
+    has_every_tile_ = stream.has_every_tile;
     info_.width = stream.width;
     info_.height = stream.height;
     info_.stored_channels = stream.components;
@@ -104,6 +105,7 @@ class Jpeg2000Reader final : public WholeImageReader {
   }
 
   const void* decode() override {
+    if (!has_every_tile_) throw FileError("damaged JPEG 2000: one of its tiles is missing");
     decoded_ = module::decode(module::Library::opencv, file_, info_);
     set_samples(decoded_.channels, decoded_.type);
     // The decoder has now accepted the numbers of tiles and blocks that the header claims.
@@ -118,6 +120,7 @@ class Jpeg2000Reader final : public WholeImageReader {
   bool in_place_;
   Bytes stream_;
   bool has_palette_ = false;
+  bool has_every_tile_ = false;
   unsigned opacity_ = 0;
   std::uint64_t span_ = 0;
   module::Decoded decoded_;

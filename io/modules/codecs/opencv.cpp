@@ -15,7 +15,7 @@
 #include "io/file/descriptor.hpp"
 #include "io/modules/interface.hpp"
 
-// Decodes JPEG 2000, Sun raster and compressed DICOM.
+// Decodes JPEG 2000 and Sun raster.
 namespace grayhound::io::module {
 namespace {
 
@@ -64,8 +64,7 @@ std::size_t decode(Block file, const Raster* /*expected*/, const Host* host) try
   silence();
   const std::string_view bytes(reinterpret_cast<const char*>(file.data), file.size);
   const bool sun_raster = bytes.starts_with("\x59\xa6\x6a\x95");
-  const bool dicom = bytes.starts_with(std::string(128, '\0') + "DICM");
-  const cv::Mat image = sun_raster || dicom || file.size > std::numeric_limits<int>::max()
+  const cv::Mat image = sun_raster || file.size > std::numeric_limits<int>::max()
                             ? read_through_memory_file(bytes)
                             : cv::imdecode(cv::_InputArray(file.data, static_cast<int>(file.size)),
                                            cv::IMREAD_UNCHANGED);
@@ -78,8 +77,8 @@ std::size_t decode(Block file, const Raster* /*expected*/, const Host* host) try
   void* const memory = host->allocate(host->context, &raster);
   if (memory == nullptr) return 0;
   cv::Mat samples(image.size(), image.type(), memory);
-  // OpenCV puts blue first, in every format but DICOM.
-  if (dicom || image.channels() < 3) {
+  // OpenCV puts blue first.
+  if (image.channels() < 3) {
     image.copyTo(samples);
   } else {
     constexpr std::array kFromTo{0, 2, 1, 1, 2, 0, 3, 3};
