@@ -42,7 +42,8 @@ double power(double base, double exponent) {
 ToneCurve ToneCurve::sampled(const std::function<double(double)>& light) {
   constexpr int kSteps = 1023;
   ToneCurve curve;
-  for (int step = 0; step <= kSteps; ++step) curve.table.push_back(light(static_cast<double>(step) / kSteps));
+  for (int step = 0; step <= kSteps; ++step)
+    curve.table.push_back(light(static_cast<double>(step) / kSteps));
   return curve;
 }
 

@@ -59,7 +59,8 @@ std::optional<module::RgbSpace> space_of(int primaries, int transfer) {
   const auto curve = curve_of_transfer(is_unspecified(transfer) ? 13 : transfer);
   if (found == kPrimaries.end() || !curve || !curve->table.empty()) return std::nullopt;
   const auto& [red_x, red_y, green_x, green_y, blue_x, blue_y, white_x, white_y] = found->xy;
-  return {{red_x, red_y, green_x, green_y, blue_x, blue_y, white_x, white_y, curve->gamma, curve->a, curve->b, curve->c, curve->d}};
+  return {{red_x, red_y, green_x, green_y, blue_x, blue_y, white_x, white_y, curve->gamma, curve->a,
+           curve->b, curve->c, curve->d}};
 }
 
 }  // namespace grayhound::io

@@ -8,8 +8,7 @@
 // What the code points of ITU-T H.273 say of colours.
 namespace grayhound::io {
 
-inline constexpr int kLinearTransfer = 8, kPqTransfer = 16,
-                     kHlgTransfer = 18;
+inline constexpr int kLinearTransfer = 8, kPqTransfer = 16, kHlgTransfer = 18;
 
 inline bool is_hdr(int transfer) { return transfer == kPqTransfer || transfer == kHlgTransfer; }
 

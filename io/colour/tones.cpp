@@ -23,8 +23,9 @@ std::shared_ptr<const LevelMap> map_to_srgb(DType type, int transfer, const Tone
     // As in the perceptual intent of a colour library, a black that is lifted becomes true black.
     const double black = std::min(curve.light(0), 0.5);
     last = std::make_shared<LevelMap>(type, [&](double value) {
-      return srgb::from_linear(is_hdr(transfer) ? tone_mapped_light(transfer, value)
-                                                : std::max(curve.light(value) - black, 0.0) / (1 - black));
+      return srgb::from_linear(is_hdr(transfer)
+                                   ? tone_mapped_light(transfer, value)
+                                   : std::max(curve.light(value) - black, 0.0) / (1 - black));
     });
     last_transfer = transfer;
     last_curve = curve;
@@ -117,8 +118,8 @@ void Tones::choose_for_curve(const Route& route) {
   // A linear profile is a curve like any other, unless fewer bits would ruin its shadows.
   const bool loses_bits = size_of(route.type) < size_of(picture_type(route.stored.type));
   const bool is_linear = curve_.is_linear();
-  const bool is_light = is_linear && (metadata.transfer == kLinearTransfer ||
-                                      !source.is_from_profile || loses_bits);
+  const bool is_light =
+      is_linear && (metadata.transfer == kLinearTransfer || !source.is_from_profile || loses_bits);
   const bool keeps_curve =
       route.keeps_values() || (is_linear && is_float(route.type)) ||
       (route.takes_profile() && (!is_light || &route.format == &route.source_format));
@@ -132,7 +133,8 @@ void Tones::choose_for_curve(const Route& route) {
   tags.keeps_chunks = true;
   if (!source.is_from_profile) tags.transfer = metadata.transfer;
   if (route.takes_profile() && !(route.format.keeps_transfer && has_common_tag(tags.transfer)))
-    tags.profile = metadata.gray_profile.empty() ? make_gray_profile(curve_) : metadata.gray_profile;
+    tags.profile =
+        metadata.gray_profile.empty() ? make_gray_profile(curve_) : metadata.gray_profile;
 }
 
 void Tones::describe(ImageInfo& gray) const {
@@ -146,7 +148,7 @@ void Tones::describe(ImageInfo& gray) const {
 void Tones::start(const ImageInfo& stored) {
   if (step_ == Step::profile) {
     srgb_ = ToSrgb::of(stored, {.to_srgb = true});
-  } else if (step_ != Step::none && !(is_hdr(hdr_.transfer) && picture_channels(stored) > 2)) {
+  } else if (step_ != Step::none && (!is_hdr(hdr_.transfer) || picture_channels(stored) < 3)) {
     levels_ = map_to_srgb(picture_type(stored.type), hdr_.transfer, curve_);
   }
 }

@@ -38,7 +38,9 @@ class Tones {
   /// does not depend on the output.
   [[nodiscard]] bool is_settled() const { return is_settled_; }
   /// Whether picture() differs from to_picture().
-  [[nodiscard]] bool changes_picture() const { return step_ == Step::profile || step_ == Step::channels; }
+  [[nodiscard]] bool changes_picture() const {
+    return step_ == Step::profile || step_ == Step::channels;
+  }
   /// Whether gray() does anything.
   [[nodiscard]] bool changes_gray() const { return step_ == Step::gray; }
 

@@ -69,7 +69,9 @@ class PhotoWriter final : public WholeImageWriter {
       const int level = (low + high) / 2;
       ByteVector file;
       Output trial("", {.memory = &file});
-      encode_at(level, info, pixels, {.gray_profile = info.metadata.gray_profile, .transfer = info.metadata.transfer}, trial);
+      encode_at(level, info, pixels,
+                {.gray_profile = info.metadata.gray_profile, .transfer = info.metadata.transfer},
+                trial);
       if (trial.size() < info.quality.coded_bytes) {
         low = level + 1;
       } else {
