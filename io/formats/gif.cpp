@@ -9,12 +9,18 @@ constexpr std::size_t kBackgroundOffset = 11;
 
 class GifReader final : public stb::Reader {
  public:
-  GifReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
+  GifReader(Input& input, const ReadOptions& options) : Reader(input) {
     info_.width = number_at(file_, 6, 2, Endian::little);
     info_.height = number_at(file_, 8, 2, Endian::little);
     walk_blocks();
     info_.channels = transparency_flag_ != 0 || frame_pixels_ != info_.pixels() ? 4 : 3;
     info_.stored_channels = 1;
+    if (options.stored) {
+      if (frame_pixels_ != info_.pixels())
+        throw FileError(
+            "its first frame stores no numbers for a part of the image; leave out --stored");
+      info_.channels = 1;
+    }
     info_.held_bytes = 2 * file_.size() + 16 * info_.pixels();
   }
 
@@ -62,6 +68,7 @@ class GifReader final : public stb::Reader {
     info_.width = std::max(info_.width, field(1) + field(5));
     info_.height = std::max(info_.height, field(3) + field(7));
     frame_pixels_ = field(5) * field(7);
+    frame_flags_ = at + 9;
   }
 
   stb::Pixels decode_as_rgba(bool opaque) {
@@ -71,6 +78,14 @@ class GifReader final : public stb::Reader {
     // Viewers leave what the frame does not cover transparent. With this, so does stb.
     patched[kBackgroundOffset] = 0;
     if (opaque && transparency_flag_ != 0) patched[transparency_flag_] &= 0xfeU;
+    if (info_.channels == 1) {
+      // With each index for its own gray, the colours are the indices.
+      for (const auto& [flags, palette] :
+           {std::pair(10UL, 13UL), {frame_flags_, frame_flags_ + 1}}) {
+        for (std::size_t i = 0; i < palette_bytes(flags); ++i)
+          patched[palette + i] = static_cast<std::uint8_t>(i / 3);
+      }
+    }
     for (std::size_t i = strays_.size(); i-- > 0;) patched.erase(patched.begin() + strays_[i]);
     ImageInfo rgba = info_;
     return stb::decode(patched, rgba, 4);
@@ -80,19 +95,21 @@ class GifReader final : public stb::Reader {
   /// With transparency off, it gives every colour and shows any shortfall.
   const void* decode() override {
     pixels_ = decode_as_rgba(true);
-    const stb::Pixels shown = transparency_flag_ != 0 ? decode_as_rgba(false) : nullptr;
+    const stb::Pixels shown =
+        transparency_flag_ != 0 && info_.has_alpha() ? decode_as_rgba(false) : nullptr;
     auto* const samples = static_cast<std::uint8_t*>(pixels_.get());
     std::uint64_t drawn = 0;
     for (std::size_t i = 0; i < info_.pixels(); ++i) {
       drawn += samples[4 * i + 3] != 0 ? 1 : 0;
       if (shown) samples[4 * i + 3] = static_cast<const std::uint8_t*>(shown.get())[4 * i + 3];
-      if (!info_.has_alpha()) std::memmove(samples + 3 * i, samples + 4 * i, 3);
+      if (!info_.has_alpha()) std::memmove(samples + info_.channels * i, samples + 4 * i, 3);
     }
     if (drawn < frame_pixels_) throw FileError("damaged GIF: the pixel data is truncated");
     return samples;
   }
 
   std::size_t transparency_flag_ = 0;
+  std::size_t frame_flags_ = 0;
   std::uint64_t frame_pixels_ = 0;
   std::vector<std::size_t> strays_;
 };

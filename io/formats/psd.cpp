@@ -6,10 +6,13 @@
 namespace grayhound::io {
 namespace {
 
+constexpr std::uint8_t kIndexedMode = 2;
+constexpr std::uint8_t kRgbMode = 3;
+
 /// Reads the merged picture that Photoshop stores after the layers.
 class PsdReader final : public stb::Reader {
  public:
-  PsdReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
+  PsdReader(Input& input, const ReadOptions& options) : Reader(input) {
     const auto number = [&](std::size_t offset, std::size_t size) {
       return number_at(file_, offset, size, Endian::big);
     };
@@ -25,6 +28,8 @@ class PsdReader final : public stb::Reader {
     const bool transparent =
         number(layers, 4) >= 6 && number(layers + 4, 4) >= 2 && number(layers + 8, 2) >= 0x8000;
     info_.channels = transparent && number(12, 2) > 3 ? 4 : 3;
+    const bool gives_indices = options.stored && number(24, 2) == kIndexedMode && bits == 8;
+    if (gives_indices) info_.channels = 1;
     stored_channels_ = number(12, 2);
     info_.stored_channels = static_cast<int>(stored_channels_);
     if (info_.stored_channels > info_.channels)
@@ -35,14 +40,14 @@ class PsdReader final : public stb::Reader {
       info_.lose(Loss::content, "its layers are left out");
     data_ = pixels + 2;
     if (number(pixels, 2) == 1) row_lengths_ = data_;
-    constexpr unsigned kRgbMode = 3;
     // stb would misread packed 16-bit data without a word.
-    if (number(24, 2) != kRgbMode || (bits != 8 && (bits != 16 || number(pixels, 2) != 0))) {
+    if ((number(24, 2) != kRgbMode && !gives_indices) ||
+        (bits != 8 && (bits != 16 || number(pixels, 2) != 0))) {
       throw FileError(
           "only RGB PSD files of 8 bits, or 16 uncompressed, are supported; export a TIFF");
     }
     estimate_memory();
-    info_.held_bytes += file_.size();
+    info_.held_bytes += file_.size() + (gives_indices ? 2 * info_.pixels() : 0);
   }
 
  private:
@@ -73,7 +78,14 @@ class PsdReader final : public stb::Reader {
           slice(file, begin, 2 * (stored_channels_ - used) * info_.height).size();
       file.erase(file.begin() + begin, file.begin() + begin + size);
     }
-    return (pixels_ = stb::decode(file, info_, info_.channels)).get();
+    if (info_.channels > 1) return (pixels_ = stb::decode(file, info_, info_.channels)).get();
+    // stb knows only RGB, and gives a lone channel of indices as the red.
+    file[25] = kRgbMode;
+    ImageInfo rgba = info_;
+    pixels_ = stb::decode(file, rgba, 4);
+    auto* const samples = static_cast<std::uint8_t*>(pixels_.get());
+    for (std::size_t i = 0; i < info_.pixels(); ++i) samples[i] = samples[4 * i];
+    return samples;
   }
 
   std::size_t stored_channels_ = 0;

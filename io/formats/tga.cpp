@@ -20,7 +20,7 @@ enum Field : std::uint8_t {
 
 class TgaReader final : public stb::Reader {
  public:
-  TgaReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
+  TgaReader(Input& input, const ReadOptions& options) : Reader(input) {
     const Bytes header = slice(file_, 0, kFlags + 1);
     info_.width = number_at(header, kWidth, 2, Endian::little);
     info_.height = number_at(header, kHeight, 2, Endian::little);
@@ -29,6 +29,13 @@ class TgaReader final : public stb::Reader {
     // stb turns the rows for us, but not right-to-left columns.
     if ((header[kFlags] & 0x10U) != 0) info_.metadata.orientation = 2;
     if (header[kKind] % 8 == 1) info_.stored_channels = 1;
+    gives_indices_ = header[kKind] % 8 == 1 && options.stored;
+    if (gives_indices_) {
+      if (header[kBits] != 8 && header[kBits] != 16)
+        throw FileError("damaged TGA: its indices have neither 8 nor 16 bits");
+      info_.channels = 1;
+      info_.type = header[kBits] == 16 ? DType::u16 : DType::u8;
+    }
     if (header[0] != 0) info_.lose(Loss::metadata, "its image ID is left out");
     read_footer();
     estimate_memory();
@@ -113,6 +120,8 @@ class TgaReader final : public stb::Reader {
   /// stb knows neither a palette that begins above index 0, nor one that goes unused.
   [[nodiscard]] ByteVector regularised() const {
     ByteVector file(file_.begin(), file_.end());
+    // Indices are stored as gray is.
+    if (gives_indices_) file[kKind] += 2;
     if (file[kHasPalette] == 0) return file;
     const std::size_t start = kFlags + 1 + file[0];
     const auto entry_bytes = divide_up<std::size_t>(file[kPaletteBits], 8);
@@ -133,12 +142,15 @@ class TgaReader final : public stb::Reader {
 
   const void* decode() override {
     check_pixel_data();
-    pixels_ = stb::decode(regularised(), info_, info_.channels);
+    // stb gives the two bytes of a wide index as gray and alpha.
+    ImageInfo bytes{.width = info_.width, .height = info_.height};
+    pixels_ = stb::decode(regularised(), bytes, static_cast<int>(info_.pixel_bytes()));
     return pixels_.get();
   }
 
   std::size_t limit_ = 0;  ///< What the pixel data must not pass.
   bool has_areas_ = false;
+  bool gives_indices_ = false;
 };
 
 Match recognise_tga(Bytes head) {

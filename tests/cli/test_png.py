@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,3 +109,15 @@ def test_a_damaged_cgbi_is_refused():
         "hist", write("a.png", data[: data.rindex(b"IDAT") - 4] + data[-12:]), saying="truncated"
     )
     refused("hist", write("a.png", data[:900] + bytes(9) + data[909:]), saying="bad checksum")
+
+
+@pytest.mark.parametrize(("gamma", "stays"), [(100000, True), (45455, False)])
+def test_a_gamma_stays_beside_a_profile_only_if_they_agree(gamma, stays):
+    """The cICP chunk says linear light, and overrules the gamma."""
+    chunks = chunk(b"cICP", bytes([1, 8, 0, 1])), chunk(b"gAMA", gamma.to_bytes(4, "big"))
+    pixels = noise(5, 7)
+    run("gray", write("a.png", png(pixels, *chunks)), "-o", "b.png")
+    written = Image.open("b.png")
+    assert_same(np.asarray(written), luma(pixels))
+    assert "icc_profile" in written.info and ("gamma" in written.info) == stays
+    assert b"cICP" not in Path("b.png").read_bytes()

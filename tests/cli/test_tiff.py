@@ -80,14 +80,14 @@ def test_tiff_codecs_report_damage(mode):
 @pytest.mark.parametrize(
     ("strips", "tags", "saying"),
     [
-        (STRIPS, {273: [8, 0, 8], 279: [1024, 0, 512]}, "missing or short"),
+        (STRIPS, {273: [8, 0, 8], 279: [1024, 1024, 512]}, "missing or short"),
         (STRIPS[:2], {}, "missing or short"),
         ([STRIPS[0], STRIPS[1][:99], STRIPS[2] + bytes(999)], {}, "missing or short"),
         ([encoded(GRAY[:8], "JPEG")] * 3, {259: [7]}, "Improper JPEG strip"),
         (STRIPS, {262: [3], 320: [0] * 48}, "ColorMap"),
         (list(map(zlib.compress, STRIPS)), {**DEFLATE, 317: [2, 2]}, "Predictor"),
     ],
-    ids=["sparse", "few strips", "short strip", "short JPEG", "short palette", "bad predictor"],
+    ids=["no offset", "few strips", "short strip", "short JPEG", "short palette", "bad predictor"],
 )
 def test_what_libtiff_would_make_up(strips, tags, saying):
     refused("hist", write("a.tif", tiff(64, 40, strips, {278: [16], **tags})), saying=saying)

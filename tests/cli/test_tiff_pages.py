@@ -53,11 +53,12 @@ def test_overviews_masks_and_thumbnails_are_not_pages(thumbnail_first):
             writer.write(noise(2, 2), subfiletype=1, metadata=None)
         for rgb in COLOUR_STACK[:2]:
             writer.write(rgb, metadata=None)
-            writer.write(rgb[..., 0] > 9, subfiletype=4, photometric="mask", metadata=None)
+            writer.write(rgb[..., 0] > 99, subfiletype=4, photometric="mask", metadata=None)
             writer.write(rgb[::2, ::2], subfiletype=1, metadata=None)
     assert (info("a.tif")["pages"], info("a.tif")["width"]) == (2, 10)
-    assert_same(table("a.tif"), counts(luma(COLOUR_STACK[0])))
-    told = run("gray", "a.tif", "-o", "b.tif").err
-    assert "masks" in told and "overviews" in told
-    assert_same(pages_of("b.tif"), np.stack([luma(rgb) for rgb in COLOUR_STACK[:2]]))
-    refused("gray", "a.tif", "--in-place", saying="masks")
+    grays = np.stack([luma(rgb) for rgb in COLOUR_STACK[:2]])
+    valid = np.stack([rgb[..., 0] > 99 for rgb in COLOUR_STACK[:2]])
+    assert_same(table("a.tif"), counts(grays[valid]))
+    assert "overviews" in run("gray", "a.tif", "-o", "b.tif", "--alpha", "drop").err
+    assert_same(pages_of("b.tif")[valid], grays[valid])
+    refused("gray", "a.tif", "--in-place", saying="overviews")

@@ -14,7 +14,7 @@ constexpr std::size_t kWindowsHeaderBytes = 40;
 
 class BmpReader final : public stb::Reader {
  public:
-  BmpReader(Input& input, const ReadOptions& /*options*/) : Reader(input) {
+  BmpReader(Input& input, const ReadOptions& options) : Reader(input) {
     os2_ = number(14, 4) == kOs2HeaderBytes;
     const auto side = [&](std::size_t offset) {
       return std::abs(std::int64_t{static_cast<std::int32_t>(number(offset, 4))});
@@ -30,6 +30,7 @@ class BmpReader final : public stb::Reader {
     const bool plain_words = bits_ == 32 && compression_ == 0;
     info_.channels = (masked_ || plain_words) && has_alpha_mask && number(66, 4) != 0 ? 4 : 3;
     if (bits_ <= 8) info_.stored_channels = 1;
+    if (bits_ <= 8 && options.stored) info_.channels = 1;
     for (int channel = 0; masked_ && channel < info_.channels; ++channel) {
       if (std::popcount(number(54 + 4 * channel, 4)) > 8)
         info_.lose(Loss::depth, "its samples are rounded to 8 bits");
@@ -66,7 +67,7 @@ class BmpReader final : public stb::Reader {
       const ByteVector indices = unpack_runs(data);
       unpacked_.reserve(info_.bytes());
       for (const std::size_t index : indices) {
-        for (std::size_t i = 0; i < 3; ++i) unpacked_.push_back(colours[4 * index + 2 - i]);
+        for (int i = 0; i < info_.channels; ++i) unpacked_.push_back(colours[4 * index + 2 - i]);
       }
     } else {
       throw FileError("BMP compression " + std::to_string(compression_) + " is not supported");
@@ -154,7 +155,8 @@ class BmpReader final : public stb::Reader {
     return file;
   }
 
-  /// Blue, green, red and a spare byte for every possible index.
+  /// Blue, green, red and a spare byte for every possible index. For an image of indices, each
+  /// is its own gray.
   [[nodiscard]] ByteVector palette() const {
     const std::size_t header_end = kFileHeaderBytes + number(14, 4);
     const std::size_t data = number(10, 4);
@@ -162,7 +164,8 @@ class BmpReader final : public stb::Reader {
     const std::size_t entry_bytes = os2_ ? 3 : 4;
     for (std::size_t i = 0; bits_ <= 8 && i < 1U << bits_; ++i) {
       const std::size_t entry = header_end + i * entry_bytes;
-      append_number(entries, entry + entry_bytes <= data ? number(entry, 3) : 0, 4, Endian::little);
+      const std::size_t colour = entry + entry_bytes <= data ? number(entry, 3) : 0;
+      append_number(entries, info_.channels == 1 ? i * 0x010101 : colour, 4, Endian::little);
     }
     return entries;
   }

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/colour/profile.hpp"
 #include "io/colour/spaces.hpp"
 #include "io/image/embedded.hpp"
 #include "io/image/exif.hpp"
@@ -23,9 +24,6 @@ constexpr std::string_view kXmpPrefix = "XML:com.adobe.xmp\0\0\0\0\0"sv;
 constexpr std::string_view kXmpKeyword = kXmpPrefix.substr(0, kXmpPrefix.find('\0'));
 constexpr std::string_view kRawProfile = "Raw profile type ";
 constexpr std::size_t kMostInflatedBytes = std::size_t{16} << 20U;
-constexpr int kLinearTransfer = 8;
-// A gAMA chunk holds the gamma times 100000.
-constexpr std::string_view kGammaOfOne = "\0\x01\x86\xa0"sv;
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, name) > 0;
@@ -117,15 +115,19 @@ Bytes carried_data(const Metadata& metadata, std::string_view name) {
   return {};
 }
 
-/// Whether a chunk gives another tone curve than the rest of the metadata does, as it will once the
-/// gray has been converted.
-bool is_overruled(const Chunk& chunk, const Metadata& metadata) {
-  if (!is_one_of(chunk.name, {"gAMA", "sRGB", "cICP", "cLLI", "cLLi"})) return false;
-  if (!metadata.gray_profile.empty()) return true;
-  const Bytes code_points = carried_data(metadata, "cICP");
-  if (code_points.size() == 4 && code_points[1] != metadata.transfer) return true;
-  return chunk.name == "gAMA" && as_text(chunk.data) == kGammaOfOne &&
-         metadata.transfer != kLinearTransfer;
+/// The exponent from values to light that the data of a gAMA chunk gives, or 0.
+double exponent_of(Bytes gamma) {
+  const std::uint32_t inverse = gamma.size() == 4 ? number_at(gamma, 0, 4, Endian::big) : 0;
+  return inverse == 0 ? 0 : 100000.0 / inverse;
+}
+
+/// A file may not have both a profile and an sRGB chunk, and cICP would overrule the profile. A
+/// gamma stays if it agrees, for the viewers that know no profiles.
+bool contradicts(const Chunk& chunk, const ByteVector& profile) {
+  if (profile.empty()) return false;
+  if (chunk.name != "gAMA") return is_one_of(chunk.name, {"sRGB", "cICP"});
+  const auto curve = curve_of_profile(profile);
+  return !curve || std::abs(curve->light(0.5) - std::pow(0.5, exponent_of(chunk.data))) > 0.01;
 }
 
 }  // namespace
@@ -220,7 +222,7 @@ void AncillaryReader::find_transfer() {
     }
   } else if (metadata.colour_profile.empty() && metadata.gray_profile.empty() &&
              carried_data(metadata, "sRGB").empty() &&
-             as_text(carried_data(metadata, "gAMA")) == kGammaOfOne) {
+             exponent_of(carried_data(metadata, "gAMA")) == 1) {
     metadata.transfer = kLinearTransfer;
   }
 }
@@ -248,7 +250,7 @@ ByteVector carried_chunks(const Metadata& metadata, bool after_pixels) {
   ByteVector chunks;
   for (const Annotation& chunk : metadata.annotations) {
     if (chunk.format == kFormat && chunk.after_pixels == after_pixels &&
-        !is_overruled(chunk_at(Bytes(chunk.bytes), 0), metadata))
+        !contradicts(chunk_at(Bytes(chunk.bytes), 0), metadata.gray_profile))
       append(chunks, chunk.bytes);
   }
   return chunks;

@@ -36,6 +36,7 @@ void read_image_header(const Chunk& chunk, Header& header) {
   info.type = depth == 16 ? DType::u16 : DType::u8;
   info.channels = ((colour & kColour) != 0 ? 3 : 1) + ((colour & kAlpha) != 0 ? 1 : 0);
   info.stored_channels = (colour & kPalette) != 0 ? 1 : info.channels;
+  if (header.keeps_stored) info.channels = *info.stored_channels;
   if (colour == 0 && small) info.coding = SampleCoding{.span = (1U << depth) - 1};
   header.interlaced = chunk.data[12] == 1;
   header.plain = whole_bytes && (colour & kPalette) == 0 && !header.interlaced;
@@ -52,7 +53,7 @@ bool is_gray_palette(Bytes entries) {
 bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
   ImageInfo& info = header.info;
   if (chunk.name == "tRNS") {
-    if (info.has_alpha() || header.first_data != 0) return true;
+    if (info.has_alpha() || header.first_data != 0 || header.keeps_stored) return true;
     ++info.channels;
     if (info.coding) info.coding->alpha = 1;
     header.plain = false;
@@ -129,8 +130,8 @@ std::optional<PixelData> pixel_data_at(const FileView& file, std::uint64_t offse
   return data;
 }
 
-Header read_header(const FileView& file) {
-  Header header;
+Header read_header(const FileView& file, bool keeps_stored) {
+  Header header{.keeps_stored = keeps_stored};
   ByteVector room;
   Chunk chunk = chunk_at(file, kSignature.size(), room);
   if (chunk.name == "CgBI") {

@@ -44,6 +44,8 @@ std::optional<PixelData> pixel_data_at(const FileView& file, std::uint64_t offse
 
 struct Header {
   ImageInfo info;  ///< As decoded: palettes and a transparent colour are expanded.
+  /// The bare numbers are wanted, so neither of those is expanded.
+  bool keeps_stored = false;
   bool interlaced = false;
   /// Whether the stored rows are the decoded ones, but for filters and byte order.
   bool plain = false;
@@ -56,7 +58,7 @@ struct Header {
 };
 
 /// Checks every critical chunk but the pixel data, and passes over damaged ancillary ones.
-Header read_header(const FileView& file);
+Header read_header(const FileView& file, bool keeps_stored = false);
 
 ByteVector make_chunk(std::string_view name, Bytes data);
 void write_chunk(Output& output, std::string_view name, Bytes data);

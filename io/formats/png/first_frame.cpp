@@ -8,12 +8,17 @@ namespace {
 class FirstFrameReader final : public WholeImageReader {
  public:
   FirstFrameReader(Bytes file, const Header& header)
-      : file_(file), control_(chunk_at(file, header.hidden_first_frame)) {
+      : file_(file),
+        control_(chunk_at(file, header.hidden_first_frame)),
+        keeps_stored_(header.keeps_stored) {
     info_ = header.info;
     info_.lose(Loss::content, "its default image, which is no frame, is left out");
     if (field(kWidth) == 0 || field(kHeight) == 0 || field(kLeft) + field(kWidth) > info_.width ||
         field(kTop) + field(kHeight) > info_.height)
       throw FileError("damaged PNG: its first frame lies outside the image");
+    if (keeps_stored_ && field(kWidth) * field(kHeight) != info_.pixels())
+      throw FileError(
+          "its first frame stores no numbers for a part of the image; leave out --stored");
     // What the frame does not cover is transparent.
     if (field(kWidth) * field(kHeight) != info_.pixels() && !info_.has_alpha()) {
       if (info_.coding) info_.coding->alpha = info_.channels;
@@ -51,7 +56,7 @@ class FirstFrameReader final : public WholeImageReader {
 
   const void* decode() override {
     const ByteVector still = as_still();
-    const auto frame = read_still(Bytes(still), read_header(Bytes(still)));
+    const auto frame = read_still(Bytes(still), read_header(Bytes(still), keeps_stored_));
     frame->start();
     const ImageInfo& part = frame->info();
     const auto opaque = static_cast<std::byte>(info_.coding ? info_.coding->span : 0xff);
@@ -72,6 +77,7 @@ class FirstFrameReader final : public WholeImageReader {
 
   Bytes file_;
   Chunk control_;
+  bool keeps_stored_;
   std::vector<std::byte> canvas_;
 };
 

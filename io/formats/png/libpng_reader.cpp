@@ -13,6 +13,7 @@ class LibpngReader final : public ImageReader {
  public:
   LibpngReader(FileView file, const Header& header)
       : file_(std::move(file)),
+        keeps_stored_(header.keeps_stored),
         interlaced_(header.interlaced),
         has_gray_palette_(header.has_gray_palette) {
     info_ = header.info;
@@ -34,7 +35,11 @@ class LibpngReader final : public ImageReader {
       // read_header() has the metadata. This leaves libpng the palette and the transparency.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_read_info(png_, details_);
-      png_set_expand(png_);
+      if (keeps_stored_) {
+        png_set_packing(png_);
+      } else {
+        png_set_expand(png_);
+      }
       png_set_swap(png_);
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, details_);
@@ -55,7 +60,7 @@ class LibpngReader final : public ImageReader {
     } else {
       decode(to, pixels / info_.width);
     }
-    if (info_.coding) {
+    if (info_.coding && !keeps_stored_) {
       // libpng stretches gray of fewer than 8 bits as it expands the transparency.
       const auto bits = std::bit_width(info_.coding->span);
       for (std::byte& sample : std::span(to, pixels * info_.channels)) sample >>= 8 - bits;
@@ -111,6 +116,7 @@ class LibpngReader final : public ImageReader {
   FileView file_;
   std::uint64_t offset_ = 0;
   ByteVector room_;
+  bool keeps_stored_;
   bool interlaced_;
   bool has_gray_palette_;
   LongJump jump_;

@@ -9,9 +9,9 @@ extern const Format kPng{
     .recognise =
         [](Bytes head) { return has_at(head, 0, png::kSignature) ? Match::certain : Match::no; },
     .read =
-        [](Input& input, const ReadOptions&) {
+        [](Input& input, const ReadOptions& options) {
           const FileView file(input);
-          const png::Header header = png::read_header(file);
+          const png::Header header = png::read_header(file, options.stored);
           return header.hidden_first_frame != 0 ? png::read_first_frame(input.contents(), header)
                                                 : png::read_still(file, header);
         },

@@ -129,7 +129,7 @@ bool rescales(const ImageInfo& stored, const ImageInfo& gray) {
   const SampleCoding coding = coding_of(stored);
   const bool same_numbers =
       stored.type == gray.type || (is_float(stored.type) && is_float(gray.type));
-  const bool indexed = stored.stored_channels == 1 && stored.channels > 1;
+  const bool indexed = stored.stored_channels == 1 && stored.bands() > 1;
   return gray.packings.empty() || is_bilevel(gray) || !same_numbers || indexed ||
          coding.span != 0 || coding.model == SampleCoding::Model::inverted_gray;
 }
@@ -250,6 +250,12 @@ void divide_resolution(Field& field, std::uint64_t step) {
 
 }  // namespace
 
+bool is_georeferenced(const Ifd& ifd) {
+  return std::ranges::any_of(ifd.entries(), [](const Ifd::Entry& entry) {
+    return entry.tag >= kPixelScale && range_of(entry.tag).fate == Fate::placed;
+  });
+}
+
 void read_fields(const Ifd& ifd, ImageInfo& info) {
   Metadata& metadata = info.metadata;
   std::vector<Field> exif_fields;
@@ -281,7 +287,7 @@ void read_fields(const Ifd& ifd, ImageInfo& info) {
   drop_gdal_items(metadata, GdalItems::decoded);
   if (ifd.find(kGdalMetadata) != nullptr ||
       tiff::dialect_of(ifd.text(TIFFTAG_IMAGEDESCRIPTION)) == Dialect::imagej)
-    info.packings.resize(info.channels);
+    info.packings.resize(info.bands());
 }
 
 void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
@@ -298,8 +304,7 @@ void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
       loses_calibration = true;
     field = Field::of_text(field.tag, corrected_description(text, stored, gray));
   }
-  if (loses_calibration)
-    gray.lose(Loss::metadata, "its calibration of the stored values is left out");
+  if (loses_calibration) gray.lose(Loss::metadata, std::string(kLostCalibration));
 }
 
 void crop_fields(const Crop& crop, ImageInfo& info) {

@@ -7,6 +7,12 @@
 // What becomes of each of a page's tags, other than those that lay out its pixels.
 namespace grayhound::io::tiff {
 
+inline constexpr std::string_view kLostCalibration =
+    "its calibration of the stored values is left out";
+
+/// Whether a page has tags that place it on the ground.
+bool is_georeferenced(const Ifd& ifd);
+
 /// Sets the metadata of a page, and a loss for each tag that cannot be carried over. A page whose
 /// tags describe its numbers gets packings, even if those change nothing.
 void read_fields(const Ifd& ifd, ImageInfo& info);

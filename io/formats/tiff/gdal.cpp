@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -78,25 +79,27 @@ std::vector<Number> fills_of(Number nodata, DType type) {
   return {nodata, extreme};
 }
 
-double factor_of(const GdalItem& item) {
-  const auto factor = static_cast<double>(gdal_number(item.value).value_or(NAN));
-  if (!std::isfinite(factor)) {
-    throw FileError(
-        fmt::format("damaged TIFF: the {} in its GDAL metadata is no finite number", item.role));
-  }
+double factor_of(const std::string& text) {
+  const auto factor = static_cast<double>(gdal_number(text).value_or(NAN));
+  if (!std::isfinite(factor))
+    throw FileError("a scale or an offset in its GDAL metadata is no finite number");
   return factor;
+}
+
+/// The text of the first element of that name, or nothing.
+std::string element_of(std::string_view xml, const std::string& name) {
+  const std::size_t end = xml.find("</" + name + '>');
+  if (end == std::string_view::npos) return {};
+  const std::size_t begin = xml.rfind('>', end) + 1;
+  return std::string(xml.substr(begin, end - begin));
 }
 
 }  // namespace
 
 GdalBands::GdalBands(const Ifd& ifd, std::size_t bands, DType type)
-    : nodata(ifd.text(kGdalNodata)), packings(bands), colours(bands) {
-  std::erase(nodata, ' ');
-  if (const auto number = gdal_number(nodata, type)) {
-    packings.assign(bands, {.fills = fills_of(*number, type)});
-    if (!parse_number<double>(nodata))
-      nodata = shortest(static_cast<double>(packings[0].fills.front()));
-  }
+    : packings(bands), colours(bands) {
+  set_nodata(0, std::string(ifd.text(kGdalNodata)), type);
+  for (Packing& packing : packings) packing.fills = packings[0].fills;
   for (const GdalItem& item : gdal_items_of(ifd.text(kGdalMetadata))) {
     if (item.name == "NODATA_VALUES" && !item.band) {
       missing_pixel.clear();
@@ -107,10 +110,84 @@ GdalBands::GdalBands(const Ifd& ifd, std::size_t bands, DType type)
     }
     const std::size_t band = item.band.value_or(bands);
     if (band >= bands || item.value.empty()) continue;
-    if (item.role == "scale") packings[band].scale = factor_of(item);
-    if (item.role == "offset") packings[band].offset = factor_of(item);
+    if (item.role == "scale") packings[band].scale = factor_of(item.value);
+    if (item.role == "offset") packings[band].offset = factor_of(item.value);
     if (item.role == "colorinterp") colours[band] = lower_case(item.value);
   }
+}
+
+void GdalBands::set_nodata(std::size_t band, std::string text, DType type) {
+  const auto number = gdal_number(text, type);
+  if (!number) return;
+  packings[band].fills = fills_of(*number, type);
+  if (band != 0) return;
+  std::erase(text, ' ');
+  nodata = parse_number<double>(text) ? text : shortest(static_cast<double>(packings[0].fills[0]));
+}
+
+bool GdalBands::read_sidecar(std::string_view xml, DType type) {
+  constexpr std::string_view kStart = "<PAMRasterBand";
+  bool has_values = false;
+  for (std::size_t at = xml.find(kStart), end = 0; at < xml.size(); at = end) {
+    end = xml.find(kStart, at + 1);
+    const std::string_view element = xml.substr(at, end - at);
+    const std::string number = xml_attribute(element.substr(0, element.find('>')), "band");
+    const std::size_t band = parse_number<std::size_t>(number).value_or(0) - 1;
+    if (band >= packings.size()) continue;
+    const std::string fill = element_of(element, "NoDataValue");
+    const std::string scale = element_of(element, "Scale"), offset = element_of(element, "Offset");
+    set_nodata(band, fill, type);
+    if (!scale.empty()) packings[band].scale = factor_of(scale);
+    if (!offset.empty()) packings[band].offset = factor_of(offset);
+    if (const std::string colour = element_of(element, "ColorInterp"); !colour.empty())
+      colours[band] = lower_case(colour);
+    has_values = has_values || !fill.empty() || !scale.empty() || !offset.empty();
+  }
+  return has_values;
+}
+
+std::vector<std::size_t> apply_band_colours(std::vector<std::string> colours, bool keeps_numbers,
+                                            ImageInfo& info) {
+  using Model = SampleCoding::Model;
+  if (!info.coding || std::ranges::all_of(colours, &std::string::empty)) return {};
+  SampleCoding& coding = *info.coding;
+  if ((coding.model != Model::gray && coding.model != Model::rgb) || !coding.refusal.empty())
+    return {};
+  // GDAL's names overrule those that follow from TIFF's own tags.
+  const std::array<std::string, 3> rgb{"red", "green", "blue"};
+  for (std::size_t band = 0; band < 3 && coding.model == Model::rgb; ++band) {
+    if (colours[band].empty()) colours[band] = rgb[band];
+  }
+  if (coding.alpha != 0 && colours[coding.alpha].empty()) colours[coding.alpha] = "alpha";
+  const std::size_t bands = colours.size();
+  const auto band_of = [&](const std::string& name) -> std::size_t {
+    return std::ranges::find(colours, name) - colours.begin();
+  };
+  const std::size_t alpha = bands > 1 ? band_of("alpha") : bands;
+  std::vector<std::size_t> order{band_of(rgb[0]), band_of(rgb[1]), band_of(rgb[2])};
+  if (std::ranges::max(order) == bands) order = {alpha == 0 ? 1U : 0U};
+  coding.model = order.size() == 3 ? Model::rgb : Model::gray;
+  coding.premultiplied = coding.premultiplied && std::cmp_equal(alpha, coding.alpha);
+  coding.alpha = alpha < bands ? static_cast<int>(alpha) : 0;
+  info.bgr = order == std::vector<std::size_t>{2, 1, 0};
+  if (info.bgr || (std::ranges::is_sorted(order) && order.back() < order.size())) return {};
+
+  if (alpha < bands) order.push_back(alpha);
+  if (keeps_numbers && order.size() < bands) {
+    coding = {.alpha = coding.alpha,
+              .span = coding.span,
+              .refusal = "its first bands are not its colours, so measure the output of gray"};
+    return {};
+  }
+  if (alpha < bands) coding.alpha = coding.colour_bands();
+  const std::vector<std::size_t> used = order;
+  for (std::size_t band = 0; band < bands; ++band) {
+    if (std::ranges::count(used, band) == 0) order.push_back(band);
+  }
+  const std::vector<Packing> packings = info.packings;
+  for (std::size_t band = 0; band < packings.size(); ++band)
+    info.packings[band] = packings[order[band]];
+  return order;
 }
 
 bool erase_gdal_items(std::string& xml, GdalItems kind) {

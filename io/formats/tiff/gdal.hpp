@@ -20,7 +20,11 @@ struct GdalBands {
   /// `type` is that of the samples. Throws FileError if a scale or an offset is no number.
   GdalBands(const Ifd& ifd, std::size_t bands, DType type);
 
-  /// The nodata value, as the file spells it. Empty if there is none.
+  /// GDAL writes to a file NAME.aux.xml what it learns of a TIFF that it may not change, and that
+  /// overrules the tags. Returns whether it says anything of the bands' values.
+  bool read_sidecar(std::string_view xml, DType type);
+
+  /// The first band's nodata value, as the file spells it. Empty if there is none.
   std::string nodata;
   /// One for each band.
   std::vector<Packing> packings;
@@ -28,7 +32,16 @@ struct GdalBands {
   std::vector<std::string> colours;
   /// Empty, or one number for each band. A pixel is missing where all its bands have theirs.
   std::vector<Number> missing_pixel;
+
+ private:
+  void set_nodata(std::size_t band, std::string text, DType type);
 };
+
+/// Makes the coding of `info` follow the bands' colours. If the bands must come in another order
+/// for that, it permutes the packings, and gives the file's number for each band. With
+/// `keeps_numbers`, bands that are counted by their numbers are never moved.
+std::vector<std::size_t> apply_band_colours(std::vector<std::string> colours, bool keeps_numbers,
+                                            ImageInfo& info);
 
 /// The kinds of items in GDAL's XML that stop being true when a picture changes.
 enum class GdalItems : std::uint8_t {

@@ -11,7 +11,8 @@ namespace {
 ByteVector start_of_first_piece(const FileView& file, const Ifd& ifd) {
   constexpr std::uint64_t kHeaderBytes = std::uint64_t{64} << 10U;
   const bool tiled = ifd.find(TIFFTAG_TILEOFFSETS) != nullptr;
-  const auto offsets = ifd.integers(tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS);
+  auto offsets = ifd.integers(tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS);
+  std::erase(offsets, 0);  // Those pieces are sparse.
   if (offsets.empty() || offsets[0] >= file.size()) return {};
   ByteVector room;
   const Bytes start = file.look(offsets[0], std::min(kHeaderBytes, file.size() - offsets[0]), room);

@@ -46,7 +46,7 @@ bool PieceCheck::vouches_for(std::uint32_t index, Bytes decoded, std::size_t row
   return checksum == number_at(trailer, 0, trailer.size(), Endian::big);
 }
 
-void PieceCheck::require_whole(std::uint32_t y) {
+void PieceCheck::require_whole(std::uint32_t x, std::uint32_t y, std::uint16_t plane) {
   const bool deflated = is_deflated();
   if (!deflated && file_.field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE) return;
 
@@ -54,36 +54,26 @@ void PieceCheck::require_whole(std::uint32_t y) {
   const bool tiled = TIFFIsTiled(tiff) != 0;
   const auto height = file_.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
   const auto rows = std::min(file_.field<std::uint32_t>(TIFFTAG_ROWSPERSTRIP), height - y);
-  const auto width = file_.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
-  const auto step = tiled ? file_.field<std::uint32_t>(TIFFTAG_TILEWIDTH) : width;
-  const bool planar = file_.field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-  const std::uint16_t planes = planar ? file_.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL) : 1;
-
-  for (std::uint16_t plane = 0; plane < planes; ++plane) {
-    for (std::uint64_t x = 0; x < width; x += step) {
-      std::uint64_t needed = 0, offset = 0, size = 0;
-      file_.run([&] {
-        const std::uint32_t index =
-            tiled ? TIFFComputeTile(tiff, static_cast<std::uint32_t>(x), y, 0, plane)
-                  : TIFFComputeStrip(tiff, y, plane);
-        offset = TIFFGetStrileOffset(tiff, index);
-        size = TIFFGetStrileByteCount(tiff, index);
-        needed = tiled ? TIFFTileSize64(tiff) : TIFFVStripSize64(tiff, rows);
-        return needed > 0;
-      });
-      if (offset > input_.size() || (!deflated && needed > input_.size().value_or(0) - offset))
-        throw_truncated();
-      if (deflated && size > 0) size = inflate(offset, size, needed + surplus_left_);
-      // Some writers leave out the lengths, which uncompressed data does not need.
-      if (!deflated && size == 0 && offset != 0) continue;
-      if (size < needed)
-        throw FileError("damaged or sparse TIFF: a strip or tile is missing or short");
-      if (!deflated || size == needed) continue;
-      surplus_left_ -= size - needed;
-      // libdeflate would leave the last bytes before the surplus unwritten.
-      file_.set(TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
-    }
-  }
+  std::uint64_t needed = 0, offset = 0, size = 0;
+  file_.run([&] {
+    const std::uint32_t index =
+        tiled ? TIFFComputeTile(tiff, x, y, 0, plane) : TIFFComputeStrip(tiff, y, plane);
+    offset = TIFFGetStrileOffset(tiff, index);
+    size = TIFFGetStrileByteCount(tiff, index);
+    needed = tiled ? TIFFTileSize64(tiff) : TIFFVStripSize64(tiff, rows);
+    return needed > 0;
+  });
+  if (offset > input_.size() || (!deflated && needed > input_.size().value_or(0) - offset))
+    throw_truncated();
+  if (deflated && size > 0) size = inflate(offset, size, needed + surplus_left_);
+  // Some writers leave out the lengths, which uncompressed data does not need.
+  if (!deflated && size == 0 && offset != 0) return;
+  if (size < needed || offset == 0)
+    throw FileError("damaged TIFF: a strip or tile is missing or short");
+  if (!deflated || size == needed) return;
+  surplus_left_ -= size - needed;
+  // libdeflate would leave the last bytes before the surplus unwritten.
+  file_.set(TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
 }
 
 std::uint64_t PieceCheck::inflate(std::uint64_t offset, std::uint64_t size, std::uint64_t most) {

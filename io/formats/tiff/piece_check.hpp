@@ -12,8 +12,8 @@ class PieceCheck {
  public:
   PieceCheck(File& file, const Input& input) : file_(file), input_(input) {}
 
-  /// Throws FileError unless the pieces that begin at row `y`, in every plane, are whole.
-  void require_whole(std::uint32_t y);
+  /// Throws FileError unless the piece that begins at this place is whole.
+  void require_whole(std::uint32_t x, std::uint32_t y, std::uint16_t plane);
 
   [[nodiscard]] bool is_deflated();
 

@@ -22,6 +22,23 @@ float from_float24(std::uint32_t bits) {
   return bits >> 23U != 0 ? -magnitude : magnitude;
 }
 
+/// Gives eight bytes of 0 or 1, with the highest bit first in memory. The product has copies of the
+/// bits at steps of nine places, so that the top of each byte holds another one of them.
+std::uint64_t bits_as_bytes(std::uint64_t bits) {
+  return (bits * 0x8040201008040201U >> 7U) & 0x0101010101010101U;
+}
+
+/// Positive halves are in the order of their bits, so those can be found one at a time.
+Half half_of(Number number) {
+  if (std::isnan(number)) return {0x7e00};
+  const double size = round_to_precision(DType::f16, std::abs(static_cast<double>(number)));
+  std::uint16_t bits = 0;
+  for (std::uint16_t bit = 0x4000; bit != 0; bit /= 2) {
+    if (widen(Half{static_cast<std::uint16_t>(bits | bit)}) <= size) bits |= bit;
+  }
+  return {static_cast<std::uint16_t>(number < 0 ? bits | 0x8000U : bits)};
+}
+
 /// The narrowest type that holds such samples.
 DType type_of(std::size_t bits, std::uint16_t format) {
   if (format == SAMPLEFORMAT_IEEEFP)
@@ -34,7 +51,7 @@ DType type_of(std::size_t bits, std::uint16_t format) {
 
 }  // namespace
 
-Pixels::Pixels(File& file, ImageInfo& info)
+Pixels::Pixels(File& file, bool gives_indices, ImageInfo& info)
     : samples_(file.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL)),
       bits_(file.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE)),
       format_(file.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT)) {
@@ -56,16 +73,22 @@ Pixels::Pixels(File& file, ImageInfo& info)
                                 samples_, bits_, format_));
   }
   find_alpha(file);
+  // Indices are on no scale, so they have no span however few their bits are.
+  const bool has_indices = kind_ == Kind::palette && gives_indices;
+  if (has_indices) {
+    kind_ = Kind::direct;
+    format_ = SAMPLEFORMAT_UINT;
+  }
   if (kind_ == Kind::direct) {
-    info.type = pixel_type_ = sample_type_ = type_of(bits_, format_);
+    info.type = sample_type_ = type_of(bits_, format_);
     info.channels = channels_ = static_cast<int>(samples_);
-    if (!floats && bits_ != 8 * size_of(info.type)) coding_.span = (std::uint64_t{1} << bits_) - 1;
+    if (!floats && !has_indices && bits_ != 8 * size_of(info.type))
+      coding_.span = (std::uint64_t{1} << bits_) - 1;
     info.coding = coding_;
     return;
   }
-  info.type = pixel_type_ = bits_ > 8 ? DType::u16 : DType::u8;
+  info.type = sample_type_ = bits_ > 8 ? DType::u16 : DType::u8;
   info.channels = channels_ = coding_.alpha != 0 ? 4 : 3;
-  sample_type_ = kind_ == Kind::palette ? DType::u16 : pixel_type_;
   if (kind_ == Kind::palette) read_palette(file);
   if (std::cmp_greater(samples_, coding_.used_bands()))
     info.lose(Loss::samples, std::string(kUnusedBands));
@@ -135,9 +158,11 @@ void Pixels::read_palette(File& file) {
     for (std::uint16_t& value : colour) {
       // Old writers stored 8-bit values in these 16-bit fields.
       if (largest < 256) value *= 257;
-      if (pixel_type_ == DType::u8) value >>= 8U;
+      if (sample_type_ == DType::u8) value >>= 8U;
     }
   }
+  // The nodata value of a sparse tile may be any number of the type.
+  palette_.resize(std::size_t{1} << 8 * size_of(sample_type_));
 }
 
 void Pixels::find_alpha(File& file) {
@@ -180,14 +205,35 @@ void Pixels::unpack(const std::uint8_t* from, std::size_t count, std::byte* to,
         out[i * step] = from_float24(static_cast<std::uint32_t>(stored_at(from, i)));
     } else if constexpr (std::is_integral_v<T>) {
       if (bits_ == 1 && std::is_unsigned_v<T>) {
-        // Scans and faxes are large, and common enough for a loop of their own.
-        for (std::size_t i = 0; i < count; ++i) out[i * step] = from[i / 8] >> (7 - i % 8) & 1;
+        // Scans, faxes and masks are large, and common enough for a loop of their own.
+        std::size_t i = 0;
+        for (; step == 1 && sizeof(T) == 1 && i + 8 <= count; i += 8) {
+          const std::uint64_t bytes = bits_as_bytes(from[i / 8]);
+          std::memcpy(to + i, &bytes, sizeof bytes);
+        }
+        for (; i < count; ++i) out[i * step] = from[i / 8] >> (7 - i % 8) & 1;
         return;
       }
       const std::uint64_t sign = std::is_signed_v<T> ? std::uint64_t{1} << (bits_ - 1) : 0;
       for (std::size_t i = 0; i < count; ++i)
         out[i * step] = static_cast<T>((stored_at(from, i) ^ sign) - sign);
     }
+  });
+}
+
+void Pixels::fill(Number number, std::size_t count, std::byte* to, std::size_t step) const {
+  visit_dtype(sample_type_, [&]<class T>(T sample) {
+    if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      if (!std::isnan(number))
+        sample =
+            static_cast<T>(std::clamp<Number>(std::round(number), Limits::min(), Limits::max()));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      sample = static_cast<T>(number);
+    } else if constexpr (std::is_same_v<T, Half>) {
+      sample = half_of(number);
+    }
+    for (std::size_t i = 0; i < count; ++i) reinterpret_cast<T*>(to)[i * step] = sample;
   });
 }
 
@@ -198,14 +244,14 @@ void Pixels::interpret_lab(const T* samples, std::size_t pixels, T* to) const {
   };
   for (std::size_t i = 0; i < pixels; ++i, samples += samples_, to += channels_) {
     const auto rgb = lab_to_srgb(samples[0] * 100.0 / kWhite<T>, colour(samples[1]),
-                                 colour(samples[2]), pixel_type_);
+                                 colour(samples[2]), sample_type_);
     std::ranges::transform(rgb, to, [](std::uint16_t value) { return static_cast<T>(value); });
     if (coding_.alpha != 0) to[3] = samples[coding_.alpha];
   }
 }
 
 template <class T>
-void Pixels::interpret_palette(const std::uint16_t* samples, std::size_t pixels, T* to) const {
+void Pixels::interpret_palette(const T* samples, std::size_t pixels, T* to) const {
   for (std::size_t i = 0; i < pixels; ++i, samples += samples_, to += channels_) {
     std::ranges::transform(palette_[samples[0]], to,
                            [](std::uint16_t value) { return static_cast<T>(value); });
@@ -218,12 +264,15 @@ void Pixels::interpret(const std::byte* samples, std::size_t pixels, std::byte* 
     std::memcpy(to, samples, pixels * samples_ * size_of(sample_type_));
     return;
   }
-  visit_sample_type(pixel_type_, [&]<class T>(T) {
+  if (kind_ == Kind::other) {
+    for (std::size_t i = 0; i < pixels; ++i) std::memcpy(to + 3 * i, samples + 4 * i, 3);
+    return;
+  }
+  visit_sample_type(sample_type_, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       if (kind_ == Kind::lab)
         return interpret_lab(reinterpret_cast<const T*>(samples), pixels, reinterpret_cast<T*>(to));
-      interpret_palette(reinterpret_cast<const std::uint16_t*>(samples), pixels,
-                        reinterpret_cast<T*>(to));
+      interpret_palette(reinterpret_cast<const T*>(samples), pixels, reinterpret_cast<T*>(to));
     }
   });
 }

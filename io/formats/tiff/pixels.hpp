@@ -11,11 +11,15 @@ namespace grayhound::io::tiff {
 /// How a page stores its pixels, and the two steps that turn them into what a reader gives.
 class Pixels {
  public:
-  /// Reads the current directory, and sets the channels, type and coding of `info`.
-  Pixels(File& file, ImageInfo& info);
+  /// Reads the current directory, and sets the channels, type and coding of `info`. With
+  /// `gives_indices`, a palette's indices are gray samples like any others.
+  Pixels(File& file, bool gives_indices, ImageInfo& info);
 
   /// YCbCr outside JPEG, and LogLuv, which libtiff converts to 8-bit RGBA for us.
   [[nodiscard]] bool needs_libtiff_colours() const { return kind_ == Kind::other; }
+  /// Whether interpret() only copies.
+  [[nodiscard]] bool is_direct() const { return kind_ == Kind::direct; }
+  [[nodiscard]] bool applies_palette() const { return kind_ == Kind::palette; }
   [[nodiscard]] std::size_t samples_per_pixel() const { return samples_; }
   [[nodiscard]] std::size_t bits() const { return bits_; }
   /// The type that unpack() gives.
@@ -25,7 +29,9 @@ class Pixels {
 
   /// Widens `count` stored samples into every `step`th place of `to`.
   void unpack(const std::uint8_t* from, std::size_t count, std::byte* to, std::size_t step) const;
-  /// Turns palette indices and Lab into RGB pixels. Other samples pass as they are.
+  /// Puts the nearest sample to `number` in those places instead.
+  void fill(Number number, std::size_t count, std::byte* to, std::size_t step) const;
+  /// Turns palette indices, Lab and libtiff's RGBA into RGB pixels. Other samples pass as they are.
   void interpret(const std::byte* samples, std::size_t pixels, std::byte* to) const;
 
  private:
@@ -39,14 +45,13 @@ class Pixels {
   template <class T>
   void interpret_lab(const T* samples, std::size_t pixels, T* to) const;
   template <class T>
-  void interpret_palette(const std::uint16_t* samples, std::size_t pixels, T* to) const;
+  void interpret_palette(const T* samples, std::size_t pixels, T* to) const;
 
   Kind kind_ = Kind::other;
   std::size_t samples_;
   std::size_t bits_;
   std::uint16_t format_;
   DType sample_type_ = DType::u8;
-  DType pixel_type_ = DType::u8;
   int channels_ = 1;
   SampleCoding coding_;
   std::vector<std::array<std::uint16_t, 3>> palette_;

@@ -2,39 +2,52 @@
 
 #include <cstring>
 
-#include "core/buffer.hpp"
+#include "io/file/status.hpp"
 #include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/gdal.hpp"
-#include "io/formats/tiff/jbig.hpp"
 #include "io/formats/tiff/lossy.hpp"
+#include "io/formats/tiff/mask.hpp"
 #include "io/formats/tiff/parts.hpp"
-#include "io/formats/tiff/piece_check.hpp"
-#include "io/formats/tiff/pixels.hpp"
 #include "io/formats/tiff/structure.hpp"
+#include "io/image/picture.hpp"
 
+// The TIFF reader puts a page together. structure.cpp finds the pages and their masks, Rows decodes
+// the samples of each, and Pixels applies a palette or converts the colours. gdal.cpp says what the
+// numbers of the bands mean, and fields.cpp takes the other tags.
 namespace grayhound::io::tiff {
 namespace {
 
-// A strip larger than this is decoded a row at a time, where its compression allows.
-constexpr std::uint64_t kMostStripBytes = std::uint64_t{8} << 20U;
-// Tiles may overhang the image, but a tile this large around a smaller image is a damaged header.
-constexpr std::uint64_t kMostOverhangPixels = std::uint64_t{1} << 24U;
 // libtiff stops counting near here, and would hide the rest.
 constexpr std::uint64_t kMostPages = 65534;
 
-/// Decodes a band of rows at a time: a strip, or a row of tiles, of every plane.
+/// Copies pixels, and puts a sample behind each that is 1, or 0 where `mask` is.
+template <class T>
+void interleave_mask(const T* __restrict from, const std::uint8_t* __restrict mask,
+                     std::size_t pixels, std::size_t bands, T* __restrict to) {
+  T one{};
+  if constexpr (std::is_arithmetic_v<T>) {
+    one = 1;
+  } else {
+    one.bits = 0x3c00;
+  }
+  const auto copy = [&](auto count) {
+    for (std::size_t x = 0; x < pixels; ++x) {
+      for (std::size_t band = 0; band < count; ++band)
+        to[x * (count + 1) + band] = from[x * count + band];
+      to[x * (count + 1) + count] = mask[x] != 0 ? one : T{};
+    }
+  };
+  // The compiler vectorises the loop where it knows the number of bands.
+  if (bands == 1) return copy(std::integral_constant<std::size_t, 1>{});
+  if (bands == 3) return copy(std::integral_constant<std::size_t, 3>{});
+  copy(bands);
+}
+
 class TiffReader final : public ImageReader {
  public:
   TiffReader(Input& input, const ReadOptions& options)
-      : input_(input),
-        view_(input),
-        file_(input),
-        check_(file_, input),
-        max_pixels_(options.max_pixels),
-        in_place_(options.in_place) {
-    // A broken link to a next page is what a truncated file looks like.
-    std::uint64_t ifds = 0;
-    file_.run([&] { return (ifds = TIFFNumberOfDirectories(file_.get())) > 0; });
+      : input_(input), options_(options), view_(input), rows_(input, options.max_pixels) {
+    const std::uint64_t ifds = rows_.count_ifds();
     if (ifds > kMostPages)
       throw FileError(fmt::format("the TIFF is past the limit of {} pages", kMostPages));
     // In a pipe, further files may follow.
@@ -43,32 +56,34 @@ class TiffReader final : public ImageReader {
   }
 
   void start() override {
-    next_row_ = band_end_ = 0;
-    checks_ahead_ = by_rows_ || pixels_->needs_libtiff_colours() || !check_.is_deflated();
-    // Before memory is spent on what may not be there.
-    if (checks_ahead_) check_.require_whole(0);
-    band_.reserve(band_rows_ * band_row_bytes_);
-    // The tiles beside a crop are not decoded, but their samples are looked up in a palette.
-    if (crop_ && tiled_) std::memset(band_.data(), 0, band_rows_ * band_row_bytes_);
-    piece_.reserve(piece_bytes_);
+    rows_.start(crop_);
+    if (mask_ != nullptr) mask_->start(crop_);
   }
 
   std::size_t read(std::byte* to, std::size_t pixels) override {
-    for (std::size_t left = pixels / info_.width; left > 0;
-         --left, ++next_row_, to += info_.row_bytes()) {
-      if (next_row_ == band_end_) decode_band();
-      if (crop_ && !crop_->y.has_any(next_row_, next_row_ + 1)) continue;
-      const std::byte* const row = band_.data() + next_row_ % band_rows_ * band_row_bytes_;
-      if (pixels_->needs_libtiff_colours()) {
-        for (std::size_t x = 0; x < info_.width; ++x) std::memcpy(to + 3 * x, row + 4 * x, 3);
-      } else {
-        pixels_->interpret(row, info_.width, to);
+    for (std::size_t left = pixels / info_.width; left > 0; --left, to += info_.row_bytes()) {
+      const std::byte* const samples = rows_.next();
+      const std::uint8_t* mask = mask_ != nullptr ? mask_->next() : nullptr;
+      if (samples == nullptr) continue;
+      if (!info_.has_mask) {
+        make_bands(samples, to);
+        continue;
       }
+      if (!missing_pixel_.empty()) mask = without_missing_pixels(samples, mask);
+      const std::byte* bands = samples;
+      if (!rows_.pixels().is_direct() || !order_.empty()) {
+        make_bands(samples, bands_.reserve(info_.row_bytes()));
+        bands = bands_.data();
+      }
+      visit_dtype(info_.type, [&]<class T>(T) {
+        interleave_mask(reinterpret_cast<const T*>(bands), mask, info_.width, info_.bands(),
+                        reinterpret_cast<T*>(to));
+      });
     }
     return pixels;
   }
 
-  bool is_gray_as_colour() override { return pixels_->has_gray_palette(); }
+  bool is_gray_as_colour() override { return rows_.pixels().has_gray_palette(); }
 
   bool next_page() override { return go_to_page(page_ + 1); }
 
@@ -79,6 +94,7 @@ class TiffReader final : public ImageReader {
     if (structure_.planes == 1) {
       read_page_header();
     } else {
+      rows_.move_in_stack(page_ * structure_.plane_bytes);
       keep_only_geometry(info_.metadata);
     }
     return true;
@@ -104,215 +120,139 @@ class TiffReader final : public ImageReader {
   }
 
   void read_page_header() {
-    const std::uint64_t offset = structure_.ifds[page_];
-    if (offset != TIFFCurrentDirOffset(file_.get()))
-      file_.run([&] { return TIFFSetSubDirectory(file_.get(), offset) == 1; }, false);
+    const Ifd ifd(view_, structure_.ifds[page_]);
+    is_map_ = is_georeferenced(ifd);
     // The first page's description may speak for them all.
     const bool pins_orientation = info_.metadata.pins_orientation;
     info_ = {};
     info_.metadata.pins_orientation = pins_orientation;
     info_.pages = structure_.pages();
     info_.losses = structure_.losses;
-    info_.width = file_.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
-    info_.height = file_.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
-    check_dimensions(info_, max_pixels_);
-    pixels_ = std::make_unique<Pixels>(file_, info_);
-    read_geometry();
-    const Ifd ifd(view_, offset);
-    require_one_plane(ifd);
-    // libtiff takes a picture whose palette it cannot read for gray.
-    if (ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE &&
-        !ifd.value(TIFFTAG_COLORMAP).empty() &&
-        file_.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE) {
-      throw FileError("damaged TIFF: its ColorMap has the wrong size or type");
+    rows_.open(ifd, options_.stored || (options_.for_values && is_map_), info_);
+    describe_bands(ifd);
+    open_mask(ifd);
+    read_fields(ifd, info_);
+    if (options_.in_place) info_.quality = quality_of(view_, ifd);
+  }
+
+  /// The path of a file that GDAL keeps beside a map, or nothing if there is none.
+  [[nodiscard]] std::optional<std::string> sidecar(std::string_view suffix) const {
+    if (!is_map_ || page_ != 0 || input_.is_stream()) return std::nullopt;
+    std::string path = input_.path() + std::string(suffix);
+    if (status_of(path).kind != FileStatus::Kind::file) return std::nullopt;
+    return path;
+  }
+
+  void describe_bands(const Ifd& ifd) {
+    const Pixels& pixels = rows_.pixels();
+    const std::size_t bands = pixels.is_direct() ? info_.channels : pixels.samples_per_pixel();
+    GdalBands gdal(ifd, bands, info_.type);
+    // A sparse tile has the value in the TIFF's own tag.
+    if (!gdal.nodata.empty()) rows_.fill_sparse_with(gdal.packings[0].fills[0]);
+    if (const auto path = sidecar(".aux.xml")) {
+      Input xml(*path);
+      if (gdal.read_sidecar(as_text(xml.contents()), info_.type) && options_.in_place)
+        info_.lose(Loss::content, "the values in its .aux.xml file would no longer fit it");
     }
-    if (ifd.integer(TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE &&
-        (ifd.find(kGdalMetadata) != nullptr || ifd.find(kGdalNodata) != nullptr)) {
-      GdalBands gdal(ifd, info_.channels, info_.type);
+    const auto says_anything = [](const Packing& packing) {
+      return packing.is_scaled() || !packing.fills.empty();
+    };
+    missing_pixel_ = std::move(gdal.missing_pixel);
+    if (pixels.applies_palette()) {
+      // Another index may have the same colour, so only a mask can tell which pixels are missing.
+      if (missing_pixel_.empty()) missing_pixel_ = gdal.packings[0].fills;
+      if (gdal.packings[0].is_scaled()) info_.lose(Loss::metadata, std::string(kLostCalibration));
+    } else if (std::ranges::any_of(gdal.packings, says_anything)) {
       info_.nodata = std::move(gdal.nodata);
       info_.packings = std::move(gdal.packings);
+      info_.packings.resize(info_.channels);
     }
-    read_fields(ifd, info_);
-    if (in_place_) info_.quality = quality_of(view_, ifd);
-  }
-
-  /// Philips' slides give the number of their pyramid's levels as the depth of the image and of its
-  /// tiles. So a page is a volume only if it has the data of more than one plane.
-  void require_one_plane(const Ifd& ifd) {
-    if (file_.field<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1) <= 1) return;
-    const std::uint64_t pieces =
-        planes_ * divide_up(info_.width, piece_width_) * divide_up(info_.height, piece_rows_);
-    const std::size_t stored = std::max(ifd.integers(TIFFTAG_TILEOFFSETS).size(),
-                                        ifd.integers(TIFFTAG_STRIPOFFSETS).size());
-    if (stored > pieces || first_piece_has_two_planes(ifd))
-      throw FileError("a TIFF volume is not supported");
-    file_.set(TIFFTAG_IMAGEDEPTH, std::uint32_t{1});
-    file_.set(TIFFTAG_TILEDEPTH, std::uint32_t{1});
-  }
-
-  bool first_piece_has_two_planes(const Ifd& ifd) {
-    const auto compression = file_.field<std::uint16_t>(TIFFTAG_COMPRESSION);
-    const std::uint64_t rows = tiled_ ? piece_rows_ : std::min(piece_rows_, info_.height);
-    const std::uint64_t size = 2 * rows * piece_row_bytes_;
-    const auto sizes = ifd.integers(tiled_ ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS);
-    if (sizes.empty()) return false;
-    if (compression == COMPRESSION_NONE) return sizes[0] >= size;
-    // A JPEG stream holds one plane.
-    if (!tiled_ || compression == COMPRESSION_JPEG) return false;
-    if (sizes[0] > view_.size()) throw_truncated();
-    ByteVector stored(sizes[0]);
-    ByteVector planes(size);
-    bool decodes = false;
-    // libtiff's other calls stop at the end of a tile's first plane.
-    const auto decode = [&] {
-      const tmsize_t read = TIFFReadRawTile(file_.get(), 0, stored.data(), std::ssize(stored));
-      decodes = read > 0 && TIFFReadFromUserBuffer(file_.get(), 0, stored.data(), read,
-                                                   planes.data(), std::ssize(planes)) == 1;
-      return read > 0;
-    };
-    file_.run(decode, false);
-    return decodes;
-  }
-
-  void read_geometry() {
-    tiled_ = TIFFIsTiled(file_.get()) != 0;
-    const bool planar = file_.field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-    planes_ = planar ? pixels_->samples_per_pixel() : 1;
-    piece_width_ = tiled_ ? file_.field<std::uint32_t>(TIFFTAG_TILEWIDTH) : info_.width;
-    piece_rows_ = file_.field<std::uint32_t>(tiled_ ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
-    if (piece_width_ == 0 || piece_rows_ == 0 ||
-        (tiled_ &&
-         piece_width_ * piece_rows_ > std::max(4 * info_.pixels(), kMostOverhangPixels))) {
-      throw FileError(
-          "damaged TIFF: its tiles or strips are empty, or past the limit of 4 times the image");
+    order_ = apply_band_colours(std::move(gdal.colours), options_.for_values, info_);
+    SampleCoding coding = coding_of(info_);
+    coding.alpha_is_mask = is_map_ && coding.alpha != 0;
+    for (int band = 1; band < coding.colour_bands() && !info_.packings.empty(); ++band) {
+      const auto fills_of_band = [&](int which) {
+        const MissingNumbers missing = MissingNumbers::of(info_.type, info_.packings[which]);
+        return std::pair(missing.fills, missing.has_nan);
+      };
+      if (fills_of_band(band) != fills_of_band(0))
+        coding.refusal = "its colours have different nodata values";
     }
-    band_rows_ = std::min(piece_rows_, info_.height);
-    piece_row_bytes_ = divide_up<std::uint64_t>(
-        piece_width_ * pixels_->samples_per_pixel() / planes_ * pixels_->bits(), 8);
-    const auto compression = file_.field<std::uint16_t>(TIFFTAG_COMPRESSION);
-    is_jbig_ = compression == COMPRESSION_JBIG;
-    const bool by_rows_works = compression == COMPRESSION_NONE || compression == COMPRESSION_LZW ||
-                               compression == COMPRESSION_ADOBE_DEFLATE ||
-                               compression == COMPRESSION_DEFLATE;
-    by_rows_ = !tiled_ && planes_ == 1 && by_rows_works && !pixels_->needs_libtiff_colours() &&
-               piece_row_bytes_ > kMostStripBytes / band_rows_;
-    if (by_rows_) band_rows_ = 1;
-    piece_bytes_ = checked_product(tiled_ ? piece_rows_ : band_rows_, piece_row_bytes_);
-    band_row_bytes_ =
-        info_.width * (pixels_->needs_libtiff_colours()
-                           ? 4
-                           : pixels_->samples_per_pixel() * size_of(pixels_->sample_type()));
-    const std::uint64_t band_bytes = checked_product(band_rows_, band_row_bytes_);
-    if (std::max(band_bytes, piece_bytes_) / 32 > std::max(max_pixels_, kMostOverhangPixels)) {
-      throw FileError("the TIFF's channels are past the limit that --max-pixels sets");
-    }
-    std::uint64_t stored_bytes = 0;
-    file_.run([&] { return stored_bytes = TIFFGetStrileByteCount(file_.get(), 0), true; }, false);
-    info_.held_bytes =
-        band_bytes + piece_bytes_ + std::min(stored_bytes, input_.size().value_or(0));
+    if (coding.alpha_is_mask || !coding.refusal.empty()) info_.coding = coding;
   }
 
-  void decode_band() {
-    const std::uint64_t rows = std::min(band_rows_, info_.height - next_row_);
-    band_end_ = next_row_ + rows;
-    // A strip that is decoded by rows is still decoded whole or not at all.
-    const std::uint64_t strip_end = (next_row_ / piece_rows_ + 1) * piece_rows_;
-    if (crop_ && !crop_->y.has_any(strip_end - piece_rows_, strip_end)) return;
-    if (checks_ahead_ && next_row_ > 0 && next_row_ % piece_rows_ == 0)
-      check_.require_whole(static_cast<std::uint32_t>(next_row_));
-    if (pixels_->needs_libtiff_colours()) return decode_with_libtiff_colours(rows);
-    const std::size_t samples = pixels_->samples_per_pixel();
-    const std::size_t sample_bytes = size_of(pixels_->sample_type());
-    for (std::size_t plane = 0; plane < planes_; ++plane) {
-      for (std::uint64_t x = 0; x < info_.width; x += piece_width_) {
-        if (crop_ && !crop_->x.has_any(x, x + piece_width_)) continue;
-        decode_piece(static_cast<std::uint32_t>(x), static_cast<std::uint16_t>(plane), rows);
-        for (std::uint64_t row = 0; row < rows; ++row) {
-          pixels_->unpack(
-              piece_.data<std::uint8_t>() + row * piece_row_bytes_,
-              std::min(piece_width_, info_.width - x) * samples / planes_,
-              band_.data() + row * band_row_bytes_ + (x * samples + plane) * sample_bytes, planes_);
-        }
+  void open_mask(const Ifd& ifd) {
+    mask_ = nullptr;
+    if (options_.stored) return missing_pixel_.clear();
+    if (const auto found = structure_.masks.find(ifd.offset()); found != structure_.masks.end()) {
+      if (!inner_mask_) inner_mask_.emplace(input_, options_.max_pixels);
+      mask_ = &*inner_mask_;
+      mask_->open(found->second, info_);
+    } else if (const auto path = sidecar(".msk")) {
+      try {
+        mask_ = &outer_mask_.emplace(*path, options_.max_pixels);
+        mask_->open(std::nullopt, info_);
+      } catch (const FileError& error) {
+        throw FileError(fmt::format("its .msk file cannot be used: {}", error.what()));
       }
     }
+    info_.has_mask = mask_ != nullptr || !missing_pixel_.empty();
+    if (info_.has_mask) ++info_.channels;
   }
 
-  void decode_piece(std::uint32_t x, std::uint16_t plane, std::uint64_t rows) {
-    TIFF* const tiff = file_.get();
-    const auto y = static_cast<std::uint32_t>(next_row_);
-    const auto size = static_cast<tmsize_t>(tiled_ ? piece_bytes_ : rows * piece_row_bytes_);
-    if (structure_.planes > 1 && page_ > 0) return read_from_stack(plane, size);
-    const std::uint32_t index =
-        tiled_ ? TIFFComputeTile(tiff, x, y, 0, plane) : TIFFComputeStrip(tiff, y, plane);
-    if (is_jbig_) return decode_jbig(file_, index, piece_.data(), size);
-    // Some decoders leave rows untouched, and those must not show an earlier image.
-    std::memset(piece_.data(), 0, size);
-    file_.run([&] {
-      if (by_rows_)
-        return TIFFScanlineSize(tiff) == size && TIFFReadScanline(tiff, piece_.data(), y, 0) == 1;
-      return (tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, piece_.data(),
-                                                                   size) == size;
+  void make_bands(const std::byte* samples, std::byte* to) const {
+    if (order_.empty()) return rows_.pixels().interpret(samples, info_.width, to);
+    visit_dtype(info_.type, [&]<class T>(T) {
+      const auto* from = reinterpret_cast<const T*>(samples);
+      auto* out = reinterpret_cast<T*>(to);
+      for (std::size_t x = 0; x < info_.width; ++x, from += order_.size()) {
+        for (const std::size_t band : order_) *out++ = from[band];
+      }
     });
-    if (checks_ahead_ || check_.vouches_for(index, Bytes(piece_.data<std::uint8_t>(), size),
-                                            piece_row_bytes_, piece_row_bytes_ / piece_width_))
-      return;
-    checks_ahead_ = true;
-    check_.require_whole(y);
-    decode_piece(x, plane, rows);
   }
 
-  /// libtiff knows only the first image of a stack. The others lie behind it, in the same layout.
-  void read_from_stack(std::uint16_t plane, std::size_t size) {
-    const std::uint64_t row = plane * info_.height + next_row_;
-    input_.read_at(TIFFGetStrileOffset(file_.get(), 0) + page_ * structure_.plane_bytes +
-                       row * piece_row_bytes_,
-                   piece_.data(), size);
-    if (TIFFIsByteSwapped(file_.get()) != 0)
-      swap_bytes(piece_.data(), pixels_->bits() / 8, size * 8 / pixels_->bits());
-  }
-
-  void decode_with_libtiff_colours(std::uint64_t rows) {
-    std::array<char, 1024> refusal{};
-    TIFFRGBAImage image{};
-    bool begun = false;
-    file_.run([&] {
-      begun = TIFFRGBAImageBegin(&image, file_.get(), 1, refusal.data()) == 1;
-      if (!begun) return true;
-      const Handle<TIFFRGBAImage*, TIFFRGBAImageEnd> owner(&image);
-      // The rows as they are stored: orientation is applied later, as for every format.
-      image.req_orientation = image.orientation;
-      image.row_offset = static_cast<int>(next_row_);
-      return TIFFRGBAImageGet(&image, band_.data<std::uint32_t>(), image.width,
-                              static_cast<std::uint32_t>(rows)) == 1;
+  /// Gives the row's mask, of which there may be none so far, with zeros for the missing pixels.
+  const std::uint8_t* without_missing_pixels(const std::byte* samples, const std::uint8_t* mask) {
+    const Pixels& pixels = rows_.pixels();
+    const std::size_t step = pixels.needs_libtiff_colours() ? 4 : pixels.samples_per_pixel();
+    made_mask_.assign(info_.width, 0);
+    visit_dtype(info_.type, [&]<class T>(T) {
+      for (std::size_t band = 0; band < std::min(missing_pixel_.size(), step); ++band) {
+        const auto missing = MissingNumbers::of(info_.type, {.fills = {missing_pixel_[band]}});
+        const bool has_fill = !missing.fills.empty();
+        const auto fill = static_cast<Widened<T>>(has_fill ? missing.fills[0] : 0);
+        const T* const from = reinterpret_cast<const T*>(samples) + band;
+        for (std::size_t x = 0; x < made_mask_.size(); ++x) {
+          const auto value = widen(from[x * step]);
+          if (missing.has_nan ? !std::isnan(value) : !has_fill || value != fill) made_mask_[x] = 1;
+        }
+      }
     });
-    if (!begun) throw FileError(std::string("unsupported TIFF: ") + refusal.data());
+    for (std::size_t x = 0; mask != nullptr && x < made_mask_.size(); ++x) {
+      if (mask[x] == 0) made_mask_[x] = 0;
+    }
+    return made_mask_.data();
   }
 
   Input& input_;
+  ReadOptions options_;
   FileView view_;
-  File file_;
-  PieceCheck check_;
-  std::uint64_t max_pixels_;
-  bool in_place_;
+  Rows rows_;
   Structure structure_;
+  std::optional<MaskBand> inner_mask_;
+  std::optional<MaskBand> outer_mask_;
+
+  // These describe the current page.
   std::uint64_t page_ = 0;
+  bool is_map_ = false;
   std::optional<Crop> crop_;
-  std::unique_ptr<Pixels> pixels_;
-  bool tiled_ = false;
-  bool is_jbig_ = false;
-  bool by_rows_ = false;
-  bool checks_ahead_ = true;
-  std::size_t planes_ = 1;
-  std::uint64_t piece_width_ = 0;
-  std::uint64_t piece_rows_ = 0;
-  std::uint64_t piece_row_bytes_ = 0;
-  std::uint64_t piece_bytes_ = 0;
-  std::uint64_t band_rows_ = 0;
-  std::uint64_t band_row_bytes_ = 0;
-  Buffer piece_;
-  Buffer band_;
-  std::uint64_t next_row_ = 0;
-  std::uint64_t band_end_ = 0;
+  MaskBand* mask_ = nullptr;
+  /// A pixel is missing if its first samples are these numbers.
+  std::vector<Number> missing_pixel_;
+  /// The file's number for each band that is given. Empty if they are in the file's order.
+  std::vector<std::size_t> order_;
+  Buffer bands_;
+  ByteVector made_mask_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <tiff.h>
 
+#include <set>
+
 #include "io/formats/tiff/description.hpp"
 #include "io/image/exif.hpp"
 #include "io/trailer.hpp"
@@ -16,11 +18,28 @@ enum class Role : std::uint8_t { page, reduced, mask };
 
 Role role_of(const Ifd& ifd) {
   const std::uint64_t flags = ifd.integer(TIFFTAG_SUBFILETYPE).value_or(0);
+  if ((flags & FILETYPE_REDUCEDIMAGE) != 0) return Role::reduced;
   if ((flags & FILETYPE_MASK) != 0 || ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MASK)
     return Role::mask;
-  const bool reduced = (flags & FILETYPE_REDUCEDIMAGE) != 0 ||
-                       ifd.integer(TIFFTAG_OSUBFILETYPE) == OFILETYPE_REDUCEDIMAGE;
-  return reduced ? Role::reduced : Role::page;
+  return ifd.integer(TIFFTAG_OSUBFILETYPE) == OFILETYPE_REDUCEDIMAGE ? Role::reduced : Role::page;
+}
+
+/// Takes the IFD for the mask of the latest page if it fits that.
+bool take_mask(const FileView& file, const Ifd& ifd, Structure& structure) {
+  if (structure.ifds.empty() || role_of(ifd) != Role::mask) return false;
+  const Ifd page(file, structure.ifds.back());
+  return ifd.integer(TIFFTAG_IMAGEWIDTH) == page.integer(TIFFTAG_IMAGEWIDTH) &&
+         ifd.integer(TIFFTAG_IMAGELENGTH) == page.integer(TIFFTAG_IMAGELENGTH) &&
+         structure.masks.emplace(page.offset(), ifd.offset()).second;
+}
+
+std::vector<Ifd> sub_ifds_of(const FileView& file, const Ifd& ifd) {
+  constexpr std::size_t kMostSubIfds = 60;
+  std::vector<Ifd> children;
+  for (const std::uint64_t offset : ifd.integers(TIFFTAG_SUBIFD)) {
+    if (children.size() < kMostSubIfds) children.emplace_back(file, offset);
+  }
+  return children;
 }
 
 void choose_pages(const FileView& file, std::uint64_t count, Structure& structure,
@@ -29,9 +48,11 @@ void choose_pages(const FileView& file, std::uint64_t count, Structure& structur
   // Aperio's slides do not flag their overviews.
   const bool slide = first.text(TIFFTAG_IMAGEDESCRIPTION).starts_with("Aperio");
   std::vector<std::pair<Role, std::uint64_t>> images;
+  std::set<std::uint64_t> parents;
   for (Ifd ifd = first; images.size() < count && !ifd.table().empty(); ifd = {file, ifd.next()}) {
     const bool smaller = ifd.integer(TIFFTAG_IMAGEWIDTH) < first.integer(TIFFTAG_IMAGEWIDTH);
     images.emplace_back(slide && smaller ? Role::reduced : role_of(ifd), ifd.offset());
+    if (ifd.find(TIFFTAG_SUBIFD) != nullptr) parents.insert(ifd.offset());
   }
   if (images.empty()) throw_truncated();
   // A file of nothing but overviews, or nothing but masks, has those for its pages.
@@ -39,7 +60,9 @@ void choose_pages(const FileView& file, std::uint64_t count, Structure& structur
   for (const auto& [role, offset] : images) {
     if (role == best) {
       structure.ifds.push_back(offset);
-    } else {
+      if (!parents.contains(offset)) continue;
+      for (const Ifd& child : sub_ifds_of(file, {file, offset})) take_mask(file, child, structure);
+    } else if (!take_mask(file, {file, offset}, structure)) {
       found.lose(Loss::content, role == Role::mask ? "its masks are left out"
                                                    : "its overviews and thumbnails are left out");
     }
@@ -62,7 +85,7 @@ void add_copied_values(const FileView& file, const Ifd& ifd, std::vector<Extent>
 std::optional<Extent> contiguous_pixels(const Ifd& ifd) {
   std::vector<Extent> strips;
   add_pixel_extents(ifd, strips);
-  if (strips.empty() || ifd.find(TIFFTAG_TILEOFFSETS) != nullptr ||
+  if (strips.empty() || strips[0].begin == 0 || ifd.find(TIFFTAG_TILEOFFSETS) != nullptr ||
       ifd.integer(TIFFTAG_COMPRESSION).value_or(COMPRESSION_NONE) != COMPRESSION_NONE ||
       ifd.integer(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR ||
       ifd.integer(TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB)
@@ -113,10 +136,7 @@ std::vector<Extent> extents_of(const FileView& file, std::uint64_t count,
     const Ifd exif = ifd.child(Exif::kExifIfd);
     std::vector<Ifd> family{ifd, exif, exif.child(Exif::kInteroperabilityIfd),
                             ifd.child(Exif::kGpsIfd)};
-    constexpr std::size_t kMostSubIfds = 64;
-    for (const std::uint64_t offset : ifd.integers(TIFFTAG_SUBIFD)) {
-      if (family.size() < kMostSubIfds) family.emplace_back(file, offset);
-    }
+    std::ranges::move(sub_ifds_of(file, ifd), std::back_inserter(family));
     for (const Ifd& member : family) {
       add_tag_extents(member, extents);
       add_copied_values(file, member, extents);
@@ -124,6 +144,7 @@ std::vector<Extent> extents_of(const FileView& file, std::uint64_t count,
     }
     ifd = {file, ifd.next()};
   }
+  std::erase(extents, Extent{0, 0});  // Those are sparse strips and tiles.
   std::ranges::sort(extents);
   return extents;
 }

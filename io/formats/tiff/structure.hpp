@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "io/file/file_view.hpp"
@@ -11,6 +12,8 @@ namespace grayhound::io::tiff {
 struct Structure {
   /// The offsets of the IFDs that are pages, and not overviews, masks or thumbnails.
   std::vector<std::uint64_t> ifds;
+  /// By the offset of a page's IFD, that of its mask's.
+  std::map<std::uint64_t, std::uint64_t> masks;
   /// More than 1 where a lone IFD describes the first of several planes that follow each other.
   std::uint64_t planes = 1;
   std::uint64_t plane_bytes = 0;
