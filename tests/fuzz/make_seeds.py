@@ -18,6 +18,7 @@ import tifffile
 from PIL import Image
 
 import archive_maker
+import dicom_maker
 import heif_maker
 import makers
 
@@ -128,6 +129,7 @@ seeds = {
         makers.bmp(2, 2, 8, 1, bytes(8), bytes([2, 1, 0, 0, 0, 2, 1, 0, 1, 1, 0, 1])),
         makers.bmp(1, 1, 32, 3, bytes(range(12)), bytes(4)),
     ],
+    "dicom": list(dicom_maker.one_of_each_dicom().values()),
     "containers": containers(),
     "chunks": chunks(),
     "headers": [*each.values(), *makers.one_of_each_by_module().values(), *photos()],

@@ -167,6 +167,8 @@ void fuzz_jpeg(Bytes data) {
 
 void fuzz_tiff(Bytes data) { read_image(*format_of_extension("tif"), data); }
 
+void fuzz_dicom(Bytes data) { read_image(*format_of_extension("dcm"), data); }
+
 /// The formats that we prepare for stb_image, or decode in its place.
 void fuzz_stb(Bytes data) {
   for (const char* const extension : {"bmp", "gif", "hdr", "psd", "tga"})
@@ -227,6 +229,7 @@ void fuzz(std::string_view target, Bytes data) try {
                                                    {"png", fuzz_png},
                                                    {"jpeg", fuzz_jpeg},
                                                    {"tiff", fuzz_tiff},
+                                                   {"dicom", fuzz_dicom},
                                                    {"stb", fuzz_stb},
                                                    {"containers", fuzz_containers},
                                                    {"chunks", fuzz_chunks},

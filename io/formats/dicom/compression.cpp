@@ -107,7 +107,12 @@ void require_flawless(Bytes data, const jpeg::Header& header, int channels) {
   const std::size_t end_marker = as_text(data).rfind("\xff\xd9");
   require_whole(end_marker != std::string_view::npos);
   if (!jpeg::can_walk_scan(data)) {
-    return require_whole(jpeg::count_scans(data) >= static_cast<std::size_t>(channels) &&
+    // Each scan costs a pass over the frame, however few bytes it has.
+    constexpr std::size_t kMostScans = 1000;
+    const std::size_t scans = jpeg::count_scans(data);
+    if (scans > kMostScans)
+      throw FileError(fmt::format("the JPEG is past the limit of {} scans", kMostScans));
+    return require_whole(scans >= static_cast<std::size_t>(channels) &&
                          jpeg::find_spare_bytes(data, end_marker) == jpeg::SpareBytes::none);
   }
   // Encoders may leave a few spare bytes. Many are left where zeros were taken for pixels.
@@ -128,21 +133,26 @@ Frame decode_jpeg(Bytes data, const ImageInfo& layout, std::string_view photomet
   const unsigned bits = fields[0];
   require_samples(number_at(fields, 3, 2, Endian::big), number_at(fields, 1, 2, Endian::big),
                   fields[5], bits, layout);
-  if (start->marker == kJpegLsFrame) {
+  const bool is_jpeg_ls = start->marker == kJpegLsFrame;
+  if (start->marker < jpeg::kSof3 && bits == 8)
+    return decode_ordinary_jpeg(data, layout, photometric);
+
+  // A scan's header lists its components, and then gives the error that JPEG-LS may make.
+  const Bytes scan = header.segments.back().data;
+  const std::size_t components = slice(scan, 0, 1)[0];
+  const bool is_lossless =
+      is_jpeg_ls ? slice(scan, 1 + 2 * components, 1)[0] == 0 : start->marker == jpeg::kSof3;
+  if (is_jpeg_ls) {
     require_whole(as_text(data).rfind("\xff\xd9") != std::string_view::npos);
-    return {.samples = decode_in(module::Library::charls, data, bits, layout),
-            .bits = bits,
-            .is_aligned = true,
-            // The first scan has only one of the components.
-            .is_planar = has_at(header.segments.back().data, 0, "\1")};
+  } else {
+    require_flawless(data, header, layout.channels);
   }
-  const bool is_lossless = start->marker == jpeg::kSof3;
-  if (!is_lossless && bits == 8) return decode_ordinary_jpeg(data, layout, photometric);
-  require_flawless(data, header, layout.channels);
+  const auto library = is_jpeg_ls ? module::Library::charls : module::Library::dcmjpeg;
   // A lossy value may overshoot the stored bits, and a lossless one may carry an overlay there.
-  return {.samples = decode_in(module::Library::dcmjpeg, data, bits, layout),
+  return {.samples = decode_in(library, data, bits, layout),
           .bits = is_lossless ? std::min(bits, bits_stored) : bits,
-          .is_aligned = !is_lossless || bits < 8 * size_of(layout.type)};
+          .is_aligned = !is_lossless || bits < 8 * size_of(layout.type),
+          .is_planar = is_jpeg_ls && components == 1};
 }
 
 Frame decode_jpeg2000(Bytes data, const ImageInfo& layout) {
