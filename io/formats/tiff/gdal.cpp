@@ -14,7 +14,8 @@ namespace grayhound::io::tiff {
 namespace {
 
 struct GdalItem {
-  std::string_view line;  ///< With the white space before it.
+  std::size_t begin;  ///< This is where the white space before it begins.
+  std::size_t end;
   std::string name;
   std::string role;  ///< In lower case.
   std::optional<std::size_t> band;
@@ -32,8 +33,7 @@ std::vector<GdalItem> gdal_items_of(std::string_view xml) {
     if (value_end == std::string_view::npos) break;
     const std::size_t begin = at == 0 ? 0 : xml.find_last_not_of(" \t\r\n", at - 1) + 1;
     at = value_end + (tag.ends_with('/') ? 0 : kEnd.size());
-    items.push_back({xml.substr(begin, at - begin), xml_attribute(tag, "name"),
-                     lower_case(xml_attribute(tag, "role")),
+    items.push_back({begin, at, xml_attribute(tag, "name"), lower_case(xml_attribute(tag, "role")),
                      parse_number<std::size_t>(xml_attribute(tag, "sample")),
                      std::string(xml.substr(tag_end + 1, value_end - tag_end - 1))});
   }
@@ -193,16 +193,15 @@ std::vector<std::size_t> apply_band_colours(std::vector<std::string> colours, bo
 bool erase_gdal_items(std::string& xml, GdalItems kind) {
   const std::vector<GdalItem> items = gdal_items_of(xml);
   std::string kept;
-  const char* from = xml.data();
-  std::size_t erased = 0;
+  std::size_t from = 0, erased = 0;
   for (const GdalItem& item : items) {
     if (!is_of_kind(item, kind)) continue;
-    kept.append(from, item.line.data());
-    from = item.line.data() + item.line.size();
+    kept.append(xml, from, item.begin - from);
+    from = item.end;
     ++erased;
   }
   if (erased == 0) return false;
-  xml = erased == items.size() ? "" : kept + from;
+  xml = erased == items.size() ? "" : kept + xml.substr(from);
   return true;
 }
 

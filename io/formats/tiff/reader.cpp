@@ -144,6 +144,9 @@ class TiffReader final : public ImageReader {
   }
 
   void describe_bands(const Ifd& ifd) {
+    order_.clear();
+    missing_pixel_.clear();
+    if (!is_map_ && ifd.find(kGdalMetadata) == nullptr && ifd.find(kGdalNodata) == nullptr) return;
     const Pixels& pixels = rows_.pixels();
     const std::size_t bands = pixels.is_direct() ? info_.channels : pixels.samples_per_pixel();
     GdalBands gdal(ifd, bands, info_.type);
