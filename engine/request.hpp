@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/binning.hpp"
+#include "core/depth.hpp"
 #include "core/luma.hpp"
 #include "engine/slice.hpp"
 #include "io/format.hpp"
@@ -48,8 +49,25 @@ struct PictureOptions {
   }
 };
 
+/// Which values gray makes black and white, and what it makes of those between them.
+struct ContrastOptions {
+  enum class Ends : std::uint8_t { unsaid, given, extremes, window };
+
+  Ends ends = Ends::unsaid;
+  Range range{0, 1};            ///< These are the given ends.
+  std::vector<double> stretch;  ///< This is empty, or has two percentiles.
+  std::optional<Curve> curve;
+  bool thresholds = false;
+  std::optional<double> threshold;  ///< Without this, Otsu's method finds one.
+  bool has_one_bit = false;
+
+  [[nodiscard]] bool stretches() const { return ends != Ends::unsaid || !stretch.empty() || curve; }
+  [[nodiscard]] bool changes_values() const { return stretches() || thresholds; }
+};
+
 /// How gray writes its files.
 struct FileOptions {
+  ContrastOptions contrast;
   std::optional<std::string> format;  ///< This is an extension.
   io::WriteOptions write;
   bool counts_output = false;  ///< The histogram of the gray pixels is made too.

@@ -36,6 +36,12 @@ void check_gray(const Options& o) {
          "--lossless keeps the JPEG's own luma, so --icc does not apply");
   refuse(o.lossless && !o.slice.empty(),
          "--lossless keeps the JPEG's own luma, so --slice does not apply");
+  refuse(o.lossless && o.contrast.changes_values(),
+         "--lossless keeps the JPEG's own luma, so its contrast cannot be changed");
+  refuse(o.contrast.ends != ContrastOptions::Ends::unsaid && !o.contrast.stretch.empty(),
+         "give --range or --stretch, not both");
+  refuse(o.contrast.thresholds && o.alpha == Alpha::keep,
+         "--threshold and --depth 1 leave only black and white, so --alpha keep does not apply");
   const std::array takers{is_standard_output(o.output), is_standard_output(o.histogram_output),
                           o.json};
   refuse(std::ranges::count(takers, true) > 1,
@@ -109,6 +115,7 @@ void complete_options(Options& o) {
          "--channels counts no gray, so --luma and --weights do not apply");
   refuse(o.read.stored && (o.depth || o.alpha || o.read.to_srgb),
          "--stored takes the bare numbers, so --depth, --alpha and --icc do not apply");
+  o.contrast.thresholds = o.contrast.thresholds || o.contrast.has_one_bit;
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
   if (o.adds_values()) o.read.default_dtype = DType::f32;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "app/cli/values.hpp"
+#include "core/number.hpp"
 #include "core/sum_spec.hpp"
 #include "io/text.hpp"
 
@@ -21,6 +22,8 @@ constexpr CommandSet kAll = kReaders | kDevices;
 constexpr std::string_view kLumas = "bt601|pillow|bt709|linear";
 constexpr std::string_view kAlphas = "keep|drop|white|black";
 constexpr std::string_view kDepths = "8|16|32";
+constexpr std::string_view kGrayDepths = "1|8|16|32";
+constexpr std::string_view kCurves = "linear|sqrt|log|asinh";
 constexpr std::string_view kEndians = "little|big";
 constexpr std::string_view kPixels = "rgb|bgr|rgba|bgra";
 constexpr std::string_view kLayouts = "hwc|chw";
@@ -42,7 +45,44 @@ void set_dtype(Options& options, Text value) {
 
 void set_range(Options& options, Text value) {
   options.auto_range = value == "auto";
-  options.range = options.auto_range ? std::nullopt : std::optional(parse_range(value));
+  options.range = options.auto_range ? std::nullopt : std::optional(parse_range(value, "auto"));
+}
+
+void set_depth(Options& options, Text value) {
+  options.depth = std::array{DType::u8, DType::u16, DType::f32}.at(parse_choice(value, kDepths));
+}
+
+/// A writer takes a page of one bit as bytes.
+void set_gray_depth(Options& options, Text value) {
+  options.contrast.has_one_bit = parse_choice(value, kGrayDepths) == 0;
+  set_depth(options, options.contrast.has_one_bit ? "8" : value);
+}
+
+void set_ends(Options& options, Text value) {
+  using Ends = ContrastOptions::Ends;
+  if (value == "auto") {
+    options.contrast.ends = Ends::extremes;
+  } else if (value == "window") {
+    options.contrast.ends = Ends::window;
+  } else {
+    options.contrast.ends = Ends::given;
+    options.contrast.range = parse_range(value, "auto, window");
+  }
+}
+
+void set_stretch(Options& options, Text value) {
+  const std::vector<double> percents = parse_percentiles(value, "1,99");
+  if (percents.size() != 2 || percents[0] > percents[1])
+    throw UsageError("expected two percentiles, the lower one first, such as 1,99");
+  options.contrast.stretch = percents;
+}
+
+void set_threshold(Options& options, Text value) {
+  const auto number = parse_number<double>(value);
+  if (value != "otsu" && (!number || !std::isfinite(*number)))
+    throw UsageError("expected a number, or otsu");
+  options.contrast.thresholds = true;
+  options.contrast.threshold = number;
 }
 
 void add_skip_value(Options& options, Text value) {
@@ -58,8 +98,8 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; a .tar or .zip; or - with --format", set_path<&Options::output>},
     {"", "format", "png|jpg|tif|webp|avif|jxl|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
      [](Options& o, Text v) { o.format = parse_format(v); }},
-    {"", "depth", kDepths, "Output", kImages, "The bits of each sample; 32 means float (default: the input's, where the format holds it)",
-     [](Options& o, Text v) { o.depth = std::array{DType::u8, DType::u16, DType::f32}.at(parse_choice(v, kDepths)); }},
+    {"", "depth", kGrayDepths, "Output", kGray, "The bits of each sample; 1 means black and white, and 32 means float (default: the input's, where the format holds it)", set_gray_depth},
+    {"", "depth", kDepths, "Output", kMeasures, "The bits of each sample; 32 means float (default: the input's)", set_depth},
     {"", "alpha", kAlphas, "Output", kImages, "What to do with alpha (default: gray keeps it if the format can, and else flattens onto white)",
      [](Options& o, Text v) { o.alpha = static_cast<Alpha>(parse_choice(v, kAlphas)); }},
     {"", "quality", "N", "Output", kGray, "From 1 to 100 (default: 95 for JPEG, 90 for AVIF, lossless for WebP and JPEG XL)",
@@ -67,6 +107,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
     {"", "compression", "N", "Output", kGray, "How hard to compress PNG and TIFF, from 0 to 9 (default: fast)",
      [](Options& o, Text v) { o.write.compression = parse_count(v, 0, 9); }},
     {"", "lossless", "", "Output", kGray, "Convert JPEG to JPEG by dropping the chroma, with no new loss of quality", set<&Options::lossless>},
+    {"", "all-pages", "", "Output", kGray, "Write every page, as numbered files if the format holds only one", set<&Options::all_pages>},
     {"", "strip", "", "Output", kGray, "Drop metadata", set<&Options::strip>},
     {"", "hist", "FILE", "Output", kGray, "Also write the result's histogram as CSV, in the same pass", set_path<&Options::histogram_output>},
     {"", "json", "", "Output", kGray | kInfo, "Print one JSON line for each file", set<&Options::json>},
@@ -93,7 +134,7 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.round_f32 = parse_choice(v, "f64|f32") == 1; }},
     {"", "skip-nan", "", "Output", kSum, "Leave out NaNs", set<&Options::skip_nan>},
     {"", "percentiles", "P,...", "Output", kStats, "Add exact percentiles, such as 1,50,99.9",
-     [](Options& o, Text v) { o.percentiles = parse_percentiles(v); }},
+     [](Options& o, Text v) { o.percentiles = parse_percentiles(v, "1,50,99.9"); }},
     {"", "columns", "C,...", "Output", kStats, "Give only these of count, nan, inf, min, max, sum, mean, std, absmax, rms, and percentiles such as p50",
      [](Options& o, Text v) { o.column_names = parse_names(v); }},
     {"", "axis", "A,...", "Output", kMeasures, "Reduce only these axes, by number or name, and keep the others; an image's are page, y and x",
@@ -112,6 +153,12 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.custom_weights = parse_weights(v); }},
     {"", "icc", "", "Gray", kImages, "Convert through the embedded colour profile to sRGB first",
      [](Options& o, Text) { o.read.to_srgb = true; }},
+
+    {"", "range", "LO:HI", "Contrast", kGray, "The values that become black and white; auto takes each file's least and greatest, and window takes DICOM's", set_ends},
+    {"", "stretch", "P,Q", "Contrast", kGray, "The same as exact percentiles of each file, such as 1,99", set_stretch},
+    {"", "curve", kCurves, "Contrast", kGray, "The curve from black to white (default linear)",
+     [](Options& o, Text v) { o.contrast.curve = static_cast<Curve>(parse_choice(v, kCurves)); }},
+    {"", "threshold", "N", "Contrast", kGray, "Make all above N white and the rest black; otsu finds N for each page", set_threshold},
 
     {"", "files-from", "FILE", "Inputs", kReaders, "Read more inputs from a list with one on each line; - is standard input", set_path<&Options::files_from>},
     {"0", "null", "", "Inputs", kReaders, "The list's names end in NUL, as from find -print0", set<&Options::nul_separated>},
@@ -167,6 +214,7 @@ std::span<const CommandSpec> command_table() {
        "gray",
        "Convert colour to grayscale",
        {"gray photo.jpg -o gray.png", "gray photos/ -o gray/ --skip-existing",
+        "gray stack.tif -o preview.png --stretch 1,99 --depth 8 --all-pages",
         "gray - --size 1920x1080 -o - --format raw"}},
       {Command::hist,
        "hist",

@@ -85,20 +85,20 @@ io::Size parse_size(const std::string& text) {
   return {sides[0], sides[1]};
 }
 
-Range parse_range(const std::string& text) {
-  constexpr std::string_view kForm = "auto or LO:HI, with LO below HI and both within 1e300";
-  const auto ends = to_numbers<double>(text, ':', 2, kForm);
+Range parse_range(const std::string& text, const std::string& words) {
+  const std::string form = words + " or LO:HI, with LO below HI and both within 1e300";
+  const auto ends = to_numbers<double>(text, ':', 2, form);
   const bool valid = ends[0] < ends[1] && ends[0] >= -1e300 && ends[1] <= 1e300;
-  if (!valid) expected(kForm);
+  if (!valid) expected(form);
   return {ends[0], ends[1]};
 }
 
-std::vector<double> parse_percentiles(const std::string& text) {
-  constexpr std::string_view kForm = "different numbers from 0 to 100, such as 1,50,99.9";
-  auto percents = to_numbers<double>(text, ',', std::ranges::count(text, ',') + 1, kForm);
+std::vector<double> parse_percentiles(const std::string& text, const std::string& example) {
+  const std::string form = "different numbers from 0 to 100, such as " + example;
+  auto percents = to_numbers<double>(text, ',', std::ranges::count(text, ',') + 1, form);
   for (const double percent : percents) {
     const bool in_range = percent >= 0 && percent <= 100;
-    if (!in_range || std::ranges::count(percents, percent) > 1) expected(kForm);
+    if (!in_range || std::ranges::count(percents, percent) > 1) expected(form);
   }
   return percents;
 }

@@ -20,8 +20,9 @@ std::size_t parse_choice(const std::string& text, std::string_view choices);
 DeviceChoice parse_device(const std::string& text);
 Shard parse_shard(const std::string& text);
 io::Size parse_size(const std::string& text);
-Range parse_range(const std::string& text);
-std::vector<double> parse_percentiles(const std::string& text);
+/// `words` are the other values that the option takes.
+Range parse_range(const std::string& text, const std::string& words);
+std::vector<double> parse_percentiles(const std::string& text, const std::string& example);
 /// Takes different names between commas.
 std::vector<std::string> parse_names(const std::string& text);
 Weights parse_weights(const std::string& text);

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <thread>
 
+#include "engine/convert/page_files.hpp"
+
 namespace grayhound::engine {
 namespace {
 
@@ -149,16 +151,23 @@ void ArchiveOutput::enter(const std::vector<InnerArchive>& archives) {
 
 void ArchiveOutput::write_member(std::size_t index, const Outcome& outcome) {
   const Job& job = plan_.jobs[index];
-  const bool is_held = !job.is_copied || job.status.size <= kMostHeldBytes;
   enter(inner_archives(job));
   // A job's output is the archive's path, a slash and the member's name.
-  io::ArchiveWriter& writer =
-      start_member(job.output.substr(path_.size() + 1),
-                   is_held ? outcome.member.size() : job.status.size, job.status.modified);
-  if (!is_held) {
-    copy_large_member(job, writer);
-  } else if (!outcome.member.empty()) {
-    writer.write(outcome.member);
+  const std::string name = job.output.substr(path_.size() + 1);
+  if (job.page_files > 0) {
+    io::ArchiveWriter* writer = nullptr;
+    read_page_members(
+        outcome,
+        [&](std::uint64_t page, std::uint64_t size) {
+          writer =
+              &start_member(page_file_name(name, page, job.page_files), size, job.status.modified);
+        },
+        [&](io::Bytes bytes) { writer->write(bytes); });
+  } else if (job.is_copied && job.status.size > kMostHeldBytes) {
+    copy_large_member(job, start_member(name, job.status.size, job.status.modified));
+  } else {
+    io::ArchiveWriter& writer = start_member(name, outcome.member.size(), job.status.modified);
+    if (!outcome.member.empty()) writer.write(outcome.member);
   }
   is_written_[index] = true;
   tally_ += outcome.tally;

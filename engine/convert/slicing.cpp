@@ -6,7 +6,6 @@
 
 #include "core/buffer.hpp"
 #include "core/orientation.hpp"
-#include "engine/convert/values.hpp"
 #include "io/array/array_image.hpp"
 #include "io/crop.hpp"
 #include "io/formats/tiff/fields.hpp"
@@ -225,13 +224,15 @@ class SlicedReader final : public io::ImageReader {
 };
 
 /// The shape (3,H,W) may be three gray images, but far more often it is one colour image of
-/// PyTorch.
-void refuse_planar_colour(const io::Shape& shape, std::span<const Indices> indices) {
+/// PyTorch. Only the name of its first axis can tell.
+void refuse_planar_colour(const io::ArrayHeader& header, std::span<const Indices> indices) {
+  const io::Shape& shape = header.shape;
   std::vector<std::size_t> kept;
   for (std::size_t i = 0; i < shape.size(); ++i) {
     if (!indices[i].is_dropped) kept.push_back(i);
   }
   if (kept.size() != 3 || shape[kept[2]] <= 4) return;
+  if (io::meaning_of_axis(header, kept[0]) != io::AxisMeaning::unknown) return;
   const std::uint64_t planes = shape[kept[0]];
   if ((planes != 3 && planes != 4) || indices[kept[0]].count != planes) return;
   throw FileError(
@@ -256,14 +257,13 @@ std::unique_ptr<io::ImageReader> open_slice(const Request& request, const io::Fo
     std::tie(of_image, of_array) = request.slice.split(image_axes);
     std::vector<Indices> indices = indices_of(of_array, axes, axes.size());
     is_smaller = !std::ranges::equal(indices, shape, {}, &Indices::count);
-    if (!request.read.layout && !header.lacks_colours &&
+    if (!request.read.layout && !header.lacks_colours && !request.all_pages &&
         request.slice.split({"page"}).first.empty())
-      refuse_planar_colour(shape, indices);
+      refuse_planar_colour(header, indices);
     return indices;
   };
   auto reader = format.array ? io::read_array_image(input, request.read, !format.headerless, choose)
                              : io::open_image(format, input, request.read);
-  reader = read_values(std::move(reader));
   if (request.slice.empty()) return reader;
   return std::make_unique<SlicedReader>(request, std::move(of_image), std::move(reader), format,
                                         is_smaller);

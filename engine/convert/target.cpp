@@ -4,11 +4,6 @@
 
 #include <algorithm>
 
-#include "core/depth.hpp"
-#include "core/number.hpp"
-#include "core/sum_spec.hpp"
-#include "cpu/kernels.hpp"
-#include "io/array/array_reader.hpp"
 #include "io/file/path.hpp"
 #include "io/image/picture.hpp"
 #include "io/image/xmp.hpp"
@@ -27,6 +22,8 @@ std::string_view describe(DType type) {
 std::string objection(const Request& request, const io::Format& format) {
   if (request.lossless && &format != &io::kJpeg)
     return fmt::format("--lossless is for JPEG to JPEG, not {}", format.name);
+  if (request.contrast.has_one_bit && &format != &io::kTiff && &format != &io::kPng)
+    return fmt::format("--depth 1 needs TIFF or PNG, not {}", format.name);
   if (request.depth && !format.holds(*request.depth)) {
     return fmt::format("{} cannot hold the --depth of {}", format.name, describe(*request.depth));
   }
@@ -37,36 +34,11 @@ std::string objection(const Request& request, const io::Format& format) {
   return {};
 }
 
-/// Whether an array of signed or wide integers goes to an array with its own type and values.
-/// Alpha and linear light need a value for white, which such types do not have.
-bool keeps_values(const Request& request, const Job& job, const io::Format& source_format,
-                  const io::ImageInfo& stored, const io::Format& format) {
-  const auto named = format.headerless ? io::dtype_of_extension(job.output) : std::nullopt;
-  return source_format.array && format.array && !is_float(stored.type) &&
-         !is_sample_type(stored.type) && !request.depth &&
-         named.value_or(stored.type) == stored.type &&
-         (stored.channels == 1 ||
-          (request.weights().formula != Formula::linear &&
-           (stored.channels == 3 || (stored.channels == 4 && request.alpha == Alpha::drop))));
-}
-
-DType choose_depth(const Request& request, const Job& job, DType source, const io::Format& format) {
-  // A raw file's name is the only record of its type.
-  if (const auto named = format.headerless ? io::dtype_of_extension(job.output) : std::nullopt) {
-    if (!is_sample_type(*named) || request.depth.value_or(*named) != *named) {
-      throw FileError(
-          fmt::format("the name {} promises another type than would be written", job.output));
-    }
-    return *named;
-  }
-  if (request.depth) return *request.depth;
-  if (format.holds(source)) return source;
-  return format.holds_u16 ? DType::u16 : format.holds_u8 ? DType::u8 : DType::f32;
-}
-
 /// A file that is replaced keeps its quality. Any other output has its format's default.
 io::Quality choose_quality(const Request& request, io::Quality stored) {
   if (!request.in_place) return {};
+  // A lossy codec would put grays around the edges.
+  if (request.contrast.thresholds && !request.write.quality) return {.kind = io::Quality::lossless};
   if (stored.kind != io::Quality::lossy)
     return {.kind = request.write.quality ? io::Quality::unspecified : io::Quality::lossless};
   if (request.write.quality) {
@@ -76,39 +48,115 @@ io::Quality choose_quality(const Request& request, io::Quality stored) {
   return stored;
 }
 
-/// The value that the missing pixels of `stored` have once they are gray, and of type `depth`.
-std::string gray_nodata(const io::ImageInfo& stored, const Weights& weights, DType depth) {
-  const auto number = parse_number<double>(stored.nodata);
-  if (!number) return stored.nodata;
-  const SumSpec fill = sum_skipping(stored.type, stored.nodata);
-  // No pixel has a value that its type cannot hold.
-  if (!fill.skips && !is_float(stored.type)) return stored.nodata;
+/// Whether the output takes the stored numbers with their scale, as a GeoTIFF can.
+bool passes_scale_on(const Conversion& conversion, const io::ImageInfo& stored) {
+  const Request& request = conversion.request;
+  if (&conversion.source_format != &io::kTiff || &conversion.format != &io::kTiff ||
+      !stored.is_scaled() || request.depth || request.contrast.changes_values())
+    return false;
+  const io::SampleCoding coding = io::coding_of(stored);
+  if (coding.span != 0 || coding.alpha != 0) return false;
+  if (coding.model == io::SampleCoding::Model::gray) return true;
+  // The gray of the numbers means the gray of the values only if all colours have one scale, and
+  // the weights add up to 1.
+  const auto is_like_first = [&](const Packing& packing) {
+    return packing.scale == stored.packings[0].scale && packing.offset == stored.packings[0].offset;
+  };
+  return coding.model == io::SampleCoding::Model::rgb && !request.custom_weights &&
+         request.weights().formula != Formula::linear &&
+         std::all_of(stored.packings.begin(), stored.packings.begin() + 3, is_like_first);
+}
 
-  // One opaque pixel with the value in every band goes the way of all pixels.
-  io::SampleCoding coding = io::coding_of(stored);
-  coding.alpha = 0;
-  const io::Samples pixel{.channels = coding.colour_bands(),
-                          .type = is_float(stored.type) ? DType::f64 : stored.type,
-                          .coding = coding};
-  Buffer bands;
-  visit_dtype(pixel.type, [&]<class T>(T) {
-    T* const to = bands.reserve<T>(pixel.pixel_bytes());
-    if constexpr (std::is_integral_v<T>)
-      std::fill_n(to, pixel.channels, static_cast<T>(fill.skipped_integer));
-    if constexpr (std::is_same_v<T, double>)
-      std::fill_n(to, pixel.channels, round_to_precision(stored.type, *number));
-  });
-  Buffer picture, gray, result;
-  const DType type = io::picture_type(pixel.type);
-  const std::byte* sample = io::to_picture(pixel, bands.data(), 1, picture);
-  if (pixel.channels > 1) {
-    cpu::gray({.type = type, .weights = weights}, sample, gray.reserve(size_of(type)), 1);
-    sample = gray.data();
+/// Also says in `samples` whether the alpha still counts as a mask, and records what is lost.
+Alpha choose_alpha(const Conversion& conversion, io::Samples& samples, io::ImageInfo& gray) {
+  const Request& request = conversion.request;
+  const io::SampleCoding coding = io::coding_of(samples);
+  const bool keeps =
+      conversion.format.alpha == io::AlphaSupport::by_default && !request.contrast.thresholds;
+  if (coding.alpha == 0) return Alpha::drop;
+  if (coding.alpha_is_mask) {
+    // A map's alpha has the type of its values, whose greatest need not mean opaque.
+    const bool has_levels = is_sample_type(samples.type) && !is_float(samples.type);
+    if (!request.alpha && !(keeps && has_levels && !samples.is_scaled())) {
+      gray.lose(io::Loss::samples,
+                "its alpha is left out, and the pixels that it hides are missing");
+      return Alpha::drop;
+    }
+    samples.coding->alpha_is_mask = false;
   }
-  convert_depth(type, sample, depth, result.reserve(size_of(depth)), 1);
-  const double value =
-      visit_sample_type(depth, [&]<class T>(T) -> double { return *result.data<T>(); });
-  return value == round_to_precision(depth, *number) ? stored.nodata : io::shortest(value);
+  if (request.alpha) return *request.alpha;
+  if (keeps) return Alpha::keep;
+  gray.lose(io::Loss::samples,
+            fmt::format("alpha is flattened onto white for {}; --alpha chooses",
+                        request.contrast.thresholds ? "the threshold" : conversion.format.name));
+  return Alpha::white;
+}
+
+std::string end_of_range(double value) {
+  // The digits that a float lacks would only be noise.
+  const bool is_single = round_to_precision(DType::f32, value) == value && std::abs(value) < 1e38 &&
+                         value != std::floor(value);
+  return is_single ? io::shortest(static_cast<float>(value)) : io::shortest(value);
+}
+
+/// A batch tells each note once, so there it has no figures.
+std::string note_on_range(const Conversion& conversion, const Route& route) {
+  const bool is_window = route.search == Route::Search::none;
+  if (conversion.plan.batch) {
+    return fmt::format(
+        "each is stretched over its own {}; --range LO:HI makes the files comparable",
+        is_window ? "window" : "values, from the least to the greatest");
+  }
+  return fmt::format("its {} from {} to {} {} stretched over the gray levels; --range chooses",
+                     is_window ? "window" : "values", end_of_range(route.contrast.range.low),
+                     end_of_range(route.contrast.range.high), is_window ? "is" : "are");
+}
+
+/// Records how the output's values differ from the stored ones.
+void note_changed_values(const Conversion& conversion, const io::ImageInfo& stored,
+                         const Findings& found, Target& target) {
+  const Request& request = conversion.request;
+  const Route& route = target.route;
+  io::ImageInfo& gray = target.image;
+  if (request.in_place && request.contrast.changes_values())
+    gray.lose(io::Loss::depth, "its contrast is changed");
+  if (route.kind == Route::Kind::stretch) {
+    if (route.is_automatic && (found.range || route.search == Route::Search::none))
+      gray.lose(io::Loss::depth, note_on_range(conversion, route));
+    return;
+  }
+  const DType type = target.samples.is_scaled() ? DType::f64 : stored.type;
+  if (route.kind == Route::Kind::values) {
+    if (size_of(type) > 2 && route.type == DType::f32)
+      gray.lose(io::Loss::depth, "its values are rounded to 32-bit floats");
+    return;
+  }
+  if (request.contrast.thresholds) return;
+  for (const io::Loss& loss : io::picture_of({target.samples}).losses)
+    gray.lose(loss.kind, loss.text);
+  const DType own = target.spec.type;
+  if (gray.type != own && (!request.depth || (request.in_place && gray.type < own))) {
+    gray.lose(io::Loss::depth,
+              fmt::format("depth is scaled from {} to {}", describe(own), describe(gray.type)));
+  }
+}
+
+void choose_frames(const Conversion& conversion, const io::ImageInfo& stored, io::ImageInfo& gray) {
+  const io::Format& format = conversion.format;
+  bool has_unread = stored.pages > 1 && !conversion.takes_every_page(stored);
+  if (!format.array) {
+    if (stored.frames == 0 || stored.pixels() == 0)
+      throw FileError(fmt::format("an empty array cannot be written as {}", format.name));
+    const bool takes_all =
+        conversion.request.all_pages || (format.keeps_pages && stored.keeps_stack);
+    if (!takes_all || !stored.frames) gray.frames = 1;
+    has_unread = has_unread || stored.frames > gray.frames;
+    gray.stack = false;
+  }
+  if (!has_unread) return;
+  const bool can_be_read = conversion.source_format.keeps_pages || stored.frames > 1;
+  gray.lose(io::Loss::samples,
+            fmt::format("{}{}", io::kUnreadPages, can_be_read ? kAllPagesHint : ""));
 }
 
 void choose_metadata(const Request& request, const io::Format& source_format,
@@ -124,7 +172,6 @@ void choose_metadata(const Request& request, const io::Format& source_format,
   }
   // Gain maps and depth maps have the orientation of the stored pixels, and are not turned.
   if (metadata.mpf) metadata.pins_orientation = true;
-  if (format.keeps_nodata) gray.nodata = gray_nodata(stored, request.weights(), gray.type);
   if (format.correct_metadata != nullptr) format.correct_metadata(stored, gray);
   io::erase_previews(gray);
   io::fit_metadata(format, metadata);
@@ -164,60 +211,74 @@ const io::Format& output_format(const Request& request, const Plan& plan, const 
   return *format;
 }
 
-io::Tones choose_tones(const Request& request, const io::Format& source_format,
-                       const io::ImageInfo& stored, const io::Format& format, DType type) {
-  const io::ToneOptions options{
-      .to_srgb = request.read.to_srgb, .strip = request.strip, .lossless = request.lossless};
-  return {stored, source_format, format, type, options};
+io::Tones choose_tones(const Conversion& conversion, const io::ImageInfo& stored, DType type) {
+  const Request& request = conversion.request;
+  const io::ToneOptions options{.to_srgb = request.read.to_srgb,
+                                .strip = request.strip,
+                                .lossless = request.lossless,
+                                .has_own_range = request.contrast.stretches()};
+  return {stored, conversion.source_format, conversion.format, type, options};
 }
 
-Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
-                     const io::ImageInfo& stored, const io::Format& format) {
+Target choose_target(const Conversion& conversion, const io::ImageInfo& stored,
+                     const Findings& found) {
+  const auto& [request, plan, job, source_format, format] = conversion;
   io::require_picture(stored);
-  if (keeps_values(request, job, source_format, stored, format)) {
-    Target target{request.gray_spec(stored, Alpha::drop), stored, {}};
-    target.image.channels = 1;
-    return target;
+  Target target{.samples = stored, .image = io::picture_of(stored)};
+  io::Samples& samples = target.samples;
+  io::ImageInfo& gray = target.image;
+  // The losses of a picture's depth are added below, if the values take that route.
+  std::erase_if(gray.losses, [&](const io::Loss& loss) {
+    return loss.kind == io::Loss::depth && std::ranges::count(stored.losses, loss) == 0;
+  });
+  if (samples.coding) samples.coding->window = found.window;
+  const bool keeps_scale = passes_scale_on(conversion, stored);
+  if (keeps_scale) {
+    for (Packing& packing : samples.packings) {
+      packing.scale = 1;
+      packing.offset = 0;
+    }
   }
-  // Scaled by its type's range, the usual array of small int64 values would be one flat gray.
-  if (source_format.array && !is_float(stored.type) && !is_sample_type(stored.type)) {
-    throw FileError(
-        fmt::format("{} values have no black and white; write npy or raw without alpha, --depth or "
-                    "--luma linear, or convert them to u8, u16 or floats first",
-                    name_of(stored.type)));
-  }
-  io::ImageInfo image = io::picture_of(stored);
-  const bool keeps_alpha = format.alpha == io::AlphaSupport::by_default;
-  const GraySpec spec =
-      request.gray_spec(image, request.alpha.value_or(keeps_alpha ? Alpha::keep : Alpha::white));
-  if (image.has_alpha() && !request.alpha && !keeps_alpha) {
-    image.lose(io::Loss::samples,
-               fmt::format("alpha is flattened onto white for {}; --alpha chooses", format.name));
-  }
-  image.channels = spec.out_channels();
+  target.spec = request.gray_spec(gray, choose_alpha(conversion, samples, gray));
 
-  image.type = choose_depth(request, job, spec.type, format);
-  if (image.type != spec.type && (!request.depth || (request.in_place && image.type < spec.type))) {
-    image.lose(io::Loss::depth, fmt::format("depth is scaled from {} to {}", describe(spec.type),
-                                            describe(image.type)));
-  }
+  // The pages of one stack must have one type, even if only some of them have a scale.
+  const bool is_stack = stored.pages > 1 && conversion.takes_every_page(stored) &&
+                        !conversion.numbers_pages() && &format != &source_format;
+  Route& route = target.route;
+  route =
+      choose_route(request, job, source_format, samples, format,
+                   {.has_settled_tones = choose_tones(conversion, stored, gray.type).is_settled(),
+                    .has_scaled_page = is_stack && found.has_scaled_page,
+                    .alpha = target.spec.alpha});
+  if (route.search != Route::Search::none && found.range) route.contrast.range = *found.range;
+  if (route.search == Route::Search::extremes_if_clipped && !found.range &&
+      !request.contrast.stretches() && !samples.is_scaled())
+    route.kind = Route::Kind::picture;
 
-  if (!format.array) {
-    if (stored.frames == 0 || stored.pixels() == 0)
-      throw FileError(fmt::format("an empty array cannot be written as {}", format.name));
-    if (!format.keeps_pages || !stored.keeps_stack || !stored.frames) image.frames = 1;
-    if (stored.frames > image.frames) image.lose(io::Loss::samples, std::string(io::kUnreadPages));
-    image.stack = false;
+  gray.type = route.type;
+  gray.channels = target.spec.out_channels();
+  if (request.contrast.has_one_bit) gray.coding = io::SampleCoding{.span = 1};
+  // A writer takes an image without packings to have other values than its source.
+  gray.packings.clear();
+  if (route.kind != Route::Kind::stretch && !request.contrast.thresholds) {
+    gray.packings.resize(gray.channels);
+    if (keeps_scale) gray.packings[0] = stored.packings[0];
   }
-  if (stored.pages > 1 && !takes_every_page(source_format, stored, format))
-    image.lose(io::Loss::samples, std::string(io::kUnreadPages));
+  target.marking =
+      choose_marking(request, source_format, samples, format, route, found.has_missing, gray);
+  target.needs_survey = route.search != Route::Search::none || target.marking.depends_on_pixels ||
+                        (request.contrast.thresholds && !request.contrast.threshold) ||
+                        (is_stack && route.kind != Route::Kind::stretch && !stored.is_scaled());
+
+  note_changed_values(conversion, stored, found, target);
+  choose_frames(conversion, stored, gray);
   if (!stored.trailer.empty() && !carries_trailer(request))
-    image.lose(io::Loss::content, std::string(io::kTrailerLoss));
-  image.quality = choose_quality(request, stored.quality);
-  io::Tones tones = choose_tones(request, source_format, stored, format, image.type);
-  io::note_kept_bits(stored, format, image);
-  choose_metadata(request, source_format, stored, format, tones, image);
-  return {spec, std::move(image), std::move(tones)};
+    gray.lose(io::Loss::content, std::string(io::kTrailerLoss));
+  gray.quality = choose_quality(request, stored.quality);
+  target.tones = choose_tones(conversion, stored, gray.type);
+  io::note_kept_bits(stored, format, gray);
+  choose_metadata(request, source_format, stored, format, target.tones, gray);
+  return target;
 }
 
 }  // namespace grayhound::engine

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/convert/missing.hpp"
+#include "engine/convert/route.hpp"
 #include "engine/plan/plan.hpp"
 #include "io/colour/tones.hpp"
 
@@ -19,32 +21,64 @@ void check_writable(const Request& request, const io::Format& format);
 const io::Format& output_format(const Request& request, const Plan& plan, const Job& job,
                                 const io::Format& input);
 
-/// Whether the output gets all of a file's pages, and not only the first.
-inline bool takes_every_page(const io::Format& source_format, const io::ImageInfo& stored,
-                             const io::Format& format) {
-  return source_format.keeps_pages && (format.keeps_pages || (format.array && stored.keeps_stack));
-}
+/// Makes one job's input, whose format is known, into its output.
+struct Conversion {
+  const Request& request;
+  const Plan& plan;
+  const Job& job;
+  const io::Format& source_format;
+  const io::Format& format = output_format(request, plan, job, source_format);
+
+  /// Whether several pages would each become a file.
+  [[nodiscard]] bool numbers_pages() const {
+    return request.all_pages && !request.in_place && !format.keeps_pages && !format.array;
+  }
+  /// Whether the output gets all of a file's pages, and not only the first.
+  [[nodiscard]] bool takes_every_page(const io::ImageInfo& stored) const {
+    return source_format.keeps_pages &&
+           (format.keeps_pages || numbers_pages() ||
+            (format.array && (stored.keeps_stack || request.all_pages)));
+  }
+};
 
 /// Whether what follows a JPEG's end stays with it. A gain map would not fit a slice.
 inline bool carries_trailer(const Request& request) {
   return request.carries_trailer() && request.slice.empty();
 }
 
-struct Target {
-  /// For the picture that the stored samples make. If its type is no picture's, the stored samples
-  /// are used as they are.
-  GraySpec spec;
-  /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
-  io::ImageInfo image;
-  io::Tones tones;
+inline constexpr std::string_view kAllPagesHint = "; --all-pages writes them all";
+
+/// What is true of a file as a whole, and so shapes the target of each page.
+struct Findings {
+  std::optional<Range> window;  ///< This is the first page's.
+
+  // The rest takes a survey.
+  std::optional<Range> range;
+  bool has_missing = false;
+  bool has_scaled_page = false;
+  /// These are Otsu's, for each page or frame that is written.
+  std::vector<double> thresholds;
 };
 
-/// The tones of an output of this format and type.
-io::Tones choose_tones(const Request& request, const io::Format& source_format,
-                       const io::ImageInfo& stored, const io::Format& format, DType type);
+struct Target {
+  /// The stored samples, with only the scales and the masks that are to be applied.
+  io::Samples samples;
+  Route route;
+  /// For the picture that the stored samples make. The other routes use only its alpha.
+  GraySpec spec;
+  io::Tones tones;
+  Marking marking;
+  /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
+  io::ImageInfo image;
+  /// Whether it depends on findings that take a survey.
+  bool needs_survey = false;
+};
+
+/// The tones of an output of this type.
+io::Tones choose_tones(const Conversion& conversion, const io::ImageInfo& stored, DType type);
 
 /// Throws FileError if the image cannot be made gray, or not in this format.
-Target choose_target(const Request& request, const Job& job, const io::Format& source_format,
-                     const io::ImageInfo& stored, const io::Format& format);
+Target choose_target(const Conversion& conversion, const io::ImageInfo& stored,
+                     const Findings& found);
 
 }  // namespace grayhound::engine

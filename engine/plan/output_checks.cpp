@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "engine/convert/page_files.hpp"
 #include "engine/plan/steps.hpp"
 #include "io/file/letter_case.hpp"
 #include "io/file/path.hpp"
@@ -124,7 +125,9 @@ void check_outputs(const Request& request, const Plan& plan) {
   std::set<const io::Source*> claimed_archives;
   for (const Job& job : plan.jobs) {
     if (job.output.empty()) continue;
-    checker.claim(job.output, job.source.name, request.in_place);
+    if (job.page_files == 0) checker.claim(job.output, job.source.name, request.in_place);
+    for (std::uint64_t page = 0; page < job.page_files; ++page)
+      checker.claim(page_file_name(job.output, page, job.page_files), job.source.name, false);
     if (!plan.into_archive) continue;
     for (const InnerArchive& inner : inner_archives(job)) {
       if (claimed_archives.insert(inner.source).second)

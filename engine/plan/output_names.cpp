@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <unordered_set>
+
 #include "engine/convert/target.hpp"
 #include "engine/plan/steps.hpp"
 #include "io/file/path.hpp"
@@ -43,6 +45,28 @@ std::string mirrored_name(const Request& request, const Plan& plan, const Job& j
   if (!request.format && (named == nullptr || named->write != nullptr)) return name;
   if (named != nullptr) name.resize(name.size() - extension.size() - 1);
   return name + '.' + request.format.value_or("png");
+}
+
+/// Files of one kind, such as FITS frames, give their arrays the same names. If those collide, each
+/// file's arrays go into a folder of its name, as they do for a file that was found in a folder.
+void separate_named_containers(Plan& plan) {
+  const auto is_bare_array = [](const Job& job) {
+    const auto& member = job.source.member;
+    return member && member->array && !member->holder &&
+           job.mirrored_from > job.source.container_length;
+  };
+  std::unordered_set<std::string_view> names;
+  const auto collides = [&](const Job& job) {
+    return is_bare_array(job) &&
+           !names.insert(std::string_view(job.source.name).substr(job.mirrored_from)).second;
+  };
+  if (std::ranges::none_of(plan.jobs, collides)) return;
+  for (Job& job : plan.jobs) {
+    if (is_bare_array(job)) {
+      job.mirrored_from =
+          job.source.container_length - io::file_name_of(job.source.container().name).size();
+    }
+  }
 }
 
 void check_single_output(const Request& request, const std::string& output) {
@@ -104,6 +128,7 @@ void name_outputs(const Request& request, Plan& plan) {
   if (const io::Format* const format = requested_format(request, plan.into_folder))
     check_writable(request, *format);
 
+  if (plan.into_folder) separate_named_containers(plan);
   for (Job& job : plan.jobs) {
     if (job.source.member && plan.into_folder &&
         std::ranges::count(io::split(job.source.name.substr(job.mirrored_from), '/'), "..") > 0)

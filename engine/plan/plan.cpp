@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/convert/page_files.hpp"
 #include "engine/plan/steps.hpp"
 
 namespace grayhound::engine {
@@ -38,7 +39,10 @@ void keep_shard(Shard shard, Plan& plan) {
 
 Plan make_plan(const Request& request, ThreadPool& pool) {
   Plan plan = find_inputs(request, pool);
-  if (request.command == Command::gray) name_outputs(request, plan);
+  if (request.command == Command::gray) {
+    name_outputs(request, plan);
+    count_page_files(request, plan, pool);
+  }
   // Before sharding, or two shards could write one file.
   check_outputs(request, plan);
   mark_samples(plan);

@@ -36,6 +36,8 @@ struct Job {
   bool continues_sample = false;
   /// The line of --files-from that names it, or 0.
   std::uint64_t list_line = 0;
+  /// If this is not 0, gray writes so many numbered files in place of `output`.
+  std::uint64_t page_files = 0;
 
   /// Whether it can be opened again, or by another process, and still give the same bytes.
   [[nodiscard]] bool is_plain_file() const {

@@ -191,9 +191,17 @@ class ArrayImage final : public ImageReader {
     // The axes of a NIfTI file are space and time, and a narrow crop of a stack must not turn its
     // columns into channels.
     const bool is_told = options.layout || options.pixel;
-    const bool lacks_colours = !is_told && array_.header().lacks_colours;
+    const auto is_named = [&](std::size_t place, AxisMeaning meaning) {
+      return choose && !is_told && rank > 2 &&
+             meaning_of_axis(array_.header(), kept[place] - axes_.data()) == meaning;
+    };
+    if (is_named(rank - 3, AxisMeaning::colours) && (shape[rank - 3] == 3 || shape[rank - 3] == 4))
+      planar_ = true;
+    const bool lacks_colours =
+        !is_told && !planar_ &&
+        (array_.header().lacks_colours || is_named(rank - 1, AxisMeaning::columns));
     const bool is_gray_stack =
-        choose && rank == 3 && !is_told && (kept[2]->size > 4 || lacks_colours);
+        choose && rank == 3 && !is_told && !planar_ && (kept[2]->size > 4 || lacks_colours);
     const bool has_channels = rank > 2 && !is_gray_stack;
     const std::uint64_t channels = has_channels ? shape[planar_ ? rank - 3 : rank - 1] : 1;
     if (rank < 2 || rank > 4 || channels < 1 || channels > 4 || (channels > 1 && lacks_colours)) {
@@ -434,6 +442,21 @@ class ArrayImage final : public ImageReader {
 };
 
 }  // namespace
+
+AxisMeaning meaning_of_axis(const ArrayHeader& header, std::size_t axis) {
+  if (axis >= header.axis_names.size()) return AxisMeaning::unknown;
+  const std::string name = lower_case(header.axis_names[axis]);
+  const auto is_among = [&](std::string_view names) {
+    return std::ranges::count(split(names, ' '), name) > 0;
+  };
+  if (is_among("rgb rgba color colors colour colours")) return AxisMeaning::colours;
+  if (is_among("x lon longitude col cols column columns width")) return AxisMeaning::columns;
+  // The channels of a microscope and the bands of a satellite are seldom red, green and blue.
+  // Libraries make up the names with "dim".
+  const bool says_nothing = name.empty() || is_among("c channel channels band bands") ||
+                            name.starts_with("phony_dim") || name.starts_with("dim");
+  return says_nothing ? AxisMeaning::unknown : AxisMeaning::other;
+}
 
 std::unique_ptr<ImageReader> read_array_image(Input& input, const ReadOptions& options,
                                               bool described, const ChooseIndices& choose) {

@@ -9,6 +9,16 @@
 
 namespace grayhound::io {
 
+enum class AxisMeaning : std::uint8_t {
+  unknown,  ///< It has no name, or one that may stand for colours as well as for pages.
+  colours,
+  columns,
+  other,
+};
+
+/// Gives what the name of one of an array's axes says.
+AxisMeaning meaning_of_axis(const ArrayHeader& header, std::size_t axis);
+
 /// Gives the indices to take of each axis of an array.
 using ChooseIndices = std::function<std::vector<Indices>(const ArrayHeader&)>;
 

@@ -11,6 +11,7 @@ import netCDF4
 import numpy as np
 import pytest
 import safetensors.numpy
+from astropy.io import fits
 
 from makers import noise, npy, records, save, write
 from program import PROGRAM, ROOT, environment, run
@@ -40,6 +41,9 @@ def shell():
         file.createVariable("T", "f4", "time")[:] = [280, 290]
     write("emb.npy", npy(np.ones((5, 3))))
     shutil.copytree("photos", "darks")
+    save("stacks/a.tif", noise(9, 9, 1, "u2") // 16)
+    Path("frames").mkdir()
+    fits.writeto("frames/m31.fits", noise(9, 9, 1, "f4") * 900)
     Path("cmip").mkdir()
     for year in range(2):
         with netCDF4.Dataset(f"cmip/{year}.nc", "w") as file:

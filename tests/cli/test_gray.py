@@ -53,7 +53,8 @@ def test_depths():
     assert (np.asarray(Image.open("a.jpg")) == 117).all()
     floats = np.array([[-1, 0.5, 7, np.nan]], np.float32)
     assert_same(gray(write("f.npy", npy(floats))), floats)
-    assert gray("f.npy", "--depth", 16).tolist() == [[0, 32768, 65535, 0]]
+    assert gray("f.npy", "--depth", 16).tolist() == [[0, 12288, 65535, 0]]
+    assert gray("f.npy", "--depth", 16, "--range", "0:1").tolist() == [[0, 32768, 65535, 0]]
     assert gray(save("b.png", np.array([[51]], np.uint8)), "--depth", 32) == np.float32(0.2)
 
 

@@ -3,6 +3,7 @@
 import gzip
 import random
 import struct
+from pathlib import Path
 
 import cv2
 import h5py
@@ -30,7 +31,7 @@ from makers import (
     write,
     xmp_segment,
 )
-from program import assert_same, gray, needs_modules, refused, run, table
+from program import assert_same, gray, needs_modules, refused, run
 
 CROPS = [np.s_[2:9, 3:], np.s_[-7:10, :-2:3], np.s_[::-1, 9:1:-2], np.s_[8::-3, 1:2]]
 
@@ -236,7 +237,7 @@ def test_dimension_names(kind):
         variable = file.createVariable("tas", "i2", list(file.dimensions))
         variable[:] = values
         variable.scale_factor = 0.5
-    scaled = (values / 2).astype("f4")
+    scaled = values / 2
     assert_same(gray("run.nc/tas", "--slice", "time=0,level=2"), scaled[0, 2])
     assert_same(gray("run.nc/tas", "--slice", "level=1,page=2,y=::-1,x=:3"), scaled[2, 1, ::-1, :3])
     assert_same(gray("run.nc/tas", "--slice", "level=1,x=4"), scaled[:, 1, :, 4])
@@ -282,8 +283,8 @@ def test_signed_and_wide_integers(dtype):
 
     assert run("gray", write("a.npy", npy(expected)), "-o", "b.npy", "--hist", "h").err == ""
     assert_same(np.load("b.npy"), expected)
-    assert_same(np.loadtxt("h", np.uint64, delimiter=",", skiprows=1)[:, 1], table("b.npy"))
-    refused("gray", "a.npy", "-o", "a.png", saying="no black and white")
+    assert Path("h").read_text() == run("hist", "b.npy").out
+    assert "stretched" in run("gray", "a.npy", "-o", "a.png").err
 
 
 def centres(name):

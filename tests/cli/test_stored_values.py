@@ -53,8 +53,8 @@ def test_signed_samples_are_shifted_only_by_gray():
     tifffile.imwrite("a.tif", heights)
     for name in ("a.tif", write("a.dcm", dicom(heights))):
         assert bins_of(name, -1024, 1024, 4) == [1, 1, 1, 1]
-        assert_same(gray(name), (heights.astype(int) + 32768).astype("u2"))
-        assert "shifted" in run("gray", name, "-o", "b.png").err
+        assert_same(gray(name), heights)
+        assert ("shifted" in run("gray", name, "-o", "b.png").err) == (name == "a.tif")
         assert (info(name)["type"], info(name)["stored_type"]) == ("u16", "i16")
 
 

@@ -57,7 +57,7 @@ def test_tiff_samples():
         return gray("a.tif", "--alpha", "drop").tolist()
 
     assert read(np.array([[0, 1000]], "u2"), photometric="miniswhite") == [[65535, 64535]]
-    assert read(np.array([[-32768, 0]], "i2")) == [[0, 32768]]
+    assert read(np.array([[-32768, 0]], "i2")) == [[-32768, 0]]
     assert read(np.array([[-2, 0.5]], "f2")) == read(np.array([[-2, 0.5]], "f8")) == [[-2, 0.5]]
     assert read(np.array([[[0, 51, 0, 51]]], "u1"), photometric="rgb", extrasamples=[1]) == [[150]]
     tall = noise(3000, 1000)
@@ -147,9 +147,7 @@ def test_deflate_with_a_predictor(dtype, order):
     tifffile.imwrite(
         "a.tif", pixels, compression="zlib", predictor=True, byteorder=order, rowsperstrip=7
     )
-    assert_same(
-        gray("a.tif"), (pixels / (2**32 - 1)).astype("f4") if dtype == np.uint32 else pixels
-    )
+    assert_same(gray("a.tif"), pixels)
 
 
 def test_lab_equals_littlecms():
