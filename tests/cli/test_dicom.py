@@ -13,6 +13,7 @@ from pydicom import uid
 from pydicom.pixel_data_handlers.util import (
     apply_color_lut,
     apply_modality_lut,
+    apply_windowing,
     convert_color_space,
 )
 
@@ -224,6 +225,28 @@ def test_frames_become_pages_and_a_stack():
     assert_same(np.array([page.asarray() for page in tifffile.TiffFile("b.tif").pages]), stored)
     assert_same(gray(name), stored)
     assert_same(gray(name, "--slice", "page=2"), stored[2])
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"WindowCenter": ["40", "900"], "WindowWidth": ["8", "2000"]},
+        {"WindowCenter": "40", "WindowWidth": "8", "VOILUTFunction": "LINEAR_EXACT"},
+        {"WindowCenter": "41.5", "WindowWidth": "1"},
+    ],
+)
+def test_a_picture_shows_the_first_window(window):
+    stored = anatomy(20, (1, 61, 75), "u2", 4) + 844
+    made = image(stored, 12, **HOUNSFIELD, **window)
+    levels = apply_windowing(by_pydicom(saved(made))[0], made)
+    expected = (levels - levels.min()) / np.ptp(levels) * 255
+    groups = [item(FrameVOILUTSequence=[item(**window)])]
+    inverted = {"PhotometricInterpretation": "MONOCHROME1", **HOUNSFIELD}
+    write("in/a.dcm", saved(made))
+    write("in/b.dcm", saved(image(stored, 12, SharedFunctionalGroupsSequence=groups, **inverted)))
+    run("gray", "in", "-o", "out", "--format", "png", "--depth", 8)
+    assert abs(np.asarray(Image.open("out/a.png")) - expected).max() <= 0.51
+    assert abs(255 - np.asarray(Image.open("out/b.png")) - expected).max() <= 0.51
 
 
 def test_frames_beyond_the_stated_number_count():

@@ -86,7 +86,7 @@ void Palette::apply(DType index_type, const std::byte* indices, std::size_t coun
                     std::byte* rgb) const {
   const auto last = static_cast<std::int64_t>(entries_[0].size()) - 1;
   const auto look_up = [&]<class Index, class Sample>(const Index* from, Sample* to) {
-    for (const std::int64_t index : std::span(from, count)) {
+    for (const Index index : std::span(from, count)) {
       const std::int64_t place = std::clamp<std::int64_t>(index - first_, 0, last);
       for (const auto& colour : entries_) *to++ = static_cast<Sample>(colour[place]);
     }

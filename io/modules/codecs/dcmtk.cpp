@@ -104,7 +104,7 @@ class DataSet {
   unsigned word(const DcmTagKey& tag, unsigned otherwise) {
     if (!loader_.top.tagExistsWithValue(tag)) return otherwise;
     const auto value = parse_number<std::uint16_t>(loader_.top.text(tag));
-    if (!value) throw_damaged(std::string("its element ") + tag.toString().c_str() + " is invalid");
+    if (!value) throw_damaged("an element that describes its samples is invalid");
     return *value;
   }
 

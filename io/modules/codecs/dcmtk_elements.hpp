@@ -32,7 +32,7 @@ class Elements final : public DcmDataset {
   std::string text(const DcmTagKey& tag) {
     OFString value;
     if (findAndGetOFString(tag, value).bad()) return {};
-    return value.c_str();
+    return {value.data(), value.size()};
   }
 };
 
@@ -104,7 +104,7 @@ class ElementLoader {
   std::optional<Head> load_up_to_pixels() {
     choose_encoding();
     while (!stream.eos()) {
-      const Head head = next();
+      Head head = next();
       if (head.tag == DCM_PixelData || head.tag == DCM_FloatPixelData ||
           head.tag == DCM_DoubleFloatPixelData)
         return head;
