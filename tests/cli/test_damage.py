@@ -203,7 +203,9 @@ def test_a_tiff_that_is_also_a_dicom_goes_by_its_name():
 @pytest.mark.parametrize("bits", [10, 12, 16])
 def test_monochrome1_is_inverted_over_the_stored_bits(bits):
     values = DEEP >> 16 - bits
-    assert_same(gray(write("a.dcm", dicom(values, bits, b"MONOCHROME1 "))), 2**bits - 1 - values)
+    run("gray", write("a.dcm", dicom(values, bits, b"MONOCHROME1 ")), "-o", "b.tif")
+    assert_same(gray("b.tif"), 2**bits - 1 - values)
+    assert_same(gray("a.dcm"), values)
 
 
 @pytest.mark.device
