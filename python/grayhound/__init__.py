@@ -2,18 +2,20 @@
 
 The work runs where the data is, on the CPU or on a CUDA GPU, and gives the same bits as the
 grayhound command. gray, histogram and sum return an array of the same library on the same device.
-On a GPU they queue on the caller's current stream, and do not wait for it.
+On a GPU they queue on the caller's current stream, and do not wait for it. The masks of NumPy's and
+astropy's masked arrays are honoured.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from grayhound import _arguments, _calls, _core, _tracing
+from grayhound import _calls, _core, _masks, _tracing
 from grayhound._arguments import Axis as _Axis
+from grayhound._arguments import Range as _Range
 from grayhound._exact_sum import ExactSum
 from grayhound._libraries import kind_of as _kind_of
 from grayhound._stats import Stats
-from grayhound._stats import make_stats as _make_stats
+from grayhound._stats import stats_of as _stats_of
 
 __all__ = ["ExactSum", "Stats", "exact_sum", "gray", "histogram", "stats", "sum"]
 __version__: str = _core.VERSION
@@ -23,6 +25,8 @@ def gray(
     image: Any, luma: str = "bt601", channel_axis: int = -1, order: str = "rgb", out: Any = None
 ) -> Any:
     """Converts an image, or a batch of them, to gray. The result has no channel axis.
+
+    A masked image gives a masked result, in which a pixel is masked if any of its colours is.
 
     Args:
         image: uint8, uint16 or floats. Integers keep their type, and floats give float32.
@@ -36,23 +40,27 @@ def gray(
         _tracing.require_plain(out, "a call with out=")
     elif operators := _tracing.operators_for(image):
         return operators.gray(image, luma, channel_axis, order)
+    if _masks.masked(image) or _masks.masked(out):
+        return _masks.gray(image, luma, channel_axis, order, out)
     return _calls.gray(image, luma, channel_axis, order, out)
 
 
-def histogram(
-    x: Any, bins: int = 256, range: Sequence[float] | None = None, axis: _Axis = None
-) -> Any:
+def histogram(x: Any, bins: int = 256, range: _Range = None, axis: _Axis = None) -> Any:
     """Counts values in equal bins. The result is int64, and its last axis has the bins.
 
     Args:
         x: An array of any real type.
         bins: From 1 to 1,048,576.
-        range: (low, high), both included. The default is the whole range of an integer type, and 0
-            to 1 for floats. Values outside the range, and NaN, are not counted.
+        range: (low, high), both included, or "auto" for the least to the greatest finite value.
+            Values outside the range, and NaN, are not counted. The default is the type's whole
+            range for integers of up to 16 bits, and 0 to 1 for floats that all lie there. Other
+            data raises ValueError. "auto", and the default for floats, wait for the GPU.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
     if operators := _tracing.operators_for(x):
         return operators.histogram(x, bins, range, axis)
+    if masked := _masks.masked(x):
+        return _masks.histogram(masked, bins, range, axis)
     return _calls.histogram(x, bins, range, axis)
 
 
@@ -68,12 +76,16 @@ def sum(x: Any, axis: _Axis = None) -> Any:
     """
     if operators := _tracing.operators_for(x):
         return operators.sum(x, axis)
+    if masked := _masks.masked(x):
+        return _masks.sum(masked, axis)
     return _calls.sum(x, axis)
 
 
 def exact_sum(x: Any) -> ExactSum:
     """Adds all elements with no rounding at all. It waits for the GPU."""
     _tracing.require_plain(x, "exact_sum()")
+    if masked := _masks.masked(x):
+        x = masked.compressed()
     library = _kind_of(x)(x)
     return ExactSum(*_core.exact_sum(library, library.view))
 
@@ -91,7 +103,7 @@ def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stat
     if isinstance(percentiles, str) or not isinstance(percentiles, Iterable):
         raise TypeError("grayhound: percentiles must be a sequence of numbers, such as [50]")
     _tracing.require_plain(x, "stats()")
-    library = _kind_of(x)(x)
-    axes, shape = _arguments.split_axes(library.view.shape, axis)
     percents = [float(percent) for percent in percentiles]
-    return _make_stats(library, axes, shape, percents)
+    if masked := _masks.masked(x):
+        return _masks.stats(masked, percents, axis)
+    return _stats_of(x, percents, axis)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from grayhound import _core
 
 Axis = int | Sequence[int] | None
+Range = Sequence[float] | str | None
 
 FLOATS = ("f16", "bf16", "f32", "f64")
+WIDE_INTEGERS = ("u32", "i32", "u64", "i64")
 
 
 def axis_index(axis: int, rank: int) -> int:
@@ -60,9 +62,14 @@ def checked_bins(bins: int) -> int:
     return count
 
 
-def checked_range(limits: Sequence[float] | None) -> tuple[float, float] | None:
+def is_auto(limits: Range) -> bool:
+    return isinstance(limits, str) and limits == "auto"
+
+
+def checked_range(limits: Range) -> tuple[float, float] | None:
+    """The caller must have turned "auto" into limits."""
     if limits is None:
         return None
     if isinstance(limits, str) or len(limits) != 2:
-        raise ValueError("grayhound: range must be (low, high); stats() gives the extremes")
+        raise ValueError("grayhound: range must be (low, high), 'auto' or None")
     return float(limits[0]), float(limits[1])

@@ -1,9 +1,8 @@
 """The three calls that return arrays. The public functions and PyTorch's operators share them."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from grayhound import _arguments, _core
+from grayhound import _arguments, _core, _ranges
 from grayhound._libraries import kind_of
 
 
@@ -25,12 +24,20 @@ def gray(image: Any, luma: str, channel_axis: int, order: str, out: Any) -> Any:
     return out
 
 
-def histogram(x: Any, bins: int, range: Sequence[float] | None, axis: _arguments.Axis) -> Any:
+def histogram(x: Any, bins: int, range: _arguments.Range, axis: _arguments.Axis) -> Any:
     library = kind_of(x)(x)
     axes, shape = _arguments.split_axes(library.view.shape, axis)
+    shape.append(_arguments.checked_bins(bins))
+    if _arguments.is_auto(range):
+        range = _ranges.spanning(library)
     limits = _arguments.checked_range(range)
-    result = library.empty([*shape, _arguments.checked_bins(bins)], "int64")
-    _core.histogram(library, library.view, library.view_of(result), axes, limits)
+    if limits is None and library.view.type in _arguments.WIDE_INTEGERS:
+        raise _ranges.no_default_range()
+    result = library.empty(shape, "int64")
+    counts = library.view_of(result)
+    _core.histogram(library, library.view, counts, axes, limits)
+    if limits is None and library.view.type in _arguments.FLOATS:
+        _ranges.require_all_counted(library, counts)
     return library.finished(result)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 from jax.experimental.buffer_callback import buffer_callback
 
-from grayhound import _arguments, _core
+from grayhound import _arguments, _core, _ranges
 from grayhound._libraries import Library
 
 
@@ -62,7 +62,11 @@ def gray(image: Any, luma: str, channel_axis: int, order: str) -> Any:
     return _stage(_core.gray, image, shape, _arguments.gray_dtype(type_name), from_end, bgr, luma)
 
 
-def histogram(x: Any, bins: int, range: Sequence[float] | None, axis: _arguments.Axis) -> Any:
+def histogram(x: Any, bins: int, range: _arguments.Range, axis: _arguments.Axis) -> Any:
+    if _arguments.is_auto(range) or (range is None and _is_float(x)):
+        raise _ranges.needs_limits("a function that JAX traces")
+    if range is None and x.dtype.itemsize > 2:
+        raise _ranges.no_default_range()
     axes, shape = _split_axes(x, axis)
     shape.append(_arguments.checked_bins(bins))
     return _stage(_core.histogram, x, shape, "int64", axes, _arguments.checked_range(range))

@@ -94,12 +94,7 @@ class Library:
 
 class NumPy(Library):
     def view_of(self, array: Any) -> View:
-        numpy = sys.modules["numpy"]
-        if type(array) is not numpy.ndarray:
-            masked = sys.modules.get("numpy.ma")
-            if masked and isinstance(array, masked.MaskedArray):
-                raise TypeError("grayhound: a mask would be ignored; pass compressed() or filled()")
-            array = numpy.asarray(array)
+        array = sys.modules["numpy"].asarray(array)
         if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
         return View(_buffer_of(array))

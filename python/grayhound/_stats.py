@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from grayhound import _core
-from grayhound._arguments import FLOATS
-from grayhound._libraries import Library
+from grayhound._arguments import FLOATS, Axis, split_axes
+from grayhound._libraries import Library, kind_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,10 +50,9 @@ def _figure_arrays(library: Library, axes: Sequence[int], shape: Sequence[int]) 
     return [library.finished(array) for array in arrays]
 
 
-def make_stats(
-    library: Library, axes: Sequence[int], shape: Sequence[int], percents: list[float]
-) -> Stats:
-    """`axes` are reduced, and `shape` is that of the axes that are kept."""
+def stats_of(x: Any, percents: list[float], axis: Axis) -> Stats:
+    library = kind_of(x)(x)
+    axes, shape = split_axes(library.view.shape, axis)
     columns: list[Any]
     if shape:
         columns = _figure_arrays(library, axes, shape)

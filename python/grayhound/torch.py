@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from grayhound import _arguments, _calls, _core, _torch_modes
+from grayhound import _arguments, _calls, _core, _ranges, _torch_modes
+from grayhound._libraries import Torch
 
 __all__ = ["gray", "histogram", "sum"]
 
@@ -26,11 +27,17 @@ def gray(
 def histogram(
     x: torch.Tensor,
     bins: int = 256,
-    range: Sequence[float] | None = None,
+    range: _arguments.Range = None,
     axis: _arguments.Axis = None,
 ) -> torch.Tensor:
     """See grayhound.histogram."""
     _torch_modes.refuse_gradient(x, "a histogram")
+    is_auto = _arguments.is_auto(range)
+    if (is_auto or (range is None and x.is_floating_point())) and torch.compiler.is_compiling():
+        raise _ranges.needs_limits("a function that PyTorch compiles")
+    if is_auto:
+        _torch_modes.require_plain(x, "a histogram with range='auto'")
+        range = _ranges.spanning(Torch(x))
     axes, _ = _arguments.split_axes(x.shape, axis)
     return torch.ops.grayhound.histogram(x, bins, _arguments.checked_range(range), axes)
 

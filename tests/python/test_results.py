@@ -118,6 +118,9 @@ def test_histogram_equals_the_commands(library, dtype, bins, limits):
         x[:4] = [np.nan, np.inf, 0.7, -3]
     array = library.put(x)
     flags = [f"--range={limits[0]}:{limits[1]}"] if limits else []
+    if not limits and (x.dtype.kind == "f" or x.itemsize > 2):
+        # The command finds a range for such data unasked.
+        limits = "auto"
     expected = json.loads(command(x, "hist", "--json", "--bins", str(bins), *flags))["counts"]
     assert_bits(library.get(grayhound.histogram(array, bins, limits), array), expected)
 

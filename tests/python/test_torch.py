@@ -82,7 +82,7 @@ def test_the_operators_are_registered_rightly(torch):
 
 def work(x):
     gray = grayhound.gray(x, channel_axis=0)
-    return gray, grayhound.histogram(gray, 8, axis=-1), grayhound.sum(x, (0, 2))
+    return gray, grayhound.histogram(gray, 8, (0, 1), -1), grayhound.sum(x, (0, 2))
 
 
 def make_fx(function, x, **options):
