@@ -60,6 +60,42 @@ bool any_path_of(const io::Source& member, const auto& test) {
   return has_passed;
 }
 
+/// Whether --select takes a member, by a path or by an alias.
+bool is_selected_by(Selector& selector, const io::Source& member) {
+  bool is_selected =
+      any_path_of(member, [&](const std::string& path) { return selector.matches(path); });
+  if (!member.member->array) return is_selected;
+  const auto& holder = member.member->holder;
+  for (const std::string& alias : member.member->array->aliases) {
+    if (selector.matches_exactly(alias)) is_selected = true;
+    if (holder && selector.matches_exactly(inner_path(*holder) + '/' + alias)) is_selected = true;
+  }
+  return is_selected;
+}
+
+/// Gives the members that have an alias, in stored order.
+std::vector<Job> with_alias(const std::vector<Job>& members, const std::string& alias) {
+  std::vector<Job> found;
+  std::ranges::copy_if(members, std::back_inserter(found), [&](const Job& member) {
+    const auto& array = member.source.member->array;
+    return array && std::ranges::count(array->aliases, alias) > 0;
+  });
+  return found;
+}
+
+/// The bare numbers have the file's own type, whatever sign an attribute gives them.
+void keep_stored_type(io::Source& source) {
+  const auto& array = source.member->array;
+  if (!array || !array->stored_type) return;
+  const auto bare = std::make_shared<io::StoredArray>(*array);
+  bare->header.type = array->stored_type.value_or(array->header.type);
+  bare->header.flips_top_bit = false;
+  bare->header.packing = {};
+  const auto member = std::make_shared<io::Member>(*source.member);
+  member->array = bare;
+  source.member = member;
+}
+
 /// The shortest of `folders` that a path lies in. Each is empty or ends with a slash.
 std::optional<std::string> outermost_among(const std::set<std::string, std::less<>>& folders,
                                            std::string_view path) {
@@ -164,6 +200,9 @@ MemberFinder::Listing MemberFinder::read_listing(const io::Source& source,
   }
   open_stores(listing, source, status);
   std::vector<Job>& members = listing.members;
+  if (request_.read.stored) {
+    for (Job& member : members) keep_stored_type(member.source);
+  }
   const auto name_at = [&](std::size_t i) -> const std::string& { return members[i].source.name; };
   listing.by_name.resize(members.size());
   std::iota(listing.by_name.begin(), listing.by_name.end(), 0);
@@ -353,15 +392,31 @@ bool MemberFinder::is_data(const Job& member) const {
 }
 
 void MemberFinder::select(std::vector<Job>& members, const std::string& root) {
-  const std::size_t left_out = std::erase_if(members, [&](const Job& member) {
-    return !any_path_of(member.source,
-                        [&](const std::string& path) { return selector_.matches(path); });
-  });
+  const std::size_t left_out = std::erase_if(
+      members, [&](const Job& member) { return !is_selected_by(selector_, member.source); });
   if (members.empty()) {
     plan_.notes.push_back({root, "no member matches --select"});
   } else if (left_out > 0 && plan_.into_archive) {
     plan_.notes.push_back({root, "the members that --select does not match are left out"});
   }
+}
+
+/// An array that has several names is taken under the first. A total also takes it once if several
+/// files have it, as a detector's master file and its data files do.
+void MemberFinder::drop_repeats(std::vector<Job>& members) {
+  const bool is_total = request_.measures() && !request_.itemises();
+  std::set<std::tuple<std::string, std::string, std::uint64_t>> taken;
+  std::erase_if(members, [&](const Job& member) {
+    const io::Source& source = member.source;
+    const auto& array = source.member->array;
+    if (member.is_copied || !array || array->address == 0) return false;
+    if (!taken.emplace(source.container().name, array->file, array->address).second) return true;
+    if (!is_total) return false;
+    const io::FileId holder =
+        array->file.empty() ? member.status.id : io::status_of(array->file).id;
+    const auto first = first_inputs_.try_emplace({holder, array->address}, member.status.id).first;
+    return first->second != member.status.id;
+  });
 }
 
 void MemberFinder::mark_unwanted(std::vector<Job>& members) {
@@ -421,6 +476,7 @@ void MemberFinder::add_members(const Listing& listing, std::vector<Job> members,
   if (selects) select(found.members, root);
   const std::size_t notes_before = plan_.notes.size();
   mark_unwanted(found.members);
+  drop_repeats(found.members);
   // An archive that only has spared arrays would come out unchanged, and look converted.
   const bool all_spared =
       plan_.notes.size() > notes_before && std::ranges::all_of(found.members, &Job::is_copied);
@@ -461,7 +517,7 @@ void MemberFinder::add_named_member(Job job) {
   job.mirrored_from = job.source.name.size() - io::file_name_of(job.source.name).size();
   job.is_named = true;
   job.is_copied = false;
-  any_path_of(job.source, [&](const std::string& path) { return selector_.matches(path); });
+  is_selected_by(selector_, job.source);
   const io::Member& member = *job.source.member;
   if (member.kind == MemberKind::other)
     job.error =
@@ -491,12 +547,26 @@ bool MemberFinder::add_from(Listing& listing, const std::string& name, const std
     add_members(listing, std::move(group), name, name.size() + 1, true);
     return true;
   }
-  for (std::size_t end = name.find('/', listing.path.size() + 1); end != std::string::npos;
+  const std::size_t top = listing.path.size() + 1;
+  std::vector<Job> aliased;
+  if (listing.container != nullptr && listing.container->holds == Holds::variables)
+    aliased = with_alias(listing.members, name.substr(std::min(top, name.size())));
+  if (!aliased.empty()) {
+    if (aliased.size() == 1) aliased[0].source.name = name;
+    add_members(listing, std::move(aliased), name, top, true);
+    return true;
+  }
+  for (std::size_t end = name.find('/', top); end != std::string::npos;
        end = name.find('/', end + 1)) {
     const auto place = listing.find(name.substr(0, end));
-    if (place && listing.members[*place].source.member->kind == MemberKind::file &&
-        add_from(inner_listing(listing, *place), name, path)) {
+    if (!place) continue;
+    const io::Member& outer = *listing.members[*place].source.member;
+    if (outer.kind == MemberKind::file && add_from(inner_listing(listing, *place), name, path))
       return report_doubt(*place);
+    // A link that cannot be followed may lead to a group.
+    if (!outer.error.empty()) {
+      add_error(path, outer.error);
+      return true;
     }
   }
   if (!listing.error.empty()) add_error(path, listing.error);

@@ -27,14 +27,22 @@ bool Selector::may_match_inside(const std::string& name) const {
   });
 }
 
-bool Selector::matches(const std::string& name) {
+bool Selector::mark_matches(const auto& test) {
   bool any = false;
   for (std::size_t i = 0; i < patterns_.size(); ++i) {
-    if (!glob_matches(patterns_[i], name)) continue;
+    if (!test(patterns_[i])) continue;
     has_matched_[i] = true;
     any = true;
   }
   return any;
+}
+
+bool Selector::matches(const std::string& name) {
+  return mark_matches([&](const std::string& pattern) { return glob_matches(pattern, name); });
+}
+
+bool Selector::matches_exactly(const std::string& alias) {
+  return mark_matches([&](const std::string& pattern) { return pattern == alias; });
 }
 
 void Selector::require_matches(Plan& plan) const {

@@ -16,6 +16,10 @@ class Selector {
   /// False if there is no pattern. `name` is a path inside a container or a folder.
   bool matches(const std::string& name);
 
+  /// The same for an alias, which a pattern must spell out, so that `*1` takes no HDU by its
+  /// number.
+  bool matches_exactly(const std::string& alias);
+
   /// Whether a pattern matches the name, without counting that as its match.
   [[nodiscard]] bool would_match(const std::string& name) const;
   /// Whether a pattern could match a path that begins with this name and a slash.
@@ -26,6 +30,8 @@ class Selector {
   void require_matches(Plan& plan) const;
 
  private:
+  bool mark_matches(const auto& test);
+
   const std::vector<std::string>& patterns_;
   std::vector<bool> has_matched_;
 };

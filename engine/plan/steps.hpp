@@ -92,6 +92,7 @@ class MemberFinder {
                    std::size_t mirrored_from, bool is_named);
   void select(std::vector<Job>& members, const std::string& root);
   void mark_unwanted(std::vector<Job>& members);
+  void drop_repeats(std::vector<Job>& members);
   void refuse_ambiguous(Found& found, const std::string& root) const;
   [[nodiscard]] bool is_data(const Job& member) const;
   void add_error(const std::string& name, std::string cause);
@@ -102,6 +103,8 @@ class MemberFinder {
   ThreadPool& pool_;
   Listing last_;
   std::map<std::string, Listing> ahead_;
+  /// The input through which a total first took each array, by the array's file and address.
+  std::map<std::pair<io::FileId, std::uint64_t>, io::FileId> first_inputs_;
 };
 
 /// Gives a gathering to the members that the jobs take out of order from sequential containers.

@@ -106,6 +106,7 @@ class Header {
 
   Variable read_variable() {
     Variable variable{name(), {.kind = Member::Kind::array}};
+    variable.is_netcdf = true;
     ArrayHeader& header = variable.array.header;
     for (std::uint64_t left = count(); left > 0; --left) {
       const std::uint64_t id = count();

@@ -1,35 +1,12 @@
 #include "io/containers/variables.hpp"
 
-#include <cmath>
 #include <set>
 
+#include "io/containers/cf_packing.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::io {
 namespace {
-
-void apply_packing(Variable& variable) {
-  ArrayHeader& header = variable.array.header;
-  header.packing.scale = static_cast<double>(variable.number("scale_factor").value_or(1));
-  header.packing.offset = static_cast<double>(variable.number("add_offset").value_or(0));
-  for (const char* const name : {"_FillValue", "missing_value"}) {
-    for (const Number fill : variable.attributes[name].numbers)
-      header.packing.fills.push_back(fill);
-  }
-  // xarray writes a missing date or duration as NumPy's NaT, and declares no fill value for it.
-  const std::string unit = split(variable.text("units"), ' ').front();
-  const bool is_time =
-      unit == "days" || unit == "hours" || unit == "minutes" || unit.ends_with("seconds");
-  constexpr Number kNotATime = -0x1p63L;
-  if (header.type == DType::i64 && is_time &&
-      std::ranges::count(header.packing.fills, kNotATime) == 0)
-    header.packing.fills.push_back(kNotATime);
-  // NetCDF 3 has no unsigned types.
-  if (lower_case(variable.text("_Unsigned")) != "true" || !is_signed_integer(header.type)) return;
-  header.type = with_sign(header.type, false);
-  for (Number& fill : header.packing.fills)
-    fill += fill < 0 ? std::ldexp(1.0L, 8 * static_cast<int>(size_of(header.type))) : 0;
-}
 
 /// A coordinate as others refer to it. It has no dimensions, so that it never refers to itself.
 std::shared_ptr<const Member> coordinate_of(const Variable& variable, const MemberList& members) {
@@ -95,10 +72,6 @@ void describe_axes(std::vector<Variable>& variables, const MemberList& members) 
 
 }  // namespace
 
-DType with_sign(DType type, bool is_signed) {
-  return static_cast<DType>(static_cast<int>(type) / 2 * 2 + (is_signed ? 1 : 0));
-}
-
 std::optional<Number> Variable::number(std::string_view attribute) const {
   const auto found = attributes.find(attribute);
   if (found == attributes.end() || found->second.numbers.empty()) return std::nullopt;
@@ -108,6 +81,15 @@ std::optional<Number> Variable::number(std::string_view attribute) const {
 std::string Variable::text(std::string_view attribute) const {
   const auto found = attributes.find(attribute);
   return found != attributes.end() ? found->second.text : "";
+}
+
+bool Variable::is_bare_dimension() const {
+  return text("NAME").starts_with("This is a netCDF dimension but not");
+}
+
+void Variable::change_sign() {
+  array.stored_type = array.header.type;
+  array.header.type = static_cast<DType>(static_cast<unsigned>(array.header.type) ^ 1U);
 }
 
 void Variable::add_to(MemberList& members) {
@@ -128,16 +110,13 @@ void list_cf_variables(std::vector<Variable> variables, MemberList& members) {
     }
   }
   name_axes_of_scales(variables);
-  // NetCDF 4 keeps a dimension that has no variable as an empty data set.
-  std::erase_if(variables, [](const Variable& variable) {
-    return variable.text("NAME").starts_with("This is a netCDF dimension but not");
-  });
+  std::erase_if(variables, std::mem_fn(&Variable::is_bare_dimension));
   for (Variable& variable : variables) {
     if (variable.member.kind == Member::Kind::array &&
         (coordinates.contains(variable.name) || variable.text("CLASS") == "DIMENSION_SCALE")) {
       variable.member.kind = Member::Kind::coordinate;
     }
-    apply_packing(variable);
+    apply_cf_packing(variable);
     variable.array.units = variable.text("units");
     variable.array.calendar = variable.text("calendar");
   }

@@ -29,18 +29,23 @@ struct Variable {
   StoredArray array;
   std::map<std::string, Attribute, std::less<>> attributes;
   std::vector<VariableAxis> axes;  ///< Empty, or one for each axis.
+  /// If this is set, the variable is only another name for the array or the group of this name.
+  std::optional<std::string> same_as;
+  /// NetCDF has a default fill value, which the other formats with its attributes lack.
+  bool is_netcdf = false;
 
   /// The attribute's first number, if it has one.
   [[nodiscard]] std::optional<Number> number(std::string_view attribute) const;
   [[nodiscard]] std::string text(std::string_view attribute) const;
+  /// NetCDF 4 keeps a dimension that has no variable as an empty data set.
+  [[nodiscard]] bool is_bare_dimension() const;
+  /// Makes the integers those of the same size that have the other sign.
+  void change_sign();
   /// Sets the member's size and array, and hands it over.
   void add_to(MemberList& members);
 };
 
-/// Applies the CF conventions as xarray does: scale, offset, fill values, units and coordinates.
+/// Applies the CF conventions: scale, offset, missing values, units and coordinates.
 void list_cf_variables(std::vector<Variable> variables, MemberList& members);
-
-/// The integer type of the same size, with or without a sign.
-DType with_sign(DType type, bool is_signed);
 
 }  // namespace grayhound::io

@@ -1,78 +1,34 @@
+// Reads the arrays that a module has listed. Wherever it can, the module only says where the bytes
+// lie, because its library serves one thread at a time.
 #include "io/modules/store.hpp"
 
-#include <unordered_map>
+#include <cstring>
 
-#include "io/modules/call.hpp"
-#include "io/modules/store_interface.hpp"
+#include "io/containers/virtual_array.hpp"
+#include "io/modules/store_file.hpp"
 
 namespace grayhound::io::module {
 namespace {
-
-// Neither library is built to be entered by two threads.
-std::mutex library_mutex;
-
-/// A container that is open in its library. Thread-safe, by letting one call in at a time.
-class StoreFile {
- public:
-  static std::shared_ptr<StoreFile> of(Library library, ContainerFile& file) {
-    return std::static_pointer_cast<StoreFile>(
-        file.handle([&] { return std::make_shared<StoreFile>(library, file); }));
-  }
-
-  StoreFile(Library library, ContainerFile& file)
-      : store_(*static_cast<const Store*>(
-            load_symbol(library, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_STORE)))),
-        memory_(file.unpacked()) {
-    const std::scoped_lock lock(library_mutex);
-    Call call;
-    file_ = store_.open(file.path().c_str(),
-                        memory_ ? Block{memory_->data(), memory_->size()} : Block{}, &call.host);
-    call.finish(file_ != nullptr);
-  }
-  StoreFile(const StoreFile&) = delete;
-  StoreFile& operator=(const StoreFile&) = delete;
-  ~StoreFile() {
-    const std::scoped_lock lock(library_mutex);
-    store_.close(file_);
-  }
-
-  /// Calls one of the Store's functions, with the arguments between the file and the host.
-  void run(auto function, auto... arguments) const {
-    Call call;
-    run_as(call, function, arguments...);
-  }
-
-  void run_as(Call& call, auto function, auto... arguments) const {
-    const std::scoped_lock lock(library_mutex);
-    call.finish((store_.*function)(file_, arguments..., &call.host));
-  }
-
-  /// As for a ChunkSource.
-  [[nodiscard]] bool has_written(const std::string& key, std::uint64_t chunks,
-                                 std::uint64_t file_bytes) const {
-    if (store_.count_chunks == nullptr) return true;
-    // To count would walk an index that may be mostly holes. Each entry has an address.
-    if (chunks > file_bytes / 4) return false;
-    std::uint64_t count = 0;
-    run(&Store::count_chunks, key.c_str(), &count);
-    return count >= chunks;
-  }
-
- private:
-  const Store& store_;
-  std::shared_ptr<const ByteVector> memory_;
-  void* file_ = nullptr;
-};
 
 StoreBox store_box(const Shape& start, const Shape& extent) {
   return {static_cast<int>(start.size()), start.data(), extent.data()};
 }
 
-/// An array of an open container, with the container's own bytes.
+ArrayHeader header_of(const StoredArray& array, DType type) {
+  return {.type = type, .shape = array.header.shape};
+}
+
+/// Gives a type that has the size of the elements in a chunk.
+DType element_type(const StoredArray& array) {
+  if (array.unusual_bytes == 0) return array.header.type;
+  return static_cast<DType>(2 * std::countr_zero(array.unusual_bytes));
+}
+
+/// An array of an open file, with that file's own bytes.
 struct OpenArray {
   std::shared_ptr<StoreFile> file;
   std::shared_ptr<const StoredArray> stored;
-  std::unique_ptr<ByteSource> bytes;
+  std::shared_ptr<ByteSource> bytes;
 
   [[nodiscard]] std::uint64_t file_bytes() const { return bytes->size().value_or(0); }
   [[nodiscard]] bool has_written(std::uint64_t chunks) const {
@@ -86,7 +42,7 @@ Shape chunk_to_fetch(const StoredArray& array) {
   constexpr std::uint64_t kLeastBytes = std::uint64_t{1} << 20U;
   Shape part = array.chunk;
   if (!array.coding.codecs.empty()) return part;
-  std::uint64_t bytes = ArrayHeader{.type = array.header.type, .shape = part}.bytes();
+  std::uint64_t bytes = ArrayHeader{.type = element_type(array), .shape = part}.bytes();
   for (std::uint64_t& extent : part) {
     const std::uint64_t row = bytes / extent;
     std::uint64_t count = std::max<std::uint64_t>(extent / divide_up(kLeastBytes, row), 1);
@@ -139,8 +95,10 @@ class LocatedChunks final : public ChunkSource {
 /// An array that the library decodes, on one thread at a time.
 class LibraryArray final : public ChunkedArray {
  public:
-  explicit LibraryArray(OpenArray array)
-      : ChunkedArray(array.stored->header, array.stored->chunk), array_(std::move(array)) {}
+  LibraryArray(OpenArray array, StoreType type)
+      : ChunkedArray(header_of(*array.stored, type.type), array.stored->chunk),
+        array_(std::move(array)),
+        type_(type) {}
 
   /// What the library holds exists only once, however many threads there are.
   [[nodiscard]] std::uint64_t working_bytes() const override { return 0; }
@@ -148,7 +106,7 @@ class LibraryArray final : public ChunkedArray {
  private:
   void read_in_block(const Box& box, std::uint8_t* to) const override {
     array_.file->run(&Store::read_box, array_.stored->key.c_str(), store_box(box.start, box.extent),
-                     to);
+                     type_, to);
   }
 
   [[nodiscard]] bool has_written(std::uint64_t chunks) const override {
@@ -156,119 +114,81 @@ class LibraryArray final : public ChunkedArray {
   }
 
   OpenArray array_;
+  StoreType type_;
 };
 
-/// Gives nothing for a filter that only libhdf5 or a plugin can undo.
-std::optional<ChunkCodec> codec_of(const StoreFilter& filter) {
-  using Kind = ChunkCodec::Kind;
-  const auto& values = filter.parameters;
-  switch (filter.id) {
-    case 1: return ChunkCodec{Kind::zlib};
-    case 2: return ChunkCodec{Kind::shuffle, values[0]};
-    case 3: return ChunkCodec{Kind::fletcher32};
-    case 307: return ChunkCodec{Kind::bzip2};
-    case 32000: return ChunkCodec{Kind::lzf};
-    case 32001: return ChunkCodec{Kind::blosc};
-    case 32004: return ChunkCodec{Kind::hdf5_lz4};
-    case 32008:
-      if (values[4] == 0) return ChunkCodec{Kind::bitshuffle, values[2], values[3]};
-      if (values[4] == 2) return ChunkCodec{Kind::bitshuffle_lz4, values[2]};
-      if (values[4] == 3) return ChunkCodec{Kind::bitshuffle_zstd, values[2]};
-      return std::nullopt;
-    case 32015: return ChunkCodec{Kind::zstd};
-    default: return std::nullopt;
-  }
-}
-
-Variable variable_of(const StoreArray& found) {
-  Variable variable{found.name,
-                    {.kind = found.is_numeric ? Member::Kind::array : Member::Kind::other}};
-  if (found.problem != nullptr) variable.member.error = found.problem;
-  if (!found.is_numeric) return variable;
-  variable.member.offset = found.offset;
-  StoredArray& array = variable.array;
-  array.header.type = found.type;
-  array.header.boolean = found.is_boolean;
-  array.header.endian = found.big_endian ? Endian::big : Endian::little;
-  array.header.shape.assign(found.shape, found.shape + found.rank);
-  array.key = found.key;
-  array.has_checksum = found.has_checksum;
-  if (found.chunk != nullptr) array.chunk.assign(found.chunk, found.chunk + found.rank);
-  array.has_coding = found.locates_chunks;
-  if (!array.has_coding) return variable;
-  array.coding.fill.assign(found.fill, found.fill + size_of(found.type));
-  for (const StoreFilter& filter : std::span(found.filters, found.filter_count)) {
-    if (const auto codec = codec_of(filter)) {
-      array.coding.codecs.push_back(*codec);
-    } else {
-      array.has_coding = false;
-    }
-  }
-  return variable;
-}
-
-class Listing : public Call {
+/// An array whose chunks we decode, and whose elements the library then brings into another type.
+class ConvertedArray final : public ChunkedArray {
  public:
-  const StoreVisitor visitor{
-      .array =
-          [](void* context, const StoreArray* array) {
-            return shield(context, [&](Call& call) { static_cast<Listing&>(call).add(*array); });
-          },
-      .attribute =
-          [](void* context, const char* name, const char* text, const long double* numbers,
-             std::size_t count) {
-            return shield(context, [&](Call& call) {
-              static_cast<Listing&>(call).variables_.back().attributes[name] = {
-                  text, {numbers, numbers + count}};
-            });
-          },
-  };
+  ConvertedArray(OpenArray array, StoreType type, const Shape& chunk,
+                 std::unique_ptr<ChunkedArray> chunks)
+      : ChunkedArray(header_of(*array.stored, type.type), chunk),
+        array_(std::move(array)),
+        type_(type),
+        chunks_(std::move(chunks)) {}
 
-  /// An axis may refer to a scale that is listed after it, so the names are known only now.
-  std::vector<Variable> take_variables() {
-    for (const auto& [variable, axis, scale] : references_) {
-      if (const auto found = index_of_id_.find(scale); found != index_of_id_.end())
-        variables_[variable].axes[axis].coordinate = variables_[found->second].name;
-    }
-    return std::move(variables_);
+  [[nodiscard]] std::uint64_t working_bytes() const override {
+    return chunks_->working_bytes() + volume_of(block_shape()) * widest_element();
   }
 
  private:
-  struct Reference {
-    std::size_t variable, axis;
-    std::uint64_t scale;
-  };
-
-  void add(const StoreArray& array) {
-    const std::size_t index = variables_.size();
-    if (index > kMostMembers) throw FileError("it has more members than the limit");
-    Variable& variable = variables_.emplace_back(variable_of(array));
-    if (array.id != 0) index_of_id_.emplace(array.id, index);
-    if (array.axes == nullptr) return;
-    for (const StoreAxis& axis : std::span(array.axes, array.rank)) {
-      if (axis.scale != 0) references_.push_back({index, variable.axes.size(), axis.scale});
-      variable.axes.push_back({.name = axis.label});
-    }
+  [[nodiscard]] std::size_t widest_element() const {
+    return std::max(element_bytes(), chunks_->element_bytes());
   }
 
-  std::vector<Variable> variables_;
-  std::unordered_map<std::uint64_t, std::size_t> index_of_id_;
-  std::vector<Reference> references_;
+  void read_in_block(const Box& box, std::uint8_t* to) const override {
+    Buffer memory;
+    void* const elements = memory.reserve(box.elements() * widest_element());
+    chunks_->read_box(box, elements);
+    array_.file->run(&Store::convert, array_.stored->key.c_str(), type_, elements, box.elements());
+    std::memcpy(to, elements, box.elements() * element_bytes());
+  }
+
+  [[nodiscard]] bool has_written(std::uint64_t chunks) const override {
+    return LocatedChunks(array_, chunk_shape()).has_written(chunks);
+  }
+
+  OpenArray array_;
+  StoreType type_;
+  std::unique_ptr<ChunkedArray> chunks_;
 };
 
-}  // namespace
-
-void list_store(Library library, ContainerFile& file, MemberList& members,
-                void (*convert)(std::vector<Variable>, MemberList&)) {
-  Listing listing;
-  try {
-    StoreFile::of(library, file)->run_as(listing, &Store::list, &listing.visitor);
-  } catch (const FileError&) {
-    convert(listing.take_variables(), members);
-    throw;
-  }
-  convert(listing.take_variables(), members);
+StoreType listed_type(const StoredArray& array) {
+  return {array.stored_type.value_or(array.header.type), array.header.endian == Endian::big};
 }
+
+/// Gives the file that holds the array's data.
+std::shared_ptr<ContainerFile> holder_of(const StoredArray& array, ContainerFile& container) {
+  if (array.file.empty()) return container.shared_from_this();
+  return std::make_shared<ContainerFile>(array.file);
+}
+
+/// Opens an array of the container, or a source of one, so that it gives elements of `type`.
+std::unique_ptr<ChunkedArray> open_as(StoreType type, Library library, ContainerFile& container,
+                                      const std::shared_ptr<const StoredArray>& stored) {
+  const std::shared_ptr<ContainerFile> holder = holder_of(*stored, container);
+  const OpenArray array{StoreFile::of(library, *holder), stored, holder->seekable_slice()};
+  const bool converts = stored->unusual_bytes != 0 || type != listed_type(*stored);
+  if (stored->is_virtual) {
+    ByteVector fill = stored->coding.fill;
+    fill.resize(std::max<std::size_t>(fill.size(), stored->unusual_bytes));
+    if (converts) array.file->run(&Store::convert, stored->key.c_str(), type, fill.data(), 1);
+    fill.resize(size_of(type.type));
+    return open_virtual_array(
+        stored, header_of(*stored, type.type), std::move(fill),
+        [=, root = container.shared_from_this()](const std::shared_ptr<const StoredArray>& source) {
+          return open_as(type, library, *root, source);
+        });
+  }
+  if (!stored->has_coding) return std::make_unique<LibraryArray>(array, type);
+  const Shape part = chunk_to_fetch(*stored);
+  auto chunks = open_chunks(header_of(*stored, element_type(*stored)), part, stored->coding,
+                            std::make_unique<LocatedChunks>(array, part));
+  if (!converts) return chunks;
+  return std::make_unique<ConvertedArray>(array, type, part, std::move(chunks));
+}
+
+}  // namespace
 
 std::unique_ptr<ByteSource> open_stored_array(Library library, ContainerFile& file,
                                               const Member& member, const ReadOptions& options) {
@@ -276,12 +196,9 @@ std::unique_ptr<ByteSource> open_stored_array(Library library, ContainerFile& fi
   if (member.size == 0) return memory_bytes({});
   if (stored.has_checksum && !options.header_only)
     StoreFile::of(library, file)->run(&Store::verify, stored.key.c_str());
-  if (member.offset != 0) return file.seekable_slice(member.offset, member.size);
-  OpenArray array{StoreFile::of(library, file), member.array, file.seekable_slice()};
-  if (!stored.has_coding) return in_c_order(std::make_unique<LibraryArray>(std::move(array)));
-  const Shape part = chunk_to_fetch(stored);
-  return in_c_order(open_chunks(stored.header, part, stored.coding,
-                                std::make_unique<LocatedChunks>(std::move(array), part)));
+  if (member.offset != 0)
+    return holder_of(stored, file)->seekable_slice(member.offset, member.size);
+  return in_c_order(open_as(listed_type(stored), library, file, member.array));
 }
 
 }  // namespace grayhound::io::module

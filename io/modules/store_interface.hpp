@@ -14,30 +14,62 @@ struct StoreFilter {
 
 struct StoreAxis {
   const char* label;    ///< Empty if it has none.
-  std::uint64_t scale;  ///< The `id` of its dimension scale, or 0.
+  std::uint64_t scale;  ///< The address of its dimension scale, or 0.
+};
+
+struct StoreType {
+  DType type;
+  bool big_endian;
+
+  bool operator==(const StoreType&) const = default;
+};
+
+/// Rising indices along one axis, as AxisIndices in io/containers/stored_array.hpp describes them.
+struct StoreIndices {
+  std::uint64_t start, stride, block, size;
+  const std::uint64_t* listed;  ///< May be null.
+};
+
+struct StoreArray;
+
+/// A part of a virtual array, with indices for each axis of the source and of the array itself.
+struct StoreMapping {
+  const StoreArray* source;
+  const StoreIndices* from;
+  const StoreIndices* to;
 };
 
 struct StoreArray {
-  const char* name;
-  const char* key;  ///< What the module's other functions take.
-  /// Otherwise it is a link or holds no numbers, and only `problem` and `id` may be set.
+  const char* name = "";
+  /// If this is not null, it is the earlier name of the same array or group, and nothing else is
+  /// set.
+  const char* same_as;
+  const char* file = "";  ///< The real path of the file that holds it, if that is another one.
+  const char* key = "";   ///< What the module's other functions take, once that file is open.
+  /// Otherwise it holds no numbers, and only `file`, `problem` and `address` may be set.
   bool is_numeric;
-  const char* problem;  ///< Why it cannot be read, or null.
-  std::uint64_t id;     ///< What a StoreAxis calls it.
-  DType type;
-  bool big_endian;
+  const char* problem;    ///< Why it cannot be read, or null.
+  std::uint64_t address;  ///< This tells it from the other arrays of its file, unless it is 0.
+  StoreType type;
+  /// If this is not 0, it is the size of a stored element, which convert() makes one of `type`.
+  std::size_t unusual_bytes;
   bool is_boolean;
+  bool is_netcdf;
   int rank;
   const std::uint64_t* shape;
   const StoreAxis* axes;       ///< May be null.
   const std::uint64_t* chunk;  ///< Null if it has no chunks.
   std::uint64_t offset;        ///< Where its elements lie in the file as one run, or 0.
   bool has_checksum;
-  /// Whether locate_chunk() works. Only then do the filters and the fill element apply.
+  /// Whether locate_chunk() works. Only then do the filters apply.
   bool locates_chunks;
   const StoreFilter* filters;
   int filter_count;
-  std::uint8_t fill[8];
+  std::uint8_t fill[8];  ///< The stored element of a chunk or a virtual part that has no data.
+  /// A virtual array is read through its mappings alone.
+  bool is_virtual;
+  const StoreMapping* mappings;
+  std::size_t mapping_count;
 };
 
 struct StoreVisitor {
@@ -66,8 +98,12 @@ struct Store {
   void (*close)(void* file);
   /// The visitor gets the host's context.
   bool (*list)(void* file, const StoreVisitor* visitor, const Host* host);
-  /// In C order, and in the type and byte order that were listed.
-  bool (*read_box)(void* file, const char* key, StoreBox box, void* to, const Host* host);
+  /// In C order. Only a store that has convert() gives another type than the one that it listed.
+  bool (*read_box)(void* file, const char* key, StoreBox box, StoreType type, void* to,
+                   const Host* host);
+  /// Converts stored elements in place. The memory must have room for the larger of the two types.
+  bool (*convert)(void* file, const char* key, StoreType type, void* elements, std::size_t count,
+                  const Host* host);
   /// For the chunk that begins at the box's start.
   bool (*locate_chunk)(void* file, const char* key, StoreBox box, ChunkPlace* place,
                        const Host* host);
@@ -78,6 +114,6 @@ struct Store {
 };
 
 /// Such a module's one symbol, which is a Store. Its number changes with this file.
-#define GRAYHOUND_MODULE_STORE grayhound_store_3
+#define GRAYHOUND_MODULE_STORE grayhound_store_4
 
 }  // namespace grayhound::io::module

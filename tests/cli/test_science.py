@@ -142,20 +142,10 @@ def test_hdf5_in_every_layout():
     refused("sum", "a.h5", "-q", saying="10 data members (fields/chunked, fields/edges,")
 
 
-def test_hdf5_that_is_not_followed_or_not_whole():
-    with h5py.File("other.h5", "w") as file:
-        file["x"] = np.ones(4)
+def test_hdf5_that_is_not_whole():
     with h5py.File("a.h5", "w") as file:
-        file["link"] = h5py.ExternalLink("other.h5", "/x")
-        file.create_dataset("outside", (4,), "u1", external=[(write("secret", b"1234"), 0, 4)])
-        layout = h5py.VirtualLayout((4,), "f8")
-        layout[:] = h5py.VirtualSource("other.h5", "x", (4,))
-        file.create_virtual_dataset("virtual", layout)
         packed = file.create_dataset("packed", data=RANDOM.normal(size=9999), compression="gzip")
         place = packed.id.get_chunk_info(0).byte_offset
-    refused("sum", "a.h5/link", saying="it is a link")
-    for name in ("outside", "virtual"):
-        refused("sum", f"a.h5/{name}", saying="other files")
     data = bytearray(Path("a.h5").read_bytes())
     refused("sum", write("cut.h5", data[:-100]), saying="truncated")
     data[place + 500] ^= 1
@@ -202,7 +192,7 @@ def test_netcdf(kind):
     for name in ("T", "wind"):
         result = run("sum", f"a.nc/{name}")
         assert float(result.out) == math.fsum(stored[name].compressed())
-        assert f"{stored[name].mask.sum()} fill values left out" in result.err
+        assert f"{stored[name].mask.sum()} missing values left out" in result.err
         assert (
             run("hist", f"a.nc/{name}", "--range", "auto", "--require-finite", "--json").lines[0][
                 "nan"
@@ -248,8 +238,8 @@ def test_fits():
         ]
     ).writeto("a.fits", checksum=True)
     with fits.open("a.fits") as file:
-        keys = [0, "SCALED", 2, 3, "RICE", "QUANTISED", "WIDE"]
-        expected = {str(key): figures(file[key].data) for key in keys}
+        keys = {"0": 0, "SCALED": 1, "SCI,1": 2, "SCI,2": 3, "RICE": 5, "QUANTISED": 6, "WIDE": 7}
+        expected = {name: figures(file[number].data) for name, number in keys.items()}
     data = bytearray(Path("a.fits").read_bytes())
     assert measured("a.fits") == expected
     assert measured(write("a.fits.gz", gzip.compress(data))) == expected

@@ -235,15 +235,15 @@ class File {
                                                             : 1,
                                                 1));
       }
-      array.type = image_type().type;
+      array.type = {image_type().type, !compressed};
       array.shape = shape.data();
       array.chunk = compressed ? chunk.data() : nullptr;
-      array.big_endian = !compressed;
       array.offset = compressed ? 0 : start;
       array.has_checksum = keyword("DATASUM").has_value();
     }
     bool sent = visitor.array(context, &array);
-    for (const char* const name : {"EXTNAME", "BUNIT", "BSCALE", "BZERO", "BLANK", "ZBLANK"}) {
+    for (const char* const name :
+         {"EXTNAME", "EXTVER", "BUNIT", "BSCALE", "BZERO", "BLANK", "ZBLANK"}) {
       auto text = keyword(name);
       if (!text) continue;
       std::string digits = *text;
@@ -282,9 +282,10 @@ extern "C" [[gnu::visibility("default")]] const Store GRAYHOUND_MODULE_STORE{
           return shielded(host, [&] { static_cast<File*>(file)->list(*visitor, host->context); });
         },
     .read_box =
-        [](void* file, const char* key, StoreBox box, void* to, const Host* host) {
+        [](void* file, const char* key, StoreBox box, StoreType, void* to, const Host* host) {
           return shielded(host, [&] { static_cast<File*>(file)->read_box(key, box, to); });
         },
+    .convert = nullptr,
     .locate_chunk = nullptr,
     .count_chunks = nullptr,
     .verify =

@@ -1,0 +1,81 @@
+// Reads the attributes of a data set, among which are the labels and the scales of its axes.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/handle.hpp"
+#include "io/modules/codecs/hdf5/library.hpp"
+#include "io/modules/store_interface.hpp"
+
+namespace grayhound::io::module::hdf5 {
+
+struct Attribute {
+  const char* name;
+  std::string text;
+  std::vector<long double> numbers;
+};
+
+inline Attribute attribute_of(hid_t object, const char* name) {
+  constexpr hssize_t kMostNumbers = 1024;
+  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const Id type(H5Aget_type(attribute)), space(H5Aget_space(attribute));
+  const hssize_t count = check(H5Sget_simple_extent_npoints(space));
+  const H5T_class_t kind = H5Tget_class(type);
+  std::string text;
+  std::vector<long double> numbers;
+  if (kind == H5T_STRING && count == 1 && check(H5Tis_variable_str(type)) > 0) {
+    char* letters = nullptr;
+    check(H5Aread(attribute, type, static_cast<void*>(&letters)));
+    const std::unique_ptr<char, herr_t (*)(void*)> owner(letters, H5free_memory);
+    if (letters != nullptr) text = letters;
+  } else if (kind == H5T_STRING && count == 1) {
+    text.resize(H5Tget_size(type));
+    check(H5Aread(attribute, type, text.data()));
+  } else if ((kind == H5T_INTEGER || kind == H5T_FLOAT) && count > 0 && count <= kMostNumbers) {
+    numbers.resize(count);
+    check(H5Aread(attribute, H5T_NATIVE_LDOUBLE, numbers.data()));
+  }
+  return {name, std::move(text), std::move(numbers)};
+}
+
+/// Reads an attribute that has one value of variable length for each axis, as `wanted` describes
+/// a Value, and hands each to `use`. An attribute of any other form is passed over.
+template <class Value>
+void read_for_axes(hid_t object, const char* name, hid_t wanted, int rank, const auto& use) {
+  if (check(H5Aexists(object, name)) == 0) return;
+  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const Id space(H5Aget_space(attribute));
+  std::vector<Value> values(rank);
+  if (rank == 0 || H5Sget_simple_extent_npoints(space) != rank ||
+      H5Aread(attribute, wanted, static_cast<void*>(values.data())) < 0)
+    return;
+  for (int axis = 0; axis < rank; ++axis) use(axis, values[axis]);
+}
+
+inline std::vector<std::string> labels_of(hid_t object, int rank) {
+  std::vector<std::string> labels(rank);
+  const Id type(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(type, H5T_VARIABLE));
+  read_for_axes<char*>(object, "DIMENSION_LABELS", type, rank, [&](int axis, char* label) {
+    const Handle<char*, H5free_memory> owner(label);
+    if (label != nullptr) labels[axis] = label;
+  });
+  return labels;
+}
+
+/// The first dimension scale of each axis, or 0. A scale is that of its own first axis.
+inline std::vector<hobj_ref_t> scales_of(hid_t object, const StoreArray& array) {
+  std::vector<hobj_ref_t> scales(array.rank);
+  if (array.rank > 0 && check(H5Aexists(object, "CLASS")) > 0 &&
+      attribute_of(object, "CLASS").text.starts_with("DIMENSION_SCALE"))
+    scales[0] = array.address;
+  const Id type(H5Tvlen_create(H5T_STD_REF_OBJ));
+  read_for_axes<hvl_t>(object, "DIMENSION_LIST", type, array.rank, [&](int axis, hvl_t list) {
+    const Handle<void*, H5free_memory> owner(list.p);
+    if (list.len > 0) scales[axis] = *static_cast<hobj_ref_t*>(list.p);
+  });
+  return scales;
+}
+
+}  // namespace grayhound::io::module::hdf5
