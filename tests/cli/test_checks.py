@@ -177,6 +177,6 @@ def test_a_link_into_another_hdf5_file_is_not_passed_over():
         file["own"] = FINITE
         file["alias"] = h5py.SoftLink("/own")
         file["far"] = h5py.ExternalLink("other.h5", "/values")
-    messages = run("stats", "a.h5", "--require-finite", code=1).err
-    assert "a.h5/far" in messages and "another file" in messages and "alias" not in messages
-    run("stats", "a.h5")
+    messages = run("stats", "a.h5", "--select", "*", "--require-finite", code=1).err
+    assert "a.h5/far" in messages and "NaN" in messages and "alias" not in messages
+    run("stats", "a.h5/alias", "--require-finite")

@@ -16,6 +16,12 @@ struct Attribute {
   std::vector<long double> numbers;
 };
 
+inline bool has_attributes(hid_t object) {
+  const auto stop = [](hid_t, const char*, const H5A_info_t*, void*) { return herr_t{1}; };
+  // An attribute that the library cannot decode still counts, and need not be one that we read.
+  return H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, stop, nullptr) != 0;
+}
+
 inline Attribute attribute_of(hid_t object, const char* name) {
   constexpr hssize_t kMostNumbers = 1024;
   const Id attribute(H5Aopen(object, name, H5P_DEFAULT));

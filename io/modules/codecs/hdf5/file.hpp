@@ -158,6 +158,8 @@ struct File {
   std::string path;
   Storage storage;
   Id id;
+  /// netCDF-C marks its files with one of these attributes.
+  bool is_netcdf = H5Aexists(id, "_NCProperties") > 0 || H5Aexists(id, "_nc3_strict") > 0;
   std::map<std::string, Id, std::less<>> open;
   Buffer unread;  ///< Stands ready for a chunk that is only located, and is never touched.
 };

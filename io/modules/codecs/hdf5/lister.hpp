@@ -1,7 +1,5 @@
 #pragma once
 
-#include <iterator>
-
 #include "io/modules/codecs/hdf5/attributes.hpp"
 #include "io/modules/codecs/hdf5/dataset.hpp"
 #include "io/modules/codecs/shielded.hpp"
@@ -91,7 +89,7 @@ class Lister {
       return shielded(host, [&] { (*action)(own, link->type == H5L_TYPE_HARD); }) ? 0 : -1;
     };
     check(H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, each, &context));
-    std::move(hard.rbegin(), hard.rend(), std::front_inserter(hard_));
+    hard_.insert(hard_.begin(), hard.begin(), hard.end());
   }
 
   void describe(const std::string& name, const Place& place, hid_t object, hobj_ref_t address) {
@@ -106,8 +104,8 @@ class Lister {
     StoreArray array = dataset.array();
     array.name = name.c_str();
     array.address = address;
-    array.is_netcdf = check(H5Aexists(place.file->id, "_NCProperties")) > 0 ||
-                      check(H5Aexists(place.file->id, "_nc3_strict")) > 0;
+    array.is_netcdf = place.file->is_netcdf;
+    if (!has_attributes(object)) return send(array);
     std::vector<Attribute> attributes;
     for (const char* const attribute :
          {"_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "scale_factor",
