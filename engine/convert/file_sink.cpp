@@ -65,7 +65,7 @@ class FileSink {
       outcome_.status = Outcome::Status::skipped;
     if (is_unchanged_ && request_.dry_run) return std::move(outcome_);
 
-    rereading_.emplace(job_, request_.read, given);
+    rereading_ = std::make_unique<Rereading>(job_, request_.read, given);
     std::optional<io::Input> copy;
     // An image's header can be long, so its pipe is copied before any of that is read.
     if (rereading_->needs_copy() && !source_format_.array && request_.contrast.changes_values())
@@ -274,25 +274,36 @@ class FileSink {
     return tally;
   }
 
+  /// Returns false if --skip-existing leaves one numbered file to another process that writes it.
+  /// The job goes on, because that process may have skipped the files that this one has made.
+  bool unless_contested(const auto& action) const try {
+    action();
+    return true;
+  } catch (const io::ContestedOutput&) {
+    if (!request_.skip_existing) throw;
+    return false;
+  }
+
   /// A page whose file exists is read all the same, because the next one may follow it in a stream.
   void write_page_file(const Chunks& chunks, const PixelMap& map, const io::ImageInfo& stored,
                        io::ImageInfo gray) {
     if (runs_done_ >= page_files_) throw FileError("it has more pages than its header says");
-    if (is_skipped_[runs_done_]) {
-      run(chunks, map, gray);
-      return add_page_file(outcome_, {.is_skipped = true}, {});
-    }
     const std::string path = page_file_name(job_.output, runs_done_, page_files_);
     const bool is_new =
         !run_.plan.into_archive && io::status_of(path).kind == io::FileStatus::Kind::missing;
     io::ByteVector member;
     gray.frames = gray.pages = 1;
-    open_writer(stored, path, member);
+    if (is_skipped_[runs_done_] || !unless_contested([&] { open_writer(stored, path, member); })) {
+      run(chunks, map, gray);
+      return add_page_file(outcome_, {.is_skipped = true}, {});
+    }
     writer_->start(gray);
-    outcome_.tally += run(chunks, map, gray);
+    const Tally tally = run(chunks, map, gray);
     writer_->finish();
     writer_.reset();
-    std::exchange(output_, nullptr)->commit();
+    if (!unless_contested([&] { std::exchange(output_, nullptr)->commit(); }))
+      return add_page_file(outcome_, {.is_skipped = true}, {});
+    outcome_.tally += tally;
     if (is_new) created_.add(path);
     const GrayImage image = upright_image(gray);
     add_page_file(outcome_, {image.width, image.height, member.size(), gray.type}, member);
@@ -368,7 +379,7 @@ class FileSink {
   MemoryBudget::Lease memory_{worker_.runtime.budget};
   Outcome outcome_;
   bool is_unchanged_ = false;
-  std::optional<Rereading> rereading_;
+  std::unique_ptr<Rereading> rereading_;
   Findings found_;
   bool is_surveyed_ = false;
   std::unique_ptr<io::Output> output_;

@@ -86,7 +86,7 @@ Marking choose_marking(const Request& request, const io::Format& source_format,
   Marking marking{.is_needed = true};
   const auto declare = [&](Number nodata) {
     marking.value = nodata;
-    marking.is_nodata = true;
+    marking.is_nodata = !std::isnan(nodata);
     if (format.keeps_nodata) gray.nodata = spelling_of(nodata, route.type, spelling);
     return marking;
   };

@@ -98,10 +98,11 @@ Plane PixelMap::levels_of_picture(Values items, Worker& worker, Backend& backend
       {at_depth(spec.type, data, level_type_, count * channels, worker.scratch), count}, marks);
 }
 
-Plane PixelMap::levels_of_values(Values items, Worker& worker, Backend& backend) const {
+Plane PixelMap::levels_of_values(const GrayValues& values, Values items, Worker& worker,
+                                 Backend& backend) const {
   const std::size_t count = items.count;
-  const DType type = values_->type();
-  const Plane plane = values_->of(items, worker, backend);
+  const DType type = values.type();
+  const Plane plane = values.of(items, worker, backend);
   const std::byte* data = plane.values.data;
   std::uint8_t* marks = nullptr;
   if (target_.marking.is_needed) {
@@ -150,7 +151,7 @@ const std::byte* PixelMap::with_alpha(Values items, const std::byte* gray, Worke
 }
 
 Plane PixelMap::levels(Values items, Worker& worker, Backend& backend) const {
-  return values_ ? levels_of_values(items, worker, backend)
+  return values_ ? levels_of_values(*values_, items, worker, backend)
                  : levels_of_picture(items, worker, backend);
 }
 

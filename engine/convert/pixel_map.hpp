@@ -41,7 +41,8 @@ class PixelMap {
 
  private:
   Plane levels_of_picture(Values items, Worker& worker, Backend& backend) const;
-  Plane levels_of_values(Values items, Worker& worker, Backend& backend) const;
+  Plane levels_of_values(const GrayValues& values, Values items, Worker& worker,
+                         Backend& backend) const;
   const std::byte* with_alpha(Values items, const std::byte* gray, Worker& worker) const;
   void mark_nans(DType type, const std::byte* gray, int channels, std::size_t count,
                  std::uint8_t* marks) const;

@@ -44,6 +44,7 @@ class RouteChooser {
     if (keeps_scale || (format_.array && type == DType::f32 && is_sample_type(own_type_)))
       return {.type = type};
     if (!lacks_white() && !is_float(own_type_)) return {.type = type};
+    if (format_.array && !request_.depth && !named_ && uses_alpha_) throw no_white_for_alpha();
     Route route = by_default(type);
     route.is_automatic = true;
     return route;

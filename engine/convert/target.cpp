@@ -70,19 +70,21 @@ bool passes_scale_on(const Conversion& conversion, const io::ImageInfo& stored) 
 /// Also says in `samples` whether the alpha still counts as a mask, and records what is lost.
 Alpha choose_alpha(const Conversion& conversion, io::Samples& samples, io::ImageInfo& gray) {
   const Request& request = conversion.request;
-  const io::SampleCoding coding = io::coding_of(samples);
+  io::SampleCoding coding = io::coding_of(samples);
   const bool keeps =
       conversion.format.alpha == io::AlphaSupport::by_default && !request.contrast.thresholds;
   if (coding.alpha == 0) return Alpha::drop;
   if (coding.alpha_is_mask) {
     // A map's alpha has the type of its values, whose greatest need not mean opaque.
-    const bool has_levels = is_sample_type(samples.type) && !is_float(samples.type);
-    if (!request.alpha && !(keeps && has_levels && !samples.is_scaled())) {
+    const bool has_levels =
+        is_sample_type(samples.type) && !is_float(samples.type) && !samples.is_scaled();
+    if (!request.alpha && (!keeps || !has_levels)) {
       gray.lose(io::Loss::samples,
                 "its alpha is left out, and the pixels that it hides are missing");
       return Alpha::drop;
     }
-    samples.coding->alpha_is_mask = false;
+    coding.alpha_is_mask = false;
+    samples.coding = coding;
   }
   if (request.alpha) return *request.alpha;
   if (keeps) return Alpha::keep;

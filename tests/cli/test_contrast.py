@@ -15,6 +15,7 @@ from astropy.io import fits
 from PIL import Image, ImageSequence
 from pydicom.pixel_data_handlers.util import apply_modality_lut, apply_windowing
 
+from dicom_maker import anatomy, image, rescale, saved
 from makers import dicom, luma, noise, npy, save, scene, tifffile_bytes, write
 from program import assert_same, gray, needs_modules, refused, run, table
 
@@ -85,6 +86,8 @@ def test_types_and_values_are_kept_where_the_output_has_them():
     assert_same(shown("png/i2.png"), (values["i2"].astype(int) + 32768).astype("u2"))
     assert_same(shown("png/i4.png"), over_extremes(values["i4"], "u2"))
     assert_same(gray("npy/i4.npy", "--depth", 32), values["i4"].astype("f4"))
+    write("alpha.npy", npy(noise(9, 7, 4, "i2")))
+    refused("gray", "alpha.npy", "-o", "a.npy", saying="--alpha drop")
 
 
 def test_floats_are_stretched_only_if_over_a_hundredth_would_be_clipped():
@@ -93,7 +96,9 @@ def test_floats_are_stretched_only_if_over_a_hundredth_would_be_clipped():
         values.flat[:clipped] = 3
         write("a.tif", tifffile_bytes(values))
         run("gray", "a.tif", "-o", "a.png", "--depth", 8)
-        assert_same(shown("a.png"), over_extremes(values) if clipped > 100 else levels(values, 0, 1))
+        assert_same(
+            shown("a.png"), over_extremes(values) if clipped > 100 else levels(values, 0, 1)
+        )
 
 
 def test_the_widest_range_does_not_overflow():
@@ -123,13 +128,25 @@ def test_curves_are_those_of_astropy(curve):
     values = sky().astype("u2")
     write("in/table.npy", npy(values))
     write("in/floats.npy", npy(values.astype("f4")))
-    run("gray", *Path("in").iterdir(), "-o", "out/", "--range=97:3001", "--curve", curve, "--depth", 16)
+    run(
+        "gray",
+        *Path("in").iterdir(),
+        "-o",
+        "out/",
+        "--range=97:3001",
+        "--curve",
+        curve,
+        "--depth",
+        16,
+    )
     for name in ("table", "floats"):
         assert_same(np.load(f"out/{name}.npy"), levels(values, 97, 3001, "u2", stretch))
     floats = gray("in/floats.npy", "--range=97:3001", "--curve", curve)
     np.testing.assert_allclose(floats, stretch(((values - 97.0) / 2904).clip(0, 1)), atol=1e-7)
     photo = scene(40, 50)
-    assert_same(gray(save("a.png", photo), "--curve", curve), levels(luma(photo), 0, 255, "u1", stretch))
+    assert_same(
+        gray(save("a.png", photo), "--curve", curve), levels(luma(photo), 0, 255, "u1", stretch)
+    )
 
 
 def test_a_range_applies_to_the_gray_and_leaves_alpha_alone():
@@ -159,16 +176,16 @@ def test_a_pipe_is_copied_for_its_readings():
     options = ["--depth", 8, "--slice", "page=:"]
     assert_same(gray("-", *options, stdin=npy(values)), expected)
     small = values[:, :50, :60]
-    assert_same(
-        gray("-", "--depth", 8, stdin=tifffile_bytes(small[0])), over_extremes(small[0])
-    )
+    assert_same(gray("-", "--depth", 8, stdin=tifffile_bytes(small[0])), over_extremes(small[0]))
     pfm = b"Pf\n60 50\n-1\n" + small[0, ::-1].tobytes()
     assert_same(gray("-", "--depth", 8, stdin=pfm), over_extremes(small[0]))
     colour = noise(20, 30) // 2
     raw = gray("-", "--size", "30x10", "--range", "auto", stdin=colour.tobytes())
     assert_same(raw, over_extremes(luma(colour)).reshape(2, 10, 30))
     page = page_of_text(0)
-    assert_same(gray("-", "--threshold", "otsu", stdin=Path(save("a.png", page)).read_bytes()), otsu(page))
+    assert_same(
+        gray("-", "--threshold", "otsu", stdin=Path(save("a.png", page)).read_bytes()), otsu(page)
+    )
 
 
 def slice_of_ct(name, photometric=b"MONOCHROME2 ", **elements):
@@ -191,7 +208,9 @@ def test_dicom_is_shown_through_its_first_window():
         assert abs(shown("a.png") - expected).max() <= (b"1" in photometric)
         assert_same(gray("a.dcm", "--range", "window", "--depth", 8), shown("a.png"))
         assert_same(gray("a.dcm"), values)
-        assert_same(gray("a.dcm", "--threshold", 300) == 255, (values > 300) ^ (b"1" in photometric))
+        assert_same(
+            gray("a.dcm", "--threshold", 300) == 255, (values > 300) ^ (b"1" in photometric)
+        )
 
     stored = slice_of_ct("a.dcm").pixel_array
     run("gray", "a.dcm", "-o", "a.png")
@@ -199,6 +218,19 @@ def test_dicom_is_shown_through_its_first_window():
     run("gray", "a.dcm", "-o", "a.tif")
     assert_same(shown("a.tif"), stored)
     refused("gray", "a.dcm", "-o", "b.png", "--range", "window", saying="no window")
+
+
+@needs_modules
+def test_frames_with_unlike_scales_make_one_stack():
+    stored = anatomy(1, (3, 40, 50), "u2", 12)
+    groups = [rescale("1", "0"), rescale("2", "-9"), rescale("1", "0")]
+    write("a.dcm", saved(image(stored, PerFrameFunctionalGroupsSequence=groups)))
+    values = np.array([stored[0], stored[1] * 2.0 - 9, stored[2]])
+    assert_same(gray("a.dcm"), values)
+    run("gray", "a.dcm", "-o", "a.tif")
+    assert_same(tifffile.imread("a.tif"), values.astype("f4"))
+    run("gray", "a.dcm", "-o", "b.tif", "--stretch", "1,99", "--depth", 8)
+    assert_same(tifffile.imread("b.tif"), levels(values, *np.percentile(values, [1, 99])))
 
 
 def test_thresholds_are_those_of_opencv():

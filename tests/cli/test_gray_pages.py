@@ -1,6 +1,7 @@
 """gray --all-pages, and what makes an array a stack."""
 
 import gzip
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import tifffile
 from PIL import Image
 
 from makers import luma, noise, npy, save, tifffile_bytes, write
-from program import assert_same, gray, refused, run, tree
+from program import PROGRAM, assert_same, environment, gray, refused, run, tree
 
 STACK = np.array([noise(20, 30, 1, "u2", seed) // (16 * seed) for seed in range(1, 6)])
 NAMES = [f"a-000{page}.png" for page in range(5)]
@@ -34,7 +35,9 @@ def test_each_page_becomes_a_numbered_file():
     assert not Path("out").exists()
     result = run("gray", "in", "-o", "out", *PAGES, "--json")
     outputs = [f"out/{name}" for name in [*NAMES, "b.png"]]
-    assert [line["output"] for line in planned] == [line["output"] for line in result.lines] == outputs
+    assert (
+        [line["output"] for line in planned] == [line["output"] for line in result.lines] == outputs
+    )
     assert {line["status"] for line in planned} == {"planned"}
     assert {(line["status"], line["width"]) for line in result.lines[:5]} == {("written", 30)}
     assert result.err == "" and sorted(tree("out")) == [*NAMES, "b.png"]
@@ -64,6 +67,14 @@ def test_files_that_exist():
     assert [line["status"] for line in lines] == ["skipped"] * 5
     run("gray", "in", "-o", "out", *PAGES, "--overwrite")
     assert_pages("out")
+
+
+def test_processes_that_share_an_input_leave_every_page():
+    write("a.npy", npy(noise(300 * 8, 9, 1).reshape(300, 8, 9)))
+    command = [PROGRAM, "gray", "a.npy", "-o", "out/", *PAGES, "--skip-existing"]
+    processes = [subprocess.Popen(command, env=environment()) for _ in range(3)]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert sorted(tree("out")) == [f"a-{page:04}.png" for page in range(300)]
 
 
 def test_a_numbered_name_collides_like_any_other():
