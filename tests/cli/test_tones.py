@@ -354,3 +354,72 @@ def test_lossy_jpeg_xl_with_a_profile_is_not_linear(is_gray):
     run("gray", "a.jxl", "-o", "b.png")
     assert distance(shown("b.png"), shown(source)) <= 3
     assert abs(run("stats", "a.jxl", "--json").lines[0]["mean"] - shown(source).mean()) < 1
+
+
+@pytest.mark.parametrize("transfer", [16, 18])
+def test_the_code_points_of_a_png_name_hdr(transfer):
+    deep = noise(32, 48, 3, np.uint16)
+    write("a.png", png(deep, chunk(b"cICP", bytes([9, transfer, 0, 1]))))
+    assert "tone-mapped" in run("gray", "a.png", "-o", "b.png").err
+    assert distance(pixels_of("b.png") / 257, 255 * tone_mapped(deep / 65535, transfer)) < 0.5
+    assert b"cICP" not in Path("b.png").read_bytes()
+
+
+@pytest.mark.parametrize("code, gamma", [(5, 2.8), (8, 1), (17, 2.6)])
+def test_the_code_points_of_a_png_name_a_curve(code, gamma):
+    write("a.png", png(NEUTRAL, chunk(b"cICP", bytes([1, code, 0, 1]))))
+    for options in (), ("--strip",):
+        run("gray", "a.png", "-o", "b.png", *options)
+        assert distance(shown("b.png"), 255 * srgb((RAMP / 255) ** gamma)) <= 1
+
+
+def photoshop(planes, mode, icc=b"", packed=False, layers=b""):
+    """Photoshop stores an ink as its complement."""
+    height, width, channels = planes.shape
+    bits = 8 * planes.itemsize
+    header = struct.pack(">4sH6xHIIHH4x", b"8BPS", 1, channels, height, width, bits, mode)
+    resources = b"8BIM\x04\x0f\x02ab\0" + struct.pack(">I", len(icc)) + icc + bytes(len(icc) % 2)
+    sections = b"".join(struct.pack(">I", len(part)) + part for part in (resources, layers))
+    planes = planes.transpose(2, 0, 1).astype(planes.dtype.newbyteorder(">"))
+    rows = [row.tobytes() for row in planes.reshape(-1, width)]
+    if packed:
+        rows = [bytes([len(row) - 1]) + row for row in rows]
+        rows.insert(0, struct.pack(f">{len(rows)}H", *map(len, rows)))
+    return header + sections + struct.pack(">H", packed) + b"".join(rows)
+
+
+def test_psd_and_bmp_have_profiles():
+    icc = installed("rommrgb")
+    pixels = RGB[::-1, :, ::-1].tobytes()
+    header = struct.pack(
+        "<IiiHH40x4s52xII4x", 124, 96, 64, 1, 24, b"DEBM", 124 + len(pixels), len(icc)
+    )
+    bitmap = struct.pack("<2s8xI", b"BM", 138) + header + pixels + icc
+    expected = through(Image.fromarray(RGB), icc)
+    run("gray", save("a.tif", RGB, icc_profile=icc), "-o", "tif.png")
+    for name in write("a.bmp", bitmap), write("a.psd", photoshop(RGB, 3, icc, packed=True)):
+        assert run("gray", name, "-o", "b.png").err == ""
+        assert_same(shown("b.png"), shown("tif.png"))
+        assert distance(gray(name, "--icc"), expected) <= 2
+    assert "profile is damaged" in run("gray", write("a.bmp", bitmap[:-9]), "-o", "b.png").err
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_cmyk_psd_is_read_as_a_tiff_is(packed):
+    for icc, dtype in (b"", np.uint8), (installed("default_cmyk"), np.uint8), (b"", np.uint16):
+        inks = noise(30, 40, 4, dtype)
+        write("a.psd", photoshop(~inks, 4, icc, packed))
+        if dtype == np.uint8:
+            assert_same(np.asarray(Image.open("a.psd")), inks)
+        tags = [(34675, 7, len(icc), icc)] if icc else []
+        tifffile.imwrite("a.tif", inks, photometric="separated", extratags=tags)
+        assert_same(gray("a.psd"), gray("a.tif"))
+        assert_same(table("a.psd", "--channels"), table("a.tif", "--channels"))
+
+
+def test_the_inks_of_a_transparent_psd_lie_on_white():
+    pixel = np.array([[[255, 255, 255, 255 - 51, 51]]], np.uint8)
+    write("a.psd", photoshop(pixel, 4, layers=struct.pack(">Ih", 2, -1)))
+    assert gray("a.psd", "--alpha", "keep").tolist() == [[[0, 51]]]
+    write("spot.psd", photoshop(pixel, 4))
+    assert gray("spot.psd", "--alpha", "keep").tolist() == [[204]]

@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t kFileHeaderBytes = 14;
 constexpr std::size_t kOs2HeaderBytes = 12;
 constexpr std::size_t kWindowsHeaderBytes = 40;
+constexpr std::size_t kHeaderWithProfile = 124, kProfileOffset = 126, kProfileSize = 130;
 
 class BmpReader final : public stb::Reader {
  public:
@@ -36,6 +37,7 @@ class BmpReader final : public stb::Reader {
         info_.lose(Loss::depth, "its samples are rounded to 8 bits");
     }
     if (!os2_) info_.metadata.set_pixels_per_metre(number(38, 4), number(42, 4));
+    read_profile();
     estimate_memory();
     info_.held_bytes += file_.size();
   }
@@ -51,6 +53,19 @@ class BmpReader final : public stb::Reader {
  private:
   [[nodiscard]] std::uint32_t number(std::size_t offset, std::size_t size) const {
     return number_at(file_, offset, size, Endian::little);
+  }
+
+  /// A profile that the header only names is a file on its writer's computer, and is not opened.
+  void read_profile() {
+    constexpr std::size_t kColourSpace = 70;
+    if (number(14, 4) != kHeaderWithProfile || !has_at(file_, kColourSpace, "DEBM")) return;
+    const std::size_t start = kFileHeaderBytes + number(kProfileOffset, 4);
+    const std::size_t size = number(kProfileSize, 4);
+    if (start + size > file_.size()) {
+      info_.lose(Loss::colour, "its colour profile is damaged, and is ignored");
+    } else {
+      info_.metadata.set_profile(file_.subspan(start, size));
+    }
   }
 
   const void* decode() override {
@@ -113,7 +128,6 @@ class BmpReader final : public stb::Reader {
 
   /// What is neither header, palette, profile nor pixels. `after` follows the pixels.
   void account_for_the_rest(Bytes after) {
-    constexpr std::size_t kHeaderWithProfile = 124, kProfileOffset = 126, kProfileSize = 130;
     const std::size_t header_bytes = number(14, 4);
     const std::size_t entries =
         os2_ || number(46, 4) == 0 ? (bits_ <= 8 ? 1U << bits_ : 0) : number(46, 4);
