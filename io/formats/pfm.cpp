@@ -5,6 +5,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
+#include "io/formats/netpbm.hpp"
 #include "io/image/whole_image.hpp"
 #include "io/trailer.hpp"
 
@@ -12,9 +13,9 @@
 namespace grayhound::io {
 namespace {
 
-class PfmReader final : public ImageReader {
+class PfmReader final : public NetpbmReader {
  public:
-  PfmReader(Input& input, const ReadOptions& /*options*/) : input_(input) {
+  explicit PfmReader(Input& input) : input_(input) {
     // The top row comes last, so a pipe must be read to its end first.
     input.make_seekable();
     HeaderText text(input);
@@ -55,7 +56,6 @@ class PfmReader final : public ImageReader {
  private:
   Input& input_;
   bool big_endian_ = false;
-  std::uint64_t end_ = 0;
 };
 
 class PfmWriter final : public BottomUpWriter {
@@ -82,7 +82,7 @@ extern const Format kPfm{
     .name = "PFM",
     .extensions = "pfm",
     .recognise = recognise_pfm,
-    .read = make_reader<PfmReader>,
+    .read = make_netpbm_reader<PfmReader>,
     .write = make_writer<PfmWriter>,
     .holds_f32 = true,
 };

@@ -4,6 +4,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/header_text.hpp"
+#include "io/formats/netpbm.hpp"
 #include "io/image/bilevel.hpp"
 #include "io/trailer.hpp"
 
@@ -22,9 +23,9 @@ Match recognise_pnm(Bytes head) {
   return fits ? Match::likely : Match::no;
 }
 
-class PnmReader final : public ImageReader {
+class PnmReader final : public NetpbmReader {
  public:
-  PnmReader(Input& input, const ReadOptions& /*options*/) : input_(input), text_(input) {
+  explicit PnmReader(Input& input) : input_(input), text_(input) {
     text_.letter();
     kind_ = text_.letter() - '0';
     if (kind_ == 7) {
@@ -44,10 +45,10 @@ class PnmReader final : public ImageReader {
     start_ = input.position();
     const std::uint64_t row_bytes = kind_ == 4 ? divide_up<std::uint64_t>(info_.width, 8)
                                                : checked_product(info_.width, info_.pixel_bytes());
-    const std::uint64_t end = start_ + checked_product(row_bytes, info_.height);
-    if (end > input.size()) throw_truncated();
+    end_ = start_ + checked_product(row_bytes, info_.height);
+    if (end_ > input.size()) throw_truncated();
     info_.random_access = kind_ != 4;
-    if (info_.random_access) read_trailer(trailer_at(input, end));
+    read_trailer(trailer_at(input, end_));
   }
 
   std::size_t read(std::byte* to, std::size_t pixels) override {
@@ -74,7 +75,7 @@ class PnmReader final : public ImageReader {
   void finish() override {
     if (text_.comments().size() > header_comments_)
       info_.lose(Loss::metadata, "the comments among its pixels are left out");
-    if (!info_.random_access) read_trailer(trailer_at(input_, input_.position()));
+    if (end_ == 0) read_trailer(trailer_at(input_, input_.position()));
   }
 
  private:
@@ -126,7 +127,7 @@ class PnmReader final : public ImageReader {
       info_.lose(Loss::metadata, "its tuple type is left out");
   }
 
-  /// A file may be several images in a row. Knowing of a second is enough to warn.
+  /// A file may be several images in a row.
   void read_trailer(Bytes after) {
     while (!after.empty() && HeaderText::is_space(static_cast<char>(after[0])))
       after = after.subspan(1);
@@ -234,7 +235,7 @@ extern const Format kPnm{
     .name = "PNM",
     .extensions = "pgm ppm pbm pnm pam",
     .recognise = recognise_pnm,
-    .read = make_reader<PnmReader>,
+    .read = make_netpbm_reader<PnmReader>,
     .most_pixels_per_byte = 8,
     .write = make_writer<PnmWriter>,
     .holds_u8 = true,

@@ -144,10 +144,9 @@ def test_slices_that_cannot_be_had():
     refuses("a.jpg", "y=0:4", "--lossless", "--lossless", code=2)
     refuses(write("a.npy", npy(noise(8, 8))), "3:3", "the slice is empty")
     frames = [Image.fromarray(noise(8, 8, seed=seed)) for seed in range(2)]
-    frames[0].save("a.gif", save_all=True, append_images=frames[1:])
     frames[0].save("a.mpo", save_all=True, append_images=frames[1:])
-    write("a.ppm", encoded(noise(8, 8), "PPM") * 2)
-    for name in ("a.gif", "a.mpo", "a.ppm"):
+    write("a.pgm", b"P2 1 1 9 5\n" * 2)
+    for name in ("a.mpo", "a.pgm"):
         refuses(name, "page=-1", "only the first page")
         assert "several" not in run("gray", name, "--slice", "page=0", "-o", "c.png").err
 

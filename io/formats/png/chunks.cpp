@@ -49,8 +49,19 @@ bool is_gray_palette(Bytes entries) {
   return true;
 }
 
+struct FrameCount {
+  std::uint64_t declared = 0;
+  std::uint64_t found = 0;
+
+  /// Any frames that are missing count as one, which is an error when it is reached.
+  [[nodiscard]] std::uint64_t pages() const {
+    const std::uint64_t present = std::max<std::uint64_t>(found, 1);
+    return declared > present ? present + 1 : present;
+  }
+};
+
 /// Reads a chunk that bears on the pixels. Returns false for any other.
-bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
+bool read_structure(const Chunk& chunk, Header& header, FrameCount& frames) {
   ImageInfo& info = header.info;
   if (chunk.name == "tRNS") {
     if (info.has_alpha() || header.first_data != 0 || header.keeps_stored) return true;
@@ -58,15 +69,11 @@ bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
     if (info.coding) info.coding->alpha = 1;
     header.plain = false;
   } else if (chunk.name == "acTL" && chunk.data.size() == 8) {
-    info.pages = std::max(number_at(chunk.data, 0, 4, Endian::big), 1U);
+    frames.declared = number_at(chunk.data, 0, 4, Endian::big);
   } else if (chunk.name == "fcTL") {
-    if (std::exchange(has_frame, true)) {
-      info.pages = std::max<std::uint64_t>(info.pages, 2);
-    } else if (header.first_data != 0) {
-      header.hidden_first_frame = chunk.end - chunk.whole().size();
-    }
+    if (frames.found++ == 0) header.first_control = chunk.end - chunk.whole().size();
   } else {
-    return chunk.name == "fdAT" && has_frame;
+    return chunk.name == "fdAT" && frames.found > 0;
   }
   return true;
 }
@@ -74,7 +81,7 @@ bool read_structure(const Chunk& chunk, Header& header, bool& has_frame) {
 void describe_cgbi(Header& header) {
   ImageInfo& info = header.info;
   if (info.type != DType::u8 || info.coding || info.stored_channels != info.channels ||
-      header.hidden_first_frame != 0) {
+      header.hides_default_image()) {
     throw FileError(
         "Apple's CgBI PNG is supported only at 8 bits, without a palette or a transparent colour");
   }
@@ -141,7 +148,7 @@ Header read_header(const FileView& file, bool keeps_stored) {
   }
   read_image_header(chunk, header);
   AncillaryReader ancillary(header.info);
-  bool has_frame = false;
+  FrameCount frames;
   std::uint64_t offset = chunk.end;
   for (bool ended = false; !ended;) {
     // Whether a file that ends early has all its pixels is for the decoder to say.
@@ -164,11 +171,13 @@ Header read_header(const FileView& file, bool keeps_stored) {
         header.has_gray_palette = is_gray_palette(chunk.data);
     } else if (!chunk.is_intact()) {
       header.info.lose(Loss::metadata, "a chunk with a bad checksum is left out");
-    } else if (!read_structure(chunk, header, has_frame)) {
+    } else if (!read_structure(chunk, header, frames)) {
       ancillary.read(chunk, header.first_data != 0);
     }
   }
   ancillary.finish();
+  header.end = offset;
+  header.info.pages = frames.pages();
   lose_trailer(data_between(file, offset, file.size()), header.info);
   if (header.first_data == 0) throw FileError("damaged PNG: it has no pixel data");
   if (header.cgbi) describe_cgbi(header);

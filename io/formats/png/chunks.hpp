@@ -53,8 +53,13 @@ struct Header {
   bool cgbi = false;
   bool has_gray_palette = false;
   std::size_t first_data = 0;
-  /// The offset of an APNG's first fcTL chunk, if that follows the default image. Else 0.
-  std::size_t hidden_first_frame = 0;
+  /// The offset of an APNG's first fcTL chunk. Else 0.
+  std::size_t first_control = 0;
+  /// The offset after the last whole chunk.
+  std::size_t end = 0;
+
+  /// Whether the default image is no frame of the animation.
+  [[nodiscard]] bool hides_default_image() const { return first_control > first_data; }
 };
 
 /// Checks every critical chunk but the pixel data, and passes over damaged ancillary ones.

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "io/formats/png/chunks.hpp"
+#include "io/read_options.hpp"
 
 namespace grayhound::io::png {
 
@@ -20,8 +21,9 @@ inline std::unique_ptr<ImageReader> read_still(const FileView& file, const Heade
   return header.plain ? read_plain(file, header) : read_with_libpng(file, header);
 }
 
-/// For an APNG whose default image is no frame of its animation.
-std::unique_ptr<ImageReader> read_first_frame(Bytes file, const Header& header);
+/// For an APNG that shows more than its default image.
+std::unique_ptr<ImageReader> read_animation(Bytes file, const Header& header,
+                                            const ReadOptions& options);
 
 std::unique_ptr<ImageWriter> write(Output& output, const WriteOptions& options);
 

@@ -12,8 +12,9 @@ extern const Format kPng{
         [](Input& input, const ReadOptions& options) {
           const FileView file(input);
           const png::Header header = png::read_header(file, options.stored);
-          return header.hidden_first_frame != 0 ? png::read_first_frame(input.contents(), header)
-                                                : png::read_still(file, header);
+          if (header.hides_default_image() || (header.info.pages > 1 && !header.cgbi))
+            return png::read_animation(input.contents(), header, options);
+          return png::read_still(file, header);
         },
     // One bit a pixel, and deflate gives at most 258 bytes for two bits.
     .most_pixels_per_byte = 8 * 1032,

@@ -90,9 +90,11 @@ Pixels decode(Bytes file, ImageInfo& info, int channels) {
   Pixels pixels = take(info.type == DType::u8    ? load(stbi_load_from_callbacks)
                        : info.type == DType::u16 ? load(stbi_load_16_from_callbacks)
                                                  : load(stbi_loadf_from_callbacks));
-  if (!pixels)
-    throw FileError(std::string("cannot decode: ") +
-                    (stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"));
+  if (!pixels) {
+    const char* const reason = stbi_failure_reason();
+    const bool has_reason = reason != nullptr && reason[0] != '\0';
+    throw FileError(std::string("cannot decode: ") + (has_reason ? reason : "damaged"));
+  }
   if (std::cmp_not_equal(width, info.width) || std::cmp_not_equal(height, info.height)) {
     throw FileError("the header is inconsistent");
   }

@@ -9,7 +9,7 @@
 #include "io/format.hpp"
 #include "io/formats/webp/bitstream_check.hpp"
 #include "io/formats/webp/quality.hpp"
-#include "io/image/whole_image.hpp"
+#include "io/image/animation.hpp"
 #include "io/trailer.hpp"
 
 namespace grayhound::io {
@@ -17,9 +17,9 @@ namespace {
 
 [[noreturn]] void throw_damaged() { throw FileError("damaged WebP: the decoder refuses it"); }
 
-class WebpReader final : public WholeImageReader {
+class WebpReader final : public AnimationReader {
  public:
-  WebpReader(Input& input, const ReadOptions& /*options*/) {
+  WebpReader(Input& input, const ReadOptions& options) : AnimationReader(options) {
     const Bytes whole = input.contents();
     const Bytes file = slice(whole, 0, std::uint64_t{number_at(whole, 4, 4, Endian::little)} + 8);
     data_ = {file.data(), file.size()};
@@ -40,16 +40,22 @@ class WebpReader final : public WholeImageReader {
   }
 
   bool is_gray_as_colour() override {
+    if (animated_) return false;
     const auto* const samples = static_cast<const std::uint8_t*>(decode());
     for (std::size_t at = 0; at < info_.bytes(); at += info_.channels) {
       if (samples[at] != samples[at + 1] || samples[at] != samples[at + 2]) return false;
     }
-    return !animated_;
+    return true;
   }
 
  private:
   static constexpr std::size_t kRiffHeaderBytes = 12;
   static constexpr std::size_t kFrameHeaderBytes = 16;
+
+  struct FrameChunks {
+    Bytes bitstream;
+    Bytes alpha;
+  };
 
   void read_chunks(Bytes rest, bool in_frame) {
     while (rest.size() >= 8 && number_at(rest, 4, 4, Endian::little) <= rest.size() - 8) {
@@ -65,13 +71,14 @@ class WebpReader final : public WholeImageReader {
     if (name == "VP8X" || name == "ANIM") return;
     if (name == "EXIF" && metadata.exif.empty() && metadata.set_exif(data)) return;
     if (name == "ANMF" && !in_frame) {
-      if (bitstream_.empty() && data.size() >= kFrameHeaderBytes)
-        read_chunks(data.subspan(kFrameHeaderBytes), true);
-    } else if ((name == "VP8 " || name == "VP8L") && bitstream_.empty()) {
-      bitstream_ = data;
-      if (name == "VP8 ") info_.quality = {.kind = Quality::lossy, .level = webp::quality_of(data)};
-    } else if (name == "ALPH" && alpha_.empty()) {
-      alpha_ = data;
+      if (!frames_.back().bitstream.empty()) frames_.emplace_back();
+      if (data.size() >= kFrameHeaderBytes) read_chunks(data.subspan(kFrameHeaderBytes), true);
+    } else if ((name == "VP8 " || name == "VP8L") && frames_.back().bitstream.empty()) {
+      frames_.back().bitstream = data;
+      if (name == "VP8 " && frames_.size() == 1)
+        info_.quality = {.kind = Quality::lossy, .level = webp::quality_of(data)};
+    } else if (name == "ALPH" && frames_.back().alpha.empty()) {
+      frames_.back().alpha = data;
     } else if (name == "XMP " && metadata.xmp.empty()) {
       append(metadata.xmp, data);
     } else if (name == "ICCP") {
@@ -81,12 +88,14 @@ class WebpReader final : public WholeImageReader {
     }
   }
 
-  const void* decode() override {
-    webp::require_whole(bitstream_);
-    webp::require_whole_alpha(alpha_, bitstream_);
+  const void* draw(std::uint64_t index) override {
+    if (index >= frames_.size()) throw_damaged();
+    webp::require_whole(frames_[index].bitstream);
+    webp::require_whole_alpha(frames_[index].alpha, frames_[index].bitstream);
     std::uint8_t* pixels = nullptr;
     if (animated_) {
-      animation_.reset(WebPAnimDecoderNew(&data_, nullptr));
+      if (!animation_) animation_.reset(WebPAnimDecoderNew(&data_, nullptr));
+      if (index == 0) WebPAnimDecoderReset(animation_.get());
       int time = 0;
       if (!animation_ || WebPAnimDecoderGetNext(animation_.get(), &pixels, &time) == 0)
         throw_damaged();
@@ -101,8 +110,7 @@ class WebpReader final : public WholeImageReader {
   }
 
   WebPData data_{};
-  Bytes bitstream_;  ///< Of the first frame.
-  Bytes alpha_;
+  std::vector<FrameChunks> frames_{FrameChunks{}};
   bool animated_ = false;
   Handle<WebPAnimDecoder*, WebPAnimDecoderDelete> animation_;
   Buffer still_;
