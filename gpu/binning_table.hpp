@@ -2,9 +2,15 @@
 
 #include <span>
 
+#include "gpu/edge_rule.hpp"
 #include "gpu/float_bins.hpp"
 
 namespace grayhound::gpu {
+
+/// The types that try an EdgeRule first. The values of f16 and bf16 often lie on edges, and those
+/// of the wide types are no floats. The others have a FloatBinRule, which needs less shared memory.
+template <class T>
+inline constexpr bool kTakesEdgeRule = std::is_integral_v<T> ? sizeof(T) > 2 : sizeof(T) != 4;
 
 /// A Binning with the one table that its kernel reads on the device.
 struct DeviceBinning {
@@ -16,6 +22,7 @@ struct DeviceBinning {
   /// For types of one or two bytes: each bit pattern is counted, and then looks up its slot.
   bool by_pattern;
   const std::uint32_t* slot_by_pattern;  ///< Null where each pattern is its own slot.
+  std::optional<EdgeRule> edges;         ///< Takes the place of all the other ways.
 };
 
 /// Chooses how the device finds the slots of a Binning, which must outlive this.
@@ -29,8 +36,10 @@ class BinningTable {
 
  private:
   const Binning& binning_;
+  std::optional<EdgeRule> edges_;
+  std::vector<std::byte> edge_thresholds_;
   std::optional<FloatBins> floats_;
-  bool patterns_are_slots_;
+  bool patterns_are_slots_ = false;
 };
 
 }  // namespace grayhound::gpu

@@ -30,15 +30,19 @@ class DigitTable {
     atomicAdd(cells_ + threadIdx.x % Columns + (row + place * (16 / RowBits)) * Columns, digit);
   }
 
-  /// For a magnitude below 2^62.
-  __device__ void add(unsigned row, std::int64_t value)
+  /// Adds value * sign, for a magnitude below 2^63 - 2^48 and a sign of 1 or -1.
+  __device__ void add(unsigned row, std::int64_t value, int sign = 1)
     requires std::is_signed_v<Counter>
   {
     // This carries from each digit that will be read as negative.
     constexpr std::int64_t kHalves = 0x8000'8000'8000;
-    const std::int64_t digits = (value + kHalves) ^ kHalves;
+    const auto words = bits_as<Array<int, 2>>((value + kHalves) ^ kHalves);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) add_digit(row, i, static_cast<std::int16_t>(digits >> 16 * i));
+    for (int i = 0; i < 2; ++i) {
+      // A dot product picks a half of the word and multiplies it in one instruction.
+      add_digit(row, 2 * i, __dp2a_lo(words.at[i], sign & 0xff, 0));
+      add_digit(row, 2 * i + 1, __dp2a_lo(words.at[i], sign << 8, 0));
+    }
   }
 
   template <class Unsigned>

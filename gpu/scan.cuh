@@ -73,25 +73,32 @@ __device__ void scan(Items<T> items, auto prepare, auto on_vector, auto on_item)
   const std::size_t stride = threads - threads % items.period;
 
   Vector<T> loaded[kDepth] = {};
-  std::size_t next = thread < stride ? thread : vectors;
+  const std::size_t first = thread < stride ? thread : vectors;
+  const Vector<T>* next = body + first;
+  // A 32-bit count of the thread's vectors takes fewer instructions than indices of 64 bits.
+  int left = 0;
 #pragma unroll
-  for (int i = 0; i < kDepth; ++i) {
-    if (next + i * stride < vectors) loaded[i].load(body + next + i * stride);
+  for (int i = 0; i < kDepth; ++i, next += stride) {
+    if (first + i * stride >= vectors) continue;
+    loaded[i].load(next);
+    ++left;
   }
+  // A short input is spared the division.
+  if (first + kDepth * stride < vectors)
+    left = static_cast<int>((vectors - first - 1) / stride) + 1;
   prepare(head + std::size_t{thread} * kSize);
   // The next loads start before the last ones are used, so that memory never waits for arithmetic.
 #pragma unroll 1
-  for (; next < vectors; next += kDepth * stride) {
+  for (; left > 0; left -= kDepth) {
     Vector<T> current[kDepth];
 #pragma unroll
-    for (int i = 0; i < kDepth; ++i) {
+    for (int i = 0; i < kDepth; ++i, next += stride) {
       current[i] = loaded[i];
-      if (next + (kDepth + i) * stride < vectors)
-        loaded[i].load(body + next + (kDepth + i) * stride);
+      if (kDepth + i < left) loaded[i].load(next);
     }
 #pragma unroll
     for (int i = 0; i < kDepth; ++i) {
-      if (next + i * stride < vectors) on_vector(current[i]);
+      if (i < left) on_vector(current[i]);
     }
   }
   std::size_t i = thread;

@@ -48,15 +48,18 @@ class Counters {
 template <class Value>
 class Extremes {
  public:
-  __device__ void add(Value value) {
-    least_ = min(least_, +value);
-    greatest_ = max(greatest_, +value);
+  Extremes() = default;
+
+  template <int N>
+  __device__ explicit Extremes(const Value (&values)[N]) : least_(values[0]), greatest_(values[0]) {
+#pragma unroll
+    for (int i = 1; i < N; ++i) add(values[i]);
   }
 
-  __device__ void add(const Extremes& other) {
-    least_ = min(least_, other.least_);
-    greatest_ = max(greatest_, other.greatest_);
-  }
+  __device__ void add(Value value) { widen_to(value, value); }
+  __device__ void add(const Extremes& other) { widen_to(other.least_, other.greatest_); }
+
+  [[nodiscard]] __device__ Value largest() const { return max(-least_, greatest_); }
 
   /// The whole warp calls this. `keys` are in the form of DeviceMoments::extremes.
   __device__ void merge(Word* keys) const {
@@ -71,30 +74,64 @@ class Extremes {
   }
 
  private:
-  decltype(+Value{}) least_ = cuda::std::numeric_limits<Value>::max();
-  decltype(+Value{}) greatest_ = cuda::std::numeric_limits<Value>::lowest();
+  using Promoted = decltype(+Value{});
+
+  __device__ void widen_to(Promoted low, Promoted high) {
+    if constexpr (std::is_same_v<Value, double>) {
+      // No NaN is ever kept, and min() would spend instructions on that case.
+      if (low < least_) least_ = low;
+      if (high > greatest_) greatest_ = high;
+    } else {
+      least_ = min(least_, low);
+      greatest_ = max(greatest_, high);
+    }
+  }
+
+  Promoted least_ = cuda::std::numeric_limits<Value>::max();
+  Promoted greatest_ = cuda::std::numeric_limits<Value>::lowest();
 };
 
-template <class Value, int N>
-__device__ bool all_finite(const Value (&values)[N]) {
-  bool finite = true;
-  float zero = 0;
+/// Returns true only if all elements are finite. Multiplying by zero is the cheapest test. It reads
+/// a bf16 as an f16, and the top of an f64 as an f32, so it also fails for the largest of those.
+template <class T>
+__device__ bool surely_finite(const Vector<T>& vector) {
+  unsigned zero = 0;
+  const auto words = bits_as<Array<unsigned, 4>>(vector);
 #pragma unroll
-  for (const Value value : values) {
-    if constexpr (std::is_same_v<Value, float>) zero = fmaf(value, 0, zero);
-    if constexpr (std::is_same_v<Value, double>)
-      finite &= (~__double2hiint(value) & 0x7ff00000) != 0;
+  for (int i = 0; i < 4 && !std::is_integral_v<T>; ++i) {
+    if constexpr (sizeof(T) == 2) {
+      asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(zero) : "r"(words.at[i]), "r"(0));
+    } else if (sizeof(T) == 4 || i % 2 == 1) {
+      zero = __float_as_uint(fmaf(__uint_as_float(words.at[i]), 0, __uint_as_float(zero)));
+    }
   }
-  return finite && zero == 0;
+  return zero == 0;
 }
 
 template <int N, class T>
 __device__ Array<Widened<T>, N> first_values(const Vector<T>& vector) {
   const auto elements = vector.items();
+  const auto words = bits_as<Array<unsigned, 4>>(vector);
   Array<Widened<T>, N> values;
 #pragma unroll
-  for (int i = 0; i < N; ++i) values.at[i] = widen(elements.at[i]);
+  for (int i = 0; i < N; ++i) {
+    if constexpr (std::is_same_v<T, BFloat>) {
+      // From whole words, this takes half the instructions.
+      values.at[i] =
+          __uint_as_float(i % 2 == 0 ? words.at[i / 2] << 16 : words.at[i / 2] & ~0xffffU);
+    } else {
+      values.at[i] = widen(elements.at[i]);
+    }
+  }
   return values;
+}
+
+template <class Value, int N>
+__device__ Value largest_of(const Value (&values)[N]) {
+  Value largest = fabs(values[0]);
+#pragma unroll
+  for (int i = 1; i < N; ++i) largest = fmax(largest, fabs(values[i]));
+  return largest;
 }
 
 template <class T>
@@ -121,13 +158,66 @@ __device__ __noinline__ Screened<T> screen(Vector<T> vector, bool skips, Widened
   return {bits_as<Vector<T>>(elements), extremes};
 }
 
+/// What one thread has added up.
+template <class T, bool Moments>
+struct Share {
+  using Value = Widened<T>;
+  using Tables = typename Adder<T, Moments>::Tables;
+
+  Tables& tables;
+  Counters& counters;
+  unsigned skips;  ///< As a bool, this would cost the loop an instruction.
+  Value skipped;
+  Adder<T, Moments> adder;
+  Extremes<Value> extremes;
+
+  /// Takes the first N elements.
+  template <int N>
+  __device__ void take(const Vector<T>& vector) {
+    constexpr bool kWindow = kHasWindow<T, Moments> && N > 1;
+    auto values = first_values<N>(vector);
+    const Extremes<Value> own(values.at);
+    // The usual vector needs no test but the window's, which also turns away what is not finite.
+    if constexpr (kWindow) {
+      if (skips == 0) {
+        // The moments need the extremes anyway.
+        const auto parts =
+            adder.window.cut(values.at, Moments ? own.largest() : largest_of(values.at));
+        if (__builtin_expect(parts.fit, true)) {
+          adder.window.add(parts);
+          extremes.add(own);
+          return;
+        }
+      }
+    }
+    bool ordinary = surely_finite(vector);
+    if (skips != 0) {
+#pragma unroll
+      for (const Value value : values.at) ordinary &= value != skipped;
+    }
+    if (__builtin_expect(ordinary, true)) {
+      extremes.add(own);
+    } else {
+      const Screened<T> screened = screen<N>(vector, skips != 0, skipped, counters);
+      values = first_values<N>(screened.vector);
+      extremes.add(screened.extremes);
+    }
+    if constexpr (kWindow) {
+      if (skips != 0 || !ordinary) {
+        const auto parts = adder.window.cut(values.at, largest_of(values.at));
+        if (parts.fit) return adder.window.add(parts);
+      }
+    }
+    adder.add(values.at, tables);
+  }
+};
+
 /// The grid's y is the row, and neighbours along x have its channels. Result is Accumulator or
 /// DeviceMoments.
 template <class T, class Result>
 __global__ void __launch_bounds__(kScanThreads)
-    add_up(const T* data, std::size_t pixels, unsigned channels, bool skips, Widened<T> skipped,
+    add_up(const T* data, std::size_t pixels, unsigned channels, unsigned skips, Widened<T> skipped,
            unsigned period, Result* results, Gate* gate) {
-  using Value = Widened<T>;
   constexpr int kSize = Vector<T>::kSize;
   constexpr bool kMoments = std::is_same_v<Result, DeviceMoments>;
   __shared__ typename Adder<T, kMoments>::Tables tables;
@@ -135,26 +225,7 @@ __global__ void __launch_bounds__(kScanThreads)
   __shared__ Word extreme_keys[2];
   const unsigned channel = blockIdx.x % channels;
   Result& result = results[std::size_t{blockIdx.y % period} * channels + channel];
-  Adder<T, kMoments> adder;
-  Extremes<Value> extremes;
-
-  const auto take = [&]<int N>(Vector<T> vector) {
-    const auto values = first_values<N>(vector);
-    bool ordinary = all_finite(values.at);
-    if (skips) {
-#pragma unroll
-      for (const Value value : values.at) ordinary &= value != skipped;
-    }
-    if (__builtin_expect(ordinary, true)) {
-#pragma unroll
-      for (const Value value : values.at) extremes.add(value);
-    } else {
-      const Screened<T> screened = screen<N>(vector, skips, skipped, counters);
-      vector = screened.vector;
-      extremes.add(screened.extremes);
-    }
-    adder.add(first_values<N>(vector).at, tables);
-  };
+  Share<T, kMoments> share{tables, counters, skips, skipped};
 
   scan<Steps::any>(
       Items<T>{data + blockIdx.y * pixels * channels + channel, pixels, channels, 1, channels},
@@ -168,13 +239,13 @@ __global__ void __launch_bounds__(kScanThreads)
         __syncthreads();
         clear_if_first(gate, reinterpret_cast<Word*>(&result), sizeof result / sizeof(Word));
       },
-      [&](const Vector<T>& vector) { take.template operator()<kSize>(vector); },
+      [&](const Vector<T>& vector) { share.template take<kSize>(vector); },
       [&](T element, std::size_t) {
-        take.template operator()<1>(bits_as<Vector<T>>(Array<T, kSize>{element}));
+        share.template take<1>(bits_as<Vector<T>>(Array<T, kSize>{element}));
       });
 
-  adder.flush(tables);
-  if constexpr (kMoments) extremes.merge(extreme_keys);
+  share.adder.flush(tables);
+  if constexpr (kMoments) share.extremes.merge(extreme_keys);
   __syncthreads();
   tables.sum.add_up_groups();
   if constexpr (kMoments) tables.squares.add_up_groups();
@@ -204,8 +275,8 @@ void launch_add_up(const SumSpec& spec, const void* data, Rows rows, int channel
     const auto skipped = std::is_integral_v<T> ? static_cast<Widened<T>>(spec.skipped_integer)
                                                : static_cast<Widened<T>>(spec.skipped_float);
     launch(kernel, {dim3(blocks * channels, rows.count), kScanThreads, stream},
-           static_cast<const T*>(data), rows.pixels, channels, spec.skips, skipped, rows.period,
-           results, gate);
+           static_cast<const T*>(data), rows.pixels, channels, spec.skips ? 1 : 0, skipped,
+           rows.period, results, gate);
   });
 }
 

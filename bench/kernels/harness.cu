@@ -106,11 +106,10 @@ int main(int argc, char** argv) try {
   std::printf("%s. Median microseconds, cold L2.\n", properties.name);
   if (only.empty() || only == "hist") race_histograms();
   if (only.empty() || only == "sum") race_sums();
-  if (only.empty() || only == "types") {
-    race_typed_sums();
-    race_typed_histograms();
-    race_stats();
-  }
+  if (only.empty() || only == "typed-sum") race_typed_sums();
+  if (only.empty() || only == "typed-hist") race_typed_histograms();
+  if (only.empty() || only == "stats") race_stats();
+  if (only.empty() || only == "digits") race_digits();
   if (only.empty() || only == "gray") race_gray();
   return 0;
 } catch (const std::exception& error) {

@@ -63,5 +63,6 @@ void race_sums();
 void race_typed_sums();
 void race_typed_histograms();
 void race_stats();
+void race_digits();
 
 }  // namespace grayhound::bench

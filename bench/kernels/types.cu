@@ -6,12 +6,15 @@
 
 #include "bench/kernels/harness.cuh"
 #include "bench/kernels/workload.hpp"
+#include "core/selection.hpp"
 
 // Every element type, on 1 GiB.
 namespace grayhound::bench {
 namespace {
 
 constexpr std::size_t kResultBytes = 1 << 20;
+constexpr Spread kUsualSpreads[] = {Spread::normal, Spread::skewed, Spread::lognormal,
+                                    Spread::twelve_bits};
 
 void* peer_result() {
   static DeviceBuffer buffer;
@@ -63,7 +66,8 @@ void race_sum(DType type, Spread spread = Spread::normal) {
         if constexpr (std::is_integral_v<Total>) {
           return got == exact.limbs[kUnit] + (static_cast<Total>(exact.limbs[kUnit + 1]) << 32);
         } else {
-          return std::abs(got - exact.to_double()) < 1e-4 * static_cast<double>(work.pixels());
+          const double size = static_cast<double>(work.pixels()) + std::abs(exact.to_double());
+          return std::abs(got - exact.to_double()) < 1e-4 * size;
         }
       });
 }
@@ -81,7 +85,7 @@ void race_histogram(DType type, unsigned bins, const std::string& what) {
   lows.fill(static_cast<Level>(binning.range().low));
   highs.fill(static_cast<Level>(binning.range().high));
   std::vector spreads{Spread::uniform, Spread::normal, Spread::skewed, Spread::constant};
-  if (type == DType::u16) spreads.push_back(Spread::coarse);
+  if (type == DType::u16) spreads.insert(spreads.end(), {Spread::coarse, Spread::twelve_bits});
   for (const Spread spread : spreads) {
     Workload work({.spec = {type}, .channels = Channels, .binning = &binning}, spread);
     race_workload(
@@ -103,16 +107,31 @@ void race_histogram(DType type, unsigned bins, const std::string& what) {
   }
 }
 
+void race_usual_histogram(DType type, Spread spread) {
+  std::optional<Range> range;
+  if (is_float(type)) range = Range{-4, 4};
+  if (spread == Spread::twelve_bits) range = Range{0, 4096};
+  const Binning binning(type, 256, range);
+  Workload work({.spec = {type}, .binning = &binning}, spread);
+  race_workload(std::string(name_of(type)) + ", 256 bins", work);
+}
+
 }  // namespace
 
 void race_typed_sums() {
   using Wide = unsigned long long;
   begin_table("Sum of 1 GiB");
-  for (const Spread spread : {Spread::normal, Spread::constant}) {
+  for (const Spread spread : kUsualSpreads) {
     race_sum<double, double>(DType::f64, spread);
     race_sum<float, float>(DType::f32, spread);
     race_sum<__half, float>(DType::f16, spread);
     race_sum<__nv_bfloat16, float>(DType::bf16, spread);
+  }
+  for (const DType type : {DType::f64, DType::f32, DType::bf16}) {
+    for (const Spread spread : {Spread::wide, Spread::gaps}) {
+      Workload work({.spec = {type}, .sums = Reduction::Sums::sum}, spread);
+      race_workload(std::string(name_of(type)), work);
+    }
   }
   race_sum<std::uint8_t, Wide>(DType::u8);
   race_sum<std::int8_t, Wide>(DType::i8);
@@ -138,11 +157,10 @@ void race_typed_histograms() {
         Spread::normal);
     race_workload("Gray of RGB " + std::string(name_of(type)), work);
   }
-  for (const DType type : {DType::f16, DType::i32, DType::f64}) {
-    const Binning binning(type, 256, is_float(type) ? std::optional(Range{-4, 4}) : std::nullopt);
-    Workload work({.spec = {type}, .binning = &binning}, Spread::normal);
-    race_workload(std::string(name_of(type)) + ", 256 bins", work);
+  for (const DType type : {DType::f16, DType::bf16, DType::i32, DType::i64, DType::f64}) {
+    for (const Spread spread : kUsualSpreads) race_usual_histogram(type, spread);
   }
+  race_usual_histogram(DType::f32, Spread::twelve_bits);
 }
 
 void race_stats() {
@@ -151,9 +169,34 @@ void race_stats() {
     Workload work({.spec = {type}, .sums = Reduction::Sums::moments}, spread);
     race_workload(std::string(name_of(type)), work);
   };
-  for (const Spread spread : {Spread::skewed, Spread::constant}) race_one(DType::f32, spread);
-  for (std::size_t type = 0; type < kDTypes; ++type)
-    race_one(static_cast<DType>(type), Spread::normal);
+  for (std::size_t index = 0; index < kDTypes; ++index) {
+    const auto type = static_cast<DType>(index);
+    for (const Spread spread : kUsualSpreads) {
+      if (is_float(type) || spread == Spread::normal) race_one(type, spread);
+    }
+    if (is_float(type) && type != DType::f16) race_one(type, Spread::wide);
+    if (is_float(type)) race_one(type, Spread::gaps);
+  }
+}
+
+void race_digits() {
+  begin_table("Each reading of 1 GiB for the percentiles 1, 50 and 99");
+  const std::vector<double> percents{1, 50, 99};
+  for (const DType type : {DType::u8, DType::u16, DType::f16, DType::i32, DType::f32, DType::f64}) {
+    for (const Spread spread :
+         {Spread::normal, Spread::skewed, Spread::twelve_bits, Spread::uniform}) {
+      Workload work({.spec = {type}, .sums = Reduction::Sums::moments}, spread);
+      Tally first = work.expected();
+      first.origin.add(type);
+      Selection selection(percents, first);
+      for (int reading = 1; !selection.done(); ++reading) {
+        work.change_to({.spec = {type}, .digits = selection.rule()});
+        race_workload(std::string(name_of(type)) + ", digit " + std::to_string(reading), work);
+        if (!selection.narrow(work.expected().counts))
+          throw std::runtime_error(std::string(kDataChanged));
+      }
+    }
+  }
 }
 
 }  // namespace grayhound::bench

@@ -9,7 +9,8 @@
 namespace grayhound::bench {
 namespace {
 
-constexpr std::size_t kPeriodBytes = std::size_t{3} << 20U;
+// The prime keeps a thread's stride from meeting the same few places of the period again and again.
+constexpr std::size_t kPeriodBytes = std::size_t{48} * 65537;
 
 void* memory() {
   static gpu::DeviceBuffer buffer;
@@ -34,22 +35,41 @@ T element_of(double deviate) {
   }
 }
 
+template <class T>
+T draw(Spread spread, std::mt19937_64& random) {
+  const double normal = std::normal_distribution<double>()(random);
+  switch (spread) {
+    case Spread::uniform:
+      return element_of<T>(std::uniform_real_distribution<double>(-4, 4)(random));
+    case Spread::skewed: return element_of<T>(random() % 10 == 0 ? normal : 0.3);
+    case Spread::constant: return element_of<T>(0.3);
+    case Spread::lognormal: return element_of<T>(std::exp(normal));
+    case Spread::wide:
+      return element_of<T>(std::ldexp(normal, static_cast<int>(random() % 100) - 50));
+    case Spread::twelve_bits: {
+      const double level = std::clamp(std::round(2048 + 512 * normal), 0.0, 4095.0);
+      if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<int>(level));
+      return element_of<T>(level);
+    }
+    case Spread::gaps:
+      if (random() % 1000 == 0) return bits_as<T>(std::numeric_limits<KeyOf<T>>::max());
+      break;
+    case Spread::coarse:
+    case Spread::normal: break;
+  }
+  T element = element_of<T>(normal);
+  if constexpr (std::is_integral_v<T>) {
+    if (spread == Spread::coarse) element -= element % 16;
+  }
+  return element;
+}
+
 std::vector<std::byte> make_period(DType type, Spread spread) {
   std::vector<std::byte> period(kPeriodBytes);
   std::mt19937_64 random(1);
-  std::uniform_real_distribution<double> uniform(-4, 4);
-  std::normal_distribution<double> normal;
   visit_dtype(type, [&]<class T>(T) {
-    for (T& element : std::span(reinterpret_cast<T*>(period.data()), kPeriodBytes / sizeof(T))) {
-      const bool common =
-          spread == Spread::constant || (spread == Spread::skewed && random() % 10 != 0);
-      element = element_of<T>(common                      ? 0.3
-                              : spread == Spread::uniform ? uniform(random)
-                                                          : normal(random));
-      if constexpr (std::is_integral_v<T>) {
-        if (spread == Spread::coarse) element -= element % 16;
-      }
-    }
+    for (T& element : std::span(reinterpret_cast<T*>(period.data()), kPeriodBytes / sizeof(T)))
+      element = draw<T>(spread, random);
   });
   return period;
 }
@@ -57,24 +77,31 @@ std::vector<std::byte> make_period(DType type, Spread spread) {
 }  // namespace
 
 Workload::Workload(const Reduction& reduction, Spread spread)
-    : spread_(spread), pixels_(kWorkloadBytes / reduction.pixel_bytes()) {
-  const std::vector<std::byte> period = make_period(reduction.spec.type, spread);
-  const std::size_t period_pixels = kPeriodBytes / reduction.pixel_bytes();
-  Tally once;
-  cpu::reduce(reduction, period.data(), period_pixels, {}, once);
-  cpu::reduce(reduction, period.data(), pixels_ % period_pixels, {}, expected_);
-  for (std::size_t i = 0; i < pixels_ / period_pixels; ++i) expected_ += once;
+    : spread_(spread),
+      period_(make_period(reduction.spec.type, spread)),
+      pixels_(kWorkloadBytes / reduction.pixel_bytes()) {
   for (std::size_t done = 0; done < kWorkloadBytes; done += kPeriodBytes) {
     gpu::check(
-        cudaMemcpy(static_cast<std::byte*>(memory()) + done, done == 0 ? period.data() : memory(),
+        cudaMemcpy(static_cast<std::byte*>(memory()) + done, done == 0 ? period_.data() : memory(),
                    std::min(kPeriodBytes, kWorkloadBytes - done), cudaMemcpyDefault),
         "copy");
   }
+  change_to(reduction);
+}
+
+void Workload::change_to(const Reduction& reduction) {
+  const std::size_t period_pixels = kPeriodBytes / reduction.pixel_bytes();
+  Tally once;
+  expected_ = {};
+  cpu::reduce(reduction, period_.data(), period_pixels, {}, once);
+  cpu::reduce(reduction, period_.data(), pixels_ % period_pixels, {}, expected_);
+  for (std::size_t i = 0; i < pixels_ / period_pixels; ++i) expected_ += once;
   reducer_.start(reduction, 1);
 }
 
 std::string Workload::label(const std::string& what) const {
-  constexpr std::array kNames{"uniform", "normal", "90 % equal", "constant", "multiples of 16"};
+  constexpr std::array kNames{"uniform",   "normal",  "90 % equal", "constant", "multiples of 16",
+                              "lognormal", "12 bits", "30 decades", "0.1 % NaN"};
   return what + ", " + kNames.at(static_cast<std::size_t>(spread_));
 }
 
