@@ -7,6 +7,39 @@
 #include "core/rounding.hpp"
 
 namespace grayhound {
+namespace {
+
+/// Adds left * right * 2^exponent to an Accumulator or a SquareSum.
+template <class Sum>
+void add_product(Sum& sum, __int128_t left, __int128_t right, int exponent) {
+  // The product of two pieces fits into 63 bits.
+  constexpr int kBits = 31;
+  constexpr std::int64_t kMask = (std::int64_t{1} << kBits) - 1;
+  const int sign = (left < 0) != (right < 0) ? -1 : 1;
+  int row = exponent + Sum::kUnitBit;
+  for (left = left < 0 ? -left : left; left != 0; left >>= kBits, row += kBits) {
+    int bit = row;
+    for (__int128_t rest = right < 0 ? -right : right; rest != 0; rest >>= kBits, bit += kBits) {
+      const LimbPieces pieces = split_at_bit(
+          sign * static_cast<std::int64_t>(left & kMask) * static_cast<std::int64_t>(rest & kMask),
+          bit);
+      sum.limbs[pieces.first] += pieces.low;
+      sum.limbs[pieces.first + 1] += pieces.middle;
+      sum.limbs[pieces.first + 2] += pieces.high;
+    }
+  }
+}
+
+/// Gives a sum of integers that fits into 128 bits.
+template <class Sum>
+__int128_t integer_of(Sum sum) {
+  sum.carry();
+  __uint128_t bits = 0;
+  for (int i = 3; i >= 0; --i) bits = bits << 32U | sum.limbs[Sum::kUnitBit / 32 + i];
+  return static_cast<__int128_t>(bits);
+}
+
+}  // namespace
 
 void SquareSum::add(__uint128_t value, int exponent) {
   for (int bit = exponent + kUnitBit; value != 0; value >>= 32U, bit += 32) {
@@ -59,15 +92,27 @@ void Moments::add(double value, std::uint64_t count) {
   }
   include(value, value);
   const auto [mantissa, exponent] = decompose(value);
-  const __uint128_t total = static_cast<__uint128_t>(std::abs(mantissa)) * count;
-  // The total has up to 117 bits, and its pieces times the mantissa must fit into 128.
-  constexpr int kPieceBits = 60;
-  for (const int shift : {0, kPieceBits}) {
-    const auto piece = static_cast<std::int64_t>((total >> shift) % (1ULL << kPieceBits));
-    if (piece == 0) continue;
-    sum.add(mantissa < 0 ? -piece : piece, exponent + shift);
-    squares.add(static_cast<__uint128_t>(piece) * std::abs(mantissa), 2 * exponent + shift);
+  add_product(sum, mantissa, count, exponent);
+  add_product(squares, __int128_t{mantissa} * mantissa, count, 2 * exponent);
+}
+
+Moments Moments::scaled(const ExactScale& scale) const {
+  const auto [factor, offset, exponent] = scale;
+  const __int128_t total = integer_of(sum), count = sum.count;
+  Moments result{.sum = {.count = sum.count}};
+  add_product(result.sum, total, factor, exponent);
+  add_product(result.sum, count, offset, exponent);
+  add_product(result.squares, integer_of(squares), __int128_t{factor} * factor, 2 * exponent);
+  add_product(result.squares, total, __int128_t{factor} * offset, 2 * exponent + 1);
+  add_product(result.squares, count, __int128_t{offset} * offset, 2 * exponent);
+  result.sum.carry();
+  result.squares.carry();
+  if (least > greatest) return result;
+  for (const Number extreme : {least, greatest}) {
+    const Number value = std::ldexp(extreme * factor + offset, exponent);
+    result.include(value, value);
   }
+  return result;
 }
 
 Moments& Moments::operator+=(const Moments& other) {

@@ -20,6 +20,12 @@ struct SquareSum {
   void carry();
 };
 
+/// Makes (factor * x + offset) * 2^exponent of an integer x, which a double holds exactly.
+struct ExactScale {
+  std::int64_t factor, offset;
+  int exponent;
+};
+
 /// All that the statistics of some elements need. Only the finite ones reach the squares and the
 /// extremes.
 struct Moments {
@@ -42,6 +48,8 @@ struct Moments {
   void include(Number low, Number high);
   /// Adds `count` elements of one value. Call += at least once in 2^24 additions.
   void add(double value, std::uint64_t count);
+  /// Gives the moments that integers of up to 32 bits have once they are scaled.
+  [[nodiscard]] Moments scaled(const ExactScale& scale) const;
   Moments& operator+=(const Moments& other);
 };
 

@@ -1,5 +1,6 @@
 #include "core/packing.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace grayhound {
@@ -12,7 +13,24 @@ std::pair<Number, Number> finite_limits_of(DType type) {
   });
 }
 
+/// Gives the exponent of the lowest bit that is set in a finite number other than 0.
+int lowest_bit_of(double number) {
+  const auto [mantissa, exponent] = decompose(number);
+  return exponent + std::countr_zero(static_cast<std::uint64_t>(mantissa));
+}
+
 }  // namespace
+
+std::optional<ExactScale> Packing::exact_scale(DType type) const {
+  if (is_float(type) || !table.empty() || !std::isnormal(scale) || !std::isfinite(offset))
+    return std::nullopt;
+  const int exponent = std::min(lowest_bit_of(scale), lowest_bit_of(offset != 0 ? offset : scale));
+  const double largest =
+      std::ldexp(std::abs(scale), 8 * static_cast<int>(size_of(type))) + std::abs(offset);
+  if (std::ldexp(largest, -exponent) >= 0x1p53) return std::nullopt;
+  return ExactScale{static_cast<std::int64_t>(std::ldexp(scale, -exponent)),
+                    static_cast<std::int64_t>(std::ldexp(offset, -exponent)), exponent};
+}
 
 MissingNumbers MissingNumbers::of(DType type, const Packing& packing) {
   MissingNumbers missing{type};

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "core/ordered_key.hpp"
+#include "core/moments.hpp"
 #include "core/sum_spec.hpp"
 
 namespace grayhound {
@@ -37,6 +38,10 @@ struct Packing {
     if (!(place > 0)) return table.front();
     return table[static_cast<std::size_t>(std::min(place, static_cast<double>(table.size() - 1)))];
   }
+
+  /// Gives the scale in a form for sums, if it rounds no integer of the type. That is usual where a
+  /// file stores the scale as a float32, or as a whole number.
+  [[nodiscard]] std::optional<ExactScale> exact_scale(DType type) const;
 
   /// Lists the fields that the ranks of a cluster send each other.
   void fields(auto& archive) {

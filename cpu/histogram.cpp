@@ -71,6 +71,14 @@ void count(const Binning& binning, int channels, const void* data, std::size_t p
            std::uint64_t* slots) {
   const std::size_t size = size_of(binning.type());
   if (size > 2) return count_wide(binning, channels, data, pixels, slots);
+  if (binning.slots() == 65536 + kOutsideSlots && size == 2 && channels == 1 &&
+      !is_float(binning.type()) && binning.range() == Binning::default_range(binning.type())) {
+    // Each value has its own bin, and without the table of slots all counts fit into the cache.
+    const unsigned sign = is_signed_integer(binning.type()) ? 0x8000 : 0;
+    for (const std::uint16_t pattern : std::span(static_cast<const std::uint16_t*>(data), pixels))
+      ++slots[pattern ^ sign];
+    return;
+  }
   if (size == 2)
     return count_patterns(binning, channels, static_cast<const std::uint16_t*>(data), pixels,
                           slots);

@@ -29,7 +29,7 @@ void mark_missing(const MissingNumbers& missing, const void* data, std::size_t p
 std::size_t count_marks(const std::uint8_t* marks, std::size_t size);
 
 /// Copies the elements that are neither a fill nor outside the limits, and returns their number.
-/// NaNs are copied too. `to` has room for all.
+/// There must be a fill or a limit. NaNs are copied too. `to` has room for all.
 std::size_t copy_valid(const MissingNumbers& missing, const void* data, std::size_t elements,
                        void* to);
 

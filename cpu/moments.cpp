@@ -127,10 +127,11 @@ void take_floats(const SumSpec& spec, const T* data, std::size_t size, Moments& 
   bins.add_to(total.squares);
 }
 
-/// Plain loops, which the compiler vectorises for each target.
+/// Plain loops, which the compiler vectorises for each target. `stand_ins` of the elements
+/// are copies of `stand_in`, whose squares do not count.
 template <class T>
-void take_integers(const T* data, std::size_t size, Moments& total) {
-  if (size == 0) return;
+void take_integers(const T* data, std::size_t size, T stand_in, unsigned stand_ins,
+                   Moments& total) {
   T least = data[0], greatest = data[0];
   std::conditional_t<sizeof(T) == 1, std::uint32_t, std::uint64_t> low = 0;
   std::uint64_t high = 0;
@@ -152,6 +153,10 @@ void take_integers(const T* data, std::size_t size, Moments& total) {
       wide_high += square >> 64U;
     }
   }
+  const __uint128_t excess =
+      static_cast<__uint128_t>(stand_in) * static_cast<__uint128_t>(stand_in);
+  wide_low -= __uint128_t{static_cast<std::uint64_t>(excess)} * stand_ins;
+  wide_high -= (excess >> 64U) * stand_ins;
   total.include(least, greatest);
   total.squares.add(wide_low + low + (__uint128_t{high} << 32U), 0);
   total.squares.add(wide_high, 64);
@@ -159,15 +164,19 @@ void take_integers(const T* data, std::size_t size, Moments& total) {
 
 template <class T>
 void take_integers(const SumSpec& spec, const T* data, std::size_t size, Moments& total) {
-  T kept[kBlock];
+  const auto skipped = static_cast<T>(spec.skipped_integer);
+  T copy[kBlock];
   for (std::size_t done = 0; done < size; done += kBlock) {
+    const T* const block = data + done;
     const std::size_t count = std::min(kBlock, size - done);
-    std::size_t left = 0;
-    for (std::size_t i = 0; i < count && spec.skips; ++i) {
-      kept[left] = data[done + i];
-      left += data[done + i] != static_cast<T>(spec.skipped_integer) ? 1 : 0;
-    }
-    take_integers(spec.skips ? kept : data + done, spec.skips ? left : count, total);
+    std::uint16_t skips = 0;
+    for (std::size_t i = 0; i < (spec.skips ? count : 0); ++i) skips += block[i] == skipped ? 1 : 0;
+    if (skips == 0) take_integers(block, count, T{0}, 0, total);
+    if (skips == 0 || skips == count) continue;
+    // An element that is present takes the place of the others, which leaves the extremes alone.
+    const T stand_in = *std::find_if(block, block + count, [&](T own) { return own != skipped; });
+    for (std::size_t i = 0; i < count; ++i) copy[i] = block[i] == skipped ? stand_in : block[i];
+    take_integers(copy, count, stand_in, skips, total);
   }
 }
 

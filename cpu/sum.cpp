@@ -165,6 +165,7 @@ void clean_block(Block<T> source, Float skipped, Float* HWY_RESTRICT block, Accu
   const auto infinity = hn::Set(tag, std::numeric_limits<Float>::infinity());
   std::size_t skips = 0, nans = 0, positive = 0, negative = 0;
   for (std::size_t i = 0; i < kBlock; i += hn::Lanes(tag)) {
+    __builtin_prefetch(source.run(i / kRun) + i % kRun + 2 * kRun);
     auto value = hn::LoadU(tag, block + i);
     const auto skip = hn::Eq(value, hn::Set(tag, skipped));
     skips += hn::CountTrue(tag, skip);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "cpu/dispatch.hpp"
 #include "cpu/kernels.hpp"
@@ -22,19 +23,28 @@ std::size_t copy_valid_of(const MissingNumbers& missing, const T* data, std::siz
   const auto [low, high] = missing.limits<Wide>();
   const std::vector<Wide> fills(missing.fills.begin(), missing.fills.end());
   std::size_t done = 0, kept = 0;
-  if constexpr (sizeof(T) >= 4) {
+  if constexpr (sizeof(T) > 1 && std::is_arithmetic_v<T>) {
     const hn::ScalableTag<T> tag;
+    using Limits = std::numeric_limits<T>;
+    const T outside = low > Limits::lowest() ? Limits::lowest() : Limits::max();
     const auto lows = hn::Set(tag, low), highs = hn::Set(tag, high);
-    for (; done + hn::Lanes(tag) <= size; done += hn::Lanes(tag)) {
+    // Files have at most two fills as a rule. Without any, a number outside the limits stands in.
+    const auto first = hn::Set(tag, fills.empty() ? outside : fills.front());
+    const auto second = hn::Set(tag, fills.empty() ? outside : fills.back());
+    for (; fills.size() <= 2 && done + hn::Lanes(tag) <= size; done += hn::Lanes(tag)) {
       __builtin_prefetch(data + done + 2048 / sizeof(T));
       const auto values = hn::LoadU(tag, data + done);
-      auto is_missing = hn::Or(hn::Lt(values, lows), hn::Gt(values, highs));
-      for (const T fill : fills)
-        is_missing = hn::Or(is_missing, hn::Eq(values, hn::Set(tag, fill)));
-      // A compressing store is very slow on some processors, so the vector is compressed first.
-      const auto is_kept = hn::Not(is_missing);
-      hn::StoreU(hn::Compress(values, is_kept), tag, to + kept);
-      kept += hn::CountTrue(tag, is_kept);
+      const auto is_missing = hn::Or(hn::Or(hn::Lt(values, lows), hn::Gt(values, highs)),
+                                     hn::Or(hn::Eq(values, first), hn::Eq(values, second)));
+      // Missing values tend to lie together, so most vectors need no compressing.
+      if (hn::AllFalse(tag, is_missing)) {
+        hn::StoreU(values, tag, to + kept);
+        kept += hn::Lanes(tag);
+      } else if (!hn::AllTrue(tag, is_missing)) {
+        // A compressing store is very slow on some processors, so the vector is compressed first.
+        hn::StoreU(hn::Compress(values, hn::Not(is_missing)), tag, to + kept);
+        kept += hn::CountTrue(tag, hn::Not(is_missing));
+      }
     }
   }
   for (; done < size; ++done) {

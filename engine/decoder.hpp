@@ -26,6 +26,7 @@ class Decoder {
   [[nodiscard]] bool has_mask() const { return has_mask_band_ || masking_alpha_ != 0; }
   /// Whether the file declares any way for a value to be missing.
   [[nodiscard]] bool has_missing() const;
+  [[nodiscard]] const Packing& packing_of(int band) const { return stored_.packings[band]; }
   [[nodiscard]] const MissingNumbers& missing_of(int band) const { return missing_[band]; }
 
   /// Describes what scale() gives, which is doubles if any band is scaled.

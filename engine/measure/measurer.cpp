@@ -52,24 +52,32 @@ Measurer::Measurer(const ValueMap& map, const Measure& measure, std::optional<st
   const std::size_t slots = reduction_.slots();
   reduction_.lists = measure.may_list && slots > kMostTabledSlots && items && *items < slots / 2 &&
                      slots * map.sources().size() <= std::numeric_limits<std::uint32_t>::max();
-  if (map.has_plain_levels()) choose_route(items);
+  if (map.has_plain_levels() && !try_levels_as_values()) try_counting(items.value_or(0));
 }
 
-void Measurer::choose_route(std::optional<std::uint64_t> items) {
-  const bool keeps_channels = needs_arranging_ || map_.sources().size() == 1;
+bool Measurer::try_levels_as_values() {
+  const DType type = map_.level_type();
+  const bool counts = reduction_.slots() > 0;
   std::optional<MissingNumbers> missing = map_.missing_levels();
-  if (missing && keeps_channels && (missing->empty() || map_.channels() == 1)) {
-    const bool had_nan = std::exchange(missing->has_nan, false);
-    const SumSpec spec = reduction_.slots() == 0 ? missing->take_fill() : reduction_.spec;
-    if (missing->empty() || (!map_.gray() && !is_narrow_integer(map_.type()))) {
-      route_ = missing->empty() ? Route::whole : Route::present;
-      missing_ = *missing;
-      nan_is_fill_ = had_nan;
-      reduction_.spec = spec;
-      reduction_.gray = map_.gray();
-      return;
-    }
-  }
+  if (!missing || (counts && map_.exact_scale())) return false;
+  if (!needs_arranging_ && map_.sources().size() > 1) return false;
+  if (!missing->empty() && map_.channels() > 1) return false;
+  const bool had_nan = std::exchange(missing->has_nan, false);
+  const SumSpec spec = counts ? reduction_.spec : missing->take_fill();
+  // Bytes, and narrow integers that are to be counted anyway, are sooner counted than removed.
+  const bool removes = !missing->empty();
+  if (removes && (map_.gray() || size_of(type) == 1 || (counts && is_narrow_integer(type))))
+    return false;
+  route_ = removes ? Route::present : Route::whole;
+  missing_ = *missing;
+  scale_ = map_.exact_scale();
+  nan_is_fill_ = had_nan;
+  reduction_.spec = spec;
+  reduction_.gray = map_.gray();
+  return true;
+}
+
+void Measurer::try_counting(std::uint64_t items) {
   const DType type = map_.level_type();
   if (!is_narrow_integer(type) || items < kLeastItemsPerLevel << 8 * size_of(type)) return;
   route_ = Route::counted;
@@ -83,15 +91,24 @@ void Measurer::choose_route(std::optional<std::uint64_t> items) {
 void Measurer::add(Values items, Worker& worker, Backend& offered) const {
   Backend& backend = reduction_.lists ? worker.cpu() : offered;
   if (items.count == 0 || (reduction_.sums == Sums::none && reduction_.slots() == 0)) return;
-  if (route_ != Route::planes) {
-    auto [data, count] = map_.levels(items, worker);
-    if (route_ == Route::present) {
-      count =
-          cpu::copy_valid(missing_, data, count, worker.kept.reserve(count * size_of(map_.type())));
-      data = worker.kept.data();
-    }
-    if (count > 0)
-      backend.reduce(route_ == Route::counted ? counting_ : reduction_, data, count, {});
+  if (route_ == Route::whole || route_ == Route::counted) {
+    const auto [data, count] = map_.levels(items, worker);
+    backend.reduce(route_ == Route::counted ? counting_ : reduction_, data, count, {});
+    return;
+  }
+  // A mapped chunk is larger than the cache, in which the copies of each step should stay.
+  const std::size_t most = divide_up(backend.chunk_bytes(), map_.item_bytes());
+  for (std::size_t done = 0; done < items.count; done += most)
+    add_copies({items.data + done * map_.item_bytes(), std::min(most, items.count - done)}, worker,
+               backend);
+}
+
+void Measurer::add_copies(Values items, Worker& worker, Backend& backend) const {
+  if (route_ == Route::present) {
+    std::byte* const kept = worker.kept.reserve(items.count * size_of(missing_.type));
+    const std::size_t count =
+        cpu::copy_valid(missing_, map_.levels(items, worker).data, items.count, kept);
+    if (count > 0) backend.reduce(reduction_, kept, count, {});
     return;
   }
   map_.for_each_plane(items, worker, backend, [&](int source, const Plane& plane) {
@@ -128,6 +145,10 @@ Tally Measurer::complete(Tally tally, std::uint64_t items) const {
     const std::size_t nan_slot = reduction_.slots() - kOutsideSlots + kNan;
     std::erase_if(tally.listed, [&](SlotCount entry) { return entry.slot == nan_slot; });
     if (reduction_.binning != nullptr && !reduction_.lists) tally.counts[nan_slot] = 0;
+  }
+  if (scale_) {
+    tally.sum = Moments{tally.sum}.scaled(*scale_).sum;
+    for (Moments& moments : tally.moments) moments = moments.scaled(*scale_);
   }
   std::uint64_t left_out = 0;
   if (map_.declares_missing() && (reduction_.sums != Sums::none || reduction_.binning != nullptr)) {
@@ -173,15 +194,15 @@ void Measurer::add_count(Tally& tally, std::size_t slot, std::uint64_t count) co
   }
 }
 
-std::vector<Tally> Measurer::of_rows(const std::byte* data, Rows rows, std::size_t item_bytes,
-                                     Worker& worker, Backend& backend) const {
+std::vector<Tally> Measurer::of_rows(const std::byte* data, Rows rows, Worker& worker,
+                                     Backend& backend) const {
   std::vector<Tally> tallies;
   if (route_ == Route::whole) {
     const Values values = map_.levels({data, rows.count * rows.pixels}, worker);
     tallies = backend.reduce_rows(reduction_, values.data, rows);
   } else {
     for (std::size_t row = 0; row < rows.count; ++row) {
-      add({data + row * rows.pixels * item_bytes, rows.pixels}, worker, backend);
+      add({data + row * rows.pixels * map_.item_bytes(), rows.pixels}, worker, backend);
       tallies.push_back(backend.collect());
     }
   }

@@ -33,8 +33,8 @@ class Measurer {
   [[nodiscard]] Tally finish(Tally collected, std::uint64_t items) const;
 
   /// Gives the result of each row, by one launch where the rows stay of equal length.
-  std::vector<Tally> of_rows(const std::byte* data, Rows rows, std::size_t item_bytes,
-                             Worker& worker, Backend& backend) const;
+  std::vector<Tally> of_rows(const std::byte* data, Rows rows, Worker& worker,
+                             Backend& backend) const;
   /// Gives the result of an 8-bit picture whose levels have been counted, channel by channel.
   [[nodiscard]] Tally of_levels(std::span<const std::uint32_t> counts) const;
   /// Gives the size of one result. A list is taken only where it is smaller than a table.
@@ -48,7 +48,10 @@ class Measurer {
     planes,   ///< They take the values of one channel after another.
   };
 
-  void choose_route(std::optional<std::uint64_t> items);
+  /// Returns whether it has chosen one of the first two routes.
+  bool try_levels_as_values();
+  void try_counting(std::uint64_t items);
+  void add_copies(Values items, Worker& worker, Backend& backend) const;
   /// `counts` has `stride` counts for each channel, of which the first is the least level's.
   [[nodiscard]] Tally of_counts(std::span<const std::uint64_t> counts, std::size_t stride) const;
   void add_counted(const Plane& plane, std::span<const std::uint64_t> counts, int channel,
@@ -62,6 +65,8 @@ class Measurer {
   Reduction reduction_;
   Reduction counting_;      ///< This counts the levels, on that route.
   MissingNumbers missing_;  ///< These are removed from the levels, on that route.
+  /// If this is set, the kernels add up the stored integers, and their sums are scaled at the end.
+  std::optional<ExactScale> scale_;
   /// NaNs are counted apart anyway, so finish() leaves them out at no cost.
   bool nan_is_fill_ = false;
   /// For each of the reduction's channels, this is the map's channel that feeds it, or -1.

@@ -106,11 +106,10 @@ class TallySink final : public Sink {
         const Rows rows{std::clamp<std::size_t>(left / page_items, 1, most_rows),
                         std::min(left, page_items)};
         const Remeasure again = [&](const Measure& other) {
-          return std::move(Measurer(map, other)
-                               .of_rows(data, {1, rows.pixels}, chunks.item_bytes, own, own.cpu())
-                               .front());
+          return std::move(
+              Measurer(map, other).of_rows(data, {1, rows.pixels}, own, own.cpu()).front());
         };
-        for (const Tally& tally : measurer.of_rows(data, rows, chunks.item_bytes, own, backend)) {
+        for (const Tally& tally : measurer.of_rows(data, rows, own, backend)) {
           visitor_.take(page++, tally, again);
           total += tally;
           data += page_bytes;

@@ -51,6 +51,7 @@ bool has_other_bands(const io::Samples& stored) {
 ValueMap::ValueMap(const Request& request, const io::Samples& stored, const io::ImageInfo* image)
     : request_(request),
       decoder_(stored, request.read.stored),
+      item_bytes_(stored.pixel_bytes()),
       source_(stored),
       level_type_(stored.type),
       type_(decoder_.is_scaled() ? DType::f64 : stored.type),
@@ -218,7 +219,14 @@ Values ValueMap::levels(Values items, Worker& worker) const {
   return {memory.data(), count};
 }
 
+std::optional<ExactScale> ValueMap::exact_scale() const {
+  if (!has_stored_levels() || !decoder_.is_scaled() || channels_ > 1 || !skipped_values_.empty())
+    return std::nullopt;
+  return decoder_.packing_of(0).exact_scale(level_type_);
+}
+
 std::optional<MissingNumbers> ValueMap::missing_levels() const {
+  if (exact_scale()) return decoder_.missing_of(0);
   if (type_ != level_type_ || (has_stored_levels() && decoder_.is_scaled())) return std::nullopt;
   if (!has_stored_levels() || !declares_missing()) return skipped_values_;
   if (channels_ > 1) return std::nullopt;

@@ -36,6 +36,7 @@ class ValueMap {
 
   [[nodiscard]] DType type() const { return type_; }
   [[nodiscard]] DType level_type() const { return level_type_; }
+  [[nodiscard]] std::size_t item_bytes() const { return item_bytes_; }
   [[nodiscard]] int channels() const { return channels_; }
   [[nodiscard]] Origin origin() const;
   /// Gives for each channel of a result (see Origin) the one that feeds it, or -1.
@@ -57,7 +58,9 @@ class ValueMap {
   /// Gives interleaved levels, or the picture of which gray() makes them.
   Values levels(Values items, Worker& worker) const;
   [[nodiscard]] const std::optional<GraySpec>& gray() const { return gray_; }
-  /// If the second step does no more than leave these levels out of every channel, this gives them.
+  /// Gives the scale of the second step, if sums of the levels can take it without rounding.
+  [[nodiscard]] std::optional<ExactScale> exact_scale() const;
+  /// If that step does no more, except to leave some levels out of every channel, this gives those.
   [[nodiscard]] std::optional<MissingNumbers> missing_levels() const;
   /// Takes the second step. It adds to the marks, which may be null only if nothing can be missing.
   Plane values_of(Values levels, int channel, std::uint8_t* marks, Buffer& memory) const;
@@ -79,6 +82,7 @@ class ValueMap {
 
   const Request& request_;
   Decoder decoder_;
+  std::size_t item_bytes_;
   /// These are the items that the route takes, with a coding that gives the wanted levels.
   io::Samples source_;
   Route route_ = Route::stored;

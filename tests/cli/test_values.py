@@ -27,10 +27,14 @@ def packed_variable(stored, **attributes):
 
 @pytest.mark.parametrize("rows", [2, 70])
 @pytest.mark.parametrize("dtype", ["i1", "i2", "u2", "i4", "i8", "f4", "f8"])
-@pytest.mark.parametrize("scale", [{}, {"scale_factor": -0.013, "add_offset": 273.15}])
+@pytest.mark.parametrize("scale", [(), (-0.013, 273.15), (-1234567 / 2**30, 273.125)])
 def test_every_route_gives_the_exact_values(rows, dtype, scale):
-    """Many narrow integers are counted before they are scaled, and few are scaled one by one."""
+    """Many narrow integers are counted before they are scaled, and few are scaled one by one.
+
+    The last scale rounds nothing, so it is applied to the sums of the stored integers.
+    """
     stored = np.random.default_rng(rows).integers(0, 120, (rows, 2003)).astype(dtype)
+    scale = dict(zip(("scale_factor", "add_offset"), scale, strict=False))
     limits = np.array([3, 110], dtype)
     values = packed_variable(
         stored, missing_value=stored.dtype.type(50), valid_range=limits, **scale
@@ -39,6 +43,7 @@ def test_every_route_gives_the_exact_values(rows, dtype, scale):
     result = run("stats", "a.nc", "--json", *ASK)
     check(result.lines[0], present)
     assert f"{values.mask.sum()} missing values" in result.err.replace(",", "")
+    assert run("stats", "a.nc", "--json").lines[0].items() <= result.lines[0].items()
     assert run("sum", "a.nc", "--json").lines[0]["sum"] == result.lines[0]["sum"]
     wanted = np.histogram(present.astype("f8"), 50)[0].astype(np.uint64)
     assert_same(table("a.nc", "--bins", 50, "--range", "auto"), wanted)
