@@ -41,9 +41,6 @@ void unpack(const Packing& packing, DType type, const void* data, std::size_t co
 std::size_t copy_present(const void* data, std::size_t items, std::size_t item_bytes,
                          const std::uint8_t* missing, void* to);
 
-/// Copies the items that an index space gives the offsets of, in its order.
-void gather(const std::byte* data, const IndexSpace& items, std::size_t item_bytes, void* to);
-
 /// Adds to the counts of `total`, but not to its sum.
 void count_not_finite(DType type, const void* data, std::size_t elements,
                       const std::uint8_t* missing, Accumulator& total);

@@ -40,23 +40,6 @@ void gather(DType type, const void* data, std::size_t pixels, int channels, int 
   });
 }
 
-void gather(const std::byte* data, const IndexSpace& items, std::size_t item_bytes, void* to) {
-  const std::ptrdiff_t step = items.inner().stride;
-  items.for_each_run(
-      0, items.size(), [&](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
-        const std::byte* from = data + offset;
-        std::byte* const out = static_cast<std::byte*>(to) + index * item_bytes;
-        if (step == static_cast<std::ptrdiff_t>(item_bytes)) {
-          std::memcpy(out, from, count * item_bytes);
-          return;
-        }
-        visit_item_size(item_bytes, [&](auto size) {
-          for (std::size_t i = 0; i < count; ++i)
-            std::memcpy(out + i * size, from + static_cast<std::ptrdiff_t>(i) * step, size);
-        });
-      });
-}
-
 void mark_missing(const MissingNumbers& missing, const void* data, std::size_t pixels, int channels,
                   int compared, std::uint8_t* marks) {
   visit_dtype(missing.type, [&]<class T>(T) {

@@ -38,7 +38,7 @@ grayhound_module(openjpeg PkgConfig::OPENJPEG "writing JPEG 2000, and reading it
 grayhound_module(hevc PkgConfig::HEVC "HEIC")
 grayhound_module(avif PkgConfig::AVIF "AVIF")
 grayhound_module(jxl PkgConfig::JXL "JPEG XL")
-grayhound_module(lcms PkgConfig::LCMS "--icc")
+grayhound_module(lcms PkgConfig::LCMS "--icc and CMYK profiles")
 grayhound_module(hdf5 PkgConfig::HDF5 "HDF5 and NetCDF 4")
 grayhound_module(cfitsio PkgConfig::CFITSIO "FITS")
 grayhound_module(jbig grayhound_jbig_library "JBIG-compressed TIFF")

@@ -126,6 +126,13 @@ std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
   return reader;
 }
 
+void require_primary_picture(const Format& format) {
+  if (&format == &kJpeg || &format == &kHeic) return;
+  throw FileError(
+      "it has several pages or frames, and only the first can be read; --slice page=0 takes that "
+      "one");
+}
+
 std::unique_ptr<Reader> open_reader(const Format& format, Input& input, const ReadOptions& options,
                                     bool as_image) {
   if (as_image || !format.array) return open_image(format, input, options);

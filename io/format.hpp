@@ -34,6 +34,8 @@ struct Format {
   std::uint64_t most_pixels_per_byte = 0;
 
   bool decodes_on_gpu = false;
+  /// Its reader can move on to the further pages, or to the frames of an animation.
+  bool reads_pages = false;
 
   // The rest describes writing.
   std::unique_ptr<ImageWriter> (*write)(Output&, const WriteOptions&) = nullptr;
@@ -43,6 +45,7 @@ struct Format {
   /// The bits that it keeps of a 16-bit sample.
   int u16_bits = 16;
   AlphaSupport alpha = AlphaSupport::none;
+  /// The pages are a stack, and go together from one such format to another.
   bool keeps_pages = false;
   bool keeps_dpi = false;
   bool keeps_aspect = false;
@@ -96,6 +99,10 @@ std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
 /// Does the same, but an array stays an array unless it is wanted `as_image`.
 std::unique_ptr<Reader> open_reader(const Format& format, Input& input, const ReadOptions& options,
                                     bool as_image);
+
+/// Call this for a file whose further pages are wanted, but cannot be read. It throws FileError,
+/// unless the format makes one picture the file's own, and the others its companions.
+void require_primary_picture(const Format& format);
 
 /// For a writer's table entry.
 template <class Writer>

@@ -38,6 +38,8 @@ struct ReadOptions {
   /// The values will be measured, and not shown. A map then gives its classes, and not their
   /// colours.
   bool for_values = false;
+  /// Each band gets a result under its own number, so the bands must keep their order.
+  bool by_bands = false;
   bool header_only = false;
   /// Look for bytes that belong to no part of the file, even where that takes time.
   bool takes_inventory = false;

@@ -126,6 +126,7 @@ void complete_options(Options& o) {
   if (o.measures()) complete_results(o);
   o.read.takes_inventory = o.command == Command::gray;
   o.read.for_values = o.measures();
+  o.read.by_bands = o.channels;
   o.read.in_place = o.in_place;
   o.read.memory = o.memory;
   o.read.header_only = o.command == Command::info;

@@ -24,7 +24,7 @@ std::uint64_t planned_page_files(const Request& request, const Plan& plan, const
   opening.header_only = true;
   io::Input input = job.source.open(opening);
   const io::Format& source_format = io::identify(input, request.read);
-  if (!source_format.array && !source_format.keeps_pages) return 0;
+  if (!source_format.array && !source_format.reads_pages) return 0;
   const Conversion conversion{request, plan, job, source_format};
   return page_files_of(conversion, open_slice(request, source_format, input)->info());
 } catch (const FileError&) {
@@ -44,7 +44,7 @@ std::string page_file_name(const std::string& output, std::uint64_t page, std::u
 std::uint64_t page_files_of(const Conversion& conversion, const io::ImageInfo& stored) {
   if (!conversion.numbers_pages()) return 0;
   const std::uint64_t pages = io::checked_product(
-      conversion.source_format.keeps_pages ? stored.pages : 1, stored.frames.value_or(1));
+      conversion.source_format.reads_pages ? stored.pages : 1, stored.frames.value_or(1));
   if (pages < 2) return 0;
   if (pages > kMostPageFiles) {
     throw FileError(

@@ -51,6 +51,11 @@ class Surveyor {
  private:
   using Search = Route::Search;
 
+  /// The pages of a stack share their range even if only the first is written.
+  [[nodiscard]] bool shares_range(const io::ImageInfo& stored) const {
+    return conversion_.source_format.keeps_pages || conversion_.takes_every_page(stored);
+  }
+
   /// Starts each page that is wanted, and visits it.
   void for_each_page(const auto& is_wanted, const auto& visit) {
     io::Input input = input_.open();
@@ -61,7 +66,7 @@ class Surveyor {
       reader->start();
       visit(*reader);
       reader->finish();
-    } while (conversion_.source_format.keeps_pages && reader->next_page());
+    } while (shares_range(reader->info()) && reader->next_page());
     input.verify();
   }
 

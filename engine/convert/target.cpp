@@ -156,7 +156,9 @@ void choose_frames(const Conversion& conversion, const io::ImageInfo& stored, io
     gray.stack = false;
   }
   if (!has_unread) return;
-  const bool can_be_read = conversion.source_format.keeps_pages || stored.frames > 1;
+  const bool can_be_read = conversion.source_format.reads_pages || stored.frames > 1;
+  if (conversion.request.all_pages && !can_be_read)
+    io::require_primary_picture(conversion.source_format);
   gray.lose(io::Loss::samples,
             fmt::format("{}{}", io::kUnreadPages, can_be_read ? kAllPagesHint : ""));
 }

@@ -35,9 +35,10 @@ struct Conversion {
   }
   /// Whether the output gets all of a file's pages, and not only the first.
   [[nodiscard]] bool takes_every_page(const io::ImageInfo& stored) const {
+    if (request.all_pages && source_format.reads_pages)
+      return format.keeps_pages || format.array || numbers_pages();
     return source_format.keeps_pages &&
-           (format.keeps_pages || numbers_pages() ||
-            (format.array && (stored.keeps_stack || request.all_pages)));
+           (format.keeps_pages || (format.array && stored.keeps_stack));
   }
 };
 

@@ -29,14 +29,18 @@ class Pages {
 
   [[nodiscard]] Geometry geometry() const {
     Geometry geometry = reader->geometry(passed_ - 1);
-    // In a format that does not keep its pages, only the first can be read.
+    // Only the first page of such a format can be read.
     const io::ImageInfo* const image = reader->image();
-    if (image != nullptr && !format.keeps_pages && image->frames == 1) geometry.axes[0].size = 1;
+    if (image != nullptr && !format.reads_pages && image->frames == 1) geometry.axes[0].size = 1;
     return geometry;
   }
 
+  /// Whether the slice takes pages that the reader has not given.
   [[nodiscard]] bool has_unread() const {
-    return reader->image() != nullptr && passed_ < reader->image()->pages;
+    const io::ImageInfo* const image = reader->image();
+    if (image == nullptr || passed_ >= image->pages) return false;
+    const std::vector<Axis> axes = reader->geometry(0).axes;
+    return request_.slice.ranges(axes)[0].has_any(passed_, image->pages);
   }
 
   const io::Format& format;
@@ -45,7 +49,7 @@ class Pages {
  private:
   /// Such a page may have any size, as a thumbnail does.
   [[nodiscard]] bool is_sliced_out() const {
-    if (!format.keeps_pages || request_.slice.empty()) return false;
+    if (!format.reads_pages || request_.slice.empty()) return false;
     Geometry page = geometry();
     page.axes[1].size = page.axes[2].size = kEndless - 1;
     std::vector<Indices> ranges = request_.slice.ranges(page.axes);
@@ -72,7 +76,9 @@ class InputReader {
         std::exchange(worker_.part, {}).index > 0)
       return;
     while (pages.advance()) read_page(pages, input);
-    if (pages.has_unread()) note_unread_pages(pages.format, *image);
+    if (!pages.has_unread()) return;
+    io::require_primary_picture(pages.format);
+    sink_.outcome.notes.emplace_back(io::kUnreadPages);
   }
 
  private:
@@ -85,7 +91,7 @@ class InputReader {
       throw FileError("--count would cut through the array's axes; give --slice in its place");
     std::optional<ValueMap> map(std::in_place, request_, reader);
     Region region = sink_.select(geometry, *map);
-    if (region.empty() && pages.format.keeps_pages) return;
+    if (region.empty() && pages.format.reads_pages) return;
     memory_.resize(working_bytes(reader, 1, sink_.result_bytes(*map)));
     reader.start();
     if (image != nullptr) {
@@ -126,13 +132,6 @@ class InputReader {
     for (const std::string& note : map.notes(info)) {
       if (std::ranges::count(outcome.notes, note) == 0) outcome.notes.push_back(note);
     }
-  }
-
-  void note_unread_pages(const io::Format& format, const io::ImageInfo& info) {
-    sink_.outcome.notes.emplace_back(io::kUnreadPages);
-    // A later page may hold floats even if the first does not.
-    if (request_.require_finite && (is_float(info.type) || format.holds_f32))
-      sink_.outcome.unchecked = "only its first page is checked";
   }
 
   const Request& request_;

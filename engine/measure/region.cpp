@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/kernels.hpp"
+#include "core/strided_copy.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -91,7 +91,7 @@ Block Region::block_of(const io::Box& places, DType type, Values values) const {
 void Region::visit_box(const io::Box& box, const std::byte* data, std::size_t item_bytes,
                        Worker& worker, Backend& backend, const Visit& visit) const {
   io::Box places;
-  IndexSpace items;
+  std::vector<CopyAxis> items;
   std::uint64_t stride = io::volume_of(box.extent) * item_bytes;
   for (std::size_t i = 0; i < spans_.size(); ++i) {
     const Indices& range = spans_[i].range;
@@ -102,13 +102,19 @@ void Region::visit_box(const io::Box& box, const std::byte* data, std::size_t it
     places.extent.push_back(count);
     stride /= box.extent[i];
     data += (range.at(first) - box.start[i]) * stride;
-    items.append({count, static_cast<std::ptrdiff_t>(stride * range.step)});
+    items.push_back({count, static_cast<std::int64_t>(stride * range.step)});
   }
-  if (items.rank > 1 || (items.rank == 1 && std::cmp_not_equal(items.inner().stride, item_bytes))) {
-    cpu::gather(data, items, item_bytes, worker.sliced.reserve(items.size() * item_bytes));
+  std::size_t bytes = item_bytes;
+  bool has_gaps = false;
+  for (std::size_t i = items.size(); i-- > 0; bytes *= items[i].count) {
+    items[i].to_step = static_cast<std::int64_t>(bytes);
+    has_gaps = has_gaps || (items[i].count > 1 && items[i].from_step != items[i].to_step);
+  }
+  if (has_gaps) {
+    copy_strided(item_bytes, data, worker.sliced.reserve(bytes), items);
     data = worker.sliced.data();
   }
-  visit(worker, backend, {data, items.size()}, places);
+  visit(worker, backend, {data, bytes / item_bytes}, places);
 }
 
 io::Box Region::box_at(std::uint64_t item, std::uint64_t most) const {

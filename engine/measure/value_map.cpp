@@ -64,9 +64,10 @@ ValueMap::ValueMap(const Request& request, const io::Samples& stored, const io::
 }
 
 void ValueMap::choose_route(const io::ImageInfo& image) {
-  are_bands_ = request_.channels && has_other_bands(image);
-  if (!request_.channels) io::require_picture(image);
   const io::SampleCoding coding = io::coding_of(image);
+  const bool wants_inks = request_.read.stored && coding.model == Model::cmyk;
+  are_bands_ = request_.channels && (has_other_bands(image) || wants_inks);
+  if (!request_.channels) io::require_picture(image);
   const bool is_colour = coding.colour_bands() > 1;
   const bool has_picture_type = is_float(image.type) || is_sample_type(image.type);
   const bool flattens =

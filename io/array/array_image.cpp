@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/buffer.hpp"
+#include "core/strided_copy.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/image/picture.hpp"
 #include "io/text.hpp"
@@ -32,50 +33,6 @@ struct ImageAxis {
   Indices taken{.count = size};
   Role role = Role::none;
 };
-
-/// One axis of a copy. The steps are in bytes.
-struct CopyAxis {
-  std::uint64_t count;
-  std::int64_t from_step, to_step;
-};
-
-template <std::size_t Size>
-void copy_elements(const std::byte* from, std::byte* to, std::span<const CopyAxis> axes) {
-  const auto [count, from_step, to_step] = axes[0];
-  if (axes.size() == 1 && from_step == Size && to_step == Size) {
-    std::memcpy(to, from, count * Size);
-    return;
-  }
-  for (std::int64_t i = 0; std::cmp_less(i, count); ++i) {
-    if (axes.size() == 1) {
-      std::memcpy(to + i * to_step, from + i * from_step, Size);
-    } else {
-      copy_elements<Size>(from + i * from_step, to + i * to_step, axes.subspan(1));
-    }
-  }
-}
-
-/// Copies a strided box of elements of `size` bytes.
-void copy_strided(std::size_t size, const std::byte* from, std::byte* to,
-                  std::span<const CopyAxis> axes) {
-  // Axes that continue each other on both sides are joined, which makes the innermost loop long.
-  std::vector<CopyAxis> joined{{1, 0, 0}};
-  for (const CopyAxis& axis : axes) {
-    if (axis.count == 1) continue;
-    const auto count = static_cast<std::int64_t>(axis.count);
-    CopyAxis& outer = joined.back();
-    if (outer.from_step == count * axis.from_step && outer.to_step == count * axis.to_step) {
-      outer = {outer.count * axis.count, axis.from_step, axis.to_step};
-    } else {
-      joined.push_back(axis);
-    }
-  }
-  const auto copy = size == 1   ? copy_elements<1>
-                    : size == 2 ? copy_elements<2>
-                    : size == 4 ? copy_elements<4>
-                                : copy_elements<8>;
-  copy(from, to, joined);
-}
 
 class ArrayImage final : public ImageReader {
  public:

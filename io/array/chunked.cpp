@@ -5,6 +5,8 @@
 #include <functional>
 #include <mutex>
 
+#include "core/strided_copy.hpp"
+
 namespace grayhound::io {
 namespace {
 
@@ -50,36 +52,14 @@ Shape byte_strides(const Shape& extent, std::size_t element,
   return strides;
 }
 
-void copy_strided(const std::uint8_t* from, Extents from_strides, std::uint8_t* to,
-                  Extents to_strides, Extents extent, std::size_t run) {
-  // The last axes are one run of bytes as far as they are dense on both sides.
-  while (!extent.empty() && (extent.back() == 1 || (from_strides[extent.size() - 1] == run &&
-                                                    to_strides[extent.size() - 1] == run))) {
-    run *= extent.back();
-    extent = extent.first(extent.size() - 1);
+void copy_box(const std::uint8_t* from, const Shape& from_strides, std::uint8_t* to,
+              const Shape& to_strides, const Shape& extent, std::size_t element) {
+  std::vector<CopyAxis> axes(extent.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    axes[i] = {extent[i], static_cast<std::int64_t>(from_strides[i]),
+               static_cast<std::int64_t>(to_strides[i])};
   }
-  if (extent.empty()) {
-    std::memcpy(to, from, run);
-    return;
-  }
-  const std::uint64_t count = extent[0], from_stride = from_strides[0], to_stride = to_strides[0];
-  const auto copy_runs = [&](auto size) {
-    for (std::uint64_t i = 0; i < count; ++i)
-      std::memcpy(to + i * to_stride, from + i * from_stride, size);
-  };
-  if (extent.size() > 1) {
-    for (std::uint64_t i = 0; i < count; ++i) {
-      copy_strided(from + i * from_stride, from_strides.subspan(1), to + i * to_stride,
-                   to_strides.subspan(1), extent.subspan(1), run);
-    }
-  } else if (run == 4) {
-    // A transposed chunk is copied element by element, which a constant size makes a plain move.
-    copy_runs(std::integral_constant<std::size_t, 4>{});
-  } else if (run == 8) {
-    copy_runs(std::integral_constant<std::size_t, 8>{});
-  } else {
-    copy_runs(run);
-  }
+  copy_strided(element, from, to, axes);
 }
 
 /// Fills a box from its parts within the cells of a grid. `read_part` writes a part densely.
@@ -104,8 +84,8 @@ void assemble(const Box& box, const Shape& cell, std::size_t element, std::uint8
       read_part(part, target);
     } else {
       read_part(part, spare.reserve<std::uint8_t>(part.elements() * element));
-      copy_strided(spare.data<std::uint8_t>(), byte_strides(part.extent, element), target, strides,
-                   part.extent, element);
+      copy_box(spare.data<std::uint8_t>(), byte_strides(part.extent, element), target, strides,
+               part.extent, element);
     }
     more = false;
     for (std::size_t axis = rank; axis-- > 0 && !more;) {
@@ -174,8 +154,8 @@ class ChunkGrid final : public ChunkedArray {
         workspace.decoder.decode(coding_.codecs, stored->skipped_codecs, stored->bytes,
                                  chunk_bytes_, is_direct ? to : nullptr);
     if (is_direct) return;
-    copy_strided(&elements[offset], strides_, to, byte_strides(part.extent, element_bytes()),
-                 part.extent, element_bytes());
+    copy_box(&elements[offset], strides_, to, byte_strides(part.extent, element_bytes()),
+             part.extent, element_bytes());
   }
 
   void fill(std::uint8_t* to, std::size_t bytes) const {

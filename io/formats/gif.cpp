@@ -224,6 +224,7 @@ extern const Format kGif{
                                                                         : Match::no;
         },
     .read = make_reader<GifReader>,
+    .reads_pages = true,
 };
 
 }  // namespace grayhound::io

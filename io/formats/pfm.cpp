@@ -83,6 +83,7 @@ extern const Format kPfm{
     .extensions = "pfm",
     .recognise = recognise_pfm,
     .read = make_netpbm_reader<PfmReader>,
+    .reads_pages = true,
     .write = make_writer<PfmWriter>,
     .holds_f32 = true,
 };

@@ -237,6 +237,7 @@ extern const Format kPnm{
     .recognise = recognise_pnm,
     .read = make_netpbm_reader<PnmReader>,
     .most_pixels_per_byte = 8,
+    .reads_pages = true,
     .write = make_writer<PnmWriter>,
     .holds_u8 = true,
     .holds_u16 = true,

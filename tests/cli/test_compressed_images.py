@@ -38,6 +38,10 @@ def test_a_format_that_is_held_has_a_limit(name):
 def test_the_modules_have_the_same_limit():
     for name, file in one_of_each_by_module().items():
         packed = write(f"{name}.zst", zstd(file) + ZEROS)
+        if name == "a.dcm":
+            # Its frames are read one by one, so that it is never held whole.
+            assert table(packed, "--memory", "30M").sum() == 35
+            continue
         refused("hist", packed, "--memory", "30M", saying="limit of 10 MiB")
 
 

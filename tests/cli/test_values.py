@@ -22,7 +22,11 @@ def packed_variable(stored, **attributes):
         variable[:] = stored
         variable.setncatts(attributes)
     with netCDF4.Dataset("a.nc") as file:
-        return file["v"][:]
+        if "scale_factor" not in attributes:
+            return file["v"][:]
+        # NumPy 1 would scale float32 in single precision.
+        file["v"].set_auto_scale(False)
+        return file["v"][:].astype("f8") * attributes["scale_factor"] + attributes["add_offset"]
 
 
 @pytest.mark.parametrize("rows", [2, 70])

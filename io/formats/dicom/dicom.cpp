@@ -172,6 +172,7 @@ extern const Format kDicom{
     .extensions = "dcm dicom",
     .recognise = recognise_dicom,
     .read = make_reader<DicomReader>,
+    .reads_pages = true,
     .keeps_pages = true,
 };
 

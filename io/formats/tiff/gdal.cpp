@@ -174,9 +174,7 @@ std::vector<std::size_t> apply_band_colours(std::vector<std::string> colours, bo
 
   if (alpha < bands) order.push_back(alpha);
   if (keeps_numbers && order.size() < bands) {
-    coding = {.alpha = coding.alpha,
-              .span = coding.span,
-              .refusal = "its first bands are not its colours, so measure the output of gray"};
+    coding = {.alpha = coding.alpha, .span = coding.span};
     return {};
   }
   if (alpha < bands) coding.alpha = coding.colour_bands();

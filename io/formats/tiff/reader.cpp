@@ -170,7 +170,7 @@ class TiffReader final : public ImageReader {
       info_.packings = std::move(gdal.packings);
       info_.packings.resize(info_.channels);
     }
-    order_ = apply_band_colours(std::move(gdal.colours), options_.for_values, info_);
+    order_ = apply_band_colours(std::move(gdal.colours), options_.by_bands, info_);
     SampleCoding coding = coding_of(info_);
     coding.alpha_is_mask = is_map_ && coding.alpha != 0;
     for (int band = 1; band < coding.colour_bands() && !info_.packings.empty(); ++band) {

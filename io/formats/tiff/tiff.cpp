@@ -21,6 +21,7 @@ extern const Format kTiff{
     .extensions = "tif tiff",
     .recognise = recognise,
     .read = tiff::read,
+    .reads_pages = true,
     .write = tiff::write,
     .holds_u8 = true,
     .holds_u16 = true,

@@ -191,6 +191,7 @@ extern const Format kWebp{
           return has_at(head, 0, "RIFF") && has_at(head, 8, "WEBP") ? Match::certain : Match::no;
         },
     .read = make_reader<WebpReader>,
+    .reads_pages = true,
     .write = make_writer<WebpWriter>,
     .holds_u8 = true,
     .alpha = AlphaSupport::by_default,
