@@ -62,8 +62,9 @@ bool is_packed(const io::Source& source) {
 
 bool is_wanted(const Request& request, const io::Source& source) try {
   const io::ReadOptions& read = request.read;
-  // --slice can cut a picture out of an array of any shape.
-  const bool is_sliced = !request.slice.empty();
+  // --slice can cut a picture out of an array of any shape, and --all-pages takes a stack apart.
+  const bool is_sliced =
+      !request.slice.empty() || (request.command == Command::gray && request.all_pages);
   if (source.member && source.member->array) {
     if (request.command != Command::gray || read.layout || read.pixel) return true;
     // A matrix is a picture in a science file, but not in a checkpoint.

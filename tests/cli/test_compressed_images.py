@@ -8,7 +8,7 @@ import pytest
 
 from archive_maker import zstd
 from makers import encoded, luma, noise, one_of_each, one_of_each_by_module, png, write
-from program import assert_same, gray, needs_modules, not_sanitized, refused, run
+from program import assert_same, gray, needs_modules, not_sanitized, refused, run, table
 from test_costs import MIB, peak_bytes
 
 ZEROS = zstd(bytes(16 * MIB))

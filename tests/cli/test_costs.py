@@ -124,11 +124,12 @@ def test_many_bins_of_small_files_add_up_to_the_same_total(flags):
 
 def test_many_bins_of_a_small_array():
     values = np.array([0.5, 0.5, 0.25, np.nan, 9], "f4")
-    found = run("hist", write("a.npy", npy(values)), "--bins", 4096, "--json").lines[0]
+    options = "--bins", 4096, "--range", "0:1", "--json"
+    found = run("hist", write("a.npy", npy(values)), *options).lines[0]
     assert found["counts"] == np.histogram(values, 4096, (0, 1))[0].tolist()
     assert (found["nan"], found["above"]) == (1, 1)
     with netCDF4.Dataset("a.nc", "w", format="NETCDF3_CLASSIC") as file:
         file.createDimension("x", 5)
         file.createVariable("T", "f4", "x", fill_value=np.nan)[:] = values
-    result = run("hist", "a.nc", "--bins", 4096, "--json")
+    result = run("hist", "a.nc", *options)
     assert result.lines[0]["nan"] == 0 and "1 missing value left out" in result.err
