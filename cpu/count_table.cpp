@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/strided_copy.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/tables.hpp"
 
@@ -28,6 +29,15 @@ void count_entry(const Block& block, std::ptrdiff_t start, std::uint64_t* counts
       });
 }
 
+/// Copies the items that an index space gives the offsets of, in its order.
+void copy_in_order(const void* from, const IndexSpace& items, std::size_t item_bytes, void* to) {
+  CopyAxis axes[IndexSpace::kMostAxes];
+  auto step = static_cast<std::int64_t>(item_bytes);
+  for (int i = items.rank; i-- > 0; step *= static_cast<std::int64_t>(items.axes[i].size))
+    axes[i] = {items.axes[i].size, items.axes[i].stride, step};
+  copy_strided(item_bytes, from, to, std::span(axes, items.rank));
+}
+
 }  // namespace
 
 std::span<const std::byte> values_of_entry(const Block& block, std::ptrdiff_t offset,
@@ -38,12 +48,12 @@ std::span<const std::byte> values_of_entry(const Block& block, std::ptrdiff_t of
   const std::byte* values = block.memory.data() + offset;
   if (is_run && block.missing == nullptr) return {values, count * size};
   std::byte* const copy = buffer.reserve(count * (size + 1));
-  if (!is_run) gather(std::exchange(values, copy), block.pixels, size, copy);
+  if (!is_run) copy_in_order(std::exchange(values, copy), block.pixels, size, copy);
   if (block.missing == nullptr) return {copy, count * size};
   IndexSpace marks = block.pixels;
   for (IndexSpace::Axis& axis : marks.axes) axis.stride /= static_cast<std::ptrdiff_t>(size);
   auto* const missing = reinterpret_cast<std::uint8_t*>(copy + count * size);
-  gather(reinterpret_cast<const std::byte*>(block.missing) + offset / size, marks, 1, missing);
+  copy_in_order(block.missing + offset / size, marks, 1, missing);
   return {copy, copy_present(values, count, size, missing, copy) * size};
 }
 
