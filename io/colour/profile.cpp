@@ -95,8 +95,7 @@ ByteVector description_tag(const std::string& name) {
   constexpr std::size_t kZeros = 1 + 8 + 70;
   ByteVector data;
   append_word(data, name.size() + 1);
-  append(data, as_bytes(name));
-  data.resize(data.size() + kZeros);
+  for (const char letter : name + std::string(kZeros, '\0')) data.push_back(letter);
   return make_tag("desc", data);
 }
 

@@ -61,7 +61,7 @@ void read_array(Bytes data, const ReadOptions& options, bool npy) {
   Input input("fuzz", data);
   ArrayReader array(input, options, npy);
   std::array<std::uint64_t, 61> elements{};
-  while (array.read(elements.data(), elements.size()) > 0) {
+  while (array.read(reinterpret_cast<std::byte*>(elements.data()), elements.size()) > 0) {
   }
 }
 
@@ -191,7 +191,9 @@ void fuzz_containers(Bytes data) {
     if (input.array_header() != nullptr) {
       ArrayReader array(input, {}, true);
       std::vector<double> values(array.elements().value_or(0));
-      require(array.read(values.data(), values.size()) == values.size(), "an array is whole");
+      require(
+          array.read(reinterpret_cast<std::byte*>(values.data()), values.size()) == values.size(),
+          "an array is whole");
     }
     input.finish();
   });
