@@ -60,9 +60,13 @@ class Reporter {
     for (const auto& [text, first_file, files] : notes_) {
       say_of_files(first_file, files, text);
     }
-    if (left_out_ > 0)
-      say_of_files(first_filled_, filled_files_,
-                   io::counted(left_out_, "missing value") + " left out, as the file declares");
+    if (left_out_ > 0) {
+      say_of_files(
+          first_filled_, filled_files_,
+          fmt::format("{} left out, as the file declares{}",
+                      io::counted(left_out_, "missing value"),
+                      context_.options.skip_values.empty() ? "" : " or --skip-value asks"));
+    }
     for (const std::string& path : plan.passed_over)
       context_.console.say(Level::detail, path, "passed over");
     for (const std::string& path : texts_) context_.console.say(Level::detail, path, "passed over");

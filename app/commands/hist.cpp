@@ -132,6 +132,13 @@ Totals run_hist(const Invocation& context) {
   if (!context.reports() || !totals.has_result()) return totals;
   const io::Histogram histogram = form.histogram_of(totals.tally.counts, totals.tally.origin);
   note_uncounted(context, histogram);
+  if (options.writes_arrays && binnings.is_fitted() && !options.auto_range) {
+    // An array of counts has no place for the edges.
+    const Range range = binnings.of(DType::f64).range();
+    context.console.say(Console::Level::note,
+                        fmt::format("the bins span the values, from {} to {}; --range chooses",
+                                    io::shortest(range.low), io::shortest(range.high)));
+  }
   if (options.edges && !options.itemises() && histogram.binning == nullptr) {
     context.console.say(
         Console::Level::note,

@@ -69,11 +69,10 @@ class RouteChooser {
         (coding_.colour_bands() > 1 && request_.weights().formula == Formula::linear))
       return false;
     if (is_float(own_type_)) {
-      // Many programs cannot read a TIFF of doubles, so only such a TIFF becomes one.
-      const bool stays_tiff =
-          &format_ == &io::kTiff && &source_format_ == &io::kTiff && !is_scaled_;
+      // Many programs cannot read a TIFF of doubles, so only stored doubles become one.
+      const bool is_tiff_of_doubles = &format_ == &io::kTiff && !is_scaled_;
       return own_type_ == DType::f64 && coding_.colour_bands() == 1 &&
-             (format_.array || stays_tiff);
+             (format_.array || is_tiff_of_doubles);
     }
     return (format_.array || &format_ == &io::kTiff) && (is_dicom_ || !is_sample_type(own_type_));
   }
@@ -147,8 +146,8 @@ class RouteChooser {
 
   [[nodiscard]] Route thresholded() const {
     const DType type = depth();
-    const bool is_picture =
-        has_settled_tones_ || (!is_dicom_ && is_sample_type(own_type_) && !is_float(own_type_));
+    const bool is_picture = (has_settled_tones_ && !(is_float(own_type_) && asked_.threshold)) ||
+                            (!is_dicom_ && is_sample_type(own_type_) && !is_float(own_type_));
     Route route{.type = type, .level_type = io::picture_type(stored_.type)};
     if (asked_.stretches()) {
       route = as_asked();

@@ -76,8 +76,8 @@ Alpha choose_alpha(const Conversion& conversion, io::Samples& samples, io::Image
   if (coding.alpha == 0) return Alpha::drop;
   if (coding.alpha_is_mask) {
     // A map's alpha has the type of its values, whose greatest need not mean opaque.
-    const bool has_levels =
-        is_sample_type(samples.type) && !is_float(samples.type) && !samples.is_scaled();
+    const bool stays_map = samples.type == DType::u16 && &conversion.format == &io::kTiff;
+    const bool has_levels = (samples.type == DType::u8 || stays_map) && !samples.is_scaled();
     if (!request.alpha && (!keeps || !has_levels)) {
       gray.lose(io::Loss::samples,
                 "its alpha is left out, and the pixels that it hides are missing");
@@ -159,8 +159,9 @@ void choose_frames(const Conversion& conversion, const io::ImageInfo& stored, io
   const bool can_be_read = conversion.source_format.reads_pages || stored.frames > 1;
   if (conversion.request.all_pages && !can_be_read)
     io::require_primary_picture(conversion.source_format);
+  const bool has_remedy = can_be_read && !conversion.request.in_place;
   gray.lose(io::Loss::samples,
-            fmt::format("{}{}", io::kUnreadPages, can_be_read ? kAllPagesHint : ""));
+            fmt::format("{}{}", io::kUnreadPages, has_remedy ? kAllPagesHint : ""));
 }
 
 void choose_metadata(const Request& request, const io::Format& source_format,

@@ -35,10 +35,9 @@ struct Conversion {
   }
   /// Whether the output gets all of a file's pages, and not only the first.
   [[nodiscard]] bool takes_every_page(const io::ImageInfo& stored) const {
-    if (request.all_pages && source_format.reads_pages)
-      return format.keeps_pages || format.array || numbers_pages();
-    return source_format.keeps_pages &&
-           (format.keeps_pages || (format.array && stored.keeps_stack));
+    if (!source_format.reads_pages) return false;
+    if (format.array) return request.all_pages || (source_format.keeps_pages && stored.keeps_stack);
+    return format.keeps_pages || numbers_pages();
   }
 };
 

@@ -77,8 +77,6 @@ class AxisReduction::TableSink final : public Sink {
     reduction_.require_agreement(job_, choice, is_first_reading);
     if (!job_.is_plain_file() && !request_.percentiles.empty())
       throw cannot_read_again("--percentiles");
-    if (!job_.is_plain_file() && request_.has_default_range() && !is_narrow_integer(map.type()))
-      throw cannot_find_range("a pipe");
     std::vector<std::ptrdiff_t> strides(geometry.axes.size());
     for (std::size_t i = 0; i < choice.numbers.size(); ++i) {
       Indices& range = choice.ranges[choice.numbers[i]];

@@ -58,6 +58,30 @@ bool fits_default_range(const Tally& tally) {
 
 bool is_pipe(const Job& job) { return job.status.kind == io::FileStatus::Kind::other; }
 
+/// Whether survey_range() reads the job. It cannot read a pipe, and a photo's name rules out values
+/// beyond the default range.
+bool is_surveyed(const Request& request, const Job& job) {
+  const io::Format* const format = presumed_format(request, job);
+  return job.is_plain_file() &&
+         (format == nullptr || format->write == nullptr || format->holds_f32);
+}
+
+/// Whether the default range has left out values of a job that was not surveyed.
+bool misses_values(const Request& request, const Tally& tally) {
+  if (!fits_default_range(tally)) return true;
+  // A reading along axes has no extremes, so its counts must tell.
+  const std::size_t slots = request.bins + kOutsideSlots;
+  for (std::size_t end = slots; end <= tally.counts.size() && tally.moments.empty(); end += slots) {
+    const std::uint64_t* const outside = &tally.counts[end - kOutsideSlots];
+    if (outside[kBelow] + outside[kAbove] > 0) return true;
+  }
+  return false;
+}
+
+FileError cannot_find_range_of(const Job& job) {
+  return cannot_find_range(is_pipe(job) ? "a pipe" : "a name that hides its format");
+}
+
 /// Runs the readings of a request whose bins, if it has any, are known.
 class Measuring {
  public:
@@ -114,15 +138,13 @@ class Measuring {
   }
 
   /// Gives the extremes of those inputs whose headers do not rule out values beyond the default
-  /// range. A folder of photos is not opened for that.
+  /// range.
   [[nodiscard]] Tally survey_range() const {
     Operation operation{.uses_kernels = false};
     operation.process = [this, read = totalling({.checks_range = true}).process](const Job& job,
                                                                                  Worker& worker) {
-      const io::Format* const format = presumed_format(request_, job);
       Outcome outcome;
-      if (!job.is_plain_file() ||
-          (format != nullptr && format->write != nullptr && !format->holds_f32)) {
+      if (!is_surveyed(request_, job)) {
         outcome.tally.origin.add(DType::u8);
         return outcome;
       }
@@ -174,8 +196,9 @@ class Measuring {
       if (request_.auto_range && is_pipe(job)) throw cannot_read_again("--range auto");
       Outcome outcome = read(job, worker);
       if (!request_.itemises()) return outcome;
-      if (request_.has_default_range() && !fits_default_range(outcome.tally))
-        throw cannot_find_range(is_pipe(job) ? "a pipe" : "the file's extension");
+      if (request_.has_default_range() && !is_surveyed(request_, job) &&
+          misses_values(request_, outcome.tally))
+        throw cannot_find_range_of(job);
       if (!request_.per_page && mixes_scales(request_, outcome.tally.origin))
         throw FileError(
             "its pages have unlike depths; --depth gives them one, and --per-page gives each its "
@@ -274,6 +297,22 @@ Total measure_in_fitted_bins(const Context& context, const Measurement& measurem
   return measuring.run(deliver);
 }
 
+/// Counts in the default bins. The inputs that the survey did not read may yet prove them wrong.
+Total measure_as_surveyed(const Context& context, const Measuring& measuring,
+                          const Schedule::Deliver& deliver) {
+  const Job* doubtful = nullptr;
+  Total total = measuring.run([&](std::size_t index, Outcome&& outcome) {
+    const Job& job = context.plan.jobs[index];
+    const bool is_narrow = !outcome.tally.origin.has_floats() && fits_default_range(outcome.tally);
+    if (!is_narrow && !is_surveyed(context.request, job)) doubtful = &job;
+    deliver(index, std::move(outcome));
+  });
+  if (doubtful != nullptr && !context.request.itemises() &&
+      misses_values(context.request, total.tally))
+    total.error = doubtful->source.name + ": " + cannot_find_range_of(*doubtful).what();
+  return total;
+}
+
 /// Keeps the default range if it holds all values, and otherwise acts as --range auto does.
 Total measure_in_default_bins(const Context& context, const Measurement& measurement,
                               const Schedule::Deliver& deliver) {
@@ -283,7 +322,7 @@ Total measure_in_default_bins(const Context& context, const Measurement& measure
   // Results that are delivered one by one cannot be taken back, so their bins must be known first.
   if (request.itemises() || !request.axes.empty()) {
     const Tally seen = measuring.survey_range();
-    if (fits_default_range(seen)) return measuring.run(deliver);
+    if (fits_default_range(seen)) return measure_as_surveyed(context, measuring, deliver);
     if (request.shard.count > 1) return {.error = cannot_find_range("--shard").what()};
     return measure_in_fitted_bins(context, measurement, seen, deliver);
   }
@@ -296,7 +335,7 @@ Total measure_in_default_bins(const Context& context, const Measurement& measure
   if (fits_default_range(total.tally)) return total;
   if (request.shard.count > 1) return {.error = cannot_find_range("--shard").what()};
   if (const auto pipe = std::ranges::find_if(jobs, is_pipe); pipe != jobs.end())
-    return {.error = pipe->source.name + ": " + cannot_find_range("a pipe").what()};
+    return {.error = pipe->source.name + ": " + cannot_find_range_of(*pipe).what()};
   std::string error;
   total = measure_in_fitted_bins(context, measurement, std::move(total.tally),
                                  [&](std::size_t job, Outcome&& outcome) {

@@ -39,6 +39,12 @@ std::string ScaleCheck::objection(const Origin& total) const {
         "its own result",
         first, first_array_);
   }
+  if (last_depth == kUnlevelledBit) {
+    return fmt::format(
+        "there is no total, because {} runs from black to white and {} has values with no white; "
+        "--per-file gives each input its own result",
+        first, last);
+  }
   return fmt::format(
       "there is no total, because {} has {} and {} has {}; --depth brings the images to one scale, "
       "and --per-file gives each its own result",

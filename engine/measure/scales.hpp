@@ -10,6 +10,10 @@
 
 namespace grayhound::engine {
 
+/// This bit of Origin::depths stands for values that have no white, and so stay as they are under
+/// --depth 32.
+inline constexpr int kUnlevelledBit = 62;
+
 bool has_one_depth(const Origin& origin);
 
 /// Whether the request may not make one result of values of these kinds.

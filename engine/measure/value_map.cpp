@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "core/depth.hpp"
 #include "cpu/kernels.hpp"
+#include "engine/measure/scales.hpp"
 #include "io/image/picture.hpp"
 
 namespace grayhound::engine {
@@ -17,6 +19,8 @@ bool needs_no_scaling(const io::SampleCoding& coding) {
   return (coding.model == Model::gray || coding.model == Model::rgb) &&
          (coding.span == 0 || !coding.stretches) && (!coding.premultiplied || coding.alpha == 0);
 }
+
+bool is_wide_integer(DType type) { return !is_float(type) && !is_narrow_integer(type); }
 
 MissingNumbers skipped_numbers(DType type, std::span<const std::string> numbers) {
   MissingNumbers skipped{type};
@@ -57,10 +61,26 @@ ValueMap::ValueMap(const Request& request, const io::Samples& stored, const io::
       type_(decoder_.is_scaled() ? DType::f64 : stored.type),
       skipped_pixels_{stored.type} {
   if (image != nullptr) choose_route(*image);
-  if (!has_stored_levels() && route_ != Route::scaled_bands)
+  const bool is_scaled = decoder_.is_scaled();
+  if (!has_stored_levels() && !is_scaled && !(request.channels && has_own_values_))
     skipped_pixels_ = skipped_numbers(stored.type, request.skip_values);
-  skipped_values_ = {type_};
-  if (has_own_values_) skipped_values_ = skipped_numbers(type_, request.skip_values);
+  skipped_values_ = {is_scaled ? type_ : level_type_};
+  if (has_own_values_) skipped_values_ = skipped_numbers(skipped_values_.type, request.skip_values);
+}
+
+void ValueMap::take_picture_options(const io::ImageInfo& image) {
+  const io::SampleCoding coding = io::coding_of(image);
+  if (coding.alpha != 0 && !are_bands_) alpha_ = request_.alpha.value_or(Alpha::keep);
+  // gray finds the white of such values in a window, or among the values themselves.
+  const bool lacks_white = decoder_.is_scaled() || is_wide_integer(image.type) ||
+                           (!coding.stretches && !is_float(image.type));
+  if (!lacks_white) {
+    depth_ = request_.depth;
+  } else if (flattens() || request_.depth.value_or(DType::f32) != DType::f32) {
+    throw FileError(
+        "its values have no white for --alpha, or for a --depth below 32; measure the output of "
+        "gray");
+  }
 }
 
 void ValueMap::choose_route(const io::ImageInfo& image) {
@@ -68,48 +88,46 @@ void ValueMap::choose_route(const io::ImageInfo& image) {
   const bool wants_inks = request_.read.stored && coding.model == Model::cmyk;
   are_bands_ = request_.channels && (has_other_bands(image) || wants_inks);
   if (!request_.channels) io::require_picture(image);
+  take_picture_options(image);
+
   const bool is_colour = coding.colour_bands() > 1;
-  const bool has_picture_type = is_float(image.type) || is_sample_type(image.type);
-  const bool flattens =
-      coding.alpha != 0 && request_.alpha.value_or(Alpha::keep) != Alpha::keep && !are_bands_;
-  const bool converts = io::ToSrgb::applies(image, request_.read) && !are_bands_;
-  if (decoder_.is_scaled() && (flattens || request_.depth.value_or(DType::f32) != DType::f32)) {
-    throw FileError(
-        "its values are scaled, and have no white for --alpha or for a --depth below 32; measure "
-        "the output of gray");
-  }
-  // A picture takes such integers to floats from 0 to 1, in which the usual ones are all black.
-  const bool is_wide = !is_float(image.type) && size_of(image.type) > 2;
-  const bool wants_own = request_.takes_own_values() || decoder_.is_scaled() || is_wide;
-  has_own_values_ = ((wants_own && coding.model != Model::cmyk) || needs_no_scaling(coding)) &&
-                    !request_.depth && !converts && !(flattens && !has_picture_type);
-  if (is_colour && !has_picture_type && !decoder_.is_scaled() && has_own_values_ &&
+  const bool has_picture_type =
+      is_float(image.type) || is_sample_type(image.type) || decoder_.is_scaled();
+  // A picture takes wide integers to floats from 0 to 1, in which the usual ones are all black.
+  const bool wants_own =
+      request_.takes_own_values() || decoder_.is_scaled() || is_wide_integer(image.type);
+  bool is_own =
+      are_bands_ || needs_no_scaling(coding) || (wants_own && coding.model != Model::cmyk);
+  if (is_own && is_colour && !has_picture_type && !depth_ &&
       request_.weights().formula == Formula::linear) {
     if (wants_own)
       throw FileError("--luma linear needs floats, or unsigned samples of 8 or 16 bits");
-    has_own_values_ = false;
+    is_own = false;
   }
-  if (flattens && !needs_no_scaling(coding)) has_own_values_ = false;
-  depths_ = depth_bit(image.type, coding.stretches && has_own_values_ ? coding.span : 0);
-  if (request_.depth) depths_ = depth_bit(*request_.depth, 0);
+  skips_by_band_ = is_own && request_.channels;
+  const bool needs_picture = depth_ || flattens();
+  if (needs_picture && (are_bands_ || !has_picture_type || !needs_no_scaling(coding)))
+    is_own = false;
+  if (!are_bands_ && io::ToSrgb::applies(image, request_.read)) is_own = false;
+  has_own_values_ = is_own;
 
+  depths_ = depth_bit(image.type, coding.stretches && is_own ? coding.span : 0);
+  if (request_.depth) depths_ = depth_ ? depth_bit(*depth_, 0) : std::uint64_t{1} << kUnlevelledBit;
   source_.coding = coding;
-  if (has_own_values_)
+  if (is_own)
     source_.coding = {.model = is_colour ? Model::rgb : Model::gray, .alpha = coding.alpha};
-  if (are_bands_ && request_.depth && !decoder_.is_scaled()) {
+
+  if (are_bands_ && depth_) {
     route_ = Route::scaled_bands;
     level_type_ = io::picture_type(image.type);
-    type_ = *request_.depth;
-  } else if (are_bands_) {
-    has_own_values_ = true;
-  } else if (!has_own_values_ || flattens) {
+    type_ = *depth_;
+  } else if (!is_own || needs_picture || (is_colour && has_picture_type && !request_.channels)) {
     return choose_picture();
   } else if (!request_.channels) {
-    if (is_colour && (has_picture_type || decoder_.is_scaled())) return choose_picture();
     route_ = is_colour ? Route::integer_gray : Route::first_band;
     return;
   }
-  channels_ = image.bands();
+  channels_ = alpha_ == Alpha::drop ? image.bands() - 1 : image.bands();
   interleaved_ = image.channels;
 }
 
@@ -121,17 +139,15 @@ void ValueMap::choose_picture() {
   }
   const io::ImageInfo picture = io::picture_of({source_});
   level_type_ = picture.type;
-  type_ = request_.depth.value_or(picture.type);
-  const Alpha alpha = request_.alpha.value_or(Alpha::keep);
-  const GraySpec spec = request_.gray_spec(picture, alpha == Alpha::keep ? Alpha::drop : alpha);
-  if (!request_.channels || (picture.channels == 2 && alpha != Alpha::keep)) {
+  type_ = depth_.value_or(picture.type);
+  const GraySpec spec = request_.gray_spec(picture, flattens() ? alpha_ : Alpha::drop);
+  if (!request_.channels || (picture.channels == 2 && alpha_ != Alpha::keep)) {
     if (picture.channels > 1) gray_ = spec;
     return;
   }
-  interleaved_ = channels_ = picture.channels;
-  if (!picture.has_alpha() || alpha == Alpha::keep) return;
-  --channels_;
-  if (alpha != Alpha::drop) flattening_ = spec;
+  interleaved_ = picture.channels;
+  channels_ = alpha_ == Alpha::keep ? picture.channels : picture.channels - 1;
+  if (flattens()) flattening_ = spec;
 }
 
 void ValueMap::start(const io::ImageInfo& image) {
@@ -143,7 +159,7 @@ Origin ValueMap::origin() const {
   origin.add(type_);
   if (are_bands_) origin.bands = channels_;
   if (request_.channels && !are_bands_) origin.colours = channels_ % 2 == 0 ? 4 : 3;
-  origin.has_levels = !has_own_values_ && !request_.depth;
+  origin.has_levels = !has_own_values_ && !depth_;
   return origin;
 }
 
@@ -184,14 +200,17 @@ bool ValueMap::has_plain_levels() const { return !marks_pixels() && interleaved_
 void ValueMap::mark_pixels(Values items, int channel, std::uint8_t* marks) const {
   if (has_stored_levels()) return decoder_.mark_masked(items, channel, marks);
   const io::SampleCoding coding = io::coding_of(source_);
-  if (!request_.channels || coding.model == Model::cmyk) {
-    decoder_.mark_pixels(items, marks);
+  const bool is_by_band = request_.channels && (are_bands_ || coding.model != Model::cmyk);
+  const int band =
+      route_ == Route::picture && channel == coding.colour_bands() ? coding.alpha : channel;
+  if (is_by_band) {
+    decoder_.mark_band(items, band, marks);
   } else {
-    const bool is_alpha = route_ == Route::picture && channel == coding.colour_bands();
-    decoder_.mark_band(items, is_alpha ? coding.alpha : channel, marks);
+    decoder_.mark_pixels(items, marks);
   }
-  cpu::mark_missing(skipped_pixels_, items.data, items.count, source_.channels,
-                    coding.colour_bands(), marks);
+  const std::size_t first = skips_by_band_ ? band * size_of(skipped_pixels_.type) : 0;
+  cpu::mark_missing(skipped_pixels_, items.data + first, items.count, source_.channels,
+                    skips_by_band_ ? 1 : coding.colour_bands(), marks);
 }
 
 Values ValueMap::levels(Values items, Worker& worker) const {
@@ -236,18 +255,33 @@ std::optional<MissingNumbers> ValueMap::missing_levels() const {
   return missing;
 }
 
+void ValueMap::require_levels(Values floats, std::uint8_t* marks) const {
+  const auto* const values = reinterpret_cast<const float*>(floats.data);
+  for (std::size_t i = 0; i < floats.count; ++i) {
+    if (marks[i] != 0 || (values[i] >= 0 && values[i] <= 1)) continue;
+    if (!std::isnan(values[i]) || request_.require_finite) {
+      throw FileError(
+          "some of its values do not lie in 0 to 1, and have no level at this --depth; give "
+          "--depth 32, or measure the output of gray");
+    }
+    marks[i] = 1;
+  }
+}
+
 Plane ValueMap::values_of(Values levels, int channel, std::uint8_t* marks, Buffer& memory) const {
   Values values = levels;
   if (has_stored_levels()) {
     cpu::mark_missing(decoder_.missing_of(channel), levels.data, levels.count, 1, 1, marks);
     values = decoder_.scale_band(levels, channel, memory);
-  } else if (type_ != level_type_) {
+  }
+  cpu::mark_missing(skipped_values_, values.data, values.count, 1, 1, marks);
+  if (depth_ && type_ != level_type_) {
+    if (rounds_floats()) require_levels(levels, marks);
     convert_depth(level_type_, levels.data, type_, memory.reserve(levels.count * size_of(type_)),
                   levels.count);
     values.data = memory.data();
   }
   if (marks == nullptr) return {values};
-  cpu::mark_missing(skipped_values_, values.data, values.count, 1, 1, marks);
   const std::size_t missing = cpu::count_marks(marks, values.count);
   return {values, missing, missing > 0 ? marks : nullptr};
 }
@@ -258,7 +292,7 @@ void ValueMap::for_each_plane(Values items, Worker& worker, Backend& backend,
   if (count == 0) return;
   const std::byte* all = levels(items, worker).data;
   if (gray_) all = backend.gray(*gray_, all, count);
-  const bool may_miss = declares_missing() || !request_.skip_values.empty();
+  const bool may_miss = declares_missing() || !request_.skip_values.empty() || rounds_floats();
   for (int channel = 0; channel < channels_; ++channel) {
     const std::byte* plane = all;
     if (interleaved_ > 1) {

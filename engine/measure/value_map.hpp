@@ -74,9 +74,14 @@ class ValueMap {
     scaled_bands,  ///< They are all the bands, each brought into a picture's type.
   };
 
+  void take_picture_options(const io::ImageInfo& image);
   void choose_route(const io::ImageInfo& image);
   void choose_picture();
   [[nodiscard]] bool has_stored_levels() const { return route_ <= Route::first_band; }
+  [[nodiscard]] bool flattens() const { return alpha_ == Alpha::white || alpha_ == Alpha::black; }
+  [[nodiscard]] bool rounds_floats() const { return is_float(level_type_) && !is_float(type_); }
+  /// Marks NaN as missing, as gray does. Throws FileError for a float that would be clipped.
+  void require_levels(Values floats, std::uint8_t* marks) const;
   [[nodiscard]] bool marks_pixels() const;
   void mark_pixels(Values items, int channel, std::uint8_t* marks) const;
 
@@ -85,6 +90,9 @@ class ValueMap {
   std::size_t item_bytes_;
   /// These are the items that the route takes, with a coding that gives the wanted levels.
   io::Samples source_;
+  // These are the options as far as they apply to this input.
+  std::optional<DType> depth_;
+  Alpha alpha_ = Alpha::keep;
   Route route_ = Route::stored;
   DType level_type_, type_;
   int channels_ = 1;
@@ -95,6 +103,7 @@ class ValueMap {
   std::shared_ptr<const io::ToSrgb> srgb_;
   bool are_bands_ = false;
   bool has_own_values_ = true;
+  bool skips_by_band_ = false;
   std::uint64_t depths_ = 0;  ///< This is as in Origin.
   // --skip-value leaves out the pixels whose colours all have one of its numbers, and single
   // values.

@@ -6,6 +6,7 @@
 #include "io/foreign.hpp"
 #include "io/formats/dicom/dicom.hpp"
 #include "io/passed_over.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -50,11 +51,44 @@ bool may_hold_pictures(const io::Source& source) {
          !io::unread_pictures({&name, 1}).empty();
 }
 
+/// Whether this is a file in which GDAL says what the numbers of a TIFF beside it mean.
+bool describes_map(const io::Source& source) try {
+  const std::string name = io::lower_case(source.name);
+  const auto follows_tiff = [&](const std::string& suffix) {
+    return name.ends_with(".tif" + suffix) || name.ends_with(".tiff" + suffix);
+  };
+  if (follows_tiff(".msk")) return true;
+  if (!follows_tiff(".aux.xml")) return false;
+  // Most such files hold only statistics.
+  io::Input input = source.open({});
+  const std::string_view xml = io::as_text(input.contents());
+  return std::ranges::any_of(
+      std::array{"<NoDataValue", "<Scale", "<Offset", "<ColorInterp"},
+      [&](const char* tag) { return xml.find(tag) != std::string_view::npos; });
+} catch (const FileError&) {
+  return false;
+}
+
 }  // namespace
 
 void add_unwanted(const Request& request, Job found, Plan& plan) {
   const io::Source& source = found.source;
   const bool is_file = found.status.kind == io::FileStatus::Kind::file;
+  // The reader of a TIFF looks for such files only in a folder.
+  const bool is_bound = source.member ? request.command != Command::info && !request.read.stored &&
+                                            request.command != Command::sum
+                                      : plan.into_archive;
+  if (is_file && is_bound && describes_map(source)) {
+    if (source.member) {
+      found.is_copied = false;
+      found.error =
+          "it says what a map's numbers mean, and is not read inside an archive; unpack that first";
+      return plan.jobs.push_back(std::move(found));
+    }
+    plan.notes.push_back(
+        {source.name, "it describes the original, and is not copied beside the gray map"});
+    return plan.passed_over.push_back(std::move(found.source.name));
+  }
   // A link that leads nowhere may be a label that was never fetched, so its copy must fail.
   const bool is_missing = found.status.kind == io::FileStatus::Kind::missing;
   if (plan.into_archive && (is_file || is_missing) &&

@@ -72,8 +72,9 @@ bool is_wanted(const Request& request, const io::Source& source) try {
     // An array whose description cannot be read may be a picture, so it must fail in the open.
     if (shape.empty() && !source.member->error.empty()) return true;
     const auto holds = io::all_containers()[source.member->container]->holds;
+    const bool takes_stack = is_sliced || !request.selections.empty();
     return has_colour_shape(shape) || (holds == io::Container::Holds::variables &&
-                                       (shape.size() == 2 || (is_sliced && shape.size() > 2)));
+                                       (shape.size() == 2 || (takes_stack && shape.size() > 2)));
   }
   // Only odd names cost a look inside.
   const std::string extension = source.extension();

@@ -38,6 +38,9 @@ struct Channel {
   }
 };
 
+/// This is the standard attribute that names the colour space, since OpenEXR 3.4.
+constexpr std::string_view kColourSpace = "colorInteropID";
+
 class ExrReader final : public WholeImageReader {
  public:
   ExrReader(Input& input, const ReadOptions& /*options*/) : file_(input.contents()) {
@@ -74,8 +77,10 @@ class ExrReader final : public WholeImageReader {
                          "multiView"}))
       return;
     if (name == "dataWindow") read_window(value);
-    const bool usual = is_one_of(name, {"dataWindow", "displayWindow", "pixelAspectRatio",
-                                        "screenWindowCenter", "screenWindowWidth"});
+    if (name == kColourSpace) is_linear_ = as_text(value).find("lin_") != std::string_view::npos;
+    const bool usual =
+        is_one_of(name, {kColourSpace, "dataWindow", "displayWindow", "pixelAspectRatio",
+                         "screenWindowCenter", "screenWindowWidth"});
     info_.metadata.annotate(kFormat, usual ? "" : std::string(name) + " attribute", whole);
   }
 
@@ -162,7 +167,8 @@ class ExrReader final : public WholeImageReader {
     add_other_bands(chroma);
     info_.coding = coding;
     // Other channels, such as depths and identifiers, are no light.
-    if (found_layer && is_float(info_.type)) info_.metadata.transfer = kLinearTransfer;
+    if (found_layer && is_linear_ && is_float(info_.type))
+      info_.metadata.transfer = kLinearTransfer;
   }
 
   void add_other_bands(bool chroma) {
@@ -192,8 +198,22 @@ class ExrReader final : public WholeImageReader {
   std::vector<std::string> names_;  ///< Of the bands.
   int compression_ = 0;
   bool has_levels_ = false;
+  bool is_linear_ = true;
   module::Decoded decoded_;
 };
+
+/// An EXR holds linear light unless it says otherwise, and a picture's levels are no such light.
+void name_colour_space(const ImageInfo& stored, ImageInfo& gray) {
+  using namespace std::string_view_literals;
+  if (stored.metadata.transfer == kLinearTransfer && !gray.packings.empty()) return;
+  std::erase_if(gray.metadata.annotations, [](const Annotation& part) {
+    return part.format == kFormat && has_at(part.bytes, 0, kColourSpace);
+  });
+  ByteVector attribute;
+  append(attribute, as_bytes(kColourSpace));
+  append(attribute, as_bytes("\0string\0\7\0\0\0unknown"sv));
+  gray.metadata.annotate(kFormat, "", attribute);
+}
 
 }  // namespace
 
@@ -207,6 +227,7 @@ extern const Format kExr{
           return module::write(module::Library::openexr, kFormat, output);
         },
     .holds_f32 = true,
+    .correct_metadata = name_colour_space,
     .held_bytes_per_pixel = 12,
 };
 

@@ -40,7 +40,7 @@ def test_the_modules_have_the_same_limit():
         packed = write(f"{name}.zst", zstd(file) + ZEROS)
         if name == "a.dcm":
             # Its frames are read one by one, so that it is never held whole.
-            assert table(packed, "--memory", "30M").sum() == 35
+            assert table(packed, "--memory", "30M").sum() == table(write(name, file)).sum() > 0
             continue
         refused("hist", packed, "--memory", "30M", saying="limit of 10 MiB")
 

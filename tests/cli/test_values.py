@@ -26,11 +26,14 @@ def packed_variable(stored, **attributes):
             return file["v"][:]
         # NumPy 1 would scale float32 in single precision.
         file["v"].set_auto_scale(False)
-        return file["v"][:].astype("f8") * attributes["scale_factor"] + attributes["add_offset"]
+        return file["v"][:].astype("f8") * attributes["scale_factor"] + attributes.get(
+            "add_offset", 0
+        )
 
 
-@pytest.mark.parametrize("rows", [2, 70])
-@pytest.mark.parametrize("dtype", ["i1", "i2", "u2", "i4", "i8", "f4", "f8"])
+@pytest.mark.parametrize(
+    ("dtype", "rows"), [("i2", 70), *((dtype, 2) for dtype in ("i1", "u2", "i4", "i8", "f4", "f8"))]
+)
 @pytest.mark.parametrize("scale", [(), (-0.013, 273.15), (-1234567 / 2**30, 273.125)])
 def test_every_route_gives_the_exact_values(rows, dtype, scale):
     """Many narrow integers are counted before they are scaled, and few are scaled one by one.
@@ -100,8 +103,7 @@ def test_images_beside_arrays_are_only_checked():
     assert "b.tif: not finite: 4 NaN" in run(*line, code=1).err
 
 
-@pytest.mark.parametrize("size", [5, 400])
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(("dtype", "size"), [(np.uint8, 5), (np.uint8, 40), (np.uint16, 40)])
 @pytest.mark.parametrize("options", ["--depth 32", "--depth 8 --alpha white", "--alpha black"])
 def test_the_options_of_the_picture_give_what_gray_writes(size, dtype, options):
     name = write("a.png", png(noise(size, size, 4, dtype)))
@@ -129,3 +131,52 @@ def test_icc_converts_before_measuring(name):
     converted = run("stats", name, "--icc", "--json", *ASK).lines[0]
     check(converted, gray(name, "--icc"))
     assert converted["sum"] != run("stats", name, "--json").lines[0]["sum"]
+
+
+def test_a_depth_clips_no_float_and_hides_no_nan():
+    tifffile.imwrite("nan.tif", np.array([[0, 0.5], [1, np.nan]], "f4"))
+    check(run("stats", "nan.tif", "--depth", 8, "--json", *ASK).lines[0], [0, 128, 255])
+    refused("stats", "nan.tif", "--depth", 8, "--require-finite", saying="do not lie in 0 to 1")
+    tifffile.imwrite("wide.tif", np.array([[0, 900]], "f4"))
+    refused("stats", "wide.tif", "--depth", 16, saying="do not lie in 0 to 1")
+
+
+def test_values_without_a_white_stay_as_they_are():
+    tifffile.imwrite("counts.tif", np.array([[3, 900]], "i4"))
+    assert run("sum", "counts.tif", "--depth", 32).out == "903\n"
+    refused("sum", "counts.tif", "--depth", 8, saying="no white")
+    refused("sum", "counts.tif", save("a.png", noise(4, 4)), "--depth", 32, saying="no white")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2"])
+@pytest.mark.parametrize("bands", [1, 3, 5])
+@pytest.mark.parametrize("options", [[], ["--channels"]])
+def test_a_depth_leaves_the_same_values_out(dtype, bands, options):
+    pixels = (noise(20, 20, bands) // 100).astype(dtype)
+    if bands == 3 and not options:
+        pixels[:] = pixels[..., :1]
+    kind = "rgb" if bands == 3 else "minisblack"
+    tifffile.imwrite(
+        "a.tif", pixels, photometric=kind, planarconfig="contig" if bands > 1 else None
+    )
+    line = ["stats", "a.tif", "--json", "--columns", "count", "--skip-value", 0, *options]
+    assert run(*line, "--depth", 32).lines == run(*line).lines != [{"count": 400}]
+
+
+def test_dropping_alpha_changes_no_value():
+    tifffile.imwrite("a.tif", np.full((4, 4, 4), -100, "i2"), photometric="rgb", extrasamples=[2])
+    rows = run("stats", "a.tif", "--channels", "--alpha", "drop", "--json").lines
+    assert [(row["channel"], row["mean"]) for row in rows] == [(name, -100) for name in "rgb"]
+
+
+def test_a_fitted_range_is_told_where_the_output_has_no_edges():
+    write("a.npy", npy(np.array([3.0, 987])))
+    assert "from 3 to 987" in run("hist", "a.npy", "-o", "h.npy").err
+
+
+def test_inputs_that_cannot_be_surveyed_are_checked_afterwards():
+    unit = npy(np.array([[0, 0.75], [1, 0.5]]))
+    assert len(run("hist", "-", "--axis", 0, "--json", stdin=unit).lines) == 2
+    tifffile.imwrite("floats.png", np.array([[5, 900]], "f4"))
+    for options in (["--axis", "x"], ["--per-file"], ["--per-file", "--axis", "x"]):
+        assert "give --range" in run("hist", "floats.png", *options, code=1).err

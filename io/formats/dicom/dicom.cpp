@@ -87,7 +87,7 @@ class DicomReader final : public WholeImageReader {
                                          : photometric == "MONOCHROME1" ? Model::inverted_gray
                                                                         : Model::gray,
                                 .span = is_narrow ? (1U << bits) - 1 : 0,
-                                .stretches = size_of(info_.type) > 2};
+                                .stretches = size_of(info_.type) > 2 || info_.channels == 3};
   }
 
   /// The standard gives a rescale, a modality table and a window only to gray images.
@@ -111,11 +111,12 @@ class DicomReader final : public WholeImageReader {
     if (header_.end == input.size()) return;
     const FileView file(input);
     const ByteVector rest = data_between(file, header_.end, file.size());
+    constexpr std::string_view kTrailingPadding = "\xfc\xff\xfc\xff";
     // Further elements may follow the pixels, so another file need not begin right after them.
     const std::size_t next = as_text(rest).find(kMetaStart, kPreambleBytes);
     if (next != std::string_view::npos) {
       lose_trailer(Bytes(rest).subspan(next - kPreambleBytes), info_);
-    } else if (!header_.is_deflated) {
+    } else if (!header_.is_deflated && !has_at(rest, 0, kTrailingPadding)) {
       lose_trailer(rest, info_);
     }
   }

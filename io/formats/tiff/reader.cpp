@@ -162,6 +162,8 @@ class TiffReader final : public ImageReader {
     };
     missing_pixel_ = std::move(gdal.missing_pixel);
     if (pixels.applies_palette()) {
+      if (is_map_ && options_.in_place)
+        info_.lose(Loss::samples, "its classes give way to the grays of their colours");
       // Another index may have the same colour, so only a mask can tell which pixels are missing.
       if (missing_pixel_.empty()) missing_pixel_ = gdal.packings[0].fills;
       if (gdal.packings[0].is_scaled()) info_.lose(Loss::metadata, std::string(kLostCalibration));
@@ -192,6 +194,7 @@ class TiffReader final : public ImageReader {
       mask_ = &*inner_mask_;
       mask_->open(found->second, info_);
     } else if (const auto path = sidecar(".msk")) {
+      if (options_.in_place) info_.lose(Loss::content, "its .msk file may no longer fit it");
       try {
         mask_ = &outer_mask_.emplace(*path, options_.max_pixels);
         mask_->open(std::nullopt, info_);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -356,6 +357,29 @@ void add_pixels(JxlEncoder* encoder, const Encoding& image) {
       std::size_t{raster.width} * raster.height * raster.channels * size_of(raster.type)));
 }
 
+/// libjxl 0.7 can write other values than it was given, where floats of both signs lie far apart.
+void require_same_floats(const Encoding& image, const ByteVector& file) {
+  const Raster& raster = image.raster;
+  const JxlPixelFormat format = format_of(raster.channels, raster.type);
+  const Handle<JxlDecoder*, JxlDecoderDestroy> decoder(JxlDecoderCreate(nullptr));
+  require(decoder != nullptr);
+  check(JxlDecoderSubscribeEvents(decoder.get(), JXL_DEC_FULL_IMAGE));
+  check(JxlDecoderSetKeepOrientation(decoder.get(), JXL_TRUE));
+  check(JxlDecoderSetInput(decoder.get(), file.data(), file.size()));
+  std::vector<float> decoded(std::size_t{raster.width} * raster.height * raster.channels);
+  const bool is_decoded =
+      JxlDecoderProcessInput(decoder.get()) == JXL_DEC_NEED_IMAGE_OUT_BUFFER &&
+      JxlDecoderSetImageOutBuffer(decoder.get(), &format, decoded.data(),
+                                  decoded.size() * sizeof(float)) == JXL_DEC_SUCCESS &&
+      JxlDecoderProcessInput(decoder.get()) == JXL_DEC_FULL_IMAGE;
+  const auto is_same = [](float own, float given) {
+    return own == given || (std::isnan(own) && std::isnan(given));
+  };
+  if (!is_decoded || !std::equal(decoded.begin(), decoded.end(),
+                                 static_cast<const float*>(image.samples), is_same))
+    throw std::runtime_error("this libjxl does not keep these floats; write a TIFF or npy");
+}
+
 bool encode(const Encoding* image, const PhotoHost* host) {
   return guarded(host, [&] {
     const Handle<JxlEncoder*, JxlEncoderDestroy> encoder(JxlEncoderCreate(nullptr));
@@ -366,6 +390,8 @@ bool encode(const Encoding* image, const PhotoHost* host) {
     add_pixels(encoder.get(), *image);
     JxlEncoderCloseInput(encoder.get());
     ByteVector buffer(std::size_t{1} << 20U);
+    const bool is_checked = image->quality == 100 && image->raster.type == DType::f32;
+    ByteVector file;
     std::uint64_t written = 0;
     for (JxlEncoderStatus status = JXL_ENC_NEED_MORE_OUTPUT; status != JXL_ENC_SUCCESS;) {
       std::uint8_t* next = buffer.data();
@@ -375,7 +401,9 @@ bool encode(const Encoding* image, const PhotoHost* host) {
       require(
           host->host.write_at(host->host.context, written, buffer.data(), buffer.size() - room));
       written += buffer.size() - room;
+      if (is_checked) file.insert(file.end(), buffer.data(), next);
     }
+    if (is_checked) require_same_floats(*image, file);
   });
 }
 
