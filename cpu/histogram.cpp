@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "cpu/kernels.hpp"
 #include "cpu/sliced_histogram.hpp"
@@ -60,6 +61,23 @@ void count_patterns(const Binning& binning, std::size_t channels, const Pattern*
   }
 }
 
+/// Each value has its own bin, and without the table of slots more counts fit into the cache.
+void count_each_value(unsigned sign, std::span<const std::uint16_t> patterns,
+                      std::uint64_t* counts) {
+  constexpr std::size_t kGroup = 16;
+  for (; patterns.size() > kGroup; patterns = patterns.subspan(kGroup)) {
+    __builtin_prefetch(patterns.data() + 512);
+    // A fill value comes in long runs, in which each increment would wait for the last.
+    if (std::memcmp(patterns.data(), patterns.data() + 1, kGroup * sizeof patterns[0]) == 0) {
+      counts[patterns[0] ^ sign] += kGroup;
+      continue;
+    }
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < kGroup; ++i) ++counts[patterns[i] ^ sign];
+  }
+  for (const std::uint16_t pattern : patterns) ++counts[pattern ^ sign];
+}
+
 }  // namespace
 
 void count_bytes(const std::uint8_t* data, std::size_t size, std::uint64_t* counts) {
@@ -73,11 +91,8 @@ void count(const Binning& binning, int channels, const void* data, std::size_t p
   if (size > 2) return count_wide(binning, channels, data, pixels, slots);
   if (binning.slots() == 65536 + kOutsideSlots && size == 2 && channels == 1 &&
       !is_float(binning.type()) && binning.range() == Binning::default_range(binning.type())) {
-    // Each value has its own bin, and without the table of slots all counts fit into the cache.
-    const unsigned sign = is_signed_integer(binning.type()) ? 0x8000 : 0;
-    for (const std::uint16_t pattern : std::span(static_cast<const std::uint16_t*>(data), pixels))
-      ++slots[pattern ^ sign];
-    return;
+    return count_each_value(is_signed_integer(binning.type()) ? 0x8000 : 0,
+                            {static_cast<const std::uint16_t*>(data), pixels}, slots);
   }
   if (size == 2)
     return count_patterns(binning, channels, static_cast<const std::uint16_t*>(data), pixels,

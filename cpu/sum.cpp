@@ -152,6 +152,24 @@ Attempt try_block(Block<double> block, int /*digits*/, Accumulator& total) {
   return Attempt::added;
 }
 
+/// Copies a full block with zeros in place of the skipped elements, and returns their number.
+template <class Float>
+std::int64_t zero_skipped(Block<Float> source, Float skipped, Float* HWY_RESTRICT block) {
+  const hn::CappedTag<Float, kMostLanes> tag;
+  const hn::RebindToSigned<decltype(tag)> integers;
+  auto skips = hn::Zero(integers);
+  for (std::size_t i = 0; i < kRun; i += hn::Lanes(tag)) {
+    for (std::size_t run = 0; run < kRuns; ++run) {
+      prefetch_after(source.run(run) + i);
+      const auto value = hn::LoadU(tag, source.run(run) + i);
+      const auto skip = hn::Eq(value, hn::Set(tag, skipped));
+      skips = hn::Sub(skips, hn::BitCast(integers, hn::VecFromMask(tag, skip)));
+      hn::StoreU(hn::IfThenZeroElse(skip, value), tag, block + run * kRun + i);
+    }
+  }
+  return hn::GetLane(hn::SumOfLanes(integers, skips));
+}
+
 /// Fills a block with the elements to add, and zeros in place of the others, which it counts.
 template <class T, class Float>
 void clean_block(Block<T> source, Float skipped, Float* HWY_RESTRICT block, Accumulator& total) {
@@ -165,7 +183,6 @@ void clean_block(Block<T> source, Float skipped, Float* HWY_RESTRICT block, Accu
   const auto infinity = hn::Set(tag, std::numeric_limits<Float>::infinity());
   std::size_t skips = 0, nans = 0, positive = 0, negative = 0;
   for (std::size_t i = 0; i < kBlock; i += hn::Lanes(tag)) {
-    __builtin_prefetch(source.run(i / kRun) + i % kRun + 2 * kRun);
     auto value = hn::LoadU(tag, block + i);
     const auto skip = hn::Eq(value, hn::Set(tag, skipped));
     skips += hn::CountTrue(tag, skip);
@@ -207,6 +224,16 @@ void sum_floats(const SumSpec& spec, const T* data, std::size_t size, Accumulato
   };
   const auto add = [&](Block<T> source) {
     if (!spec.skips && source.size == kBlock && add_if_finite(source)) return;
+    if constexpr (std::is_same_v<T, Float>) {
+      if (spec.skips && source.size == kBlock) {
+        const std::int64_t skips =
+            zero_skipped(source, static_cast<Float>(spec.skipped_float), cleaned);
+        if (add_if_finite(Block<Float>{cleaned})) {
+          total.count -= skips;
+          return;
+        }
+      }
+    }
     clean_block(source, static_cast<Float>(spec.skipped_float), cleaned, total);
     add_if_finite(Block<Float>{cleaned});
   };

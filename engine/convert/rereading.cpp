@@ -32,9 +32,9 @@ Rereading::Rereading(const Job& job, const io::ReadOptions& options, io::Input& 
     : job_(job),
       options_(options),
       input_(input),
-      needs_copy_(!job.is_plain_file() || input.is_stream() ||
-                  (job.source.member && job.source.member->is_sequential &&
-                   !job.source.member->array)) {
+      needs_copy_(
+          !job.is_plain_file() || input.is_stream() ||
+          (job.source.member && job.source.member->is_sequential && !job.source.member->array)) {
   if (needs_copy_) io::append(head_, input.peek(io::kHeadBytes));
 }
 
@@ -43,8 +43,8 @@ io::Input Rereading::open() {
   try {
     input_.make_seekable();
   } catch (const FileError& error) {
-    throw FileError(fmt::format("it must be read twice, unless --range LO:HI is given: {}",
-                                error.what()));
+    throw FileError(
+        fmt::format("it must be read twice, unless --range LO:HI is given: {}", error.what()));
   }
   return {input_.path(), std::make_unique<CopiedBytes>(input_, head_), input_.is_stream()};
 }

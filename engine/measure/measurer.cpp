@@ -63,7 +63,9 @@ bool Measurer::try_levels_as_values() {
   if (!needs_arranging_ && map_.sources().size() > 1) return false;
   if (!missing->empty() && map_.channels() > 1) return false;
   const bool had_nan = std::exchange(missing->has_nan, false);
-  const SumSpec spec = counts ? reduction_.spec : missing->take_fill();
+  // The sums leave out one fill themselves, which spares a copy if nothing else is missing.
+  const bool has_one_fill = missing->fills.size() == 1 && !missing->has_limits();
+  const SumSpec spec = has_one_fill && !counts ? missing->take_fill() : SumSpec{.type = type};
   // Bytes, and narrow integers that are to be counted anyway, are sooner counted than removed.
   const bool removes = !missing->empty();
   if (removes && (map_.gray() || size_of(type) == 1 || (counts && is_narrow_integer(type))))

@@ -135,7 +135,9 @@ void ValueMap::choose_picture() {
   route_ = Route::picture;
   if (decoder_.is_scaled()) {
     source_.type = DType::f64;
-    source_.coding->span = 0;
+    io::SampleCoding coding = io::coding_of(source_);
+    coding.span = 0;
+    source_.coding = coding;
   }
   const io::ImageInfo picture = io::picture_of({source_});
   level_type_ = picture.type;

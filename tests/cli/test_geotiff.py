@@ -133,7 +133,9 @@ def test_mask_bands_inside_and_beside_the_file(dtype):
         assert_as_rasterio(names[count::5])
     assert_as_rasterio(names[2::5], stored=True)
     crop = run("stats", "5.tif", "--slice", "y=40:120,x=100:", "--json").lines[0]
-    assert measured(crop) == figures(np.ma.array(values(1, dtype, 5)[0], mask=holes(5))[40:120, 100:])
+    assert measured(crop) == figures(
+        np.ma.array(values(1, dtype, 5)[0], mask=holes(5))[40:120, 100:]
+    )
 
 
 def test_cloud_optimised_files():

@@ -18,7 +18,9 @@ def raster(name, bands, mask=None, scale=None, **options):
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
     with (
         rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True),
-        rasterio.open(name, "w", "GTiff", 400, 300, len(bands), dtype=bands.dtype, **place, **options) as file,
+        rasterio.open(
+            name, "w", "GTiff", 400, 300, len(bands), dtype=bands.dtype, **place, **options
+        ) as file,
     ):
         file.write(bands)
         if mask is not None:
@@ -58,7 +60,9 @@ def test_a_map_keeps_its_holes(kind, way):
         run("gray", "a.tif", "-o", name, "--range", "auto", "--depth", 8)
     assert_holes("b.tif", stretched.clip(1))
     assert_same(np.asarray(Image.open("b.pgm")), stretched * ~HOLES)
-    assert_same(np.asarray(Image.open("b.png")), np.dstack([stretched * ~HOLES, ~HOLES * np.uint8(255)]))
+    assert_same(
+        np.asarray(Image.open("b.png")), np.dstack([stretched * ~HOLES, ~HOLES * np.uint8(255)])
+    )
 
 
 def test_valid_pixels_do_not_become_nodata():
