@@ -19,7 +19,7 @@ endif()
 
 add_library(grayhound_cpu OBJECT axes.cpp backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
   moments.cpp reduce.cpp short_sums.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp
-  count_table.cpp moment_table.cpp pick.cpp valid.cpp value_table.cpp)
+  count_table.cpp float_columns.cpp moment_table.cpp pick.cpp valid.cpp value_table.cpp)
 grayhound_configure(grayhound_cpu)
 target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -38,4 +38,8 @@ void write_short_sums(const AxisWalk& walk, Tile tile, const Figures& out);
 /// Without `squares`, only the sums are added.
 void add_tile_moments(const AxisWalk& walk, Tile tile, bool squares, std::span<Moments> totals);
 
+/// Whether add_float_columns() takes the walk. It does the same as add_tile_moments(), but sooner.
+bool has_float_columns(const AxisWalk& walk);
+void add_float_columns(const AxisWalk& walk, Tile tile, bool squares, std::span<Moments> totals);
+
 }  // namespace grayhound::cpu

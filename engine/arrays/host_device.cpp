@@ -216,6 +216,9 @@ class HostArrays final : public ArrayDevice {
       });
     }
     const AxisWalk walk(layout);
+    const bool has_columns = cpu::has_float_columns(walk);
+    if (has_columns) out = nullptr;
+    const auto add_moments = has_columns ? cpu::add_float_columns : cpu::add_tile_moments;
     const std::size_t results = layout.results(), pixels = layout.pixels.size();
     // Every element is widened to at least four bytes.
     const std::size_t bytes =
@@ -247,7 +250,7 @@ class HostArrays final : public ArrayDevice {
         return cpu::write_tile_figures(walk, tile, *out);
       }
       std::vector<Moments> totals(tile.end - first);
-      cpu::add_tile_moments(walk, tile, sums == Sums::moments, totals);
+      add_moments(walk, tile, sums == Sums::moments, totals);
       if (shares > 1) {
         Progress& so_far = progress[task / shares];
         const std::scoped_lock lock(so_far.mutex);

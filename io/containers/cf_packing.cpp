@@ -80,11 +80,10 @@ void apply_cf_packing(Variable& variable) {
   std::ranges::for_each(variable.attributes["missing_value"].numbers, add_fill);
   if (may_hold_not_a_time(variable)) add_fill(-0x1p63L);
   take_limits(variable);
-  // The default fill of a signed type lies in the middle of the unsigned values, and is data there.
-  if (is_signed_integer(type) && lower_case(variable.text("_Unsigned")) == "true")
-    return make_unsigned(variable);
   const auto default_fill = default_fill_of(type);
   if (default_fill && variable.is_netcdf && !variable.number("_FillValue")) add_fill(*default_fill);
+  if (is_signed_integer(type) && lower_case(variable.text("_Unsigned")) == "true")
+    make_unsigned(variable);
 }
 
 }  // namespace grayhound::io

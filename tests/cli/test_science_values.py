@@ -73,7 +73,12 @@ def write_netcdf(name, kind, variables):
                 variable.setncattr(attribute, value)
     with netCDF4.Dataset(name) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return {key: figures(file[key][:]) for key in variables}
+        read = {key: np.ma.asarray(file[key][:]) for key in variables}
+    for key, (values, attributes) in variables.items():
+        # Version 1.6 of the package overlooks the default fill of `_Unsigned` integers.
+        if "_Unsigned" in attributes and "_FillValue" not in attributes and values.itemsize > 1:
+            read[key][values == netCDF4.default_fillvals[values.dtype.str[1:]]] = np.ma.masked
+    return {key: figures(values) for key, values in read.items()}
 
 
 def random_variables(types):

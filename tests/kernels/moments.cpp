@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/selection.hpp"
+#include "cpu/axes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/devices.hpp"
 
@@ -90,6 +91,33 @@ TEST_CASE("moments of every type, row and channel equal plain arithmetic", "[ker
               (figures_of(tallies[i / channels].moments[i % channels]) == figures_of(expected[i])));
         }
       });
+    }
+  });
+}
+
+TEST_CASE("columns of floats in the CPU's lanes equal plain arithmetic", "[kernels]") {
+  constexpr std::size_t kRows = 9001, kColumns = 37;
+  std::mt19937_64 random(4);
+  std::vector<float> values = mixed_elements<float>(kRows * kColumns, random);
+  // In these columns all bits are set, and the exponents lie around the widest spread that fits.
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto gap = static_cast<int>(i % kColumns);
+    if (gap >= 18 && gap <= 25)
+      values[i] = std::ldexp(float{0xffffff}, random() % 99 == 0 ? -gap : 0);
+  }
+  std::vector<Moments> expected(kColumns);
+  for (std::size_t i = 0; i < values.size(); ++i) add_plainly(values[i], expected[i % kColumns]);
+  ReductionLayout layout{reinterpret_cast<const std::byte*>(values.data()), DType::f32};
+  layout.rows.append({kColumns, sizeof(float)});
+  layout.pixels.append({kRows, kColumns * sizeof(float)});
+  const AxisWalk walk(layout);
+  REQUIRE(cpu::has_float_columns(walk));
+  on_each_target([&] {
+    std::vector<Moments> found(kColumns);
+    cpu::add_float_columns(walk, {0, kColumns, 0, kRows}, true, found);
+    for (std::size_t i = 0; i < kColumns; ++i) {
+      CAPTURE(i);
+      REQUIRE((figures_of(found[i]) == figures_of(expected[i])));
     }
   });
 }

@@ -92,13 +92,18 @@ def floats(kind, shape, dtype):
         "edges": lambda: (
             np.sign(normal) * (2 - float(limits.eps)) * 2.0 ** random.integers(-40, 1, shape)
         ),
+        # The CPU's lanes for columns take up to 22 binades.
+        "lanes": lambda: (
+            (2 - float(limits.eps))
+            * np.where(chance < 0.01, 2.0 ** -(19 + np.arange(shape[1]) % 6), 1)
+        ),
     }
     return makers[kind]().astype(dtype)
 
 
 KINDS = [
     *("normal", "temperatures", "constant", "sparse", "masked", "infinities", "fills"),
-    *("largest", "subnormal", "rising", "falling", "edges", "any bits"),
+    *("largest", "subnormal", "rising", "falling", "edges", "lanes", "any bits"),
 ]
 
 
