@@ -159,9 +159,20 @@ class Measuring {
   }
 
  private:
+  [[nodiscard]] bool is_array(const Job& job) const {
+    Origin origin;
+    read_headers(request_, job, [&](const Geometry&, const ValueMap& map) {
+      origin = map.origin();
+      return false;
+    });
+    return origin.has_arrays;
+  }
+
   /// Gives an operation that takes one measure of every input.
   [[nodiscard]] Operation totalling(const Measure& measure) const {
-    return reading_operation(request_, [this, measure](const Job&, const Reading& read) {
+    return reading_operation(request_, [this, measure](const Job& job, const Reading& read) {
+      // The digits of a selection need not fit the type of an image that joins no total.
+      if (only_checks_images_ && measure.selection != nullptr && !is_array(job)) return Outcome{};
       Outcome outcome = read({.measure = [&](std::uint64_t) { return measure; }});
       if (!only_checks_images_ || outcome.tally.origin.has_arrays) return outcome;
       for (const Moments& channel : std::exchange(outcome.tally, {}).moments)

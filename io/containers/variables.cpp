@@ -38,6 +38,30 @@ void name_axes_of_scales(std::vector<Variable>& variables) {
   }
 }
 
+/// In NetCDF 4 an unlimited dimension is as long as its longest variable. The others keep their own
+/// extent in HDF5, and have the fill value beyond it, as in any chunk that was not written.
+void extend_along_unlimited_dimensions(std::vector<Variable>& variables) {
+  std::map<std::string_view, std::uint64_t> lengths;
+  const auto for_each_axis = [&](const auto& use) {
+    for (Variable& variable : variables) {
+      if (!variable.is_netcdf || variable.array.chunk.empty()) continue;
+      for (std::size_t axis = 0; axis < variable.axes.size(); ++axis) {
+        const std::string& dimension = variable.axes[axis].coordinate;
+        if (!dimension.empty()) use(lengths[dimension], variable.array, axis);
+      }
+    }
+  };
+  for_each_axis([](std::uint64_t& length, const StoredArray& array, std::size_t axis) {
+    length = std::max(length, array.header.shape[axis]);
+  });
+  for_each_axis([](std::uint64_t length, StoredArray& array, std::size_t axis) {
+    // The library reads nothing beyond the extent, and a variable without a fill has zeros there.
+    const auto is_set = [](auto byte) { return byte != decltype(byte){}; };
+    if (array.has_coding && std::ranges::any_of(array.coding.fill, is_set))
+      array.header.shape[axis] = length;
+  });
+}
+
 void describe_axes(std::vector<Variable>& variables, const MemberList& members) {
   struct Vector {
     const Variable* variable;
@@ -110,6 +134,7 @@ void list_cf_variables(std::vector<Variable> variables, MemberList& members) {
     }
   }
   name_axes_of_scales(variables);
+  extend_along_unlimited_dimensions(variables);
   std::erase_if(variables, std::mem_fn(&Variable::is_bare_dimension));
   for (Variable& variable : variables) {
     if (variable.member.kind == Member::Kind::array &&

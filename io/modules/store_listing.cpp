@@ -36,7 +36,10 @@ std::vector<AxisIndices> grid_of(const StoreIndices* axes, int rank) {
   return grid;
 }
 
-StoredArray stored_array_of(const StoreArray& found) {
+/// The sources of virtual arrays, which a module keeps at one address for a whole listing.
+using Sources = std::map<const StoreArray*, std::shared_ptr<const StoredArray>>;
+
+StoredArray stored_array_of(const StoreArray& found, Sources& sources) {
   StoredArray array{.key = found.key,
                     .file = found.file,
                     .address = found.address,
@@ -59,22 +62,21 @@ StoredArray stored_array_of(const StoreArray& found) {
       array.has_coding = false;
     }
   }
-  std::map<const StoreArray*, std::shared_ptr<const StoredArray>> sources;
   for (const auto& [source, from, to] : std::span(found.mappings, found.mapping_count)) {
     std::shared_ptr<const StoredArray>& stored = sources[source];
-    if (!stored) stored = std::make_shared<StoredArray>(stored_array_of(*source));
+    if (!stored) stored = std::make_shared<StoredArray>(stored_array_of(*source, sources));
     array.mappings.push_back({stored, grid_of(from, source->rank), grid_of(to, found.rank)});
   }
   return array;
 }
 
-Variable variable_of(const StoreArray& found) {
+Variable variable_of(const StoreArray& found, Sources& sources) {
   Variable variable{found.name,
                     {.kind = found.is_numeric ? Member::Kind::array : Member::Kind::other}};
   if (found.same_as != nullptr) variable.same_as = found.same_as;
   if (found.problem != nullptr) variable.member.error = found.problem;
   variable.member.offset = found.offset;
-  variable.array = stored_array_of(found);
+  variable.array = stored_array_of(found, sources);
   variable.is_netcdf = found.is_netcdf;
   return variable;
 }
@@ -115,7 +117,7 @@ class Listing : public Call {
   void add(const StoreArray& array) {
     const std::size_t index = variables_.size();
     if (index > kMostMembers) throw FileError("it has more members than the limit");
-    Variable& variable = variables_.emplace_back(variable_of(array));
+    Variable& variable = variables_.emplace_back(variable_of(array, sources_));
     if (array.address != 0) index_of_address_.try_emplace({array.file, array.address}, index);
     if (array.axes == nullptr) return;
     for (const StoreAxis& axis : std::span(array.axes, array.rank)) {
@@ -127,6 +129,7 @@ class Listing : public Call {
   std::vector<Variable> variables_;
   std::map<std::pair<std::string, std::uint64_t>, std::size_t> index_of_address_;
   std::vector<Reference> references_;
+  Sources sources_;
 };
 
 }  // namespace

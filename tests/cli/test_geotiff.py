@@ -260,6 +260,18 @@ def test_the_palette_of_a_map_only_shows_its_classes(bits):
     assert_same(table(geotiff("b.tif", classes, place={}, **options)), counts(shown[valid]))
 
 
+def test_integers_of_24_bits_as_gdal_packs_them():
+    assert_as_rasterio([geotiff("a.tif", values(1, "u4") * 70001, nbits=24)])
+
+
+def test_the_files_beside_a_tiff_count_without_georeferencing():
+    geotiff("a.tif", values(1, "u1"), ~holes(), place={}, inside=False)
+    band = '<PAMRasterBand band="1"><NoDataValue>5</NoDataValue></PAMRasterBand>'
+    geotiff("b.tif", values(1, "u1"), place={})
+    write("b.tif.aux.xml", f"<PAMDataset>{band}</PAMDataset>".encode())
+    assert_as_rasterio(["a.tif", "b.tif"])
+
+
 def test_what_gdal_keeps_beside_a_file():
     bands = values(2, "i2")
     write(

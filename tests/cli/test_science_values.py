@@ -99,6 +99,28 @@ def test_netcdf_attributes(kind):
     assert measured("a.h5", "--stored") == bare
 
 
+@pytest.mark.parametrize("zlib", [False, True])
+def test_a_netcdf_variable_is_as_long_as_its_unlimited_dimension(zlib):
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("t", None)
+        file.createDimension("x", 4)
+        for name, steps in (("long", 9), ("short", 3)):
+            variable = file.createVariable(name, "f4", ("t", "x"), zlib=zlib, chunksizes=(2, 4))
+            variable[:steps] = np.arange(4.0 * steps).reshape(steps, 4)
+    with netCDF4.Dataset("a.nc") as file:
+        for text, index in (("-1", -1), ("3", 3), ("-8:", slice(-8, None))):
+            expected = {name: figures(file[name][index]) for name in file.variables}
+            assert measured("a.nc", f"--slice=t={text}") == expected
+
+
+def test_the_fill_value_of_a_netcdf_enumeration():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("x", 4)
+        kinds = file.createEnumType("u1", "kinds", {"clear": 1, "cloud": 2, "missing": 200})
+        file.createVariable("sky", kinds, "x", fill_value=200)[:3] = np.array([1, 2, 2], "u1")
+    assert measured("a.nc") == {"sky": [3, 1, 2, 5]}
+
+
 def test_hdf5_and_zarr_have_the_attributes_but_no_default_fill():
     variables = random_variables(["i1", "u2", "i4", "f4"])
     with h5py.File("a.h5", "w") as file:

@@ -51,7 +51,7 @@ DType type_of(std::size_t bits, std::uint16_t format) {
 
 }  // namespace
 
-Pixels::Pixels(File& file, bool gives_indices, ImageInfo& info)
+Pixels::Pixels(File& file, bool is_map, bool gives_indices, ImageInfo& info)
     : samples_(file.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL)),
       bits_(file.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE)),
       format_(file.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT)) {
@@ -72,6 +72,8 @@ Pixels::Pixels(File& file, bool gives_indices, ImageInfo& info)
     throw FileError(fmt::format("unsupported TIFF: {} samples of {} bits in sample format {}",
                                 samples_, bits_, format_));
   }
+  // GDAL, which writes the maps, packs integers of 24 bits from the top as it does other odd sizes.
+  reverses_24_bits_ = is_map && bits_ == 24 && !floats;
   find_alpha(file);
   // Indices are on no scale, so they have no span however few their bits are.
   const bool has_indices = kind_ == Kind::palette && gives_indices;
@@ -184,7 +186,7 @@ std::uint64_t Pixels::stored_at(const std::uint8_t* row, std::size_t index) cons
   // libtiff has put samples of whole bytes in the host's order. Others are packed from the top.
   if (bits_ % 8 == 0) {
     std::memcpy(&value, row + index * (bits_ / 8), bits_ / 8);
-    return value;
+    return reverses_24_bits_ ? __builtin_bswap32(static_cast<std::uint32_t>(value)) >> 8U : value;
   }
   const std::size_t end = (index + 1) * bits_;
   for (std::size_t byte = index * bits_ / 8; byte * 8 < end; ++byte)

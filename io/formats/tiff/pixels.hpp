@@ -13,7 +13,7 @@ class Pixels {
  public:
   /// Reads the current directory, and sets the channels, type and coding of `info`. With
   /// `gives_indices`, a palette's indices are gray samples like any others.
-  Pixels(File& file, bool gives_indices, ImageInfo& info);
+  Pixels(File& file, bool is_map, bool gives_indices, ImageInfo& info);
 
   /// YCbCr outside JPEG, and LogLuv, which libtiff converts to 8-bit RGBA for us.
   [[nodiscard]] bool needs_libtiff_colours() const { return kind_ == Kind::other; }
@@ -50,6 +50,7 @@ class Pixels {
   Kind kind_ = Kind::other;
   std::size_t samples_;
   std::size_t bits_;
+  bool reverses_24_bits_ = false;
   std::uint16_t format_;
   DType sample_type_ = DType::u8;
   int channels_ = 1;

@@ -135,9 +135,9 @@ class TiffReader final : public ImageReader {
     if (options_.in_place) info_.quality = quality_of(view_, ifd);
   }
 
-  /// The path of a file that GDAL keeps beside a map, or nothing if there is none.
+  /// The path of a file that GDAL keeps beside a TIFF, or nothing if there is none.
   [[nodiscard]] std::optional<std::string> sidecar(std::string_view suffix) const {
-    if (!is_map_ || page_ != 0 || input_.is_stream()) return std::nullopt;
+    if (page_ != 0 || input_.is_stream()) return std::nullopt;
     std::string path = input_.path() + std::string(suffix);
     if (status_of(path).kind != FileStatus::Kind::file) return std::nullopt;
     return path;
@@ -146,14 +146,17 @@ class TiffReader final : public ImageReader {
   void describe_bands(const Ifd& ifd) {
     order_.clear();
     missing_pixel_.clear();
-    if (!is_map_ && ifd.find(kGdalMetadata) == nullptr && ifd.find(kGdalNodata) == nullptr) return;
+    const auto xml_path = sidecar(".aux.xml");
+    if (!is_map_ && !xml_path && ifd.find(kGdalMetadata) == nullptr &&
+        ifd.find(kGdalNodata) == nullptr)
+      return;
     const Pixels& pixels = rows_.pixels();
     const std::size_t bands = pixels.is_direct() ? info_.channels : pixels.samples_per_pixel();
     GdalBands gdal(ifd, bands, info_.type);
     // A sparse tile has the value in the TIFF's own tag.
     if (!gdal.nodata.empty()) rows_.fill_sparse_with(gdal.packings[0].fills[0]);
-    if (const auto path = sidecar(".aux.xml")) {
-      Input xml(*path);
+    if (xml_path) {
+      Input xml(*xml_path);
       if (gdal.read_sidecar(as_text(xml.contents()), info_.type) && options_.in_place)
         info_.lose(Loss::content, "the values in its .aux.xml file would no longer fit it");
     }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/jbig.hpp"
 
 namespace grayhound::io::tiff {
@@ -26,7 +27,7 @@ void Rows::open(const Ifd& ifd, bool gives_indices, ImageInfo& info) {
   info.width = width_ = file_.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
   info.height = height_ = file_.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
   check_dimensions(info, max_pixels_);
-  pixels_ = std::make_unique<Pixels>(file_, gives_indices, info);
+  pixels_ = std::make_unique<Pixels>(file_, is_georeferenced(ifd), gives_indices, info);
   read_geometry(info);
   require_one_plane(ifd);
   // libtiff takes a picture whose palette it cannot read for gray.

@@ -38,7 +38,8 @@ inline Attribute attribute_of(hid_t object, const char* name) {
   } else if (kind == H5T_STRING && count == 1) {
     text.resize(H5Tget_size(type));
     check(H5Aread(attribute, type, text.data()));
-  } else if ((kind == H5T_INTEGER || kind == H5T_FLOAT) && count > 0 && count <= kMostNumbers) {
+  } else if ((kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM) && count > 0 &&
+             count <= kMostNumbers) {
     numbers.resize(count);
     check(H5Aread(attribute, H5T_NATIVE_LDOUBLE, numbers.data()));
   }

@@ -13,9 +13,15 @@ namespace grayhound::io::module::hdf5 {
 
 class Dataset {
  public:
+  /// Sources go by their files, their paths in those and their depths. All data sets of a listing
+  /// share them, since virtual ones may reach one source in exponentially many ways.
+  using Sources = std::map<std::tuple<std::string, std::string, int>, std::unique_ptr<Dataset>>;
+
   /// Throws if the data set cannot be read. `depth` counts the virtual data sets above it.
-  Dataset(Links& links, const Place& place, hid_t object, int depth = 0)
-      : file_(place.file == links.root().file ? "" : place.file->path), key_(place.path) {
+  Dataset(Links& links, Sources& sources, const Place& place, hid_t object, int depth = 0)
+      : sources_(sources),
+        file_(place.file == links.root().file ? "" : place.file->path),
+        key_(place.path) {
     const NumberType type(object);
     if (!type.is_numeric()) throw std::runtime_error("a source of it holds no numbers");
     array_.type = type.holder();
@@ -43,7 +49,7 @@ class Dataset {
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;
 
-  /// It points into this object, and has no name yet.
+  /// It points into this object and the sources, and has no name yet.
   [[nodiscard]] const StoreArray& array() const { return array_; }
 
  private:
@@ -157,10 +163,10 @@ class Dataset {
   }
 
   const Dataset& describe_source(Links& links, const Place& place, int depth) {
-    std::unique_ptr<Dataset>& source = sources_[{place.file->path, place.path}];
+    std::unique_ptr<Dataset>& source = sources_[{place.file->path, place.path, depth}];
     if (!source) {
       const Id object(H5Dopen2(place.file->id, place.path.c_str(), H5P_DEFAULT));
-      source = std::make_unique<Dataset>(links, place, object, depth + 1);
+      source = std::make_unique<Dataset>(links, sources_, place, object, depth + 1);
     }
     return *source;
   }
@@ -195,13 +201,12 @@ class Dataset {
     }
   }
 
+  Sources& sources_;
   StoreArray array_{.is_numeric = true};
   std::string file_, key_;
   std::vector<std::uint64_t> shape_, chunk_;
   std::vector<StoreFilter> filters_;
 
-  /// The sources go by their files and their paths in those.
-  std::map<std::pair<std::string, std::string>, std::unique_ptr<Dataset>> sources_;
   std::deque<std::pair<Selection, Selection>> selections_;
   std::vector<StoreMapping> mappings_;
   std::uint64_t all_mappings_ = 0;  ///< This counts those of virtual sources too, at each use.

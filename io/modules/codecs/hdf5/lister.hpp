@@ -100,7 +100,7 @@ class Lister {
         other.problem = "its floats are parts of a compound type; export them as .npy first";
       return send(other);
     }
-    const Dataset dataset(links_, place, object);
+    const Dataset dataset(links_, sources_, place, object);
     StoreArray array = dataset.array();
     array.name = name.c_str();
     array.address = address;
@@ -126,6 +126,7 @@ class Lister {
   }
 
   Links links_;
+  Dataset::Sources sources_;
   const StoreVisitor& visitor_;
   const Host& host_;
   bool sent_ = true;
