@@ -14,6 +14,10 @@ Decoder::Decoder(const io::Samples& stored, bool keeps_stored) : stored_(stored)
   for (const Packing& packing : stored_.packings)
     missing_.push_back(MissingNumbers::of(stored.type, packing));
   if (keeps_stored) return;
+  for (const Packing& packing : stored_.packings) {
+    if (std::isnan(packing.scale) || std::isnan(packing.offset))
+      throw FileError("its scale or offset is not one number; --stored reads it without them");
+  }
   is_scaled_ = stored.is_scaled();
   has_mask_band_ = stored.has_mask;
   if (stored.coding && stored.coding->alpha_is_mask) masking_alpha_ = stored.coding->alpha;

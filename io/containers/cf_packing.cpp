@@ -66,13 +66,21 @@ void make_unsigned(Variable& variable) {
   variable.change_sign();
 }
 
+/// Gives NaN for several different numbers, since nothing says along which axis they lie.
+double sole_number(Variable& variable, const char* attribute, double otherwise) {
+  const std::vector<Number>& numbers = variable.attributes[attribute].numbers;
+  if (numbers.empty()) return otherwise;
+  const bool are_alike = std::ranges::adjacent_find(numbers, std::not_equal_to{}) == numbers.end();
+  return are_alike ? static_cast<double>(numbers.front()) : std::nan("");
+}
+
 }  // namespace
 
 void apply_cf_packing(Variable& variable) {
   const DType type = variable.array.header.type;
   Packing& packing = variable.array.header.packing;
-  packing.scale = static_cast<double>(variable.number("scale_factor").value_or(1));
-  packing.offset = static_cast<double>(variable.number("add_offset").value_or(0));
+  packing.scale = sole_number(variable, "scale_factor", 1);
+  packing.offset = sole_number(variable, "add_offset", 0);
   const auto add_fill = [&](Number fill) {
     if (std::ranges::count(packing.fills, fill) == 0) packing.fills.push_back(fill);
   };

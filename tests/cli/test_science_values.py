@@ -113,6 +113,14 @@ def test_a_netcdf_variable_is_as_long_as_its_unlimited_dimension(zlib):
             assert measured("a.nc", f"--slice=t={text}") == expected
 
 
+@pytest.mark.parametrize("attribute", ["scale_factor", "add_offset"])
+def test_several_scales_are_an_error(attribute):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("a", data=np.ones((2, 2), "i2")).attrs[attribute] = [2.0, 3.0]
+    refused("stats", "a.h5", saying="not one number")
+    assert measured("a.h5", "--stored") == {"a": [4, 1, 1, 4]}
+
+
 def test_the_fill_value_of_a_netcdf_enumeration():
     with netCDF4.Dataset("a.nc", "w") as file:
         file.createDimension("x", 4)
