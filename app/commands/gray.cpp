@@ -4,6 +4,7 @@
 #include "engine/convert/archive_output.hpp"
 #include "engine/convert/gray.hpp"
 #include "engine/convert/page_files.hpp"
+#include "engine/measure/scales.hpp"
 #include "engine/run/dispatcher.hpp"
 #include "io/text.hpp"
 
@@ -123,23 +124,14 @@ Totals write_archive(const Invocation& context, const Operation& converting,
   return totals;
 }
 
-/// Whether the default range of each output's type holds all of its values.
-bool has_default_range(const Tally& tally) {
-  for (const DType type : {DType::u32, DType::i32, DType::u64, DType::i64}) {
-    if (tally.origin.has(type)) return false;
-  }
-  return tally.moments.empty() || (tally.moments[0].least >= 0 && tally.moments[0].greatest <= 1);
-}
-
 /// Counts the outputs' values again, in bins that fit them, as hist does. `first` has their
 /// extremes.
 Tally count_in_fitted_bins(const Invocation& context, const Tally& first, Binnings& binnings,
                            const std::vector<bool>& is_counted) {
   const Options& options = context.options;
   const std::vector<Job>& jobs = context.plan.jobs;
-  bool can_count = options.shard.count == 1 && context.cluster == nullptr;
-  for (const DType type : {DType::u8, DType::i8, DType::u16, DType::i16})
-    can_count = can_count && !first.origin.has(type);
+  bool can_count =
+      options.shard.count == 1 && context.cluster == nullptr && !has_narrow_integers(first.origin);
   for (std::size_t i = 0; i < jobs.size(); ++i)
     can_count = can_count && (!is_counted[i] || jobs[i].is_plain_file());
   if (!can_count) {
@@ -176,7 +168,7 @@ Totals run_gray(const Invocation& context) {
     context.console.say(Console::Level::note, "--hist does not count the files that were skipped");
   // Running a finished batch again must not replace its histogram with zeros.
   if (histogram && totals.has_result() && (totals.done > 0 || totals.skipped == 0)) {
-    const bool is_fitted = !has_default_range(totals.tally);
+    const bool is_fitted = !fits_default_range(totals.tally);
     if (is_fitted) totals.tally = count_in_fitted_bins(context, totals.tally, binnings, is_counted);
     const io::Histogram counts = io::make_histogram(totals.tally.counts, options.bins, {},
                                                     is_fitted ? &binnings.of(DType::f64) : nullptr);

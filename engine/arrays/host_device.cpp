@@ -217,6 +217,7 @@ class HostArrays final : public ArrayDevice {
     }
     const AxisWalk walk(layout);
     const bool has_columns = cpu::has_float_columns(walk);
+    // That kernel gives only Moments, and cannot write the results itself.
     if (has_columns) out = nullptr;
     const auto add_moments = has_columns ? cpu::add_float_columns : cpu::add_tile_moments;
     const std::size_t results = layout.results(), pixels = layout.pixels.size();

@@ -171,13 +171,6 @@ Plane PixelMap::pixels(Values items, Worker& worker, Backend& backend) const {
   return plane;
 }
 
-Values present_values(const Plane& plane, std::size_t item_bytes, Buffer& memory) {
-  const auto [data, count] = plane.values;
-  if (plane.missing == 0) return plane.values;
-  std::byte* const present = memory.reserve(count * item_bytes);
-  return {present, cpu::copy_present(data, count, item_bytes, plane.marks, present)};
-}
-
 const std::byte* at_depth(DType from, const std::byte* data, DType to, std::size_t samples,
                           Buffer& memory) {
   if (from == to) return data;

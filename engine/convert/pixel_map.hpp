@@ -58,9 +58,6 @@ class PixelMap {
   std::optional<Stretch> stretch_, threshold_;
 };
 
-/// Gives the values of a plane that are not missing. Each has `item_bytes`.
-Values present_values(const Plane& plane, std::size_t item_bytes, Buffer& memory);
-
 /// Scales pixels to another depth. They lie in `memory`, unless they have that depth already.
 const std::byte* at_depth(DType from, const std::byte* data, DType to, std::size_t samples,
                           Buffer& memory);

@@ -46,16 +46,6 @@ class PageSheet {
   std::map<std::uint64_t, Cells> waiting_;
 };
 
-/// Whether the default range of each type holds all the values of a reading that has checked it.
-bool fits_default_range(const Tally& tally) {
-  for (const DType type : {DType::u32, DType::i32, DType::u64, DType::i64}) {
-    if (tally.origin.has(type)) return false;
-  }
-  return !tally.origin.has_floats() || std::ranges::all_of(tally.moments, [](const Moments& own) {
-    return own.least >= 0 && own.greatest <= 1;
-  });
-}
-
 bool is_pipe(const Job& job) { return job.status.kind == io::FileStatus::Kind::other; }
 
 /// Whether survey_range() reads the job. It cannot read a pipe, and a photo's name rules out values
@@ -298,9 +288,8 @@ Total measure_in_fitted_bins(const Context& context, const Measurement& measurem
   request.auto_range = true;
   const Context fitted{request, context.plan, context.runtime, context.watch, context.cluster};
   const Measuring measuring(fitted, measurement);
-  bool has_extremes = !seen.moments.empty() && !seen.origin.has_levels;
-  for (const DType type : {DType::u8, DType::i8, DType::u16, DType::i16})
-    has_extremes = has_extremes && !seen.origin.has(type);
+  const bool has_extremes =
+      !seen.moments.empty() && !seen.origin.has_levels && !has_narrow_integers(seen.origin);
   if (!has_extremes) seen = measuring.read_again({.sums = Reduction::Sums::moments});
   Moments all;
   for (const Moments& channel : seen.moments) all.include(channel.least, channel.greatest);

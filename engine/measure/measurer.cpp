@@ -114,13 +114,8 @@ void Measurer::add_copies(Values items, Worker& worker, Backend& backend) const 
     return;
   }
   map_.for_each_plane(items, worker, backend, [&](int source, const Plane& plane) {
-    auto [data, count] = plane.values;
-    if (plane.missing == count) return;
-    if (plane.missing > 0) {
-      const std::size_t size = size_of(map_.type());
-      count = cpu::copy_present(data, count, size, plane.marks, worker.kept.reserve(count * size));
-      data = worker.kept.data();
-    }
+    if (plane.missing == plane.values.count) return;
+    const auto [data, count] = present_values(plane, size_of(map_.type()), worker.kept);
     for (int channel = 0; channel < reduction_.channels; ++channel) {
       if (sources_[channel] == source) backend.reduce(reduction_, data, count, channel);
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 
 namespace grayhound::engine {
@@ -15,6 +16,20 @@ std::string words_for_depth(int bit) {
 }  // namespace
 
 bool has_one_depth(const Origin& origin) { return std::popcount(origin.depths) <= 1; }
+
+bool has_narrow_integers(const Origin& origin) {
+  return origin.has(DType::u8) || origin.has(DType::i8) || origin.has(DType::u16) ||
+         origin.has(DType::i16);
+}
+
+bool fits_default_range(const Tally& tally) {
+  for (const DType type : {DType::u32, DType::i32, DType::u64, DType::i64}) {
+    if (tally.origin.has(type)) return false;
+  }
+  return !tally.origin.has_floats() || std::ranges::all_of(tally.moments, [](const Moments& own) {
+    return own.least >= 0 && own.greatest <= 1;
+  });
+}
 
 bool mixes_scales(const Request& request, const Origin& origin) {
   if (request.command == Command::stats && origin.has_arrays && origin.depths != 0) return true;

@@ -16,6 +16,12 @@ inline constexpr int kUnlevelledBit = 62;
 
 bool has_one_depth(const Origin& origin);
 
+/// A reading that checks the default range takes no extremes of such values.
+bool has_narrow_integers(const Origin& origin);
+
+/// Whether the default range of each type holds all the values of a reading that has checked it.
+bool fits_default_range(const Tally& tally);
+
 /// Whether the request may not make one result of values of these kinds.
 bool mixes_scales(const Request& request, const Origin& origin);
 

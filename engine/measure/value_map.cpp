@@ -47,6 +47,13 @@ std::uint64_t depth_bit(DType type, std::uint64_t span) {
 
 }  // namespace
 
+Values present_values(const Plane& plane, std::size_t item_bytes, Buffer& memory) {
+  const auto [data, count] = plane.values;
+  if (plane.missing == 0) return plane.values;
+  std::byte* const present = memory.reserve(count * item_bytes);
+  return {present, cpu::copy_present(data, count, item_bytes, plane.marks, present)};
+}
+
 bool has_other_bands(const io::Samples& stored) {
   const io::SampleCoding coding = io::coding_of(stored);
   return !coding.refusal.empty() || stored.bands() > coding.used_bands();

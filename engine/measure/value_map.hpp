@@ -24,6 +24,9 @@ struct Plane {
   const std::uint8_t* marks = nullptr;
 };
 
+/// Gives the values of a plane that are not missing. Each has `item_bytes`.
+Values present_values(const Plane& plane, std::size_t item_bytes, Buffer& memory);
+
 class ValueMap {
  public:
   /// `image` is null for an array. Throws FileError if an image has no such values.

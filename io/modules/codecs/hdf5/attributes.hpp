@@ -1,7 +1,6 @@
 // Reads the attributes of a data set, among which are the labels and the scales of its axes.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "core/handle.hpp"
@@ -33,7 +32,7 @@ inline Attribute attribute_of(hid_t object, const char* name) {
   if (kind == H5T_STRING && count == 1 && check(H5Tis_variable_str(type)) > 0) {
     char* letters = nullptr;
     check(H5Aread(attribute, type, static_cast<void*>(&letters)));
-    const std::unique_ptr<char, herr_t (*)(void*)> owner(letters, H5free_memory);
+    const Handle<char*, H5free_memory> owner(letters);
     if (letters != nullptr) text = letters;
   } else if (kind == H5T_STRING && count == 1) {
     text.resize(H5Tget_size(type));
