@@ -1,32 +1,5 @@
-# Only Highway's headers: see dispatch.hpp.
-find_path(GRAYHOUND_HIGHWAY_INCLUDE hwy/highway.h)
-if(NOT GRAYHOUND_HIGHWAY_INCLUDE)
-  message(FATAL_ERROR "grayhound needs Highway's headers: install libhwy-dev or highway-devel")
-endif()
-# The version has moved from highway.h to base.h.
-set(version "")
-foreach(header highway.h base.h)
-  file(STRINGS ${GRAYHOUND_HIGHWAY_INCLUDE}/hwy/${header} lines
-    REGEX "^#define HWY_(MAJOR|MINOR|PATCH) [0-9]+")
-  string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
-  list(APPEND version ${numbers})
-endforeach()
-list(JOIN version . version)
-if(NOT version VERSION_GREATER_EQUAL 1.0.3)
-  message(FATAL_ERROR "grayhound needs Highway 1.0.3 or later, and ${GRAYHOUND_HIGHWAY_INCLUDE} has "
-    "'${version}'. Name a folder with newer headers in GRAYHOUND_HIGHWAY_INCLUDE.")
-endif()
-
-add_library(grayhound_cpu OBJECT axes.cpp backend.cpp dispatch.cpp gray.cpp histogram.cpp host_api.cpp
+add_library(grayhound_cpu OBJECT axes.cpp backend.cpp gray.cpp histogram.cpp host_api.cpp
   moments.cpp reduce.cpp short_sums.cpp sliced_histogram.cpp sum.cpp wide_histogram.cpp
   count_table.cpp float_columns.cpp moment_table.cpp pick.cpp valid.cpp value_table.cpp)
 grayhound_configure(grayhound_cpu)
-target_include_directories(grayhound_cpu SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  # Leaves the targets that dispatch.cpp can choose.
-  target_compile_definitions(grayhound_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|(HWY_AVX3-1))")
-else()
-  target_compile_definitions(grayhound_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
-endif()
-# Highway's assertions would call into its library.
-target_compile_definitions(grayhound_cpu PRIVATE NDEBUG HWY_IS_DEBUG_BUILD=0)
+target_link_libraries(grayhound_cpu PRIVATE grayhound_highway)

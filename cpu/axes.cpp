@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 #include "cpu/strips.hpp"
 
 // Highway compiles the rest of this file once for each SIMD target.

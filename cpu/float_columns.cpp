@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/dispatch.hpp"
 #include "cpu/axes.hpp"
-#include "cpu/dispatch.hpp"
 #include "cpu/kernels.hpp"
 
 // Highway compiles the rest of this file once for each SIMD target.

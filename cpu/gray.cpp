@@ -1,7 +1,7 @@
 #include <bit>
 #include <concepts>
 
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 #include "cpu/kernels.hpp"
 
 // Highway compiles the rest of this file once for each SIMD target.

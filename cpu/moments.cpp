@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/square_bins.hpp"
 

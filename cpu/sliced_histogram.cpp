@@ -1,6 +1,6 @@
 #include "cpu/sliced_histogram.hpp"
 
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -3,8 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/dispatch.hpp"
 #include "core/ordered_key.hpp"
-#include "cpu/dispatch.hpp"
 #include "cpu/exponent_bins.hpp"
 #include "cpu/kernels.hpp"
 

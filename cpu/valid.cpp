@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 #include "cpu/kernels.hpp"
 
 // Highway compiles the rest of this file once for each SIMD target.

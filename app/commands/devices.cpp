@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "app/commands/commands.hpp"
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 #include "engine/run/machine.hpp"
 #include "gpu/gpu.hpp"
 #include "io/text.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/jpeg/dct.hpp"
 #include "gpu/jpeg/bit_reader.hpp"
-#include "gpu/jpeg/dct.hpp"
 #include "gpu/jpeg/work.hpp"
 
 // From DC differences and refinement bits to DC coefficients.

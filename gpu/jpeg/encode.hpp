@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/jpeg/dct.hpp"
+#include "core/jpeg/dct.hpp"
 #include "gpu/jpeg/work.hpp"
 
 // From gray pixels to the bits of a baseline scan, as libjpeg makes them, in separate pieces.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/jpeg/dct.hpp"
+#include "core/jpeg/dct.hpp"
 #include "gpu/jpeg/work.hpp"
 
 // From coefficients to upright gray pixels and counts, with libjpeg-turbo's results to the bit.
@@ -18,9 +18,6 @@ GRAYHOUND_SHARED Slice<std::uint8_t> plane_of(const Picture& picture,
 struct InverseDct : ThreadBlock<128> {
   using Item = Picture;
   struct Shared {};
-
-  /// Past this, libjpeg's plain code wraps around and its SIMD code overflows, each in its own way.
-  static constexpr std::uint32_t kLargestSample = 500;
 
   static std::uint32_t parts(const Picture& picture) {
     return divide_up(picture.frame.block_count, kThreads);

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "core/dispatch.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/dispatch.hpp"
 #include "cpu/kernels.hpp"
 #include "tests/support/catch.hpp"
 

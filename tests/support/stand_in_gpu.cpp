@@ -6,9 +6,9 @@
 #include <thread>
 #include <vector>
 
+#include "core/dispatch.hpp"
 #include "core/error.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/dispatch.hpp"
 #include "cpu/tables.hpp"
 #include "gpu/gpu.hpp"
 #include "tests/support/host_queue.hpp"

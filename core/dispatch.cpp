@@ -1,4 +1,4 @@
-#include "cpu/dispatch.hpp"
+#include "core/dispatch.hpp"
 
 #include <array>
 

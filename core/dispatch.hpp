@@ -30,6 +30,6 @@ Function* choose(Function* baseline, std::type_identity_t<Function>* sse4,
 
 }  // namespace grayhound::cpu
 
-#define GRAYHOUND_DISPATCH(function)                                                           \
-  choose(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_SSE4(function), HWY_CHOOSE_AVX2(function), \
-         HWY_CHOOSE_AVX3(function))
+#define GRAYHOUND_DISPATCH(function)                                     \
+  cpu::choose(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_SSE4(function), \
+              HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function))

@@ -4,14 +4,15 @@
 #include <utility>
 
 #include "core/jpeg/index.hpp"
-#include "gpu/jpeg/thread_block.hpp"
 
 // The DCT of Loeffler, Ligtenberg and Moschytz in 13-bit fixed point, with the constants and the
 // rounding of libjpeg's "islow" method, and so with its results.
-namespace grayhound::gpu::jpeg {
+namespace grayhound {
 
 /// 8-bit samples give at most half of this, and quantisation at most doubles a coefficient.
 inline constexpr std::uint32_t kLargestCoefficient = 2047;
+/// Past this, libjpeg's plain code wraps around and its SIMD code overflows, each in its own way.
+inline constexpr std::uint32_t kLargestSample = 500;
 
 /// Two's complement. Unsigned, because damaged data may overflow it.
 using Fixed = std::uint32_t;
@@ -42,13 +43,13 @@ GRAYHOUND_SHARED int descale(Fixed value, int bits) {
 }
 
 // Both directions use the same two rotations, which are symmetric matrices.
-GRAYHOUND_SHARED void rotate_even(Fixed& a, Fixed& b) {
+GRAYHOUND_SHARED constexpr void rotate_even(Fixed& a, Fixed& b) {
   const Fixed both = (a + b) * 4433;
   a = both + a * 6270;
   b = both - b * 15137;
 }
 
-GRAYHOUND_SHARED void rotate_odd(Fixed& a, Fixed& b, Fixed& c, Fixed& d) {
+GRAYHOUND_SHARED constexpr void rotate_odd(Fixed& a, Fixed& b, Fixed& c, Fixed& d) {
   const Fixed all = (a + b + c + d) * 9633;
   const Fixed ad = (a + d) * 7373;
   const Fixed bc = (b + c) * 20995;
@@ -119,4 +120,4 @@ GRAYHOUND_SHARED void forward_dct(int (&block)[kBlockSize]) {
     dct::forward<kBlockSide>(block + column, dct::kFractionBits + dct::kGuardBits);
 }
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound
