@@ -24,6 +24,8 @@ class ArrayDevice {
 
   /// The spec has the type of the output.
   virtual void gray(const GraySpec& spec, const ImageLayout& image, void* out) = 0;
+  /// Writes gray_of_one() of each pixel's first sample.
+  virtual void pass_gray(const ImageLayout& image, void* out) = 0;
   /// Writes the counts of the bins alone.
   virtual void histogram(const ReductionLayout& layout, const Binning& binning,
                          std::uint64_t* out) = 0;

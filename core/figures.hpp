@@ -8,6 +8,7 @@
 
 #include "core/estimate.hpp"
 #include "core/moments.hpp"
+#include "core/record.hpp"
 #include "core/rounding.hpp"
 #include "core/running_sums.hpp"
 
@@ -26,9 +27,14 @@ struct Figures {
   std::int64_t* max = nullptr;
   double* mean = nullptr;
   double* std = nullptr;
+  /// Statistics may also get a row of kRecordWords for each result, which starts with its record.
+  std::int64_t* records = nullptr;
 
   [[nodiscard]] bool has_statistics() const { return count != nullptr; }
 };
+
+template <class Value>
+inline constexpr std::size_t kRecordWords = most_record_words(Spill<Value, true>::kLimbs);
 
 template <class Value>
 GRAYHOUND_SHARED std::int64_t sum_figure(LeadingBits sum) {
@@ -73,6 +79,41 @@ GRAYHOUND_SHARED std::int64_t write_survey(const Survey<Value>& survey, std::int
   return count;
 }
 
+template <class Value>
+GRAYHOUND_SHARED std::int64_t* write_extreme_number(std::int64_t figure, std::int64_t* to) {
+  if constexpr (std::is_integral_v<Value>) {
+    return write_number(static_cast<Value>(figure), 0, to);
+  } else {
+    const Decomposed value = decompose(bits_as<double>(figure));
+    return write_number(value.mantissa, value.exponent, to);
+  }
+}
+
+/// Writes the record of a result whose survey has been written. Apart from zeros at their ends, the
+/// limbs are no more than those of a Spill.
+template <class Value>
+GRAYHOUND_SHARED_COLD void write_record(std::span<const std::int64_t> sum, bool negated,
+                                        std::span<const std::int64_t> squares, int unit,
+                                        const Figures& out, std::size_t result) {
+  const std::int64_t count = out.count[result];
+  std::int64_t* to = out.records + result * kRecordWords<Value>;
+  *to++ = std::is_integral_v<Value> ? 1 : 0;
+  *to++ = count;
+  *to++ = out.nan[result];
+  *to++ = out.inf[result];
+  to = write_extreme_number<Value>(count > 0 ? out.min[result] : 0, to);
+  to = write_extreme_number<Value>(count > 0 ? out.max[result] : 0, to);
+  to = write_number(sum, unit, negated, to);
+  write_number(squares, 2 * unit, false, to);
+}
+
+template <class Value>
+GRAYHOUND_SHARED_COLD void write_window_record(Window<Value, true> window, const Figures& out,
+                                               std::size_t result) {
+  const auto limbs = window.limbs();
+  write_record<Value>(limbs.sum, false, limbs.squares, window.unit, out, result);
+}
+
 /// Writes the figures of `elements` elements whose sums have the unit 2^unit. The limbs are used
 /// up.
 template <bool Squares, class Value>
@@ -87,6 +128,10 @@ GRAYHOUND_SHARED_COLD void write_limb_figures(std::span<std::int64_t> sum,
   if constexpr (Squares) {
     constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
     const std::int64_t count = write_survey(survey, elements, out, result);
+    if (out.records != nullptr) {
+      carry_limbs(squares);
+      write_record<Value>(sum, negative, squares, unit, out, result);
+    }
     out.mean[result] = count > 0 ? round_quotient(sum, unit, negative, count) : kNan;
     out.std[result] = count > 0 ? round_deviation(sum, squares, unit, count) : kNan;
   }
@@ -115,7 +160,10 @@ GRAYHOUND_SHARED void write_figures(const Window<Value, Squares>& window,
                                     Spill<Value, Squares>& spill, const Survey<Value>& survey,
                                     std::int64_t elements, const Figures& out, std::size_t result) {
   if constexpr (Squares) {
-    if (!spill.used && write_window_statistics(window, survey, elements, out, result)) return;
+    if (!spill.used && write_window_statistics(window, survey, elements, out, result)) {
+      if (out.records != nullptr) write_window_record(window, out, result);
+      return;
+    }
   } else if (!spill.used || survey.not_finite() > 0) {
     out.sum[result] =
         survey.not_finite() > 0 ? not_finite_figure(survey) : sum_figure<Value>(window.sum());

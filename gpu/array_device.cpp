@@ -52,6 +52,18 @@ class GpuArrays final : public ArrayDevice {
     launch_strided_gray(spec, table, image, out, stream_);
   }
 
+  void pass_gray(const ImageLayout& image, void* out) override {
+    const DType type = is_float(image.type) ? DType::f32 : image.type;
+    const std::size_t bytes = size_of(type);
+    require_input(image.data, image.is_aligned());
+    require_usable(out, bytes, "the output");
+    if (type != image.type || image.pixels.rank != 1 ||
+        image.pixels.inner().stride != static_cast<std::ptrdiff_t>(bytes))
+      return launch_pass_gray(image, out, stream_);
+    check(cudaMemcpyAsync(out, image.data, image.pixels.size() * bytes, cudaMemcpyDefault, stream_),
+          "copy on the GPU");
+  }
+
   void histogram(const ReductionLayout& layout, const Binning& binning,
                  std::uint64_t* out) override {
     require_usable(out, sizeof *out, "the output");
@@ -81,8 +93,9 @@ class GpuArrays final : public ArrayDevice {
   }
 
   void figures(const ReductionLayout& layout, const Figures& out) override {
-    for (const void* column : std::initializer_list<const void*>{
-             out.sum, out.count, out.nan, out.inf, out.min, out.max, out.mean, out.std}) {
+    for (const void* column :
+         std::initializer_list<const void*>{out.sum, out.count, out.nan, out.inf, out.min, out.max,
+                                            out.mean, out.std, out.records}) {
       if (column != nullptr) require_usable(column, sizeof(double), "the output");
     }
     if (out.has_statistics()) return write_all<DeviceMoments>(layout, out);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/one_channel.hpp"
 #include "core/ordered_key.hpp"
 #include "gpu/array_steps.hpp"
 #include "gpu/launch.cuh"
@@ -39,6 +40,14 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    pass_gray(const __grid_constant__ ImageLayout image, std::size_t pixels, SampleOf<T>* out) {
+  for (std::size_t i = std::size_t{blockIdx.x} * kThreads + threadIdx.x; i < pixels;
+       i += std::size_t{gridDim.x} * kThreads)
+    out[i] = gray_of_one(*reinterpret_cast<const T*>(image.data + image.pixels.offset_of(i)));
+}
+
 }  // namespace
 
 void launch_upload(std::span<const std::byte> bytes, void* to, cudaStream_t stream) {
@@ -57,6 +66,14 @@ void launch_gather(const ReductionLayout& layout, std::size_t first_row, std::si
   visit_dtype(layout.type, [&]<class T>(T) {
     launch(gather<KeyOf<T>>, {blocks_for(pixels), kThreads, stream}, layout, first_row,
            layout.pixels.size(), pixels, static_cast<KeyOf<T>*>(to));
+  });
+}
+
+void launch_pass_gray(const ImageLayout& image, void* out, cudaStream_t stream) {
+  const std::size_t pixels = image.pixels.size();
+  visit_dtype(image.type, [&]<class T>(T) {
+    launch(pass_gray<T>, {blocks_for(pixels), kThreads, stream}, image, pixels,
+           static_cast<SampleOf<T>*>(out));
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include "gpu/kernels.hpp"
 
-// The launchers of the small kernels that come before the reduction of an array.
+// The launchers of the small kernels that copy an array, most of them before its reduction.
 namespace grayhound::gpu {
 
 /// Copies `bytes` from the host as arguments of kernels. Unlike a copy from host memory, that never
@@ -12,5 +12,8 @@ void launch_upload(std::span<const std::byte> bytes, void* to, cudaStream_t stre
 /// Copies all pixels of some rows to contiguous memory.
 void launch_gather(const ReductionLayout& layout, std::size_t first_row, std::size_t rows, void* to,
                    cudaStream_t stream);
+
+/// Writes gray_of_one() of each pixel's first sample. There must be a pixel.
+void launch_pass_gray(const ImageLayout& image, void* out, cudaStream_t stream);
 
 }  // namespace grayhound::gpu

@@ -7,7 +7,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS call.cpp core.cpp view.cpp)
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS call.cpp core.cpp results.cpp view.cpp)
 grayhound_configure(_core)
 grayhound_unity(_core)
 target_link_libraries(_core PRIVATE grayhound_library)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <chrono>
@@ -11,6 +12,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "engine/run/machine.hpp"
 #include "gpu/array_device.hpp"
 
 namespace grayhound::python {
@@ -25,6 +27,10 @@ constexpr std::chrono::milliseconds kSignalInterval{100};
 std::atomic<bool> is_exiting = false;
 /// The number of threads that are at work without the GIL.
 std::atomic<int> working = 0;
+
+/// The limit on threads, and the process that set it. The GIL guards both.
+unsigned most_threads = 0;
+pid_t limiting_process = 0;
 
 /// Makes a call of Python's C interface, and sleeps for good if Python ends the thread in it.
 auto call_or_sleep(const auto& call) {
@@ -80,7 +86,25 @@ class ReleasedGil {
 
 bool is_main_thread() { return ::gettid() == ::getpid(); }
 
+bool is_loader_worker() {
+  // PyTorch is not imported here, and another thread may be only halfway through importing it.
+  const nb::handle data = PyDict_GetItemString(PyImport_GetModuleDict(), "torch.utils.data");
+  return data.is_valid() && nb::hasattr(data, "get_worker_info") &&
+         !call_method(data, "get_worker_info").is_none();
+}
+
 }  // namespace
+
+void set_thread_limit(unsigned threads) {
+  most_threads = std::min(threads, engine::usable_cores(1));
+  limiting_process = ::getpid();
+}
+
+unsigned thread_limit() {
+  if (!is_loader_worker()) return most_threads;
+  // A limit that came with the fork was meant for one process, and not for each of its workers.
+  return most_threads > 0 && limiting_process == ::getpid() ? most_threads : 1;
+}
 
 void prepare_for_exit() {
   // The threads that were at work do not exist in the child of a fork().
@@ -106,6 +130,8 @@ void run(const View& values, nb::handle library,
         std::bit_cast<void*>(nb::cast<std::uintptr_t>(call_method(library, "stream")));
     waits = nb::cast<bool>(library.attr("waits"));
     lends_memory = nb::cast<bool>(library.attr("lends_memory"));
+  } else {
+    execution.threads = thread_limit();
   }
   std::optional<View> scratch;
   ReleasedGil gil;

@@ -20,6 +20,13 @@ namespace grayhound::python {
 /// The module calls this once, when it is imported.
 void prepare_for_exit();
 
+/// Sets what thread_limit() gives, though never more than there are cores. 0 restores the default.
+void set_thread_limit(unsigned threads);
+
+/// The most threads that a call may use, or 0 for one on each core. In a worker of PyTorch's
+/// DataLoader it is 1, unless the worker itself has set a limit. It needs the GIL.
+unsigned thread_limit();
+
 /// Calls `work` with the stream and the memory that `library`, a Library of the package, gives.
 void run(const View& values, nanobind::handle library,
          const std::function<void(const Execution&)>& work);

@@ -11,14 +11,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/binning.hpp"
 #include "core/luma.hpp"
+#include "engine/arrays/records.hpp"
 #include "gpu/array_device.hpp"
 #include "grayhound/array.hpp"
 #include "grayhound/version.hpp"
 #include "python/call.hpp"
+#include "python/results.hpp"
 #include "python/view.hpp"
 
 namespace grayhound::python {
@@ -52,28 +53,22 @@ void check_totals(const View& values, const View& out, const Axes& axes,
   }
 }
 
-/// Integers keep every digit, which a float could not.
-nb::object number_of(long double value, bool integers) {
-  if (!integers || value != std::floor(value) || value >= 0x1p64L)
-    return nb::float_(static_cast<double>(value));
-  return value < 0 ? nb::int_(static_cast<std::int64_t>(value))
-                   : nb::int_(static_cast<std::uint64_t>(value));
-}
-
-nb::list row_of(const Stats& stats, bool integers) {
-  nb::list row;
-  for (const std::uint64_t count : {stats.count, stats.nan, stats.inf}) row.append(count);
-  row.append(number_of(stats.min, integers));
-  row.append(number_of(stats.max, integers));
-  if (integers) {
-    row.append(nb::int_(nb::cast(stats.sum.to_string())));
-  } else {
-    row.append(stats.sum.to_double());
+/// Gives the records of a table that write_stats has filled, and waits for a GPU to do so.
+nb::list read_records(nb::handle library, const View& table) {
+  const ArrayView& input = table.input();
+  std::span words(static_cast<const std::int64_t*>(input.data), table.size());
+  std::vector<std::int64_t> copy(input.gpu ? words.size() : 0);
+  if (input.gpu) {
+    run(table, library, [&](const Execution& execution) {
+      if (!gpu::download(*input.gpu, execution.stream, words.data(),
+                         std::as_writable_bytes(std::span(copy))))
+        throw std::invalid_argument(
+            "grayhound: a CUDA graph cannot capture adding or copying Stats; do that after each "
+            "replay");
+    });
+    words = copy;
   }
-  row.append(stats.mean);
-  row.append(stats.std);
-  for (const long double value : stats.percentiles) row.append(number_of(value, integers));
-  return row;
+  return records_of(words, static_cast<std::size_t>(input.shape.at(1)));
 }
 
 void define_view(nb::module_& module) {
@@ -123,25 +118,31 @@ void define_calls(nb::module_& module) {
     run(values, library, [&](const Execution& execution) {
       results = stats(values.input(), percentiles, axes, execution);
     });
-    nb::list rows;
-    for (const Stats& result : results) {
-      handle_signals();
-      rows.append(row_of(result, !is_float(values.input().type)));
-    }
-    return rows;
+    return rows_of(results);
   });
-  module.def("write_stats", [](nb::handle library, const View& values,
-                               const std::array<const View*, 8>& out,
-                               const std::vector<int>& axes) {
-    const auto [count, nan, inf, min, max, sum, mean, deviation] = out;
-    const StatsArrays arrays{count->output(), nan->output(), inf->output(),  min->output(),
-                             max->output(),   sum->output(), mean->output(), deviation->output()};
-    const View& totals = *sum;
-    run(values, library, [&](const Execution& execution) {
-      write_stats(values.input(), arrays, axes, execution);
-      check_totals(values, totals, axes, execution);
-    });
-  });
+  module.def(
+      "write_stats",
+      [](nb::handle library, const View& values, const std::array<const View*, 8>& out,
+         const View* records, const std::vector<int>& axes) {
+        const auto [count, nan, inf, min, max, sum, mean, deviation] = out;
+        const StatsArrays arrays{count->output(), nan->output(),      inf->output(),
+                                 min->output(),   max->output(),      sum->output(),
+                                 mean->output(),  deviation->output()};
+        const MutableArrayView table = records != nullptr ? records->output() : MutableArrayView{};
+        const View& totals = *sum;
+        run(values, library, [&](const Execution& execution) {
+          engine::write_stats_and_records(values.input(), arrays,
+                                          records != nullptr ? &table : nullptr, axes, execution);
+          check_totals(values, totals, axes, execution);
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("record_words",
+             [](const View& values) { return engine::record_words(values.input().type); });
+  module.def("read_records", read_records);
+  module.def("row_of_total", row_of_total);
+  module.def("set_thread_limit", set_thread_limit);
+  module.def("thread_limit", thread_limit);
   module.def("call_on_gpu", call_on_gpu);
   module.def("weights", [](std::string_view luma) {
     const std::optional<Weights> weights = Weights::named(luma);

@@ -6,9 +6,12 @@
 #include <memory>
 #include <string>
 
+#include "core/axis_walk.hpp"
 #include "core/error.hpp"
 #include "core/selection.hpp"
+#include "core/stats.hpp"
 #include "engine/arrays/host_device.hpp"
+#include "engine/arrays/records.hpp"
 #include "engine/arrays/views.hpp"
 #include "gpu/array_device.hpp"
 
@@ -32,19 +35,6 @@ std::shared_ptr<const Binning> binning_for(DType type, std::uint32_t bins, Range
 }
 
 DType sum_type(DType type) { return is_float(type) ? DType::f64 : DType::i64; }
-
-Stats stats_of(const Moments& moments) {
-  constexpr Number kNan = std::numeric_limits<Number>::quiet_NaN();
-  const Accumulator sum = moments.finite_sum();
-  return {.count = static_cast<std::uint64_t>(sum.count),
-          .nan = static_cast<std::uint64_t>(moments.sum.nans),
-          .inf = static_cast<std::uint64_t>(moments.sum.infinities()),
-          .min = sum.count > 0 ? moments.least : kNan,
-          .max = sum.count > 0 ? moments.greatest : kNan,
-          .sum = std::bit_cast<ExactSum>(sum),
-          .mean = sum.mean(),
-          .std = moments.deviation()};
-}
 
 /// The layout has one result, whose other figures are `known`.
 std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout& layout,
@@ -81,11 +71,13 @@ void gray(const ArrayView& image, const MutableArrayView& out, const GrayOptions
                 .weights = *weights};
   Shape shape;
   ImageLayout layout = engine::image_layout(image, options.channel_axis, shape, spec.channels);
-  if (!is_sample_type(spec.type))
+  const bool has_colours = spec.channels > 2;
+  if (has_colours && !is_sample_type(spec.type))
     throw UsageError("grayhound: pixels must be u8, u16 or floats, not " +
                      std::string(name_of(image.type)));
   engine::require_output(out, spec.type, shape, image);
   if (layout.pixels.size() == 0) return;
+  if (!has_colours) return device_of(image, execution)->pass_gray(layout, out.data);
   // Channels that a view has reversed, to swap BGR and RGB, are read in their stored order.
   if (layout.channel_stride < 0 && spec.channels == 3) {
     layout.data += 2 * layout.channel_stride;
@@ -153,9 +145,10 @@ std::vector<Stats> stats(const ArrayView& values, std::span<const double> percen
   std::vector<Stats> results(layout.results());
   if (results.empty()) return results;
   const auto device = device_of(values, execution);
-  device->moments(
-      layout, Reduction::Sums::moments,
-      [&](std::size_t result, const Moments& moments) { results[result] = stats_of(moments); });
+  device->moments(layout, Reduction::Sums::moments,
+                  [&](std::size_t result, const Moments& moments) {
+                    results[result] = stats_of(moments, !is_float(values.type));
+                  });
   for (std::size_t i = 0; i < results.size() && !percentiles.empty(); ++i)
     results[i].percentiles = find_percentiles(*device, layout.part(i), percentiles, results[i]);
   return results;
@@ -163,6 +156,16 @@ std::vector<Stats> stats(const ArrayView& values, std::span<const double> percen
 
 void write_stats(const ArrayView& values, const StatsArrays& out, const Axes& axes,
                  const Execution& execution) {
+  engine::write_stats_and_records(values, out, nullptr, axes, execution);
+}
+
+std::size_t engine::record_words(DType type) {
+  return visit_addend(type, []<class Value>(Value) { return kRecordWords<Value>; });
+}
+
+void engine::write_stats_and_records(const ArrayView& values, const StatsArrays& out,
+                                     const MutableArrayView* records, const Axes& axes,
+                                     const Execution& execution) {
   const DefaultFloatMode mode;
   Shape shape;
   const ReductionLayout layout = engine::reduction_layout(values, axes, shape);
@@ -175,14 +178,20 @@ void write_stats(const ArrayView& values, const StatsArrays& out, const Axes& ax
   };
   DType extreme_type = values.type == DType::u64 ? DType::u64 : sum_type(values.type);
   if (layout.results() == 0 || layout.pixels.size() == 0) extreme_type = DType::f64;
-  const Figures figures{.sum = words(out.sum, sum_type(values.type)),
-                        .count = words(out.count, DType::i64),
-                        .nan = words(out.nan, DType::i64),
-                        .inf = words(out.inf, DType::i64),
-                        .min = words(out.min, extreme_type),
-                        .max = words(out.max, extreme_type),
-                        .mean = static_cast<double*>(checked(out.mean, DType::f64)),
-                        .std = static_cast<double*>(checked(out.std, DType::f64))};
+  Figures figures{.sum = words(out.sum, sum_type(values.type)),
+                  .count = words(out.count, DType::i64),
+                  .nan = words(out.nan, DType::i64),
+                  .inf = words(out.inf, DType::i64),
+                  .min = words(out.min, extreme_type),
+                  .max = words(out.max, extreme_type),
+                  .mean = static_cast<double*>(checked(out.mean, DType::f64)),
+                  .std = static_cast<double*>(checked(out.std, DType::f64))};
+  if (records != nullptr) {
+    const Shape table{static_cast<std::int64_t>(layout.results()),
+                      static_cast<std::int64_t>(record_words(values.type))};
+    engine::require_output(*records, DType::i64, table, values);
+    figures.records = static_cast<std::int64_t*>(records->data);
+  }
   if (layout.results() > 0) device_of(values, execution)->figures(layout, figures);
 }
 

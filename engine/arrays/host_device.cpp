@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/buffer.hpp"
+#include "core/one_channel.hpp"
 #include "cpu/axes.hpp"
 #include "cpu/kernels.hpp"
 #include "engine/run/machine.hpp"
@@ -93,6 +94,28 @@ void gray_part(GraySpec spec, const ImageLayout& image, std::size_t first, std::
   }
 }
 
+template <class T>
+void pass_gray_part(const ImageLayout& image, std::size_t first, std::size_t end,
+                    SampleOf<T>* out) {
+  const std::byte* const data = image.data;
+  // The step is a constant for neighbouring samples, so that their loop is vectorised.
+  const auto pass_runs = [&](auto step) {
+    image.pixels.for_each_run(
+        first, end, [=](std::ptrdiff_t offset, std::size_t index, std::size_t count) {
+          const std::byte* const from = data + offset;
+          SampleOf<T>* const to = out + index;
+          for (std::size_t i = 0; i < count; ++i) {
+            T sample;
+            std::memcpy(&sample, from + static_cast<std::ptrdiff_t>(i) * step, sizeof sample);
+            to[i] = gray_of_one(sample);
+          }
+        });
+  };
+  using Neighbours = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
+  if (image.pixels.inner().stride == Neighbours::value) return pass_runs(Neighbours{});
+  pass_runs(image.pixels.inner().stride);
+}
+
 /// Adds contiguous pixels to a tally. Booleans are copied first, with every true byte as 1.
 void reduce_run(const ReductionLayout& layout, const Reduction& reduction, const void* data,
                 std::size_t pixels, Tally& tally) {
@@ -151,6 +174,14 @@ class HostArrays final : public ArrayDevice {
   void gray(const GraySpec& spec, const ImageLayout& image, void* out) override {
     share(image.pixels.size(), spec.in_pixel_bytes(), [&](std::size_t first, std::size_t end) {
       gray_part(spec, image, first, end, static_cast<std::byte*>(out));
+    });
+  }
+
+  void pass_gray(const ImageLayout& image, void* out) override {
+    share(image.pixels.size(), size_of(image.type), [&](std::size_t first, std::size_t end) {
+      visit_dtype(image.type, [&]<class T>(T) {
+        pass_gray_part<T>(image, first, end, static_cast<SampleOf<T>*>(out));
+      });
     });
   }
 

@@ -98,15 +98,20 @@ ImageLayout image_layout(const ArrayView& image, int channel_axis, Shape& kept, 
   const std::vector<Axis> all = axes_of(image);
   if (image.boolean) refuse("pixels must be u8, u16 or floats, not booleans");
   const std::size_t colour = index_of(channel_axis, all.size());
-  if (all[colour].size != 3 && all[colour].size != 4) {
-    refuse("an image needs 3 or 4 channels, and axis " + std::to_string(channel_axis) +
-           " of the shape " + text_of(image.shape) + " has " + std::to_string(all[colour].size) +
+  const std::size_t size = all[colour].size;
+  const bool is_gray_picture = all.size() == 2 && size != 3 && size != 4;
+  if (!is_gray_picture && (size < 1 || size > 4)) {
+    refuse("an image needs 1 to 4 channels, and axis " + std::to_string(channel_axis) +
+           " of the shape " + text_of(image.shape) + " has " + std::to_string(size) +
            "; set channel_axis to the axis of the colours");
   }
-  channels = static_cast<int>(all[colour].size);
-  ImageLayout layout{static_cast<const std::byte*>(image.data), image.type, {}, all[colour].stride};
+  channels = is_gray_picture ? 1 : static_cast<int>(size);
+  ImageLayout layout{static_cast<const std::byte*>(image.data),
+                     image.type,
+                     {},
+                     channels > 2 ? all[colour].stride : 0};
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (i == colour) continue;
+    if (i == colour && !is_gray_picture) continue;
     kept.push_back(image.shape[i]);
     layout.pixels.append(all[i]);
   }

@@ -11,7 +11,8 @@ using Shape = std::vector<std::int64_t>;
 /// `kept` gets the shape of the axes that are not reduced.
 ReductionLayout reduction_layout(const ArrayView& values, const Axes& axes, Shape& kept);
 
-/// `kept` gets the shape without the channel axis, and `channels` the size of that.
+/// `kept` gets the shape without the channel axis, and `channels` the size of that. Two axes that
+/// cannot be a list of colours are a gray picture, which has one channel and keeps both.
 ImageLayout image_layout(const ArrayView& image, int channel_axis, Shape& kept, int& channels);
 
 /// Requires an output that is contiguous, on the input's device, and apart from the input.

@@ -62,7 +62,7 @@ struct Execution {
 // NOLINTEND(readability-redundant-member-init)
 
 struct GrayOptions {
-  /// It has 3 samples, or 4 with alpha, which is ignored.
+  /// It has 3 colours or 1 gray sample, and may have alpha after them, which is ignored.
   int channel_axis = -1;
   bool bgr = false;
   /// "bt601", "pillow", "bt709" or "linear", as `grayhound gray --luma` takes it.
@@ -70,7 +70,8 @@ struct GrayOptions {
 };
 
 /// `out` has the image's shape without the channel axis. u8 and u16 keep their type, and every
-/// float type gives f32.
+/// float type gives f32. Gray samples pass through, and may be integers of any type. An image of
+/// two axes whose channel axis has neither 3 nor 4 samples is gray already, and keeps its shape.
 void gray(const ArrayView& image, const MutableArrayView& out, const GrayOptions& options = {},
           const Execution& execution = {});
 
@@ -106,6 +107,15 @@ struct Stats {
   double mean = 0;
   double std = 0;  ///< Of the population.
   std::vector<long double> percentiles;
+  /// Whether all the values were integers, as the sum and the extremes then are.
+  bool integers = false;
+  /// The exact sum of the squares, in a form that only the library reads.
+  // NOLINTNEXTLINE(readability-redundant-member-init): with `{}`, omitting it gives no warning.
+  std::vector<std::int64_t> squares{};
+
+  /// Merges a partial result, and gives the bits of one call over all the data. A default Stats is
+  /// the result of no data. Percentiles cannot be merged, so neither side may have any.
+  Stats& operator+=(const Stats& other);
 };
 
 /// A result for each index of the axes that are not reduced, in C order. `percentiles` lie from 0

@@ -3,13 +3,15 @@
 The work runs where the data is, on the CPU or on a CUDA GPU, and gives the same bits as the
 grayhound command. gray, histogram and sum return an array of the same library on the same device.
 On a GPU they queue on the caller's current stream, and do not wait for it. The masks of NumPy's and
-astropy's masked arrays are honoured.
+astropy's masked arrays are honoured. PIL images, and whatever numpy.asarray() takes, count as NumPy
+arrays.
 """
 
+import operator as _operator
 from collections.abc import Iterable
 from typing import Any
 
-from grayhound import _calls, _core, _masks, _tracing
+from grayhound import _calls, _core, _inputs, _masks, _tracing
 from grayhound._arguments import Axis as _Axis
 from grayhound._arguments import Range as _Range
 from grayhound._exact_sum import ExactSum
@@ -17,7 +19,7 @@ from grayhound._libraries import kind_of as _kind_of
 from grayhound._stats import Stats
 from grayhound._stats import stats_of as _stats_of
 
-__all__ = ["ExactSum", "Stats", "exact_sum", "gray", "histogram", "stats", "sum"]
+__all__ = ["ExactSum", "Stats", "exact_sum", "gray", "histogram", "set_threads", "stats", "sum"]
 __version__: str = _core.VERSION
 
 
@@ -29,12 +31,16 @@ def gray(
     A masked image gives a masked result, in which a pixel is masked if any of its colours is.
 
     Args:
-        image: uint8, uint16 or floats. Integers keep their type, and floats give float32.
+        image: uint8, uint16 or floats. Integers keep their type, and floats give float32. One
+            channel passes through, and so do two axes that cannot be a list of colours. A PIL
+            image is read by its mode.
         luma: "bt601" (as OpenCV), "pillow", "bt709" or "linear".
-        channel_axis: The axis with the 3 colours. A fourth channel is alpha, and is ignored.
+        channel_axis: The axis with the 3 colours, or with the gray. One more channel is alpha,
+            and is ignored.
         order: "rgb" or "bgr".
         out: A contiguous array of the same library, to write to and return.
     """
+    image = _inputs.image_of(image, channel_axis, order)
     if out is not None:
         _tracing.require_plain(image, "a call with out=")
         _tracing.require_plain(out, "a call with out=")
@@ -57,6 +63,7 @@ def histogram(x: Any, bins: int = 256, range: _Range = None, axis: _Axis = None)
             data raises ValueError. "auto", and the default for floats, wait for the GPU.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
+    x = _inputs.array_of(x)
     if operators := _tracing.operators_for(x):
         return operators.histogram(x, bins, range, axis)
     if masked := _masks.masked(x):
@@ -74,6 +81,7 @@ def sum(x: Any, axis: _Axis = None) -> Any:
         x: An array of any real type.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
+    x = _inputs.array_of(x)
     if operators := _tracing.operators_for(x):
         return operators.sum(x, axis)
     if masked := _masks.masked(x):
@@ -83,7 +91,7 @@ def sum(x: Any, axis: _Axis = None) -> Any:
 
 def exact_sum(x: Any) -> ExactSum:
     """Adds all elements with no rounding at all. It waits for the GPU."""
-    _tracing.require_plain(x, "exact_sum()")
+    x = _tracing.measurable(_inputs.array_of(x), "exact_sum()")
     if masked := _masks.masked(x):
         x = masked.compressed()
     library = _kind_of(x)(x)
@@ -93,7 +101,8 @@ def exact_sum(x: Any) -> ExactSum:
 def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stats:
     """Gives the counts, the extremes, and the exact sum, mean and deviation.
 
-    It waits for the GPU, unless some axes are kept and there are no percentiles.
+    It waits for the GPU, unless some axes are kept and there are no percentiles. Results without
+    percentiles add exactly with `+`.
 
     Args:
         x: An array of any real type.
@@ -102,8 +111,19 @@ def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stat
     """
     if isinstance(percentiles, str) or not isinstance(percentiles, Iterable):
         raise TypeError("grayhound: percentiles must be a sequence of numbers, such as [50]")
-    _tracing.require_plain(x, "stats()")
+    x = _tracing.measurable(_inputs.array_of(x), "stats()")
     percents = [float(percent) for percent in percentiles]
     if masked := _masks.masked(x):
         return _masks.stats(masked, percents, axis)
     return _stats_of(x, percents, axis)
+
+
+def set_threads(n: int | None) -> None:
+    """Limits the threads that each later call may use, the calling one included.
+
+    None restores the default, which is one thread for each core that the process may use. A worker
+    of PyTorch's DataLoader uses one thread, until it calls this itself.
+    """
+    if n is not None and _operator.index(n) < 1:
+        raise ValueError(f"grayhound: a call needs at least 1 thread, not {n}; None is the default")
+    _core.set_thread_limit(0 if n is None else min(_operator.index(n), 2**31))

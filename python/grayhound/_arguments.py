@@ -10,6 +10,9 @@ Range = Sequence[float] | str | None
 
 FLOATS = ("f16", "bf16", "f32", "f64")
 WIDE_INTEGERS = ("u32", "i32", "u64", "i64")
+_INTEGERS = {
+    f"{name[0]}{bits}": f"{name}{bits}" for name in ("uint", "int") for bits in (8, 16, 32, 64)
+}
 
 
 def axis_index(axis: int, rank: int) -> int:
@@ -30,20 +33,33 @@ def split_axes(shape: Sequence[int], axis: Axis) -> tuple[list[int], list[int]]:
     return axes, [size for index, size in enumerate(shape) if index not in axes]
 
 
+def has_colours(shape: Sequence[int], channel_axis: int) -> bool:
+    return shape[axis_index(channel_axis, len(shape))] in (3, 4)
+
+
+def is_gray_picture(shape: Sequence[int], channel_axis: int) -> bool:
+    """Two axes that cannot be a list of colours have no channel axis at all."""
+    return len(shape) == 2 and not has_colours(shape, channel_axis)
+
+
 def gray_shape(shape: Sequence[int], channel_axis: int) -> list[int]:
     index = axis_index(channel_axis, len(shape))
+    if is_gray_picture(shape, index):
+        return list(shape)
     return [*shape[:index], *shape[index + 1 :]]
 
 
-def gray_dtype(type_name: str) -> str:
+def gray_dtype(type_name: str, shape: Sequence[int], channel_axis: int) -> str:
     if type_name in FLOATS:
         return "float32"
-    if type_name not in ("u8", "u16"):
+    if type_name not in ("u8", "u16") and (
+        type_name not in _INTEGERS or has_colours(shape, channel_axis)
+    ):
         raise TypeError(
             f"grayhound: pixels must be uint8, uint16 or floats, not {type_name}; "
             "convert the image to one of those"
         )
-    return "uint8" if type_name == "u8" else "uint16"
+    return _INTEGERS[type_name]
 
 
 def is_bgr(order: str) -> bool:

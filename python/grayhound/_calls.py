@@ -9,8 +9,9 @@ from grayhound._libraries import kind_of
 def gray(image: Any, luma: str, channel_axis: int, order: str, out: Any) -> Any:
     kind = kind_of(image)
     library = kind(image)
-    shape = _arguments.gray_shape(library.view.shape, channel_axis)
-    dtype = _arguments.gray_dtype(library.view.type)
+    image_shape = library.view.shape
+    shape = _arguments.gray_shape(image_shape, channel_axis)
+    dtype = _arguments.gray_dtype(library.view.type, image_shape, channel_axis)
     bgr = _arguments.is_bgr(order)
     if not isinstance(luma, str):
         raise TypeError("grayhound: luma must be 'bt601', 'pillow', 'bt709' or 'linear'")

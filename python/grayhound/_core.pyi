@@ -35,13 +35,31 @@ def exact_sum(library: Library, values: View, /) -> tuple[str, int]:
 
 def stats(
     library: Library, values: View, axes: Sequence[int], percentiles: Sequence[float], /
-) -> list[list[float]]:
-    """Gives a row with the command line's columns for each result."""
+) -> list[list[Any]]:
+    """Gives a row for each result, as python/results.hpp describes it."""
 
 def write_stats(
-    library: Library, values: View, out: Sequence[View], axes: Sequence[int], /
+    library: Library,
+    values: View,
+    out: Sequence[View],
+    records: View | None,
+    axes: Sequence[int],
+    /,
 ) -> None:
-    """Writes the eight columns that come before the percentiles."""
+    """Writes the eight columns that come before the percentiles, and a table of records."""
+
+def record_words(values: View, /) -> int:
+    """Gives the number of int64 words in a row of that table."""
+
+def read_records(library: Library, table: View, /) -> list[bytes]:
+    """Gives the record in each row of that table. It waits for the GPU."""
+
+def row_of_total(records: Sequence[bytes], /) -> list[Any]: ...
+def set_thread_limit(threads: int, /) -> None:
+    """0 restores the default."""
+
+def thread_limit() -> int:
+    """Gives the most threads that a call may use now, or 0 for one on each core."""
 
 def call_on_gpu(gpu: int, function: Callable[[], Any], /) -> Any:
     """Calls the function while the GPU is the thread's, and creates no context on another."""

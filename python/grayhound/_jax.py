@@ -57,9 +57,16 @@ def _split_axes(x: Any, axis: _arguments.Axis) -> tuple[list[int], list[int]]:
 def gray(image: Any, luma: str, channel_axis: int, order: str) -> Any:
     shape = _arguments.gray_shape(image.shape, channel_axis)
     type_name = "f32" if _is_float(image) else image.dtype.name.replace("uint", "u")
+    dtype = _arguments.gray_dtype(type_name.replace("int", "i"), image.shape, channel_axis)
     from_end = _arguments.axis_index(channel_axis, image.ndim) - image.ndim
     bgr = _arguments.is_bgr(order)
-    return _stage(_core.gray, image, shape, _arguments.gray_dtype(type_name), from_end, bgr, luma)
+    # Two axes have a rule of their own, and vmap() may yet add to the number of axes.
+    with jax.enable_x64(True):
+        if _arguments.is_gray_picture(image.shape, channel_axis):
+            image, from_end = image[..., None], -1
+        elif image.ndim == 1:
+            return _stage(_core.gray, image[None, None], [1, 1], dtype, -1, bgr, luma).reshape(())
+    return _stage(_core.gray, image, shape, dtype, from_end, bgr, luma)
 
 
 def histogram(x: Any, bins: int, range: _arguments.Range, axis: _arguments.Axis) -> Any:

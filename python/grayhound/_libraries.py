@@ -1,6 +1,6 @@
 """How each array library exports its arrays, allocates results and names its stream.
 
-No library is imported here: whoever passes one of its arrays has imported it already.
+No library is imported for its arrays: whoever passes one has imported it already.
 """
 
 import contextlib
@@ -14,13 +14,28 @@ from grayhound import _jax_callbacks
 from grayhound._core import View, call_on_gpu
 
 
+def is_instance(x: object, module: str, name: str) -> bool:
+    return isinstance(x, getattr(sys.modules.get(module), name, ()))
+
+
+def import_numpy() -> Any:
+    """Serves the inputs and results that belong to no array library, such as lists."""
+    try:
+        import numpy
+    except ImportError as error:
+        raise ImportError(
+            "grayhound: this call needs NumPy; install it, or pass a buffer such as array.array"
+        ) from error
+    return numpy
+
+
 def _buffer_of(array: Any) -> memoryview:
     try:
         return memoryview(array)
     except (BufferError, TypeError, ValueError) as error:
         raise TypeError(
             "grayhound: expected an array of numbers that speaks DLPack or the buffer protocol; "
-            "numpy.asarray() makes one"
+            "convert it, as with NumPy's astype()"
         ) from error
 
 
@@ -34,7 +49,11 @@ class Library:
 
     _FORMATS: ClassVar = {
         "uint8": "B",
+        "int8": "b",
         "uint16": "H",
+        "int16": "h",
+        "uint32": "I",
+        "int32": "i",
         "int64": "q",
         "uint64": "Q",
         "float32": "f",
@@ -91,6 +110,17 @@ class Library:
         """Gives bytes on the GPU, in a form that View takes."""
         return self.empty([size], "uint8")
 
+    @staticmethod
+    def on_host(array: Any) -> Any:
+        """Gives a NumPy array of the same values."""
+        numpy = import_numpy()
+        return numpy.from_dlpack(array) if hasattr(array, "__dlpack__") else numpy.asarray(array)
+
+    @staticmethod
+    def storable(result: Any) -> Any:
+        """Gives a result in a form that a pickle brings back with the same values."""
+        return result.tolist() if isinstance(result, memoryview) else result
+
 
 class NumPy(Library):
     def view_of(self, array: Any) -> View:
@@ -104,6 +134,10 @@ class NumPy(Library):
 
     def from_list(self, values: list[float], shape: Sequence[int], dtype: str) -> Any:
         return sys.modules["numpy"].array(values, dtype).reshape(shape)
+
+    @staticmethod
+    def on_host(array: Any) -> Any:
+        return sys.modules["numpy"].asarray(array)
 
 
 class DeviceLibrary(Library):
@@ -153,6 +187,21 @@ class Torch(DeviceLibrary):
     def scratch(self, size: int) -> object:
         return sys.modules["torch"].utils.dlpack.to_dlpack(self.empty([size], "uint8"))
 
+    @staticmethod
+    def on_host(array: Any) -> Any:
+        if array.requires_grad and sys.modules["torch"].is_grad_enabled():
+            raise ValueError(
+                "grayhound: joining a tensor with values of another kind would lose its gradient; "
+                "make them all tensors of floats, or pass tensor.detach()"
+            )
+        is_bfloat = array.dtype == sys.modules["torch"].bfloat16
+        return (array.float() if is_bfloat else array).numpy(force=True)
+
+    @staticmethod
+    def storable(result: Any) -> Any:
+        # PyTorch pickles a tensor of uint64, but cannot load it again.
+        return Torch.on_host(result) if result.dtype == sys.modules["torch"].uint64 else result
+
 
 class CuPy(DeviceLibrary):
     # A graph goes on writing to its scratch memory, and CuPy's pool would hand that out again.
@@ -184,6 +233,10 @@ class CuPy(DeviceLibrary):
         if self._current_stream().is_capturing():
             self._captured.append(memory)
         return memory.__dlpack__(stream=-1)
+
+    @staticmethod
+    def on_host(array: Any) -> Any:
+        return array.get()
 
 
 class Jax(DeviceLibrary):
@@ -233,6 +286,16 @@ class Jax(DeviceLibrary):
 
     def scratch(self, size: int) -> object:
         return self.empty([size], "uint8").block_until_ready().__dlpack__()
+
+    @staticmethod
+    def on_host(array: Any) -> Any:
+        host = sys.modules["numpy"].asarray(array)
+        return host.astype("float32") if host.dtype.name == "bfloat16" else host
+
+    @staticmethod
+    def storable(result: Any) -> Any:
+        # Without its 64-bit mode, JAX would cut the array to 32 bits when it is loaded.
+        return Jax.on_host(result)
 
 
 _KINDS = (

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from grayhound import _arguments, _calls, _ranges
-from grayhound._libraries import NumPy
+from grayhound import _arguments, _calls, _ranges, _stats
+from grayhound._libraries import NumPy, is_instance
 from grayhound._stats import Stats, stats_of
 
 
@@ -29,20 +29,16 @@ class Masked:
         return self.data[~self.mask] if self.mask.any() else self.data
 
 
-def _is_instance(x: Any, module: str, name: str) -> bool:
-    return isinstance(x, getattr(sys.modules.get(module), name, ()))
-
-
 def masked(x: Any) -> Masked | None:
     """Gives None for an array of a kind that has no mask."""
     numpy = sys.modules.get("numpy")
     if numpy is None or type(x) is numpy.ndarray:
         return None
-    if _is_instance(x, "numpy.ma", "MaskedArray"):
+    if is_instance(x, "numpy.ma", "MaskedArray"):
         data, mask, wrap = x, x.mask, numpy.ma.MaskedArray
-    elif _is_instance(x, "astropy.utils.masked", "Masked"):
+    elif is_instance(x, "astropy.utils.masked", "Masked"):
         data, mask, wrap = x.unmasked, x.mask, sys.modules["astropy.utils.masked"].Masked
-    elif _is_instance(x, "astropy.nddata", "NDData"):
+    elif is_instance(x, "astropy.nddata", "NDData"):
         data, mask, wrap = x.data, False if x.mask is None else x.mask, numpy.ma.MaskedArray
     else:
         return None
@@ -84,6 +80,17 @@ class _Groups:
         placed[self._order] = results
         return placed.reshape(*self._shape, *results.shape[1:])
 
+    def joined_exact(self, parts: Sequence[Stats]) -> _stats.Exact:
+        """Does the same for their records, but only once those are needed."""
+        exacts = [_stats.exact_of(part) for part in parts]
+        places = self._numpy.argsort(self._order)
+
+        def read() -> list[bytes]:
+            records = [record for exact in exacts for record in exact.records()]
+            return [records[place] for place in places]
+
+        return _stats.Exact(tuple(self._shape), read)
+
 
 def gray(image: Any, luma: str, channel_axis: int, order: str, out: Any) -> Any:
     """The image, `out` or both have a mask. A pixel is masked where any of its colours is."""
@@ -95,7 +102,10 @@ def gray(image: Any, luma: str, channel_axis: int, order: str, out: Any) -> Any:
     numpy = sys.modules["numpy"]
     mask = numpy.zeros(result.shape, bool)
     if source:
-        for colour in numpy.moveaxis(source.mask, channel_axis, 0)[:3]:
+        channels = numpy.moveaxis(source.mask, channel_axis, 0)
+        if _arguments.is_gray_picture(data.shape, channel_axis):
+            channels = source.mask[None]
+        for colour in channels[: 3 if len(channels) > 2 else 1]:
             mask |= colour
         if out is None:
             return source.wrap(result, mask=mask)
@@ -128,13 +138,10 @@ def stats(x: Masked, percents: list[float], axis: _arguments.Axis) -> Stats:
     if not shape:
         return stats_of(x.compressed(), percents, None)
     groups = _Groups(x, axes, shape)
-    parts = [stats_of(group, percents, 1) for group in groups]
-    columns = {
-        name: groups.joined([getattr(part, name) for part in parts])
-        for name in ("count", "nan", "inf", "min", "max", "sum", "mean", "std")
-    }
-    by_percent = {
-        percent: groups.joined([part.percentiles[percent] for part in parts])
-        for percent in percents
-    }
-    return Stats(**columns, percentiles=by_percent)
+    addable = not percents and math.prod(shape) <= _stats.MOST_ADDABLE_RESULTS
+    parts = [stats_of(group, percents, 1, addable) for group in groups]
+    columns = [groups.joined([getattr(part, name) for part in parts]) for name in _stats.COLUMNS]
+    columns += [groups.joined([part.percentiles[key] for part in parts]) for key in percents]
+    return _stats.stats_from_columns(
+        columns, percents, groups.joined_exact(parts) if addable else None
+    )

@@ -26,6 +26,11 @@ def needs_operator(x: torch.Tensor) -> bool:
     )
 
 
+def detached(x: torch.Tensor) -> torch.Tensor:
+    """Drops a gradient or a tangent, for a call that only measures."""
+    return x.detach() if x.requires_grad or torch.autograd.forward_ad._current_level >= 0 else x
+
+
 def refuse_gradient(x: torch.Tensor, what: str) -> None:
     if _needs_gradient(x):
         raise no_gradient(what)

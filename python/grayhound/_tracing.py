@@ -31,7 +31,24 @@ def require_plain(x: Any, what: str) -> None:
         import grayhound._torch_modes
 
         grayhound._torch_modes.require_plain(x, what)
-    elif _is_jax_tracer(x):
+    else:
+        _refuse_jax_tracer(x, what)
+
+
+def measurable(x: Any, what: str) -> Any:
+    """Gives `x` without its gradient, for a call that has neither a gradient nor an operator."""
+    if not _is_tensor(x):
+        _refuse_jax_tracer(x, what)
+        return x
+    import grayhound._torch_modes
+
+    x = grayhound._torch_modes.detached(x)
+    grayhound._torch_modes.require_plain(x, what)
+    return x
+
+
+def _refuse_jax_tracer(x: Any, what: str) -> None:
+    if _is_jax_tracer(x):
         raise TypeError(
             f"grayhound: JAX cannot trace {what}; call it outside, or use gray(), histogram() or "
             "sum()"

@@ -31,7 +31,7 @@ def histogram(
     axis: _arguments.Axis = None,
 ) -> torch.Tensor:
     """See grayhound.histogram."""
-    _torch_modes.refuse_gradient(x, "a histogram")
+    x = _torch_modes.detached(x)
     is_auto = _arguments.is_auto(range)
     if (is_auto or (range is None and x.is_floating_point())) and torch.compiler.is_compiling():
         raise _ranges.needs_limits("a function that PyTorch compiles")
@@ -58,7 +58,13 @@ def _fake_gray(image: torch.Tensor, luma: str, channel_axis: int, order: str) ->
 
 
 def _batched_gray(images: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
-    return gray(images, luma, _arguments.axis_index(channel_axis, images.ndim - 1) + 1, order)
+    axis = _arguments.axis_index(channel_axis, images.ndim - 1) + 1
+    # Two axes have a rule of their own, which must follow an item's axes and not the batch's.
+    if _arguments.is_gray_picture(images.shape[1:], channel_axis):
+        return gray(images.unsqueeze(-1), luma, -1, order)
+    if images.ndim == 2:
+        return gray(images.unsqueeze(1), luma, -1, order).squeeze(1)
+    return gray(images, luma, axis, order)
 
 
 def _gray_forward(tangent: torch.Tensor, luma: str, channel_axis: int, order: str) -> torch.Tensor:
@@ -72,9 +78,13 @@ def _gray_backward(
 ) -> torch.Tensor:
     if luma == "linear":
         raise _torch_modes.no_gradient("luma='linear'")
-    weights = _core.weights(luma)[:: -1 if _arguments.is_bgr(order) else 1]
-    channels = [gradient * weight for weight in weights]
-    if shape[channel_axis] == 4:
+    if _arguments.is_gray_picture(shape, channel_axis):
+        return gradient
+    channels = [gradient]
+    if _arguments.has_colours(shape, channel_axis):
+        weights = _core.weights(luma)[:: -1 if _arguments.is_bgr(order) else 1]
+        channels = [gradient * weight for weight in weights]
+    if shape[channel_axis] > len(channels):
         channels.append(torch.zeros_like(gradient))
     return torch.stack(channels, channel_axis)
 

@@ -25,7 +25,6 @@ IMAGE = noise((4, 5, 3), "u1")
 @pytest.mark.parametrize(
     ("call", "kind", "saying"),
     [
-        (lambda: grayhound.sum([1, 2]), TypeError, "asarray"),
         (lambda: grayhound.sum(None), TypeError, "asarray"),
         (lambda: grayhound.sum(np.array(["a"])), TypeError, "numbers"),
         (lambda: grayhound.sum(np.array([None])), TypeError, "numbers"),
@@ -35,7 +34,7 @@ IMAGE = noise((4, 5, 3), "u1")
         (lambda: grayhound.sum(IMAGE, (0, -3)), ValueError, "twice"),
         (lambda: grayhound.sum(IMAGE, 1.0), TypeError, "integer"),
         (lambda: grayhound.gray(IMAGE.astype("i8")), TypeError, "uint8, uint16 or floats"),
-        (lambda: grayhound.gray(IMAGE[..., :2]), ValueError, "channel_axis"),
+        (lambda: grayhound.gray(IMAGE.swapaxes(1, 2)), ValueError, "channel_axis"),
         (lambda: grayhound.gray(IMAGE, "bt2020"), ValueError, "bt601, pillow"),
         (lambda: grayhound.gray(IMAGE, order="gbr"), ValueError, "'bgr'"),
         (lambda: grayhound.gray(IMAGE, out=bytearray(20)), TypeError, "same library"),

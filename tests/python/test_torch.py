@@ -37,9 +37,6 @@ def test_gradients(torch):
 def test_nothing_is_detached_silently(torch):
     x = torch.rand(5, 3, device=TORCH_DEVICE, requires_grad=True)
     for call in (
-        grayhound.histogram,
-        grayhound.stats,
-        grayhound.exact_sum,
         lambda x: grayhound.gray(x, "linear"),
         lambda x: grayhound.gray(x, out=x.new_empty(5)),
     ):
@@ -197,14 +194,14 @@ def test_derivatives_equal_those_of_plain_pytorch(torch, derivative):
 def test_no_tangent_is_dropped_silently(torch):
     x = torch.rand(5, 3, device=TORCH_DEVICE)
     for call in (
-        grayhound.histogram,
-        grayhound.stats,
-        grayhound.exact_sum,
         lambda x: grayhound.gray(x, "linear"),
         lambda x: grayhound.gray(x, out=torch.empty(5, device=TORCH_DEVICE)),
     ):
         with pytest.raises(ValueError, match="detach"):
             forward_gradient(torch, call, x, x)
+    # A measure is a constant, as it is after detach().
+    for measure in (lambda x: grayhound.histogram(x).sum(), lambda x: grayhound.stats(x).count):
+        assert torch.equal(forward_gradient(torch, lambda x, f=measure: x * f(x), x, x), x * 15)
 
 
 @pytest.mark.parametrize(

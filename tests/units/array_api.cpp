@@ -133,6 +133,21 @@ TEST_CASE("an exception from the poll ends a call that would take days", "[units
   }
 }
 
+TEST_CASE("statistics of parts merge into those of the whole", "[units]") {
+  const std::vector<double> values{1e300, -3, std::numeric_limits<double>::infinity(), -1e300, 7};
+  const auto of = [&](std::size_t first, std::int64_t count, std::span<const double> percents) {
+    return stats({&values[first], DType::f64, {count}}, percents).at(0);
+  };
+  Stats total;
+  total += of(0, 2, {});
+  total += of(2, 3, {});
+  CHECK((total.count == 4 && total.inf == 1 && total.min == -1e300 && total.max == 1e300));
+  CHECK((total.sum.to_string() == "4" && total.mean == 1 && !total.integers));
+  CHECK(total.std == of(0, 5, {}).std);
+  CHECK_THROWS_AS(total += of(0, 2, std::vector{50.0}), std::invalid_argument);
+  CHECK_THROWS_AS(total += Stats{.count = 1}, std::invalid_argument);
+}
+
 TEST_CASE("malformed views are refused", "[units]") {
   const float value = 0;
   for (const ArrayView& view :
