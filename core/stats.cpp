@@ -125,15 +125,17 @@ Stats& Stats::operator+=(const Stats& other) {
 }
 
 std::vector<std::int64_t> record_of(const Stats& stats) {
-  Moments moments = moments_of(stats);
-  const bool negative = take_sign(moments.sum.limbs);
+  auto sum = std::bit_cast<Accumulator>(stats.sum);
+  const bool negative = take_sign(sum.limbs);
   std::array<std::int64_t, most_record_words(Accumulator::kLimbs)> words{
-      stats.integers ? 1 : 0, moments.finite_count(), moments.sum.nans, moments.sum.infinities()};
+      stats.integers ? 1 : 0, static_cast<std::int64_t>(stats.count),
+      static_cast<std::int64_t>(stats.nan), static_cast<std::int64_t>(stats.inf)};
   std::int64_t* to = words.data() + kRecordHeadWords;
   for (const Number extreme : {stats.min, stats.max})
     to = write_extreme(stats.count > 0 ? extreme : 0, to);
-  to = write_number(moments.sum.limbs, -Accumulator::kUnitBit, negative, to);
-  to = write_number(moments.squares.limbs, -SquareSum::kUnitBit, false, to);
+  to = write_number(sum.limbs, -Accumulator::kUnitBit, negative, to);
+  // A default Stats has no number for its squares yet.
+  to = stats.count > 0 ? std::ranges::copy(stats.squares, to).out : write_number(0, 0, to);
   return {words.data(), to};
 }
 

@@ -12,7 +12,7 @@ namespace grayhound {
 /// `integers` tells whether all the values were integers.
 Stats stats_of(const Moments& moments, bool integers, std::vector<Number> percentiles = {});
 
-/// Leaves out the percentiles.
+/// The library must have made the Stats. The record leaves out their percentiles.
 std::vector<std::int64_t> record_of(const Stats& stats);
 
 // These two throw UsageError for words that are no record.

@@ -22,6 +22,13 @@ nb::object number_of(long double value, bool integers) {
                    : nb::int_(static_cast<std::uint64_t>(value));
 }
 
+nb::object sum_of(const Stats& stats) {
+  // Decimal digits take long to make, and only a large integer needs them.
+  const double rounded = stats.sum.to_double();
+  if (!stats.integers || std::abs(rounded) < 0x1p53) return number_of(rounded, stats.integers);
+  return nb::int_(nb::str(stats.sum.to_string().c_str()));
+}
+
 nb::bytes bytes_of(std::span<const std::int64_t> record) {
   return nb::bytes(record.data(), record.size_bytes());
 }
@@ -33,11 +40,7 @@ nb::list row_of(const Stats& stats) {
   for (const std::uint64_t count : {stats.count, stats.nan, stats.inf}) row.append(count);
   row.append(number_of(stats.min, stats.integers));
   row.append(number_of(stats.max, stats.integers));
-  if (stats.integers) {
-    row.append(nb::int_(nb::str(stats.sum.to_string().c_str())));
-  } else {
-    row.append(stats.sum.to_double());
-  }
+  row.append(sum_of(stats));
   row.append(stats.mean);
   row.append(stats.std);
   row.append(stats.percentiles.empty() ? nb::object(bytes_of(record_of(stats))) : nb::none());

@@ -46,7 +46,7 @@ def gray(
         _tracing.require_plain(out, "a call with out=")
     elif operators := _tracing.operators_for(image):
         return operators.gray(image, luma, channel_axis, order)
-    if _masks.masked(image) or _masks.masked(out):
+    if _masks.masked(image) or (out is not None and _masks.masked(out)):
         return _masks.gray(image, luma, channel_axis, order, out)
     return _calls.gray(image, luma, channel_axis, order, out)
 
@@ -63,12 +63,8 @@ def histogram(x: Any, bins: int = 256, range: _Range = None, axis: _Axis = None)
             data raises ValueError. "auto", and the default for floats, wait for the GPU.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
-    x = _inputs.array_of(x)
-    if operators := _tracing.operators_for(x):
-        return operators.histogram(x, bins, range, axis)
-    if masked := _masks.masked(x):
-        return _masks.histogram(masked, bins, range, axis)
-    return _calls.histogram(x, bins, range, axis)
+    calls, x = _inputs.routed(x)
+    return calls.histogram(x, bins, range, axis)
 
 
 def sum(x: Any, axis: _Axis = None) -> Any:
@@ -81,12 +77,8 @@ def sum(x: Any, axis: _Axis = None) -> Any:
         x: An array of any real type.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
-    x = _inputs.array_of(x)
-    if operators := _tracing.operators_for(x):
-        return operators.sum(x, axis)
-    if masked := _masks.masked(x):
-        return _masks.sum(masked, axis)
-    return _calls.sum(x, axis)
+    calls, x = _inputs.routed(x)
+    return calls.sum(x, axis)
 
 
 def exact_sum(x: Any) -> ExactSum:

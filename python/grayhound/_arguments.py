@@ -44,9 +44,10 @@ def is_gray_picture(shape: Sequence[int], channel_axis: int) -> bool:
 
 def gray_shape(shape: Sequence[int], channel_axis: int) -> list[int]:
     index = axis_index(channel_axis, len(shape))
-    if is_gray_picture(shape, index):
-        return list(shape)
-    return [*shape[:index], *shape[index + 1 :]]
+    kept = list(shape)
+    if not is_gray_picture(shape, index):
+        del kept[index]
+    return kept
 
 
 def gray_dtype(type_name: str, shape: Sequence[int], channel_axis: int) -> str:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from grayhound import _arguments, _numbers, _pillow
+from grayhound import _arguments, _calls, _masks, _numbers, _pillow, _tracing
 from grayhound._libraries import (
     CuPy,
     Jax,
@@ -21,7 +21,6 @@ from grayhound._libraries import (
     is_instance,
     kind_of,
 )
-from grayhound._masks import masked
 
 # NumPy 1 allows no more. The limit also ends the search in a list that holds itself.
 _MOST_AXES = 32
@@ -36,8 +35,23 @@ def array_of(x: Any) -> Any:
     return x
 
 
+def routed(x: Any) -> tuple[Any, Any]:
+    """Gives the module whose histogram() and sum() take `x`, and `x` in the form that they want."""
+    kind = kind_of(x)
+    if kind is Library or (kind is NumPy and x.dtype.kind == "O"):
+        x = array_of(x)
+        kind = kind_of(x)
+    if kind is Torch or kind is Jax:
+        return _tracing.operators_for(x) or _calls, x
+    masked = _masks.masked(x)
+    return (_masks, masked) if masked else (_calls, x)
+
+
 def image_of(image: Any, channel_axis: int, order: str) -> Any:
-    """Does the same for gray()."""
+    """Does for gray() what array_of() does for the measures."""
+    kind = kind_of(image)
+    if kind is not Library and (kind is not NumPy or image.dtype.kind != "O"):
+        return image
     if _is_pil(image):
         return _pillow.picture_of(image, channel_axis, order)
     if not isinstance(image, (list, tuple)):
@@ -76,8 +90,7 @@ def _converted(x: Any) -> Any:
     if is_instance(x, "pandas", "DataFrame"):
         return _from_table(x)
     if is_instance(x, "pandas", "Series") or is_instance(x, "pandas", "Index"):
-        is_plain = kind_of(x.values) is NumPy and x.values.dtype.kind != "O"
-        return x.values if is_plain else _from_pandas(x.array)
+        return x.to_numpy() if _is_plain(x.dtype) else _from_pandas(x.array)
     if is_instance(x, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(x)
     if is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable"):
@@ -124,6 +137,9 @@ def _from_objects(x: Any) -> Any:
     if pandas := sys.modules.get("pandas"):
         is_na = numpy.array([value is pandas.NA for value in objects.flat], bool)
         missing = missing | is_na.reshape(objects.shape)
+    if missing.all():
+        # Booleans give way to any other type, if this is joined with further values.
+        return _with_mask(numpy.zeros(objects.shape, bool), missing)
     return _from_present(_numbers.array_of(objects[~missing].tolist()), missing)
 
 
@@ -137,10 +153,14 @@ def _from_pandas(values: Any) -> Any:
     return _from_present(array_of(present), missing)
 
 
+def _is_plain(dtype: Any) -> bool:
+    """Tells NumPy's types of numbers from those that may hold pandas's NA."""
+    return isinstance(dtype, sys.modules["numpy"].dtype) and dtype.kind in "biuf"
+
+
 def _from_table(table: Any) -> Any:
     types = set(table.dtypes)
-    numpy = sys.modules["numpy"]
-    if len(types) <= 1 and all(isinstance(t, numpy.dtype) and t.kind in "biuf" for t in types):
+    if len(types) <= 1 and all(map(_is_plain, types)):
         return table.to_numpy()
     columns = []
     for name, column in table.items():
@@ -201,7 +221,7 @@ def _stacked(arrays: list[Any], outer: list[int]) -> Any:
 
 def _stacked_on_host(arrays: list[Any]) -> Any:
     numpy = import_numpy()
-    sources = [masked(array) for array in arrays]
+    sources = [_masks.masked(array) for array in arrays]
     parts = [
         # What lies under a mask must not decide whether a type holds the values.
         numpy.where(source.mask, numpy.zeros((), source.data.dtype), source.data)

@@ -34,12 +34,14 @@ def masked(x: Any) -> Masked | None:
     numpy = sys.modules.get("numpy")
     if numpy is None or type(x) is numpy.ndarray:
         return None
-    if is_instance(x, "numpy.ma", "MaskedArray"):
+    if not isinstance(x, numpy.ndarray):
+        if not is_instance(x, "astropy.nddata", "NDData"):
+            return None
+        data, mask, wrap = x.data, False if x.mask is None else x.mask, numpy.ma.MaskedArray
+    elif is_instance(x, "numpy.ma", "MaskedArray"):
         data, mask, wrap = x, x.mask, numpy.ma.MaskedArray
     elif is_instance(x, "astropy.utils.masked", "Masked"):
         data, mask, wrap = x.unmasked, x.mask, sys.modules["astropy.utils.masked"].Masked
-    elif is_instance(x, "astropy.nddata", "NDData"):
-        data, mask, wrap = x.data, False if x.mask is None else x.mask, numpy.ma.MaskedArray
     else:
         return None
     data = numpy.asarray(data)

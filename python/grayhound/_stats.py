@@ -8,7 +8,7 @@ input's device, and nothing reads it until the result is added or pickled.
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from grayhound import _core
 from grayhound._arguments import FLOATS, Axis, split_axes
@@ -19,8 +19,7 @@ MOST_ADDABLE_RESULTS = 4096
 COLUMNS = ("count", "nan", "inf", "min", "max", "sum", "mean", "std")
 
 
-@dataclasses.dataclass(frozen=True)
-class Exact:
+class Exact(NamedTuple):
     """The shape of some results, and a function that gives their records in C order."""
 
     shape: tuple[int, ...]
@@ -92,9 +91,10 @@ def stats_from_columns(
     columns: Sequence[Any], percents: Sequence[float], exact: Exact | None
 ) -> Stats:
     """The percentiles' columns come after the eight others."""
-    count, nan, inf, least, greatest, sums, mean, std, *found = columns
-    by_percent = dict(zip(percents, found, strict=True))
-    stats = Stats(count, nan, inf, least, greatest, sums, mean, std, by_percent)
+    # A frozen class's own constructor would take a fifth of the time of a small call.
+    stats = Stats.__new__(Stats)
+    by_percent = dict(zip(percents, columns[len(COLUMNS) :], strict=True)) if percents else {}
+    vars(stats).update(zip(COLUMNS, columns, strict=False), percentiles=by_percent)
     object.__setattr__(stats, "_exact", exact)
     return stats
 
@@ -173,7 +173,7 @@ def stats_from_rows(
     if not shape:
         (row,) = rows
         figures = [*row[: len(COLUMNS)], *row[len(COLUMNS) + 1 :]]
-        numbers = [None if math.isnan(value) else value for value in figures]
+        numbers = [value if value == value else None for value in figures]
         return stats_from_columns(numbers, percents, exact)
     figures = [[row[index] for row in rows] for index in range(len(COLUMNS))]
     _, _, _, least, greatest, sums, _, _ = figures

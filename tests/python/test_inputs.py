@@ -125,6 +125,7 @@ def test_pandas():
     for x, values in (
         (pd.Series([1.5, 2.0], index=[7, 3]), [1.5, 2.0]),
         (pd.Index([1, 2]), [1, 2]),
+        ([large, pd.NA], [large]),
         (pd.Series([large, None, -1], dtype="Int64"), [large, -1]),
         (pd.array([0.5, None], "Float32"), [0.5]),
         (pd.Series([True, None, False], dtype="boolean"), [1, 0]),
