@@ -7,8 +7,11 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "modules/codecs/")
 add_library(grayhound_io STATIC ${sources})
 grayhound_configure(grayhound_io)
-# These two compile a library, whose macros must not reach the other sources.
-grayhound_unity(grayhound_io fmt_library.cpp report/raster.cpp)
+# These three compile a library, whose macros must not reach the other sources.
+grayhound_unity(grayhound_io fmt_library.cpp report/raster.cpp formats/jpeg/kernels/kernels.cpp)
+set_source_files_properties(formats/jpeg/kernels/kernels.cpp PROPERTIES
+  COMPILE_DEFINITIONS $<TARGET_PROPERTY:grayhound_highway,INTERFACE_COMPILE_DEFINITIONS>)
+target_include_directories(grayhound_io SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
 target_link_libraries(grayhound_io PUBLIC grayhound_base PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
 target_include_directories(grayhound_io SYSTEM PUBLIC ${GRAYHOUND_FMT_INCLUDE})
 set_source_files_properties(report/raster.cpp PROPERTIES

@@ -29,10 +29,22 @@ unsigned CodecThreads::fair_share() {
 
 void CodecThreads::for_each(std::size_t count,
                             const std::function<void(std::size_t, unsigned)>& work) {
+  share_out(current, count, work);
+}
+
+void CodecThreads::share_out(const CodecThreads* lender, std::size_t count,
+                             const std::function<void(std::size_t, unsigned)>& work) {
   run_tasks(count, work, [&](const auto& loop) {
-    if (current == nullptr || count < 2) return loop(0);
-    current->share_(static_cast<unsigned>(std::min<std::size_t>(count, slots())) - 1, loop);
+    if (lender == nullptr || count < 2) return loop(0);
+    lender->share_(static_cast<unsigned>(std::min<std::size_t>(count, lender->threads_)) - 1, loop);
   });
+}
+
+CodecThreads::Loan::Loan() : lender_(current) {}
+
+void CodecThreads::Loan::for_each(std::size_t count,
+                                  const std::function<void(std::size_t)>& work) const {
+  share_out(lender_, count, [&](std::size_t index, unsigned /*slot*/) { work(index); });
 }
 
 }  // namespace grayhound::io

@@ -26,7 +26,23 @@ class CodecThreads {
   static void for_each(std::size_t count,
                        const std::function<void(std::size_t index, unsigned slot)>& work);
 
+  /// Keeps the threads that its maker may borrow, for a codec whose later calls come from any of
+  /// them. It must not be used after the maker's CodecThreads has gone.
+  class Loan {
+   public:
+    Loan();
+    /// Makes for_each() work on the calling thread alone.
+    void forgo() { lender_ = nullptr; }
+    void for_each(std::size_t count, const std::function<void(std::size_t index)>& work) const;
+
+   private:
+    const CodecThreads* lender_;
+  };
+
  private:
+  static void share_out(const CodecThreads* lender, std::size_t count,
+                        const std::function<void(std::size_t, unsigned)>& work);
+
   unsigned threads_;
   std::size_t files_;
   Share share_;

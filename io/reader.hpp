@@ -11,6 +11,10 @@
 #include "io/geometry.hpp"
 #include "io/samples.hpp"
 
+namespace grayhound {
+struct Weights;
+}
+
 namespace grayhound::io {
 
 class ChunkedArray;
@@ -47,6 +51,9 @@ class Reader {
 
   /// Allocates. A decoder of whole images decodes here, and may correct the channels and the type.
   virtual void start() {}
+  /// Asks, after start() and before any read, for the gray of 8-bit colours. If it returns true,
+  /// each item that is read is one byte of that, although samples() stay as they are.
+  virtual bool make_gray(const Weights& /*weights*/) { return false; }
   /// Returns fewer items only where their number was unknown.
   virtual std::size_t read(std::byte* to, std::size_t items) = 0;
   /// Thread-safe.

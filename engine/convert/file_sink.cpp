@@ -218,6 +218,7 @@ class FileSink {
     const io::ImageInfo& gray = target.image;
     PixelMap map(request_, stored, target);
     Chunks chunks = chunks_of(reader);
+    if (map.leave_gray_to(reader)) chunks.item_bytes = 1;
     if (whole_rows) chunks.granule = stored.width;
     if (has_writer) note_losses(target);
     if (writer_) writer_->start(gray);

@@ -48,7 +48,7 @@ Operation gray_operation(const Request& request, const Plan& plan, Binnings& bin
   operation.process = [run](const Job& job, Worker& worker) {
     return skipping_contested(run->request, [&] { return process(*run, job, worker); });
   };
-  // An original is replaced only after libjpeg has found it whole, so the GPU does not decode it.
+  // An original is replaced only after the CPU has found it whole, so the GPU does not decode it.
   // Nor can the GPU crop, or change the contrast.
   if (request.in_place || request.lossless || !request.slice.empty() ||
       request.contrast.changes_values())

@@ -74,6 +74,12 @@ void PixelMap::set_threshold(double level) {
   threshold_.emplace(Contrast{{level, level}}, level_type_, route_.type, stored_.pixels());
 }
 
+bool PixelMap::leave_gray_to(io::Reader& reader) {
+  items_are_gray_ = route_.kind == Route::Kind::picture && !tones_.changes_picture() &&
+                    !target_.marking.is_needed && reader.make_gray(target_.spec.weights);
+  return items_are_gray_;
+}
+
 void PixelMap::mark_nans(DType type, const std::byte* gray, int channels, std::size_t count,
                          std::uint8_t* marks) const {
   // Floats that stay floats keep their NaNs as they are.
@@ -86,7 +92,7 @@ Plane PixelMap::levels_of_picture(Values items, Worker& worker, Backend& backend
   const std::size_t count = items.count;
   const int channels = spec.out_channels();
   const std::byte* data = tones_.picture(stored_, items.data, count, worker.picture);
-  if (spec.channels != channels) data = backend.gray(spec, data, count);
+  if (spec.channels != channels && !items_are_gray_) data = backend.gray(spec, data, count);
   data = tones_.gray(data, count, channels, worker.picture);
   std::uint8_t* marks = nullptr;
   if (target_.marking.is_needed) {

@@ -26,13 +26,16 @@ class GrayValues {
   ValueMap map_;
 };
 
-/// Thread-safe, but for set_threshold().
+/// Its const functions are thread-safe.
 class PixelMap {
  public:
   /// The page must have been started. It and the target must outlive the map.
   PixelMap(const Request& request, const io::ImageInfo& stored, const Target& target);
 
   void set_threshold(double level);
+  /// Lets the page's reader make the gray, if it can and the colours have no other use. Returns
+  /// true if it does, and each item is then one byte.
+  bool leave_gray_to(io::Reader& reader);
 
   /// Gives the levels that a threshold is compared with.
   Plane levels(Values items, Worker& worker, Backend& backend) const;
@@ -51,6 +54,7 @@ class PixelMap {
   const Target& target_;
   const Route& route_ = target_.route;
   bool thresholds_;
+  bool items_are_gray_ = false;
   DType level_type_;
   io::Tones tones_;
   Decoder decoder_;

@@ -98,9 +98,12 @@ class InputReader {
       // A decoder of whole images may have corrected its header's channels, type and orientation.
       geometry = pages.geometry();
       map.emplace(request_, reader).start(*image);
+      map->leave_gray_to(reader);
       region = sink_.select(geometry, *map);
     }
-    read_run(chunks_of(reader, &input), geometry, *map, region);
+    Chunks chunks = chunks_of(reader, &input);
+    chunks.item_bytes = map->item_bytes();
+    read_run(std::move(chunks), geometry, *map, region);
     reader.finish();
     if (image == nullptr) return;
     io::require_one_image_in_pipe(input, pages.format, *image);

@@ -163,6 +163,13 @@ void ValueMap::start(const io::ImageInfo& image) {
   if (route_ == Route::picture) srgb_ = io::ToSrgb::of(image, request_.read);
 }
 
+void ValueMap::leave_gray_to(io::Reader& reader) {
+  if (!gray_ || srgb_ || marks_pixels() || !reader.make_gray(gray_->weights)) return;
+  gray_.reset();
+  item_bytes_ = 1;
+  source_ = {.channels = 1, .type = DType::u8};
+}
+
 Origin ValueMap::origin() const {
   Origin origin{.depths = depths_, .has_arrays = depths_ == 0};
   origin.add(type_);

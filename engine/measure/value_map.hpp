@@ -36,6 +36,9 @@ class ValueMap {
 
   /// Loads the colour profile, if that is to be applied. Call it before any items are mapped.
   void start(const io::ImageInfo& image);
+  /// Lets a started reader make the gray, if it can and the colours have no other use. Each item is
+  /// then one byte.
+  void leave_gray_to(io::Reader& reader);
 
   [[nodiscard]] DType type() const { return type_; }
   [[nodiscard]] DType level_type() const { return level_type_; }

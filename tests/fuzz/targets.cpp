@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
+#include "core/dispatch.hpp"
 #include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/array/chunk_codecs.hpp"
@@ -142,27 +142,54 @@ std::optional<ByteVector> gray_by_kernels(Bytes file) {
   return ByteVector(result->output.begin(), result->output.end());
 }
 
-ByteVector gray_by_libjpeg(Bytes file) {
+/// All that comes of a JPEG on one SIMD target.
+struct JpegOutcome {
+  std::string error;
+  std::vector<std::byte> samples;
+  ByteVector gray, encoded;
+  std::vector<Loss> losses;
+  bool operator==(const JpegOutcome&) const = default;
+};
+
+JpegOutcome convert_jpeg(Bytes file, cpu::SimdTarget target) try {
+  cpu::current_target() = target;
   Input input("fuzz", file);
-  const auto reader = open_image(kJpeg, input, {});
-  const std::vector<std::byte> pixels = pixels_of(*reader);
-  ByteVector gray(reader->info().pixels());
-  if (reader->info().channels == 1) {
-    std::memcpy(gray.data(), pixels.data(), gray.size());
+  auto reader = open_image(kJpeg, input, {});
+  JpegOutcome outcome{.samples = pixels_of(*reader), .losses = reader->info().losses};
+  ImageInfo image{{}, reader->info().width, reader->info().height};
+  image.quality = reader->info().quality;
+  outcome.gray.resize(image.pixels());
+  auto* const gray = reinterpret_cast<std::byte*>(outcome.gray.data());
+
+  reader = open_image(kJpeg, input, {});
+  reader->start();
+  if (reader->make_gray(Weights::bt601()) || reader->info().channels == 1) {
+    reader->read(gray, image.pixels());
   } else {
-    cpu::gray({}, pixels.data(), gray.data(), gray.size());
+    cpu::gray({}, outcome.samples.data(), gray, image.pixels());
   }
-  return gray;
+
+  Output output("fuzz", {.memory = &outcome.encoded});
+  const auto writer = kJpeg.write(output, {});
+  writer->start(image);
+  writer->write(gray, image.pixels());
+  writer->finish();
+  output.commit();
+  return outcome;
+} catch (const FileError& error) {
+  return {error.what()};
 }
 
 void fuzz_jpeg(Bytes data) {
+  // On the baseline target, libjpeg does all the work. The best target comes last, and stays.
+  const JpegOutcome expected = convert_jpeg(data, cpu::SimdTarget::baseline);
+  const std::vector targets = cpu::supported_targets();
+  for (auto target = targets.rbegin() + 1; target != targets.rend(); ++target)
+    require(convert_jpeg(data, *target) == expected, "our codec for the CPU does as libjpeg does");
   const auto gray = gray_by_kernels(data);
   if (!gray) return read_image(kJpeg, data);
-  try {
-    require(*gray == gray_by_libjpeg(data), "the GPU's pixels are libjpeg's");
-  } catch (const FileError&) {
-    require(false, "libjpeg accepts whatever the GPU does");
-  }
+  require(expected.error.empty(), "libjpeg accepts whatever the GPU does");
+  require(*gray == expected.gray, "the GPU's pixels are libjpeg's");
 }
 
 void fuzz_tiff(Bytes data) { read_image(*format_of_extension("tif"), data); }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/formats/jpeg/huffman_walk.hpp"
+#include "io/formats/jpeg/jpeg.hpp"
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/jpeg/trailer.hpp"
 #include "io/trailer.hpp"
@@ -277,11 +278,18 @@ ImageInfo Decompressor::info() {
   return info;
 }
 
-void set_gray_defaults(j_compress_ptr state, int quality) {
+void set_gray_defaults(j_compress_ptr state, const WriteOptions& options, const Quality& kept) {
   state->input_components = 1;
   state->in_color_space = JCS_GRAYSCALE;
   jpeg_set_defaults(state);
-  jpeg_set_quality(state, quality, TRUE);
+  jpeg_set_quality(state, options.quality.value_or(kDefaultQuality), TRUE);
+  if (kept.luma_table.empty()) return;
+  // A step of 2048 makes every coefficient zero, and libjpeg's divisors overflow at 8192.
+  constexpr unsigned kLargestStep = 8191;
+  std::array<unsigned, DCTSIZE2> table{};
+  for (std::size_t i = 0; i < table.size(); ++i)
+    table[i] = std::min(kept.luma_table.at(i), kLargestStep);
+  jpeg_add_quant_table(state, 0, table.data(), 100, FALSE);
 }
 
 Compressor::Compressor(std::nullptr_t) {

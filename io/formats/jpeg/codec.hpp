@@ -72,8 +72,8 @@ class Decompressor {
   bool has_spare_bytes_ = false;
 };
 
-/// All but the size of the gray files that we write.
-void set_gray_defaults(j_compress_ptr state, int quality);
+/// Sets all but the size of the gray files that we write. A table in `kept` overrides the options.
+void set_gray_defaults(j_compress_ptr state, const WriteOptions& options, const Quality& kept);
 
 /// Writes `metadata` and then libjpeg's stream to an output.
 class Compressor {

@@ -1,8 +1,9 @@
+#include "io/formats/jpeg/gray_frame.hpp"
+
 #include "io/formats/jpeg/jpeg.hpp"
 #include "io/formats/jpeg/markers.hpp"
 #include "io/formats/jpeg/segments.hpp"
 
-// The marker segments of a gray JPEG, for scans that libjpeg did not make.
 namespace grayhound::io::jpeg {
 namespace {
 
@@ -44,8 +45,7 @@ void append_table(ByteVector& to, int kind, const HuffmanTable& table) {
 
 }  // namespace
 
-void write_encoded(Output& output, const ImageInfo& image, const EncoderTables& tables,
-                   Bytes scan) {
+void write_start(Output& output, const ImageInfo& image, const EncoderTables& tables) {
   ByteVector header = make_header(image.metadata);
   append_frame(header, image, tables.quantisation);
   append_table(header, 0, tables.dc);
@@ -53,8 +53,15 @@ void write_encoded(Output& output, const ImageInfo& image, const EncoderTables& 
   append_start(header, kSos, 6);
   append_bytes(header, {1, kComponentId, 0, 0, kBlockSize - 1, 0});
   output.write(header);
+}
+
+void write_end(Output& output) { output.write(std::to_array<std::uint8_t>({0xff, kEoi})); }
+
+void write_encoded(Output& output, const ImageInfo& image, const EncoderTables& tables,
+                   Bytes scan) {
+  write_start(output, image, tables);
   output.write(scan);
-  output.write(std::to_array<std::uint8_t>({0xff, kEoi}));
+  write_end(output);
 }
 
 }  // namespace grayhound::io::jpeg

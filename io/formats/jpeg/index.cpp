@@ -79,7 +79,8 @@ class Indexer {
   Indexer(Decompressor& header, Bytes file, std::uint8_t* data)
       : components_(header->comp_info, header->num_components),
         rest_(file.subspan(2)),
-        data_(data) {
+        data_(data),
+        size_(file.size()) {
     index_.frame = frame_of(*header.get());
     index_.segments.push_back(8 * header.position());
     for (auto& bits : lowest_bits_) bits.fill(kNotCoded);
@@ -204,6 +205,8 @@ class Indexer {
   }
 
   void read_segments(const JpegScan& scan) {
+    // Otherwise the file has changed since libjpeg read its header, and the data might not fit.
+    require(index_.data_bytes() + rest_.size() <= size_);
     for (std::uint32_t i = 0, count = scan.segment_count(); i < count; ++i) {
       if (i > 0)
         require(number_at(take(rest_, 2), 0, 2, Endian::big) == 0xff00 + kRst0 + (i - 1) % 8);
@@ -237,6 +240,7 @@ class Indexer {
   std::span<const jpeg_component_info> components_;
   Bytes rest_;
   std::uint8_t* data_;
+  std::size_t size_;
   JpegIndex index_;
   std::optional<std::uint32_t> defined_[2][4];
   std::uint32_t restart_interval_ = 0;
@@ -246,13 +250,24 @@ class Indexer {
 
 }  // namespace
 
+std::optional<IndexedPicture> index_picture(Decompressor& header, Bytes file,
+                                            std::uint8_t* data) try {
+  require(header.flawless() && file.size() < JpegIndex::kMostBytes);
+  Indexer indexer(header, file, data);
+  JpegIndex index = indexer.read();
+  return IndexedPicture{std::move(index), file.size() - indexer.trailer().size()};
+} catch (const FileError&) {
+  return std::nullopt;
+}
+
 std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data) try {
   Decompressor header(file);
   IndexedJpeg jpeg{header.info(), {}};
-  require(header.flawless() && jpeg.info.pages == 1 && file.size() < JpegIndex::kMostBytes);
-  Indexer indexer(header, file, data);
-  jpeg.index = indexer.read();
-  read_trailer(file, file.size() - indexer.trailer().size(), jpeg.info);
+  require(jpeg.info.pages == 1);
+  auto picture = index_picture(header, file, data);
+  if (!picture) return std::nullopt;
+  jpeg.index = std::move(picture->index);
+  read_trailer(file, picture->end, jpeg.info);
   require(jpeg.info.pages == 1);
   return jpeg;
 } catch (const FileError&) {

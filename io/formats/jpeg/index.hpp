@@ -7,6 +7,8 @@
 
 namespace grayhound::io::jpeg {
 
+class Decompressor;
+
 struct IndexedJpeg {
   ImageInfo info;
   JpegIndex index;
@@ -19,5 +21,13 @@ struct IndexedJpeg {
 /// Gives nothing, and so leaves the file to libjpeg, unless it is a single, complete, Huffman-coded
 /// picture in gray, YCbCr or RGB whose markers have not the slightest flaw.
 std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data);
+
+struct IndexedPicture {
+  JpegIndex index;
+  std::size_t end;  ///< The offset of what follows the end marker.
+};
+
+/// Does the same for the first picture of a file whose header has just been read, whatever follows.
+std::optional<IndexedPicture> index_picture(Decompressor& header, Bytes file, std::uint8_t* data);
 
 }  // namespace grayhound::io::jpeg

@@ -24,8 +24,8 @@ std::unique_ptr<ImageReader> read_luma(Input& input);
 /// Of the JPEG that begins with these bytes. It has no table if they cannot be read.
 Quality quality_of(Bytes header);
 
-/// The tables that the format's writer would use.
-EncoderTables encoder_tables(const WriteOptions& options);
+/// The tables that the format's writer would use for an image of the quality `kept`.
+EncoderTables encoder_tables(const WriteOptions& options, const Quality& kept = {});
 
 /// Writes a file around a baseline scan of `image` that was made with these tables.
 void write_encoded(Output& output, const ImageInfo& image, const EncoderTables& tables, Bytes scan);

@@ -20,11 +20,11 @@ HuffmanTable table_of(const JHUFF_TBL& given) {
   return table;
 }
 
-/// Calls `use` with libjpeg's settings for gray at a quality.
-void with_settings(int quality, const auto& use) {
+/// Calls `use` with libjpeg's settings for gray.
+void with_settings(const WriteOptions& options, const Quality& kept, const auto& use) {
   const auto encoder = std::make_unique<Compressor>();
   encoder->run([&](j_compress_ptr state) {
-    set_gray_defaults(state, quality);
+    set_gray_defaults(state, options, kept);
     use(*state);
   });
 }
@@ -40,7 +40,7 @@ QuantisationTable table_of(const JQUANT_TBL& table) {
 const HuffmanTable& typical_table(int kind, int number) {
   static const auto tables = [] {
     std::array<std::array<HuffmanTable, 2>, 2> found{};
-    with_settings(kDefaultQuality, [&](const jpeg_compress_struct& state) {
+    with_settings({}, {}, [&](const jpeg_compress_struct& state) {
       for (int i = 0; i < 2; ++i) {
         found[0][i] = table_of(*state.dc_huff_tbl_ptrs[i]);
         found[1][i] = table_of(*state.ac_huff_tbl_ptrs[i]);
@@ -51,9 +51,9 @@ const HuffmanTable& typical_table(int kind, int number) {
   return tables.at(kind).at(number);
 }
 
-EncoderTables encoder_tables(const WriteOptions& options) {
+EncoderTables encoder_tables(const WriteOptions& options, const Quality& kept) {
   EncoderTables tables{{}, typical_table(0, 0), typical_table(1, 0)};
-  with_settings(options.quality.value_or(kDefaultQuality), [&](const jpeg_compress_struct& state) {
+  with_settings(options, kept, [&](const jpeg_compress_struct& state) {
     tables.quantisation = table_of(*state.quant_tbl_ptrs[0]);
   });
   return tables;

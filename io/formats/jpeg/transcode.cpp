@@ -1,26 +1,15 @@
 #include "io/formats/jpeg/transcode.hpp"
 
-#include <endian.h>
-
-#include <cstring>
 #include <utility>
 
 #include "io/formats/jpeg/index.hpp"
+#include "io/formats/jpeg/own/bit_buffer.hpp"
 #include "io/formats/jpeg/tables.hpp"
 
 namespace grayhound::io::jpeg {
 namespace {
 
-// More than the longest block and one load. The end of the data is checked once for each block.
-constexpr std::size_t kBlockBytes = 4 * kBlockSize + 16;
 constexpr int kLargestDifference = 2047;
-
-/// At least 57 bits from a position on, in the high bits.
-std::uint64_t bits_at(const std::uint8_t* data, std::uint32_t position) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, data + position / 8, sizeof word);
-  return be64toh(word) << position % 8;
-}
 
 struct CodedBlock {
   int dc;
@@ -68,56 +57,32 @@ class BlockReader {
 
 class BlockWriter {
  public:
-  BlockWriter(const HuffmanTable& dc, std::size_t expected_bytes)
-      : dc_codes_(codes_of(dc)), bytes_(expected_bytes + kBlockBytes) {}
+  BlockWriter(const HuffmanTable& dc, std::size_t expected_bytes) : dc_codes_(codes_of(dc)) {
+    bits_.reserve(expected_bytes + kDataPadding);
+  }
 
   /// Returns false if the block's DC difference has no code.
   bool write(const CodedBlock& block, const std::uint8_t* data) {
     const int difference = block.dc - std::exchange(prediction_, block.dc);
     if (std::abs(difference) > kLargestDifference) return false;
-    if (size_ + kBlockBytes > bytes_.size()) bytes_.resize(2 * bytes_.size());
+    BitWriter& writer = bits_.reserve(kDataPadding);
     const BitString code = encode_symbol(dc_codes_, 0, difference);
-    put(code.bits, code.length);
-    for (std::uint32_t at = block.ac_begin; at < block.ac_end;) {
-      const std::uint32_t length = std::min(block.ac_end - at, 56U);
-      put(bits_at(data, at) >> (64 - length), length);
-      at += length;
-    }
+    writer.put(code.bits, code.length);
+    writer.copy(data, block.ac_begin, block.ac_end);
     return true;
   }
 
-  /// Pads the last byte with ones, and stuffs a zero after each 0xff.
   ByteVector finish() {
-    put(0x7f, 7);
+    bits_.pad();
     ByteVector stuffed;
-    stuffed.reserve(size_ + size_ / 64);
-    for (Bytes rest(bytes_.data(), size_); !rest.empty();) {
-      const std::size_t found = as_text(rest).find('\xff');
-      const Bytes run = found == std::string_view::npos ? rest : rest.first(found + 1);
-      append(stuffed, run);
-      if (run.back() == 0xff) stuffed.push_back(0);
-      rest = rest.subspan(run.size());
-    }
+    bits_.move_stuffed(stuffed);
     return stuffed;
   }
 
  private:
-  /// From 1 to 56 bits.
-  void put(std::uint64_t bits, unsigned length) {
-    pending_ = pending_ << length | bits;
-    length += pending_length_;
-    const std::uint64_t word = htobe64(pending_ << (64 - length));
-    std::memcpy(&bytes_[size_], &word, sizeof word);
-    size_ += length / 8;
-    pending_length_ = length % 8;
-  }
-
   HuffmanCodes dc_codes_;
   int prediction_ = 0;
-  ByteVector bytes_;
-  std::size_t size_ = 0;
-  std::uint64_t pending_ = 0;
-  unsigned pending_length_ = 0;
+  BitBuffer bits_;
 };
 
 /// Reads a scan, and writes any luma in it row by row. Returns false unless all its codes are
@@ -168,7 +133,7 @@ bool transcode_scan(const JpegIndex& index, const JpegScan& scan, const std::uin
 }  // namespace
 
 std::optional<LumaScan> transcode_luma(Bytes file) {
-  ByteVector data(file.size() + kBlockBytes);
+  ByteVector data(file.size() + kDataPadding);
   const auto jpeg = read_index(file, data.data());
   if (!jpeg || jpeg->index.frame.progressive) return std::nullopt;
   const JpegIndex& index = jpeg->index;
