@@ -20,7 +20,7 @@ CodecThreads::CodecThreads(unsigned threads, std::size_t files, Share share)
 
 CodecThreads::~CodecThreads() { current = outer_; }
 
-unsigned CodecThreads::slots() { return current != nullptr ? current->threads_ : 1; }
+unsigned CodecThreads::slots() { return Loan().slots(); }
 
 unsigned CodecThreads::fair_share() {
   if (current == nullptr || current->files_ >= current->threads_) return 1;
@@ -29,22 +29,17 @@ unsigned CodecThreads::fair_share() {
 
 void CodecThreads::for_each(std::size_t count,
                             const std::function<void(std::size_t, unsigned)>& work) {
-  share_out(current, count, work);
+  Loan().for_each(count, work);
 }
 
-void CodecThreads::share_out(const CodecThreads* lender, std::size_t count,
-                             const std::function<void(std::size_t, unsigned)>& work) {
-  run_tasks(count, work, [&](const auto& loop) {
-    if (lender == nullptr || count < 2) return loop(0);
-    lender->share_(static_cast<unsigned>(std::min<std::size_t>(count, lender->threads_)) - 1, loop);
-  });
-}
-
-CodecThreads::Loan::Loan() : lender_(current) {}
+CodecThreads::Loan::Loan(bool is_wanted) : lender_(is_wanted ? current : nullptr) {}
 
 void CodecThreads::Loan::for_each(std::size_t count,
-                                  const std::function<void(std::size_t)>& work) const {
-  share_out(lender_, count, [&](std::size_t index, unsigned /*slot*/) { work(index); });
+                                  const std::function<void(std::size_t, unsigned)>& work) const {
+  run_tasks(count, work, [&](const auto& loop) {
+    if (lender_ == nullptr || count < 2) return loop(0);
+    lender_->share_(static_cast<unsigned>(std::min<std::size_t>(count, slots())) - 1, loop);
+  });
 }
 
 }  // namespace grayhound::io

@@ -30,19 +30,19 @@ class CodecThreads {
   /// them. It must not be used after the maker's CodecThreads has gone.
   class Loan {
    public:
-    Loan();
-    /// Makes for_each() work on the calling thread alone.
-    void forgo() { lender_ = nullptr; }
-    void for_each(std::size_t count, const std::function<void(std::size_t index)>& work) const;
+    /// If it is not wanted, the calling thread does all the work.
+    explicit Loan(bool is_wanted = true);
+
+    // These do as the static functions do for the maker.
+    [[nodiscard]] unsigned slots() const { return lender_ != nullptr ? lender_->threads_ : 1; }
+    void for_each(std::size_t count,
+                  const std::function<void(std::size_t index, unsigned slot)>& work) const;
 
    private:
     const CodecThreads* lender_;
   };
 
  private:
-  static void share_out(const CodecThreads* lender, std::size_t count,
-                        const std::function<void(std::size_t, unsigned)>& work);
-
   unsigned threads_;
   std::size_t files_;
   Share share_;

@@ -1,9 +1,11 @@
 #include "io/image/upright.hpp"
 
+#include <array>
 #include <cstring>
 
 #include "core/buffer.hpp"
 #include "core/orientation.hpp"
+#include "io/large_buffer.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -11,9 +13,52 @@ namespace {
 // Turning a tile of this many rows at a time uses whole cache lines on both sides.
 constexpr std::int64_t kTileRows = 32;
 
+// Bytes are transposed in squares of this side, whose rows fit a vector.
+constexpr std::int64_t kSquare = 16;
+using Square = std::array<std::byte, kSquare * kSquare>;
+
+/// Rotates the eight bits of each byte's index by one. The compiler makes vector code of it.
+Square interleave_halves(const Square& square) {
+  Square mixed;
+  for (std::size_t i = 0; i < square.size() / 2; ++i) {
+    mixed[2 * i] = square[i];
+    mixed[2 * i + 1] = square[square.size() / 2 + i];
+  }
+  return mixed;
+}
+
+/// Each pitch is the distance from one row to the next.
+void transpose_square(const std::byte* from, std::int64_t from_pitch, std::byte* to,
+                      std::int64_t to_pitch) {
+  Square square;
+  for (int y = 0; y < kSquare; ++y) {
+    std::memcpy(&square[y * kSquare], from + y * from_pitch, kSquare);
+    // The processor cannot foresee the places of the next column of squares.
+    __builtin_prefetch(to + (kSquare + y) * to_pitch, 1);
+  }
+  square = interleave_halves(interleave_halves(interleave_halves(interleave_halves(square))));
+  for (int x = 0; x < kSquare; ++x) std::memcpy(to + x * to_pitch, &square[x * kSquare], kSquare);
+}
+
+/// Takes at least one square. The last squares of each direction overlap those before them.
+void transpose_bytes(const std::byte* from, std::int64_t width, std::int64_t rows, Placement where,
+                     std::byte* to) {
+  for (std::int64_t left = 0; left < width; left += kSquare) {
+    const std::int64_t x = std::min(left, width - kSquare);
+    for (std::int64_t top = 0; top < rows; top += kSquare) {
+      // The first row of a square is the one that comes first in the upright picture's rows.
+      const std::int64_t y = std::min(top, rows - kSquare) + (where.y_step > 0 ? 0 : kSquare - 1);
+      transpose_square(from + y * width + x, where.y_step * width,
+                       to + where.origin + x * where.x_step + y * where.y_step, where.x_step);
+    }
+  }
+}
+
 template <std::size_t PixelBytes>
 void place_rows(const std::byte* from, std::int64_t width, std::int64_t rows, Placement where,
                 std::byte* to) {
+  if (PixelBytes == 1 && std::abs(where.y_step) == 1 && std::min(width, rows) >= kSquare)
+    return transpose_bytes(from, width, rows, where, to);
   constexpr auto kSize = static_cast<std::int64_t>(PixelBytes);
   const std::int64_t tile = where.x_step == 1 || where.x_step == -1 ? 1 : kTileRows;
   for (std::int64_t top = 0; top < rows; top += tile) {
@@ -68,7 +113,7 @@ class UprightWriter final : public ImageWriter {
   bool turns_ = false;
   std::int64_t width_ = 0;
   Placement where_{};
-  Buffer pixels_;
+  LargeBuffer pixels_;
 };
 
 }  // namespace

@@ -95,9 +95,36 @@ def large_picture():
 def test_threads_share_a_large_picture(target, options):
     write("scans", b"0;1,2;")
     name = write("a.jpg", jpeg(large_picture(), "420", "-optimize", *options))
-    result = probe(target, "gray", name, "-o", "a.npy", "-j", 5)
+    result = probe(target, "gray", name, "-o", "a.npy", "-j", 7)
     assert_same(np.load("a.npy"), luma(upright_rgb(name)))
     assert DECODES not in result.err
+
+
+@pytest.mark.parametrize("options", [[], ["-restart", "3"], ["-progressive"]])
+def test_threads_that_share_a_damaged_picture_give_libjpegs_verdict(target, options):
+    data = jpeg(large_picture(), "420", *options)
+    at = len(data) * 3 // 4
+    for i, broken in enumerate([data[:at] + data[at + 999 :], data[:-2] + bytes(3) + data[-2:]]):
+        arguments = ("gray", write(f"{i}.jpg", broken), "-o", "-", "--format", "jpg", "-j", 7)
+        ours, theirs = (probe(each, *arguments, code=None) for each in (target, "baseline"))
+        assert (ours.code, ours.data) == (theirs.code, theirs.data)
+        assert ours.err == theirs.err.replace(ENCODES, "")
+        assert DECODES in ours.err
+
+
+@pytest.mark.parametrize("formula", ["bt601", "pillow"])
+def test_the_gray_of_every_chroma(target, formula):
+    """Where nothing clamps, the decoder takes the luma itself for the gray of these formulas."""
+    cb, cr = np.indices((256, 256)) - 128
+    reach = [1.402 * cr, 1.772 * cb, -0.344 * cb - 0.714 * cr]
+    middle = 128 - (np.max(reach, 0) + np.min(reach, 0)) / 2
+    samples = np.dstack([middle, cb + 128, cr + 128]).clip(0, 255).astype(np.uint8)
+    flat_blocks = Image.fromarray(samples.repeat(8, 0).repeat(8, 1))
+    name = save("a.jpg", Image.merge("YCbCr", flat_blocks.split()), quality=100, subsampling=0)
+    assert DECODES not in probe(target, "gray", name, "-o", "a.npy", "--luma", formula).err
+    colours = Image.open(name)
+    expected = colours.convert("L") if formula == "pillow" else luma(np.asarray(colours))
+    assert_same(np.load("a.npy"), np.asarray(expected))
 
 
 def scan_of(data):
@@ -119,7 +146,7 @@ def test_the_encoder_gives_cjpegs_bytes(target, quality):
     }
     for name, pixels in pictures.items():
         source = save(f"{name}.pgm", pixels)
-        result = probe(target, "gray", source, "-o", "a.jpg", "--quality", quality, "-j", 5)
+        result = probe(target, "gray", source, "-o", "a.jpg", "--quality", quality, "-j", 7)
         command = ["cjpeg", "-baseline", "-quality", str(quality), source]
         expected = subprocess.run(command, capture_output=True, check=True).stdout
         assert scan_of(Path("a.jpg").read_bytes()) == scan_of(expected), name

@@ -6,6 +6,7 @@
 #include "io/formats/jpeg/own/frame_decoder.hpp"
 #include "io/formats/jpeg/trailer.hpp"
 #include "io/image/levels.hpp"
+#include "io/large_buffer.hpp"
 
 // libjpeg reads every header. Our own decoder then gives the pixels for as long as it finds no
 // flaw. Otherwise libjpeg decodes the file from its start, and so gives every verdict on damage.
@@ -149,7 +150,7 @@ class JpegReader final : public ImageReader {
   std::optional<Weights> weights_;
 
   const Kernels* kernels_ = nullptr;
-  Buffer data_;
+  LargeBuffer data_;
   std::unique_ptr<FrameDecoder> own_;
   std::uint64_t own_rows_ = 0;
   std::uint64_t end_ = 0;  ///< The offset of what follows the end marker.

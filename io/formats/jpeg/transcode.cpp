@@ -1,9 +1,11 @@
 #include "io/formats/jpeg/transcode.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "io/formats/jpeg/index.hpp"
 #include "io/formats/jpeg/own/bit_buffer.hpp"
+#include "io/formats/jpeg/own/token_stream.hpp"
 #include "io/formats/jpeg/tables.hpp"
 
 namespace grayhound::io::jpeg {
@@ -16,43 +18,44 @@ struct CodedBlock {
   std::uint32_t ac_begin, ac_end;  ///< Bit positions in the data.
 };
 
+/// Finds the blocks of one entropy-coded segment by its tokens.
 class BlockReader {
  public:
-  BlockReader(const HuffmanTable& dc, const HuffmanTable& ac) {
-    dc_.use(dc, Coding::dc, 0);
-    dc_.fill(0, 1);
-    ac_.use(ac, Coding::ac_sequential, 0);
-    ac_.fill(0, 1);
-  }
+  BlockReader(TokenStream& stream, std::uint32_t position) : stream_(stream), position_(position) {}
 
-  void restart() { prediction_ = 0; }
-
-  std::optional<CodedBlock> read(const std::uint8_t* data, std::uint32_t position) {
-    const auto window = static_cast<std::uint32_t>(bits_at(data, position) >> 32U);
-    const Symbol difference = dc_.decode(window);
-    prediction_ += difference.value(window);
-    if (difference.advance() != 1 || std::abs(prediction_) > kLargestDifference)
-      return std::nullopt;
-    const std::uint32_t begin = position += difference.length();
-    int k = 1;
-    int advance = 0;
-    while (k < kBlockSize) {
-      // One load holds two symbols.
-      std::uint64_t bits = bits_at(data, position);
-      for (int i = 0; i < 2 && k < kBlockSize; ++i) {
-        const Symbol symbol = ac_.decode(static_cast<std::uint32_t>(bits >> 32U));
-        bits <<= symbol.length();
-        position += symbol.length();
-        k += advance = symbol.advance();
-      }
+  /// Gives nothing unless the block is whole and valid. `slot` says whose DC it predicts from.
+  std::optional<CodedBlock> read(int slot) {
+    if (!has_token()) return std::nullopt;
+    // The DC difference is the first lane of the block's first token.
+    const Token first = tokens_.front();
+    const Pattern& pattern = first.pattern_in(patterns_);
+    const unsigned raised = static_cast<std::uint16_t>(unsigned{first.bits} * pattern.raise[0]);
+    const int range = pattern.range[0];
+    const int dc = predictions_[slot] +=
+        static_cast<int>(raised * range >> 16U) - (raised < 0x8000 ? range - 1 : 0);
+    const std::uint32_t begin = position_ + (first.bits & pattern.uncounted) +
+                                std::countr_zero(unsigned{pattern.raise[0]} * range);
+    std::uint32_t done = 0;
+    for (; done < kBlockSize && has_token(); tokens_ = tokens_.subspan(1)) {
+      const Pattern& next = tokens_.front().pattern_in(patterns_);
+      position_ += next.length + (tokens_.front().bits & next.uncounted);
+      done = next.after(done);
     }
-    if (k > kBlockSize && advance != Symbol::kEndOfBand) return std::nullopt;
-    return CodedBlock{prediction_, begin, position};
+    if (done != kBlockSize || std::abs(dc) > kLargestDifference) return std::nullopt;
+    return CodedBlock{dc, begin, position_};
   }
+
+  /// Returns false if more than padding follows the last block.
+  bool finish() { return stream_.end_segment(tokens_.size()); }
 
  private:
-  HuffmanDecoder dc_{}, ac_{};
-  int prediction_ = 0;
+  bool has_token() { return !tokens_.empty() || !(tokens_ = stream_.take()).empty(); }
+
+  TokenStream& stream_;
+  const Pattern* patterns_ = stream_.patterns();
+  std::span<const Token> tokens_;
+  std::uint32_t position_;
+  int predictions_[3]{};
 };
 
 class BlockWriter {
@@ -89,11 +92,6 @@ class BlockWriter {
 /// valid, and each segment holds exactly its blocks.
 bool transcode_scan(const JpegIndex& index, const JpegScan& scan, const std::uint8_t* data,
                     BlockWriter& writer) {
-  std::vector<BlockReader> readers;
-  readers.reserve(scan.slot_count);
-  for (const JpegScan::Slot& slot : std::span(scan.slots, scan.slot_count))
-    readers.emplace_back(index.tables[slot.dc_table], index.tables[slot.ac_table]);
-
   // A row of MCUs may hold several rows of blocks, and blocks beyond the picture's edges.
   const JpegComponent& luma = index.frame.components[0];
   const std::uint32_t rows_in_mcu = scan.slot_count == 1 ? 1 : luma.v;
@@ -108,24 +106,22 @@ bool transcode_scan(const JpegIndex& index, const JpegScan& scan, const std::uin
     return true;
   };
 
+  TokenStream stream(index, scan, data);
   std::uint32_t column = 0;
   for (std::uint32_t segment = 0, mcu = 0; mcu < scan.mcu_count; ++segment) {
-    std::uint32_t position = index.segments[scan.first_segment + segment];
-    const std::uint32_t end = index.segments[scan.first_segment + segment + 1];
-    for (BlockReader& reader : readers) reader.restart();
+    BlockReader reader(stream, index.segments[scan.first_segment + segment]);
     for (const auto last = std::min(mcu + scan.restart_interval, scan.mcu_count); mcu < last;
          ++mcu) {
       for (const McuBlock& place : std::span(scan.mcu, scan.mcu_size)) {
-        const auto block = readers[place.slot].read(data, position);
-        if (!block || block->ac_end > end) return false;
-        position = block->ac_end;
+        const auto block = reader.read(place.slot);
+        if (!block) return false;
         if (scan.slots[place.slot].component == 0) blocks[place.at(0, column)] = *block;
       }
       if (++column < scan.mcus_wide) continue;
       column = 0;
       if (!write_rows()) return false;
     }
-    if (end - position >= 8) return false;
+    if (!reader.finish()) return false;
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include "io/formats/jpeg/gray_frame.hpp"
 #include "io/formats/jpeg/jpeg.hpp"
 #include "io/formats/jpeg/own/scan_encoder.hpp"
+#include "io/large_buffer.hpp"
 
 namespace grayhound::io::jpeg {
 namespace {
@@ -75,7 +76,7 @@ class JpegWriter final : public ImageWriter {
   std::size_t width_ = 0;
   std::size_t pitch_ = 0;
   std::size_t band_rows_ = kBlockSide;
-  Buffer band_;
+  LargeBuffer band_;
   std::size_t filled_ = 0;
   std::unique_ptr<ScanEncoder> own_;
   std::unique_ptr<Compressor> libjpeg_;

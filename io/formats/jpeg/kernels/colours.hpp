@@ -94,11 +94,12 @@ HWY_INLINE U8 clamped(I16 even, I16 odd) {
   return hn::TableLookupBytes(narrow(even, odd), hn::LoadDup128(kU8, kInTurn));
 }
 
-/// Calls `make(x, to)` for each vector of pixels. The last one may go through a copy.
+/// Calls `make(x, to)` for each vector of pixels from `x` on. The last one may go through a copy.
 template <std::size_t Channels>
-HWY_INLINE void for_each_vector(std::size_t width, std::uint8_t* out, const auto& make) {
+HWY_INLINE void for_each_vector(std::size_t x, std::size_t width, std::uint8_t* out,
+                                const auto& make) {
   std::uint8_t rest[Channels * kVectorBytes];
-  for (std::size_t x = 0; x < width; x += kVectorBytes)
+  for (; x < width; x += kVectorBytes)
     make(x, x + kVectorBytes <= width ? out + Channels * x : rest);
   const std::size_t left = width % kVectorBytes;
   std::memcpy(out + Channels * (width - left), rest, Channels * left);
@@ -106,7 +107,7 @@ HWY_INLINE void for_each_vector(std::size_t width, std::uint8_t* out, const auto
 
 void make_rgb(const SampleRows& given, std::uint8_t* out) {
   const SampleRows samples = given;
-  for_each_vector<3>(samples.width, out, [&](std::size_t x, std::uint8_t* to) GRAYHOUND_INLINED {
+  for_each_vector<3>(0, samples.width, out, [&](std::size_t x, std::uint8_t* to) GRAYHOUND_INLINED {
     I16 even[3];
     I16 odd[3];
     load_colours(samples, x, even, odd);
@@ -115,7 +116,24 @@ void make_rgb(const SampleRows& given, std::uint8_t* out) {
   });
 }
 
-void make_gray(const SampleRows& given, const std::int32_t* weights, std::uint8_t* out) {
+/// Whether red, green or blue may need clamping in any pixel. Each differs from the luma by no more
+/// than these simple multiples of the chroma.
+HWY_INLINE bool may_clamp(U8 y, U8 cb, U8 cr) {
+  const U8 neutral = hn::Set(kU8, 128);
+  const U8 cbs[] = {hn::SaturatedSub(cb, neutral), hn::SaturatedSub(neutral, cb)};
+  const U8 crs[] = {hn::SaturatedSub(cr, neutral), hn::SaturatedSub(neutral, cr)};
+  const auto and_half = [&](U8 whole, U8 halved) GRAYHOUND_INLINED {
+    return hn::Add(whole, hn::AverageRound(halved, hn::Zero(kU8)));
+  };
+  const auto reach = [&](int way) GRAYHOUND_INLINED {
+    return hn::Max(hn::Max(and_half(crs[way], crs[way]), and_half(crs[1 - way], cbs[1 - way])),
+                   hn::SaturatedAdd(cbs[way], cbs[way]));
+  };
+  return has_ones(hn::Or(hn::SaturatedSub(reach(0), hn::Not(y)), hn::SaturatedSub(reach(1), y)));
+}
+
+void make_gray(const SampleRows& given, const GrayWeights& gray, std::uint8_t* out) {
+  const std::int32_t* const weights = gray.fixed;
   const SampleRows samples = given;
   // The factors have 15 bits. Green has the largest weight, so each of two pairs takes half of it.
   const I16 red_green = word_pair(weights[0], weights[1] / 2);
@@ -129,10 +147,27 @@ void make_gray(const SampleRows& given, const std::int32_t* weights, std::uint8_
                    hn::Add(weigh(hn::InterleaveUpper(kI16, rgb[0], rgb[1]), red_green),
                            weigh(hn::InterleaveUpper(kI16, rgb[2], rgb[1]), blue_green)));
   };
-  for_each_vector<1>(samples.width, out, [&](std::size_t x, std::uint8_t* to) GRAYHOUND_INLINED {
+  const auto convert = [&](std::size_t x, std::uint8_t* to) GRAYHOUND_INLINED {
     I16 even[3];
     I16 odd[3];
     load_colours(samples, x, even, odd);
     hn::StoreU(hn::BitCast(kU8, joined_bytes(gray_of(even), gray_of(odd))), kU8, to);
-  });
+  };
+  std::size_t x = 0;
+  if (gray.give_luma && samples.is_ycbcr) {
+    // The vectors that need converting are listed, since a branch for each could not be foreseen.
+    std::uint16_t listed[65536 / kVectorBytes];
+    std::size_t count = 0;
+    for (; x + kVectorBytes <= samples.width; x += kVectorBytes) {
+      const U8 y = hn::LoadU(kU8, samples.rows[0] + x);
+      listed[count] = static_cast<std::uint16_t>(x);
+      count +=
+          may_clamp(y, hn::LoadU(kU8, samples.rows[1] + x), hn::LoadU(kU8, samples.rows[2] + x))
+              ? 1
+              : 0;
+      hn::StoreU(y, kU8, out + x);
+    }
+    for (const std::size_t first : std::span(listed, count)) convert(first, out + first);
+  }
+  for_each_vector<1>(x, samples.width, out, convert);
 }

@@ -40,8 +40,8 @@ struct Symbols {
 
 /// Takes the first and the last coefficient of each block, and the others that are not zero. Where
 /// the last one is zero, it stands for the end of the block.
-HWY_INLINE void gather(const std::int16_t* blocks, std::size_t count, int& prediction,
-                       Symbols& symbols) {
+HWY_NOINLINE void gather(const std::int16_t* blocks, std::size_t count, int& prediction,
+                         Symbols& symbols) {
   const hn::Full128<std::uint8_t> bytes;
   symbols.places[0] = 2 * (kBlockSize - 1);
   std::size_t found = 0;
@@ -51,14 +51,14 @@ HWY_INLINE void gather(const std::int16_t* blocks, std::size_t count, int& predi
     const std::uint64_t wanted = find_nonzero(block) | 1U | std::uint64_t{1} << 63U;
     const std::size_t first = found;
     unrolled<kBlockSide>([&](auto i) GRAYHOUND_INLINED {
-      const auto set = static_cast<std::uint8_t>(wanted >> (8 * i));
+      const std::uint64_t set = wanted >> (8 * i) & 255U;
       const auto picks = hn::LoadU(bytes, kGathers[set].data());
       const auto values = hn::BitCast(bytes, hn::Load(kPartI16, block + 8 * i));
       hn::StoreU(hn::BitCast(kPartI16, hn::TableLookupBytes(values, picks)), kPartI16,
                  symbols.values + found);
       hn::StoreU(hn::BitCast(kPartU16, hn::Add(picks, hn::Set(bytes, 16 * i))), kPartU16,
                  symbols.places + 1 + found);
-      found += std::popcount(std::uint32_t{set});
+      found += std::popcount(set);
     });
     symbols.values[first] = static_cast<std::int16_t>(block[0] - before);
     before = block[0];
@@ -98,37 +98,43 @@ HWY_INLINE void name_symbols(Symbols& symbols) {
   }
 }
 
+inline constexpr int kJoined = 4;
+
+HWY_INLINE std::uint64_t bits_of(const Symbols& symbols, std::size_t i, const SymbolCodes& codes) {
+  return codes.bits[symbols.names[i]] | static_cast<std::uint16_t>(symbols.values[i]);
+}
+
+/// Writes groups of symbols from `first` on. Returns the first that is too long for one word.
+HWY_NOINLINE std::size_t put_joined(const Symbols& symbols, std::size_t first,
+                                    const SymbolCodes& codes, BitWriter& given) {
+  BitWriter writer = given;
+  for (const std::size_t end = symbols.count; first < end; first += kJoined) {
+    std::uint64_t bits = 0;
+    unsigned total = 0;
+    unrolled<kJoined>([&](auto i) GRAYHOUND_INLINED {
+      const unsigned length = codes.lengths[symbols.names[first + i]];
+      bits = bits << (length % 64) | bits_of(symbols, first + i, codes);
+      total += length;
+    });
+    if (total > BitWriter::kMostBits) break;
+    writer.put(bits, total);
+  }
+  given = writer;
+  return first;
+}
+
 void encode(const std::int16_t* blocks, std::size_t count, const SymbolCodes& codes,
-            int& prediction, BitWriter& given) {
-  constexpr int kJoined = 4;
+            int& prediction, BitWriter& writer) {
   Symbols symbols;
   gather(blocks, count, prediction, symbols);
   name_symbols(symbols);
   // The symbol 0 has no bits, and fills up the last group.
   std::fill_n(symbols.names + symbols.count, kJoined, 0);
   std::fill_n(symbols.values + symbols.count, kJoined, 0);
-
-  BitWriter writer = given;
-  const auto bits_of = [&](std::size_t i) GRAYHOUND_INLINED {
-    return codes.bits[symbols.names[i]] | static_cast<std::uint16_t>(symbols.values[i]);
-  };
-  for (std::size_t first = 0, end = symbols.count; first < end; first += kJoined) {
-    std::uint64_t bits = 0;
-    unsigned total = 0;
-    unrolled<kJoined>([&](auto i) GRAYHOUND_INLINED {
-      const unsigned length = codes.lengths[symbols.names[first + i]];
-      bits = bits << (length % 64) | bits_of(first + i);
-      total += length;
-    });
-    if (HWY_LIKELY(total <= BitWriter::kMostBits)) {
-      writer.put(bits, total);
-      continue;
-    }
-    for (std::size_t i = first; i < first + kJoined; ++i) {
-      const unsigned length = codes.lengths[symbols.names[i]];
-      if (length > 32) writer.put(bits_of(i) >> 32U, length - 32);
-      writer.put(static_cast<std::uint32_t>(bits_of(i)), std::min(length, 32U));
-    }
+  for (std::size_t i = 0; (i = put_joined(symbols, i, codes, writer)) < symbols.count; ++i) {
+    const std::uint64_t bits = bits_of(symbols, i, codes);
+    const unsigned length = codes.lengths[symbols.names[i]];
+    if (length > 32) writer.put(bits >> 32U, length - 32);
+    writer.put(static_cast<std::uint32_t>(bits), std::min(length, 32U));
   }
-  given = writer;
 }

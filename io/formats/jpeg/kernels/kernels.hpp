@@ -4,7 +4,6 @@
 
 #include <span>
 
-#include "io/codec_threads.hpp"
 #include "io/formats/jpeg/own/tokens.hpp"
 
 namespace grayhound::io::jpeg {
@@ -17,14 +16,6 @@ inline constexpr std::size_t kRowPadding = 64;
 inline std::size_t pitch_for(std::size_t width) {
   return (divide_up<std::size_t>(width + kRowPadding, 64) | 1U) * 64;
 }
-
-struct Dequantiser {
-  explicit Dequantiser(const QuantisationTable& table);
-
-  std::uint16_t steps[kBlockSize];
-  /// The greatest magnitudes whose products with the steps are still coefficients of a picture.
-  std::uint16_t limits[kBlockSize];
-};
 
 /// Divides eight times a coefficient by eight times its step, and rounds. It goes row by row.
 struct Quantiser {
@@ -72,14 +63,18 @@ struct SampleRows {
   bool is_ycbcr;
 };
 
+/// These are weights of Formula::convex, and those of red and blue are below a half.
+struct GrayWeights {
+  std::int32_t fixed[3];
+  /// Whether the gray of every YCbCr colour that needs no clamping is its luma.
+  bool give_luma;
+};
+
 /// The functions that return a bool give false for data that breaks a rule or that no picture has.
 struct Kernels {
-  /// Fills in the pieces' tokens and exits. `tokens` has room for all the lanes.
-  void (*tokenise)(const TokenTables& tables, const std::uint8_t* data, std::span<Piece> pieces,
-                   Token* tokens);
   /// Writes coefficients into zeroed blocks, from the index `done` on, until it reaches `end` or
-  /// the tokens run out. Moves `next` on, and returns the index that it has reached.
-  std::uint32_t (*expand)(const Pattern* patterns, const Token*& next, const Token* last,
+  /// the tokens run out. Drops those that it has used, and returns the index that it has reached.
+  std::uint32_t (*expand)(const Pattern* patterns, std::span<const Token>& tokens,
                           std::int16_t* blocks, std::uint32_t done, std::uint32_t end);
 
   /// Decodes a scan of a progressive frame. `dc` has an entry for each of the frame's blocks.
@@ -89,7 +84,7 @@ struct Kernels {
                     AcPlane plane);
 
   /// Makes eight rows of samples. It may write the samples of one block more.
-  bool (*inverse_dct)(const BlockRow& row, const Dequantiser& dequantiser, std::uint8_t* samples,
+  bool (*inverse_dct)(const BlockRow& row, const QuantisationTable& table, std::uint8_t* samples,
                       std::size_t pitch);
 
   // These interpolate three parts of the nearest sample with one of the next.
@@ -101,8 +96,7 @@ struct Kernels {
 
   // These write nothing past the end of the row.
   void (*make_rgb)(const SampleRows& samples, std::uint8_t* out);
-  /// The weights are those of Formula::convex, and those of red and blue are below a half.
-  void (*make_gray)(const SampleRows& samples, const std::int32_t* weights, std::uint8_t* out);
+  void (*make_gray)(const SampleRows& samples, const GrayWeights& weights, std::uint8_t* out);
 
   /// Transforms and quantises a row of blocks, and one more if their number is odd.
   void (*forward_dct)(const std::uint8_t* samples, std::size_t pitch, std::size_t count,
@@ -114,5 +108,10 @@ struct Kernels {
 
 /// Gives null unless the current SIMD target is SSE4 or better, where these beat libjpeg-turbo's.
 const Kernels* find_kernels();
+
+/// Fills in the pieces' tokens and exits. `tokens` has room for all the lanes. This one kernel
+/// needs no vectors, and so exists on every target.
+void tokenise(const TokenTables& tables, const std::uint8_t* data, std::span<Piece> pieces,
+              Token* tokens);
 
 }  // namespace grayhound::io::jpeg

@@ -6,13 +6,6 @@
 
 namespace grayhound::io::jpeg {
 
-Dequantiser::Dequantiser(const QuantisationTable& table) {
-  for (int k = 0; k < kBlockSize; ++k) {
-    steps[k] = table.steps[k];
-    limits[k] = kLargestCoefficient / std::max<std::uint32_t>(steps[k], 1);
-  }
-}
-
 Quantiser::Quantiser(const QuantisationTable& table) {
   for_each_zigzag([&](int k, int index) {
     // Every greater step gives zeros too. This one keeps the dividends below 2^15, for which a

@@ -27,34 +27,54 @@ inline constexpr int kOne = 1 << dct::kFractionBits;
 /// Says for each of a block's 64 lanes, in eight vectors, which of another eight's it takes.
 using Order = std::array<int, kBlockSize>;
 
-/// The byte shuffles that bring about an Order.
+/// The steps that bring about an Order. The vectors that supply one result are first blended in
+/// groups whose lanes do not clash, so that each group takes only one shuffle.
 struct Shuffles {
   constexpr explicit Shuffles(const Order& order) {
+    for (int i = 0; i < kBlockSize; ++i)
+      lanes[i / kBlockSide][order[i] / kBlockSide] |= 1U << (order[i] % kBlockSide);
     for (int to = 0; to < kBlockSide; ++to) {
+      unsigned taken[kBlockSide]{};
       for (int from = 0; from < kBlockSide; ++from) {
+        int& group = group_of[to][from];
+        while ((taken[group] & lanes[to][from]) != 0) ++group;
+        is_first[to][from] = taken[group] == 0;
+        taken[group] |= lanes[to][from];
+        groups[to] = std::max(groups[to], group + 1);
+      }
+      for (int group = 0; group < groups[to]; ++group) {
         for (std::size_t byte = 0; byte < kVectorBytes; ++byte) {
           const int lane = order[to * kBlockSide + byte % 16 / 2];
-          const bool takes = lane / kBlockSide == from;
-          is_used[to][from] = is_used[to][from] || takes;
-          bytes[to][from][byte] = takes ? lane % kBlockSide * 2 + byte % 2 : 128;
+          const bool takes = group_of[to][lane / kBlockSide] == group;
+          bytes[to][group][byte] = takes ? lane % kBlockSide * 2 + byte % 2 : 128;
         }
       }
     }
   }
 
-  alignas(kVectorBytes) std::uint8_t bytes[kBlockSide][kBlockSide][kVectorBytes]{};
-  bool is_used[kBlockSide][kBlockSide]{};
+  // The first index is that of the result.
+  alignas(kVectorBytes) std::uint8_t bytes[kBlockSide][4][kVectorBytes]{};
+  int groups[kBlockSide]{};
+  // The second index of these is that of the supplier.
+  unsigned lanes[kBlockSide][kBlockSide]{};
+  int group_of[kBlockSide][kBlockSide]{};
+  bool is_first[kBlockSide][kBlockSide]{};
 };
 
-/// Gives one vector of the new order. Those of `in` from `Count` on are taken for zeros.
-template <const Shuffles& Table, int To, int Count = kBlockSide>
-HWY_INLINE I16 reordered(const I16* in) {
-  I16 out = hn::Zero(kI16);
-  unrolled<Count>([&](auto from) GRAYHOUND_INLINED {
-    if constexpr (Table.is_used[To][from]) {
-      const U8 picks = hn::Load(kU8, Table.bytes[To][from]);
-      out = hn::Or(out, hn::BitCast(kI16, hn::TableLookupBytesOr0(in[from], picks)));
+/// Gives one vector of the new order.
+template <const Shuffles& Table, int To>
+HWY_INLINE I16 reordered(const I16 (&in)[kBlockSide]) {
+  I16 blends[Table.groups[To]];
+  unrolled<kBlockSide>([&](auto from) GRAYHOUND_INLINED {
+    if constexpr (Table.lanes[To][from] != 0) {
+      I16& group = blends[Table.group_of[To][from]];
+      group = Table.is_first[To][from] ? in[from] : blend<Table.lanes[To][from]>(group, in[from]);
     }
+  });
+  I16 out = hn::Zero(kI16);
+  unrolled<Table.groups[To]>([&](auto group) GRAYHOUND_INLINED {
+    const U8 picks = hn::Load(kU8, Table.bytes[To][group]);
+    out = hn::Or(out, hn::BitCast(kI16, hn::TableLookupBytesOr0(blends[group], picks)));
   });
   return out;
 }
@@ -73,8 +93,9 @@ HWY_INLINE void transpose_pairs(const I16* in, I16 (&out)[4]) {
   });
 }
 
-/// The inverse transform takes its eight values in these pairs.
-inline constexpr int kPaired[kBlockSide] = {0, 4, 2, 6, 1, 3, 5, 7};
+/// The inverse transform takes its eight values in these pairs, whose order takes the fewest
+/// shuffles.
+inline constexpr int kPaired[kBlockSide] = {0, 4, 1, 3, 2, 6, 5, 7};
 
 /// From zigzag order to the pairs of four columns, and then those of the other four. The columns
 /// are in the order of the pairs too, so that the first pass leaves pairs for the second.
@@ -94,10 +115,10 @@ HWY_INLINE void inverse_pass(const I16 (&pairs)[4], I32 (&out)[kBlockSide]) {
   const I32 rounding = hn::Set(kI32, (2 * Offset + 1) << (Bits - 1));
   unrolled<2>([&](auto i) GRAYHOUND_INLINED {
     const I32 base = hn::Add(weigh(pairs[0], word_pair(kOne, i == 0 ? kOne : -kOne)), rounding);
-    const I32 turned = weigh(pairs[1], word_pair(kRotations.even[i][0], kRotations.even[i][1]));
+    const I32 turned = weigh(pairs[2], word_pair(kRotations.even[i][0], kRotations.even[i][1]));
     const auto finish = [&](int row, I32 even) GRAYHOUND_INLINED {
       const int* const weights = kRotations.odd[row];
-      const I32 odd = hn::Add(weigh(pairs[2], word_pair(weights[0], weights[1])),
+      const I32 odd = hn::Add(weigh(pairs[1], word_pair(weights[0], weights[1])),
                               weigh(pairs[3], word_pair(weights[2], weights[3])));
       out[row] = hn::ShiftRight<Bits>(hn::Add(even, odd));
       out[7 - row] = hn::ShiftRight<Bits>(hn::Sub(even, odd));
@@ -107,31 +128,28 @@ HWY_INLINE void inverse_pass(const I16 (&pairs)[4], I32 (&out)[kBlockSide]) {
   });
 }
 
-/// What the transforms of a row have met.
+/// The least and the greatest sample so far, before they were clamped.
 struct Extremes {
-  U16 excess;  ///< This is not zero if a coefficient was too large.
   I16 least, greatest;
 };
 
-/// Transforms a block for each part, of which only the first `Count` vectors are not zero. Where
-/// the first pass saturates, the samples are far out of range too.
-template <int Count>
-HWY_INLINE void inverse_blocks(const I16 (&quantised)[kBlockSide], const Dequantiser& dequantiser,
-                               std::uint8_t* samples, std::size_t pitch, Extremes& extremes) {
-  I16 coefficients[Count];
-  unrolled<Count>([&](auto i) GRAYHOUND_INLINED {
-    const U16 limits = hn::LoadDup128(kU16, dequantiser.limits + i * kBlockSide);
-    const U16 steps = hn::LoadDup128(kU16, dequantiser.steps + i * kBlockSide);
-    const U16 magnitudes = hn::BitCast(kU16, hn::Abs(quantised[i]));
-    extremes.excess = hn::Or(extremes.excess, hn::SaturatedSub(magnitudes, limits));
-    coefficients[i] = hn::Mul(quantised[i], hn::BitCast(kI16, steps));
+/// Transforms a block for each part. The extremes show any overflow that matters: where the first
+/// pass saturates, the samples are far out of range too, and a product with a step wraps around at
+/// 16 bits in libjpeg-turbo's vector code as well.
+HWY_INLINE void inverse_blocks(const std::int16_t* const (&blocks)[kParts],
+                               const QuantisationTable& table, std::uint8_t* samples,
+                               std::size_t pitch, Extremes& extremes) {
+  I16 coefficients[kBlockSide];
+  unrolled<kBlockSide>([&](auto i) GRAYHOUND_INLINED {
+    const U16 steps = hn::LoadDup128(kU16, table.steps + i * kBlockSide);
+    coefficients[i] = hn::Mul(load_parts(blocks, i * kBlockSide), hn::BitCast(kI16, steps));
   });
 
   I32 halves[2][kBlockSide];
   unrolled<2>([&](auto half) GRAYHOUND_INLINED {
     I16 pairs[4];
     unrolled<4>([&](auto i) GRAYHOUND_INLINED {
-      pairs[i] = reordered<kZigzagToPairs, 4 * decltype(half)::value + i, Count>(coefficients);
+      pairs[i] = reordered<kZigzagToPairs, 4 * decltype(half)::value + i>(coefficients);
     });
     inverse_pass<dct::kFractionBits - dct::kGuardBits, 0>(pairs, halves[half]);
   });
@@ -160,11 +178,11 @@ HWY_INLINE void inverse_blocks(const I16 (&quantised)[kBlockSide], const Dequant
   });
 }
 
-bool inverse_dct(const BlockRow& given, const Dequantiser& dequantiser, std::uint8_t* samples,
+bool inverse_dct(const BlockRow& given, const QuantisationTable& table, std::uint8_t* samples,
                  std::size_t pitch) {
   // The compiler need not load a copy again after each store.
   const BlockRow row = given;
-  Extremes extremes{hn::Zero(kU16), hn::Zero(kI16), hn::Zero(kI16)};
+  Extremes extremes{hn::Zero(kI16), hn::Zero(kI16)};
   std::size_t block = 0;
   for (std::size_t x = 0, run_end = row.run; x < row.count; samples += kParts * kBlockSide) {
     const std::int16_t* places[kParts];
@@ -175,14 +193,10 @@ bool inverse_dct(const BlockRow& given, const Dequantiser& dequantiser, std::uin
       block += row.gap;
       run_end += row.run;
     }
-    I16 quantised[kBlockSide];
-    unrolled<kBlockSide>(
-        [&](auto i) GRAYHOUND_INLINED { quantised[i] = load_parts(places, i * kBlockSide); });
-    inverse_blocks<kBlockSide>(quantised, dequantiser, samples, pitch, extremes);
+    inverse_blocks(places, table, samples, pitch, extremes);
   }
   constexpr auto kLargest = static_cast<std::int16_t>(kLargestSample);
-  return hn::AllTrue(kU16, hn::Eq(extremes.excess, hn::Zero(kU16))) &&
-         hn::AllFalse(kI16, hn::Or(hn::Lt(extremes.least, hn::Set(kI16, 128 - kLargest)),
+  return hn::AllFalse(kI16, hn::Or(hn::Lt(extremes.least, hn::Set(kI16, 128 - kLargest)),
                                    hn::Gt(extremes.greatest, hn::Set(kI16, 128 + kLargest))));
 }
 

@@ -33,6 +33,20 @@ using I32 = hn::Vec<Tag<std::int32_t>>;
 HWY_INLINE I16 narrow(I32 a, I32 b) { return {GRAYHOUND_X86(packs_epi32)(a.raw, b.raw)}; }
 HWY_INLINE U8 narrow(I16 a, I16 b) { return {GRAYHOUND_X86(packus_epi16)(a.raw, b.raw)}; }
 
+HWY_INLINE bool has_ones(U8 bytes) {
+#if HWY_TARGET == HWY_SSE4
+  return _mm_testz_si128(bytes.raw, bytes.raw) == 0;
+#else
+  return _mm256_testz_si256(bytes.raw, bytes.raw) == 0;
+#endif
+}
+
+/// Takes those lanes of each part from `b` whose bit is set.
+template <unsigned Lanes>
+HWY_INLINE I16 blend(I16 a, I16 b) {
+  return {GRAYHOUND_X86(blend_epi16)(a.raw, b.raw, Lanes)};
+}
+
 /// Gives `a` times the sign of `b`.
 HWY_INLINE I16 times_sign(I16 a, I16 b) { return {GRAYHOUND_X86(sign_epi16)(a.raw, b.raw)}; }
 
@@ -93,15 +107,3 @@ HWY_INLINE void store_two_rows(U8 samples, std::uint8_t* first, std::size_t pitc
 HWY_INLINE void store_in_turn(I16 even, I16 odd, std::uint8_t* to) {
   hn::StoreInterleaved2(even, odd, kI16, reinterpret_cast<std::int16_t*>(to));
 }
-
-/// Calls `use` with a constant for each number below `Count`, so that arrays stay in registers.
-template <int Count, int Index = 0>
-HWY_INLINE void unrolled(const auto& use) {
-  if constexpr (Index < Count) {
-    use(std::integral_constant<int, Index>{});
-    unrolled<Count, Index + 1>(use);
-  }
-}
-
-#undef GRAYHOUND_INLINED
-#define GRAYHOUND_INLINED __attribute__((always_inline)) HWY_ATTR

@@ -1,12 +1,16 @@
 #pragma once
 
+#include "io/formats/jpeg/own/held_coefficients.hpp"
 #include "io/formats/jpeg/own/planes.hpp"
 #include "io/formats/jpeg/own/sequential_scan.hpp"
 
 namespace grayhound::io::jpeg {
 
-/// Decodes an indexed JPEG to the pixels that libjpeg gives, a band of rows at a time. It takes
-/// only flawless data, and leaves every verdict to libjpeg.
+/// Decodes an indexed JPEG to the pixels that libjpeg gives. It takes only flawless data, and
+/// leaves every verdict to libjpeg.
+///
+/// On its own it decodes one row of MCUs at a time, and makes the pixels where they are wanted.
+/// With other threads it makes a band of pixels ahead, and each thread takes a row of MCUs.
 class FrameDecoder {
  public:
   /// Gives the memory that a decoder on this thread takes for sharing its work with others.
@@ -26,31 +30,37 @@ class FrameDecoder {
   std::size_t read(std::uint8_t* to, std::size_t rows);
 
  private:
+  /// Each thread works in one of these.
+  struct Scratch {
+    std::vector<Token> tokens;
+    Buffer blocks, upsampled;
+  };
+
+  [[nodiscard]] std::uint32_t pixel_rows_of(std::uint32_t mcu_rows) const;
   bool decode_band();
-  bool read_band(SequentialScan& scan, std::uint32_t first, std::uint32_t end);
-  bool transform_run(const JpegScan& scan, std::uint32_t row, std::uint32_t column,
-                     std::uint32_t mcus, const std::int16_t* blocks);
-  bool decode_progressive_scans();
-  bool transform_held_row(std::uint32_t mcu_row);
+  void share_band(std::uint32_t first, std::uint32_t end);
+  bool decode_row(std::uint32_t mcu_row, Scratch& scratch);
+  bool read_row(SequentialScan& scan, std::uint32_t row, Scratch& scratch);
 
   const Kernels& kernels_;
   JpegIndex index_;
   const JpegFrame& frame_ = index_.frame;
   const std::uint8_t* data_;
-  CodecThreads::Loan threads_;
-  unsigned thread_count_;
-  /// These two count rows of MCUs.
-  std::uint32_t band_rows_, decoded_rows_ = 0;
-  /// These two count rows of pixels.
-  std::uint32_t ready_ = 0, given_ = 0;
+  bool is_shared_;
+  CodecThreads::Loan threads_{is_shared_};
+  std::vector<Scratch> scratch_;
+
+  /// These count rows of MCUs.
+  std::uint32_t mcu_rows_, band_rows_, decoded_rows_ = 0;
+  /// These count rows of pixels.
+  std::uint32_t band_start_ = 0, band_end_ = 0, given_ = 0;
+  std::deque<SequentialScan> scans_;
+  HeldCoefficients held_;
   Planes planes_;
 
-  std::deque<SequentialScan> scans_;
-  std::vector<Buffer> runs_;  ///< Each thread that transforms has one for its blocks.
-
-  // A progressive frame has all its coefficients in these.
-  std::vector<std::int16_t> dc_;
-  Buffer ac_[3];
+  LargeBuffer band_;
+  Turns transformed_;
+  std::atomic<bool> is_stopped_ = false;
 };
 
 }  // namespace grayhound::io::jpeg

@@ -6,6 +6,7 @@
 #include "core/buffer.hpp"
 #include "core/luma.hpp"
 #include "io/formats/jpeg/kernels/kernels.hpp"
+#include "io/large_buffer.hpp"
 
 namespace grayhound::io::jpeg {
 
@@ -23,28 +24,27 @@ class Planes {
   bool make_gray(const Weights& weights);
   [[nodiscard]] std::size_t row_bytes() const;
   /// The samples of the rows above and below must be held too.
-  void make_row(std::uint32_t y, std::uint8_t* out);
+  void make_row(std::uint32_t y, std::uint8_t* out, Buffer& scratch) const;
 
  private:
   struct Plane {
     const JpegComponent& component;
-    Dequantiser dequantiser;
     std::uint32_t h, v;  ///< Pixels for each sample.
     std::size_t pitch;
     std::uint32_t rows;
-    Buffer samples, upsampled;
+    LargeBuffer samples;
 
     [[nodiscard]] std::uint8_t* row(std::uint32_t y) const {
       return samples.data<std::uint8_t>() + kRowPadding + y % rows * pitch;
     }
   };
 
-  const std::uint8_t* upsample(const Plane& plane, std::uint32_t y) const;
+  const std::uint8_t* upsample(const Plane& plane, std::uint32_t y, std::uint8_t* out) const;
 
   const Kernels& kernels_;
   const JpegFrame& frame_;
   std::vector<Plane> planes_;
-  std::optional<Weights> weights_;
+  std::optional<GrayWeights> weights_;
 };
 
 }  // namespace grayhound::io::jpeg

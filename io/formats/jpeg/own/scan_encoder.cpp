@@ -44,7 +44,7 @@ void ScanEncoder::encode(const std::uint8_t* samples, std::size_t pitch, std::si
   const std::size_t block_rows = rows / kBlockSide;
   const std::size_t count = divide_up(block_rows, part_rows_);
   const int first_prediction = prediction_;
-  threads_.for_each(count, [&](std::size_t part) {
+  threads_.for_each(count, [&](std::size_t part, unsigned /*slot*/) {
     const std::uint8_t* const first = samples + part * part_rows_ * kBlockSide * pitch;
     int prediction = first_prediction;
     if (part > 0) {

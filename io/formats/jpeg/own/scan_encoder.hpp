@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "io/codec_threads.hpp"
 #include "io/file/output.hpp"
 #include "io/formats/jpeg/kernels/kernels.hpp"
 #include "io/formats/jpeg/own/bit_buffer.hpp"

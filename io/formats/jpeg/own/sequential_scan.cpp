@@ -1,183 +1,89 @@
 #include "io/formats/jpeg/own/sequential_scan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/jpeg/dct.hpp"
 
 namespace grayhound::io::jpeg {
 
-SequentialScan::SequentialScan(const Kernels& kernels, const JpegIndex& index, const JpegScan& scan,
-                               const std::uint8_t* data)
-    : kernels_(kernels),
-      scan_(scan),
-      data_(data),
-      segments_(&index.segments[scan.first_segment]),
-      tables_(std::make_unique<TokenTables>(index, scan)),
-      place_{segments_[0], tables_->first_state()} {
-  const std::uint64_t bits = segments_[scan.segment_count()] - segments_[0];
-  mcu_bits_ = static_cast<std::uint32_t>(bits / scan.mcu_count + 1);
-  // A token covers about ten bits, and each block ends one. The rest of a lane's room is for the
-  // parts of the picture that are plainer than the average.
-  const std::uint64_t tokens = bits / 10 + scan.block_count();
-  piece_bits_ = static_cast<std::uint32_t>(Piece::kLaneTokens * 3 / 4 * bits / tokens + 64);
-  // A lane falls into step with the codes within a block, but with the MCU only by chance.
-  overlap_bits_ = std::min(mcu_bits_ * scan.mcu_size, piece_bits_ / 8);
+/// Gives the first MCU after the segment that holds `mcu`.
+std::uint32_t SequentialScan::segment_end(std::uint32_t mcu) const {
+  return std::min((mcu / scan_.restart_interval + 1) * scan_.restart_interval, scan_.mcu_count);
 }
 
-void SequentialScan::cut_segment() {
-  const std::uint32_t begin = segments_[cut_segments_];
-  // The last byte is left to the true decoder, which must tell symbols from padding.
-  const std::uint32_t size = segments_[cut_segments_ + 1] - 8 - begin;
-  std::uint32_t count = size / piece_bits_ + 1;
-  if (scan_.segment_count() < Piece::kLanes && size > Piece::kLanes * overlap_bits_)
-    count = divide_up<std::uint32_t>(count, Piece::kLanes) * Piece::kLanes;
-  const std::uint32_t overlap = count > 1 ? overlap_bits_ : 0;
-  const auto cut = [&](std::uint64_t i) {
-    return begin + static_cast<std::uint32_t>((size - overlap) * i / count);
-  };
-  for (std::uint32_t i = 0; i < count; ++i) {
-    waiting_.push_back({.segment = cut_segments_,
-                        .entry = {cut(i), tables_->first_state()},
-                        .latest_entry = cut(i) + (i > 0 ? overlap : 0),
-                        .end = cut(i + 1) + overlap});
-  }
-  ++cut_segments_;
-}
-
-/// Adds the next pieces as a batch that has no tokens yet. Returns false if none are left.
-bool SequentialScan::add_batch() {
-  Batch batch;
-  if (!spare_batches_.empty()) {
-    batch = std::move(spare_batches_.back());
-    spare_batches_.pop_back();
-    batch.pieces.clear();
-  }
-  for (std::uint32_t lane_bits = 0;;) {
-    while (waiting_.size() < Piece::kLanes && cut_segments_ < scan_.segment_count()) cut_segment();
-    const auto end =
-        waiting_.begin() + static_cast<std::ptrdiff_t>(std::min(waiting_.size(), Piece::kLanes));
-    std::uint32_t longest = 0;
-    for (auto piece = waiting_.begin(); piece != end; ++piece)
-      longest = std::max(longest, piece->end - piece->entry.position + 8);
-    lane_bits += longest;
-    if (waiting_.empty() || (!batch.pieces.empty() && lane_bits > piece_bits_)) break;
-    batch.pieces.insert(batch.pieces.end(), waiting_.begin(), end);
-    waiting_.erase(waiting_.begin(), end);
-  }
-  if (batch.pieces.empty()) return false;
-  batches_.push_back(std::move(batch));
-  return true;
-}
-
-void SequentialScan::tokenise(Batch& batch) const {
-  kernels_.tokenise(*tables_, data_, batch.pieces, batch.tokens.reserve<Token>(kBatchBytes));
-}
-
-void SequentialScan::look_ahead(std::uint32_t mcus, std::size_t most_batches,
-                                const CodecThreads::Loan& threads) {
-  const std::uint64_t wanted = place_.position + std::uint64_t{mcus} * mcu_bits_ * 5 / 4;
-  const std::size_t ready = batches_.size();
-  while (batches_.size() < most_batches &&
-         (batches_.empty() || batches_.back().pieces.back().end < wanted) && add_batch()) {
-  }
-  threads.for_each(batches_.size() - ready, [&](std::size_t i) { tokenise(batches_[ready + i]); });
-}
-
-/// Gives the first piece of the current segment that has not been used, or null.
-Piece* SequentialScan::next_piece() {
-  for (;; ++used_pieces_) {
-    if (!batches_.empty() && used_pieces_ == batches_.front().pieces.size()) {
-      spare_batches_.push_back(std::move(batches_.front()));
-      batches_.pop_front();
-      used_pieces_ = 0;
+/// Calls `use(done, end)` until it has used the MCUs' tokens. It must do as Kernels::expand does.
+bool SequentialScan::use_tokens(std::uint32_t first, std::uint32_t mcus, const auto& use) {
+  for (std::uint32_t mcu = first, done = 0; mcu < first + mcus;) {
+    const std::uint32_t last = segment_end(mcu);
+    mcu = std::min(last, first + mcus);
+    const std::uint32_t end = coefficients_in(mcu - first);
+    while (done < end) {
+      if (tokens_.empty()) tokens_ = stream_.take();
+      if (tokens_.empty()) return false;
+      done = use(done, end);
     }
-    if (batches_.empty()) {
-      if (!add_batch()) return nullptr;
-      tokenise(batches_.front());
-    }
-    Piece& piece = batches_.front().pieces[used_pieces_];
-    if (piece.segment > segment_) return nullptr;
-    if (piece.segment < segment_) continue;
-    for (; piece.entry.position < place_.position && piece.first != piece.last; ++piece.first)
-      tables_->step(data_, piece.entry);
-    if (piece.first != piece.last) return &piece;
+    if (done != end || (mcu == last && !stream_.end_segment(std::exchange(tokens_, {}).size())))
+      return false;
   }
-}
-
-/// Replaces the tokens at hand by the next ones. Returns false if the segment has no more.
-bool SequentialScan::fetch_tokens() {
-  const std::uint32_t end = segments_[segment_ + 1];
-  Token* token = bridge_.data();
-  while (token != bridge_.data() + bridge_.size() && place_.position < end) {
-    if (const Piece* const piece = next_piece();
-        piece != nullptr && tables_->are_same(piece->entry, place_)) {
-      if (token != bridge_.data()) break;
-      next_ = piece->first;
-      last_ = piece->last;
-      place_ = piece->exit;
-      ++used_pieces_;
-      return true;
-    }
-    ScanPlace after = place_;
-    *token = tables_->step(data_, after);
-    if (after.position > end) break;
-    if (end - place_.position < 8) ++padding_tokens_;
-    place_ = after;
-    ++token;
-  }
-  next_ = bridge_.data();
-  last_ = token;
-  return next_ != last_;
-}
-
-/// Returns false if more than padding follows the segment's last block.
-bool SequentialScan::end_segment() {
-  std::ptrdiff_t left = last_ - next_;
-  while (left <= padding_tokens_ && fetch_tokens()) left += last_ - next_;
-  if (left > padding_tokens_ || segments_[segment_ + 1] - place_.position >= 8) return false;
-  next_ = last_;
-  padding_tokens_ = 0;
-  std::ranges::fill(predictions_, 0);
-  place_ = {segments_[++segment_], tables_->first_state()};
   return true;
 }
 
 /// Turns DC differences into coefficients. Returns false for values that no picture has.
-bool SequentialScan::predict(std::uint32_t mcus, std::int16_t* blocks) {
+bool SequentialScan::predict(std::uint32_t first, std::uint32_t mcus, std::int16_t* blocks) {
+  const std::size_t step = coefficients_in(1);
   std::uint32_t all_bits = 0;
-  for (int first = 0, count = 0; first < scan_.mcu_size; first += count) {
-    const int slot = scan_.mcu[first].slot;
-    for (count = 1; first + count < scan_.mcu_size && scan_.mcu[first + count].slot == slot;)
-      ++count;
+  for (int place = 0, count = 0; place < scan_.mcu_size; place += count) {
+    const int slot = scan_.mcu[place].slot;
+    count =
+        static_cast<int>(std::count_if(scan_.mcu, scan_.mcu + scan_.mcu_size,
+                                       [&](const McuBlock& block) { return block.slot == slot; }));
     int prediction = predictions_[slot];
-    for (std::size_t mcu = 0; mcu < mcus; ++mcu) {
-      for (int i = first; i < first + count; ++i) {
-        std::int16_t& dc = blocks[(mcu * scan_.mcu_size + i) * kBlockSize];
+    std::uint32_t last = segment_end(first);
+    for (std::uint32_t mcu = 0; mcu < mcus;) {
+      for (int i = place; i < place + count; ++i) {
+        std::int16_t& dc = blocks[mcu * step + i * kBlockSize];
         prediction += dc;
         dc = static_cast<std::int16_t>(prediction);
         all_bits |= magnitude(prediction);
       }
+      if (first + ++mcu < last) continue;
+      prediction = 0;
+      last += scan_.restart_interval;
     }
     predictions_[slot] = prediction;
   }
   return all_bits <= kLargestCoefficient;
 }
 
-bool SequentialScan::read(std::uint32_t mcus, std::int16_t* blocks) {
-  const std::uint32_t mcu_size = scan_.mcu_size * kBlockSize;
-  std::fill_n(blocks, std::size_t{mcus} * mcu_size, 0);
-  while (mcus > 0) {
-    const std::uint32_t left = scan_.blocks_before(segment_ + 1) / scan_.mcu_size - mcu_;
-    const std::uint32_t count = std::min(mcus, left);
-    const std::uint32_t end = count * mcu_size;
-    std::uint32_t done = 0;
-    while (done < end && (next_ != last_ || fetch_tokens()))
-      done = kernels_.expand(tables_->patterns.data(), next_, last_, blocks, done, end);
-    if (done != end || !predict(count, blocks) || (count == left && !end_segment())) return false;
-    mcu_ += count;
-    mcus -= count;
-    blocks += end;
-  }
+bool SequentialScan::read(std::uint32_t first, std::uint32_t mcus, std::int16_t* blocks) {
+  std::fill_n(blocks, coefficients_in(mcus), 0);
+  const auto expand = [&](std::uint32_t done, std::uint32_t end) {
+    return kernels_.expand(stream_.patterns(), tokens_, blocks, done, end);
+  };
+  return use_tokens(first, mcus, expand) && predict(first, mcus, blocks);
+}
+
+bool SequentialScan::read_shared(std::uint32_t first, std::uint32_t mcus, std::int16_t* blocks,
+                                 std::vector<Token>& tokens, const std::atomic<bool>& is_stopped) {
+  const Pattern* const patterns = stream_.patterns();
+  const auto copy = [&](std::uint32_t done, std::uint32_t end) {
+    auto token = tokens_.begin();
+    for (; token != tokens_.end() && done < end; ++token)
+      done = token->pattern_in(patterns).after(done);
+    tokens.insert(tokens.end(), tokens_.begin(), token);
+    tokens_ = {token, tokens_.end()};
+    return done;
+  };
+  tokens.clear();
+  std::fill_n(blocks, coefficients_in(mcus), 0);
+  if (!copying_.wait_for(first, is_stopped) || !use_tokens(first, mcus, copy)) return false;
+  copying_.pass_to(first + mcus);
+
+  std::span<const Token> own = tokens;
+  kernels_.expand(patterns, own, blocks, 0, coefficients_in(mcus));
+  if (!predicting_.wait_for(first, is_stopped) || !predict(first, mcus, blocks)) return false;
+  predicting_.pass_to(first + mcus);
   return true;
 }
 

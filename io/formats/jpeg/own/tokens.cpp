@@ -6,11 +6,12 @@
 namespace grayhound::io::jpeg {
 namespace {
 
-// The first patterns are for symbols on their own, whose tokens hold only the additional bits.
+// The first patterns are for symbols on their own.
 constexpr int kSizes = 12;
 constexpr int kLoneEndOfBlock = 16 * kSizes, kLoneFlaw = kLoneEndOfBlock + 1;
+constexpr std::uint16_t kCodeLengthBits = 31;
 
-// A token can name no more patterns than this. Real tables need a tenth of them.
+// A token can name no more patterns than this. Real tables need about a tenth of them.
 constexpr std::size_t kMostPatterns = 65536 * kPatternUnit / sizeof(Pattern);
 
 std::uint16_t name_of_pattern(std::size_t index) {
@@ -20,6 +21,7 @@ std::uint16_t name_of_pattern(std::size_t index) {
 /// Adds a symbol that ends after `length` bits of the token. Returns false if it lies outside the
 /// window.
 bool extend(Pattern& pattern, Symbol symbol, int length) {
+  pattern.length = static_cast<std::uint16_t>(length);
   if (symbol.advance() == Symbol::kEndOfBand) {
     pattern.advance += kBlockSize;
     pattern.mask = ~std::uint32_t{kBlockSize - 1};
@@ -31,7 +33,6 @@ bool extend(Pattern& pattern, Symbol symbol, int length) {
   if (lane >= Pattern::kWindow) return false;
   pattern.raise[lane] = static_cast<std::uint16_t>(1 << (length - symbol.size()));
   pattern.range[lane] = static_cast<std::uint16_t>(1 << symbol.size());
-  pattern.largest[lane] = pattern.range[lane] - 1;
   return true;
 }
 
@@ -66,9 +67,10 @@ TokenTables::TokenTables(const JpegIndex& index, const JpegScan& scan) {
         static_cast<std::uint32_t>(std::ranges::find(blocks, blocks[i]) - blocks.begin());
     firsts[i] = same < i ? firsts[same] : used;
     if (same < i) continue;
-    std::fill_n(lookups + used, 2 * kSize, Lookup{0, kOverrun + 1, 0});
-    fill(lookups + used, blocks[i], Coding::dc, {}, 0);
-    fill(lookups + used + kSize, blocks[i], Coding::ac_sequential, {}, 0);
+    std::fill_n(lookups + used, 2 * kSize, Lookup{});
+    std::fill_n(advances + used, 2 * kSize, kOverrun + 1);
+    fill(used, blocks[i], Coding::dc, {}, 0);
+    fill(used + kSize, blocks[i], Coding::ac_sequential, {}, 0);
     used += 2 * kSize;
   }
 
@@ -89,16 +91,17 @@ std::uint16_t TokenTables::add(const Pattern& pattern) {
 }
 
 void TokenTables::add_lone_patterns() {
-  patterns.resize(kLoneFlaw + 1);
+  patterns.resize(kLoneFlaw + 1, {.uncounted = kCodeLengthBits});
   for (int i = 0; i < kLoneEndOfBlock; ++i)
     extend(patterns[i], Symbol(0, i % kSizes, i / kSizes + 1), i % kSizes);
   extend(patterns[kLoneEndOfBlock], Symbol(0, 0, Symbol::kEndOfBand), 0);
-  patterns[kLoneFlaw].advance = 1U << 30U;
+  // No row of MCUs has this many coefficients.
+  patterns[kLoneFlaw].advance = 1U << 24U;
 }
 
 /// Goes through the symbols that can follow those of `before`. `first` is the first of the lookups
 /// that begin with those.
-void TokenTables::fill(Lookup* first, const BlockTables& tables, Coding coding,
+void TokenTables::fill(std::size_t first, const BlockTables& tables, Coding coding,
                        const Pattern& before, int length_before) {
   const HuffmanTable& table = coding == Coding::dc ? *tables.dc : *tables.ac;
   const int room = kLookupBits - length_before;
@@ -115,17 +118,16 @@ void TokenTables::fill(Lookup* first, const BlockTables& tables, Coding coding,
       // An end of block counts as a coefficient, since none may follow the block's last one.
       const bool ends = symbol.advance() == Symbol::kEndOfBand;
       const std::uint32_t advance = ends ? before.advance + 1 + kEndOfBlock : pattern.advance;
-      const Lookup lookup{static_cast<std::uint8_t>(length), static_cast<std::uint8_t>(advance),
-                          add(pattern)};
-      if (ends || length >= kLookupBits) {
-        std::fill_n(first, count, lookup);
-        continue;
-      }
       // What follows does not depend on the additional bits.
-      const int alike = 1 << (kLookupBits - length);
-      std::fill_n(first, alike, lookup);
-      fill(first, tables, Coding::ac_sequential, pattern, length);
-      for (int done = alike; done < count; done *= 2) std::copy_n(first, done, first + done);
+      const bool is_last = ends || length >= kLookupBits;
+      const int alike = is_last ? count : 1 << (kLookupBits - length);
+      std::fill_n(lookups + first, alike, Lookup{static_cast<std::uint16_t>(length), add(pattern)});
+      std::fill_n(advances + first, alike, advance);
+      if (!is_last) fill(first, tables, Coding::ac_sequential, pattern, length);
+      for (int done = alike; done < count; done *= 2) {
+        std::copy_n(lookups + first, done, lookups + first + done);
+        std::copy_n(advances + first, done, advances + first + done);
+      }
     }
   }
 }
@@ -138,13 +140,15 @@ Token TokenTables::step_by_symbol(const std::uint8_t* data, ScanPlace& place) co
   const Symbol symbol = k == 0 ? search(*blocks_[block].dc, Coding::dc, window)
                                : search(*blocks_[block].ac, Coding::ac_sequential, window);
   place.position += symbol.length();
+  const auto code_length = static_cast<std::uint16_t>(symbol.length() - symbol.size());
   if (k + symbol.advance() > kBlockSize) {
     place.state = block * kBlockStates + kEndOfBlock;
     const bool ends = symbol.advance() == Symbol::kEndOfBand;
-    return {0, name_of_pattern(ends ? kLoneEndOfBlock : kLoneFlaw)};
+    return {code_length, name_of_pattern(ends ? kLoneEndOfBlock : kLoneFlaw)};
   }
   place.state = base + symbol.advance();
-  return {static_cast<std::uint16_t>(window << (symbol.length() - symbol.size()) >> 16U),
+  return {static_cast<std::uint16_t>(symbol.additional_bits(window) << (16 - symbol.size()) |
+                                     code_length),
           name_of_pattern((symbol.advance() - 1) * kSizes + symbol.size())};
 }
 

@@ -11,13 +11,6 @@
 
 namespace grayhound::io::jpeg {
 
-struct Token {
-  std::uint16_t bits;     ///< The data, from the first symbol on.
-  std::uint16_t pattern;  ///< The offset of its Pattern in the table, in units of kPatternUnit.
-};
-
-inline constexpr std::size_t kPatternUnit = 8;
-
 /// Says where a token's bits hold coefficients, and where those belong.
 struct alignas(64) Pattern {
   static constexpr int kWindow = 8;
@@ -25,15 +18,34 @@ struct alignas(64) Pattern {
   // These describe neighbours in the zigzag sequence. The defaults give zeros.
   /// Multiplying by this brings the coefficient's additional bits to the top.
   std::uint16_t raise[kWindow]{};
-  /// These are 2 to the power of the number of those bits, and one less.
-  std::uint16_t range[kWindow]{};
-  std::uint16_t largest[kWindow]{};
+  /// This is 2 to the power of the number of those bits.
+  std::uint16_t range[kWindow]{1, 1, 1, 1, 1, 1, 1, 1};
 
   /// The window begins this many coefficients ahead.
   std::size_t skip = 0;
   /// The next token's place is this one's plus `advance`, masked, which can round it to a block.
   std::uint32_t advance = 0;
   std::uint32_t mask = ~0U;
+
+  /// The symbols take this many bits of the data, and as many more as these of the token's bits
+  /// say.
+  std::uint16_t length = 0, uncounted = 0;
+
+  [[nodiscard]] std::uint32_t after(std::uint32_t place) const { return (place + advance) & mask; }
+};
+
+inline constexpr std::size_t kPatternUnit = 8;
+
+struct Token {
+  /// This is the data from the first symbol on. A symbol that was decoded on its own may be longer,
+  /// and has only its additional bits here, above the length of its code.
+  std::uint16_t bits;
+  std::uint16_t pattern;  ///< This is an offset in the table, in units of kPatternUnit.
+
+  [[nodiscard]] const Pattern& pattern_in(const Pattern* table) const {
+    return *reinterpret_cast<const Pattern*>(reinterpret_cast<const std::byte*>(table) +
+                                             pattern * kPatternUnit);
+  }
 };
 
 /// A place in a scan, between two symbols.
@@ -44,7 +56,7 @@ struct ScanPlace {
 
 /// All that the two steps look up, for one scan.
 struct TokenTables {
-  static constexpr int kLookupBits = 10;
+  static constexpr int kLookupBits = 11;
   /// The symbols of a lookup, with their additional bits, are no longer than this.
   static constexpr int kMostLookupBits = 16;
   /// A symbol that is decoded on its own is no longer than this.
@@ -54,10 +66,9 @@ struct TokenTables {
   // coefficient that is known, and these flags.
   static constexpr std::uint32_t kOverrun = 64, kEndOfBlock = 128, kBlockStates = 256;
 
-  /// What the next kLookupBits begin with. Where that takes a search, the advance is an overrun.
+  /// What the next kLookupBits begin with. It becomes a Token when its length is overwritten.
   struct Lookup {
-    std::uint8_t length;
-    std::uint8_t advance;
+    std::uint16_t length;
     std::uint16_t pattern;
   };
 
@@ -80,8 +91,9 @@ struct TokenTables {
   Token step(const std::uint8_t* data, ScanPlace& place) const {
     const std::uint64_t bits = bits_at(data, place.position);
     const State& state = states[place.state];
-    const Lookup found = lookups[state.lookups + (bits >> (64 - kLookupBits))];
-    const std::uint32_t next = state.base + found.advance;
+    const std::size_t index = state.lookups + (bits >> (64 - kLookupBits));
+    const Lookup found = lookups[index];
+    const std::uint32_t next = state.base + advances[index];
     if ((next & kOverrun) != 0) return step_by_symbol(data, place);
     place = {place.position + found.length, next};
     return {static_cast<std::uint16_t>(bits >> 48U), found.pattern};
@@ -93,6 +105,8 @@ struct TokenTables {
 
   State states[JpegScan::kMostMcuBlocks * kBlockStates];
   Lookup lookups[std::size_t{6} << kLookupBits];
+  /// This has one for each lookup. Where the first symbol takes a search, it is an overrun.
+  std::uint8_t advances[std::size_t{6} << kLookupBits];
   std::vector<Pattern> patterns;
 
  private:
@@ -104,7 +118,7 @@ struct TokenTables {
 
   std::uint16_t add(const Pattern& pattern);
   void add_lone_patterns();
-  void fill(Lookup* first, const BlockTables& tables, Coding coding, const Pattern& before,
+  void fill(std::size_t first, const BlockTables& tables, Coding coding, const Pattern& before,
             int length_before);
 
   BlockTables blocks_[JpegScan::kMostMcuBlocks]{};

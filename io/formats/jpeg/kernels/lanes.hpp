@@ -1,4 +1,4 @@
-// The two steps that own/tokens.hpp describes.
+// The first of the two steps that own/tokens.hpp describes.
 
 /// A lane loads a word for each round, of which the position within a byte wastes up to 7 bits.
 inline constexpr int kRoundSteps = 56 / TokenTables::kMostLookupBits;
@@ -15,7 +15,7 @@ HWY_INLINE std::uint64_t load_marked(const std::uint8_t* data, std::uint32_t pos
 HWY_NOINLINE void run_lanes(const TokenTables& tables, const std::uint8_t* data,
                             ScanPlace (&places)[kLanes], std::size_t rounds, Token* tokens) {
   std::uint64_t bits[kLanes];
-  std::uint32_t states[kLanes];
+  std::size_t states[kLanes];
   // The registers are needed for the two above, and these are used only once in a round.
   const std::uint8_t* volatile bytes[kLanes];
   const auto enter = [&](auto lane, ScanPlace place) GRAYHOUND_INLINED {
@@ -25,7 +25,8 @@ HWY_NOINLINE void run_lanes(const TokenTables& tables, const std::uint8_t* data,
   };
   const auto place_of = [&](auto lane) GRAYHOUND_INLINED {
     const auto byte = static_cast<std::uint32_t>(bytes[lane] - data);
-    return ScanPlace{8 * byte + __builtin_ctzll(bits[lane]), states[lane]};
+    return ScanPlace{8 * byte + __builtin_ctzll(bits[lane]),
+                     static_cast<std::uint32_t>(states[lane])};
   };
 
   unrolled<kLanes>([&](auto lane) GRAYHOUND_INLINED { enter(lane, places[lane]); });
@@ -35,18 +36,21 @@ HWY_NOINLINE void run_lanes(const TokenTables& tables, const std::uint8_t* data,
       constexpr std::integral_constant<int, turn % kLanes> kLane;
       Token& token = tokens[kLane * Piece::kLaneTokens + turn / kLanes];
       const TokenTables::State& state = tables.states[states[kLane]];
-      const auto window = static_cast<std::uint32_t>(bits[kLane] >> 48U);
-      const TokenTables::Lookup& found =
-          tables.lookups[state.lookups + (window >> (16 - TokenTables::kLookupBits))];
-      const std::uint32_t next = state.base + found.advance;
+      const std::uint32_t index =
+          state.lookups +
+          static_cast<std::uint32_t>(bits[kLane] >> (64 - TokenTables::kLookupBits));
+      const std::uint32_t next = state.base + tables.advances[index];
       if (HWY_UNLIKELY(next & TokenTables::kOverrun)) {
         ScanPlace place = place_of(kLane);
         token = tables.step_by_symbol(data, place);
         return enter(kLane, place);
       }
-      token.bits = static_cast<std::uint16_t>(window);
-      token.pattern = found.pattern;
-      bits[kLane] <<= found.length;
+      // Two stores take fewer instructions than joining the halves would.
+      const auto found = bits_as<std::uint32_t>(tables.lookups[index]);
+      std::memcpy(&token, &found, sizeof token);
+      static_cast<volatile std::uint16_t&>(token.bits) =
+          static_cast<std::uint16_t>(std::rotl(bits[kLane], 16));
+      bits[kLane] <<= found % 64;
       states[kLane] = next;
     });
     unrolled<kLanes>([&](auto lane) GRAYHOUND_INLINED {
@@ -102,29 +106,10 @@ std::size_t tokenise_together(const TokenTables& tables, const std::uint8_t* dat
   }
 }
 
-void tokenise(const TokenTables& tables, const std::uint8_t* data, std::span<Piece> pieces,
-              Token* tokens) {
+void tokenise_on_target(const TokenTables& tables, const std::uint8_t* data,
+                        std::span<Piece> pieces, Token* tokens) {
   for (std::size_t first = 0, used = 0; first < pieces.size(); first += kLanes) {
     const std::size_t count = std::min(Piece::kLanes, pieces.size() - first);
     used = tokenise_together(tables, data, pieces.subspan(first, count), tokens, used);
   }
-}
-
-std::uint32_t expand(const Pattern* patterns, const Token*& next, const Token* last,
-                     std::int16_t* blocks, std::uint32_t done, std::uint32_t end) {
-  const auto* const table = reinterpret_cast<const std::byte*>(patterns);
-  const Token* token = next;
-  do {
-    const auto& pattern = *reinterpret_cast<const Pattern*>(table + token->pattern * kPatternUnit);
-    const auto raised = hn::Mul(hn::Set(kPartU16, token->bits), hn::Load(kPartU16, pattern.raise));
-    // This is the standard's EXTEND: additional bits that begin with 0 are a negative value.
-    const auto is_positive =
-        hn::BitCast(kPartU16, hn::ShiftRight<15>(hn::BitCast(kPartI16, raised)));
-    const auto values = hn::Sub(hn::MulHigh(raised, hn::Load(kPartU16, pattern.range)),
-                                hn::AndNot(is_positive, hn::Load(kPartU16, pattern.largest)));
-    hn::StoreU(hn::BitCast(kPartI16, values), kPartI16, blocks + done + pattern.skip);
-    done = (done + pattern.advance) & pattern.mask;
-  } while (++token != last && done < end);
-  next = token;
-  return done;
 }
