@@ -13,19 +13,32 @@ from typing import Any
 QUALITY = 95
 
 
+def work_on(work: Callable[[Path], Any], files: list[Path]) -> Any:
+    """Adds up any counts here, so that few results go between the processes."""
+    results = [work(path) for path in files]
+    if isinstance(results[0], list):
+        return list(map(sum, zip(*results, strict=True)))
+    return sum(results)
+
+
 def on_all_cores(work: Callable[[Path], Any], folder: str) -> list[Any]:
     from multiprocessing import get_context
 
     files = sorted(Path(folder).iterdir())
     cores = len(os.sched_getaffinity(0))
+    size = min(len(files) // cores // 32 + 1, 64)
+    shares = [files[first : first + size] for first in range(0, len(files), size)]
     with get_context("fork").Pool(cores) as pool:
-        return list(pool.imap_unordered(work, files, min(len(files) // cores // 32 + 1, 64)))
+        return list(pool.imap_unordered(partial(work_on, work), shares))
 
 
 def opencv_one(path: Path, luma_only: bool, output: str | None) -> Any:
     import cv2
 
-    image: Any = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE if luma_only else cv2.IMREAD_COLOR)
+    mode = cv2.IMREAD_GRAYSCALE if luma_only else cv2.IMREAD_COLOR
+    if luma_only or output is None:
+        mode |= cv2.IMREAD_IGNORE_ORIENTATION
+    image: Any = cv2.imread(str(path), mode)
     gray = image if luma_only else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     if output is None:
         return cv2.calcHist([gray], [0], None, [256], [0, 256]).ravel().astype("i8")
@@ -39,10 +52,11 @@ def pillow_one(path: Path, luma_only: bool, output: str | None) -> Any:
     with Image.open(path) as image:
         if luma_only:
             image.draft("L", image.size)
-        gray = image.convert("L")
-    if output is None:
-        return gray.histogram()
-    return gray.save(f"{output}/{path.name}", quality=QUALITY, compress_level=1)
+        gray = image if image.mode == "L" else image.convert("L")
+        if output is None:
+            return gray.histogram()
+        gray.save(f"{output}/{path.name}", quality=QUALITY, compress_level=1)
+    return True
 
 
 def torchvision_all(folder: str, output: str | None) -> list[Any]:
@@ -120,11 +134,9 @@ def print_stats(parts: list[Any]) -> None:
 
 
 def print_counts(parts: list[Any]) -> None:
-    import numpy as np
-
     print("bin,count")
-    for index, count in enumerate(np.sum(parts, axis=0)):
-        print(f"{index},{count}")
+    for index, counts in enumerate(zip(*parts, strict=True)):
+        print(f"{index},{sum(counts)}")
 
 
 def main(name: str, source: str, output: str | None = None) -> None:
@@ -158,6 +170,12 @@ def main(name: str, source: str, output: str | None = None) -> None:
             import cv2
 
             cv2.setNumThreads(1)
+        else:
+            from PIL import Image
+
+            # Pillow then reuses its memory, which spares each file its page faults.
+            Image.core.set_blocks_max(8)
+            Image.preinit()
         one = opencv_one if name.startswith("opencv") else pillow_one
         results = on_all_cores(partial(one, luma_only=name.endswith("luma"), output=output), source)
         if output is None:

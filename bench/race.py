@@ -18,6 +18,8 @@ import timing
 from datasets import CAMERA, WEB, Datasets, Kind, uniform
 from timing import Command
 
+VERSIONS = f"OpenCV {cv2.__version__}, Pillow {PIL.__version__}, NumPy {np.__version__}"
+
 
 @dataclass
 class Race:
@@ -64,7 +66,7 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
 
 
 def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
-    """Those whose names end in * skip the colours or all the work, and are not ranked."""
+    """Those whose names end in * skip all the work, and are not ranked."""
     script: Command = [sys.executable, Path(__file__).with_name("peers.py")]
     if race.command in ("sum", "stats"):
         job = "percentiles" if race.options else race.command
@@ -75,13 +77,13 @@ def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
     jpeg = source.is_file() or source.name.endswith("jpg")
     magick = ["-grayscale", "Rec601Luma", "-quality", "95" if jpeg else "10"]
     if source.is_file():
-        found["ImageMagick"] = ["convert", source, *magick, out / source.name]
-        return found if shutil.which("convert") else {}
+        found["ImageMagick"] = ["mogrify", "-path", out, *magick, source]
+        return found if shutil.which("mogrify") else {}
     target = [out] if race.command == "gray" else []
     for name in ("OpenCV", "Pillow"):
         found[name] = [*script, name.lower(), source, *target]
         if jpeg:
-            found[f"{name} luma*"] = [*script, f"{name.lower()}-luma", source, *target]
+            found[f"{name} luma"] = [*script, f"{name.lower()}-luma", source, *target]
     if jpeg and gpu and find_spec("torchvision"):
         found["torchvision"] = [*script, "torchvision", source, *target]
     each = f"cd '{source}' && ls | xargs -P {len(os.sched_getaffinity(0))}"
@@ -161,8 +163,7 @@ def main() -> None:
     args = parser.parse_args()
     machine = timing.describe_machine(args.program)
     gpu = "NVIDIA" in machine
-    versions = f"OpenCV {cv2.__version__}, Pillow {PIL.__version__}, NumPy {np.__version__}"
-    print(f"{machine}. {versions}. Seconds.\n")
+    print(f"{machine}. {VERSIONS}. Seconds.\n")
     print("| Work | grayhound | Peers | Ratio |\n| --- | --- | --- | ---: |")
     out, results = args.work.resolve() / "out", []
     for key, race in races(Datasets(args.work.resolve(), args.photos), args.scale).items():
