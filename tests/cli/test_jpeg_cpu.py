@@ -8,16 +8,16 @@ import pytest
 from PIL import Image, ImageOps
 
 from makers import SAMPLINGS, counts, encoded, exif, jpeg, luma, noise, save, scene, write
-from program import BUILD, assert_same, run, tree
+from program import BUILD, assert_same, run, table, tree
 from random_jpeg import damaged, random_jpeg
 
 DECODES, ENCODES = "probe: libjpeg decodes\n", "probe: libjpeg encodes\n"
 
 
-def probe(target, *args, **options):
+def probe(target, *args, any_size=True, **options):
     """Runs the real program on a SIMD target; see tests/support/jpeg_probe.cpp."""
-    program = (BUILD / "bin/grayhound-jpeg-probe",)
-    return run(*args, program=program, env={"PROBE_SIMD_TARGET": target}, **options)
+    env = {"PROBE_SIMD_TARGET": target, **({"PROBE_ANY_SIZE": 1} if any_size else {})}
+    return run(*args, program=(BUILD / "bin/grayhound-jpeg-probe",), env=env, **options)
 
 
 @pytest.fixture(params=["SSE4", "AVX2", "AVX-512"])
@@ -31,12 +31,12 @@ def upright_rgb(path):
     return np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
 
 
-def check_pixels(target, source, *options):
+def check_pixels(target, source):
     """Compares the gray and each colour with Pillow's. Gives how many files libjpeg decoded."""
     left = set()
     for i, weights in enumerate(["1,0,0", "0,1,0", "0,0,1", None]):
         how = ["--weights", weights] if weights else []
-        result = probe(target, "gray", source, "-o", f"{i}/", "--format", "npy", *how, *options)
+        result = probe(target, "gray", source, "-o", f"{i}/", "--format", "npy", *how)
         left.add(result.err.count(DECODES))
     for path in Path(source).iterdir() if Path(source).is_dir() else [Path(source)]:
         rgb = upright_rgb(path)
@@ -156,8 +156,8 @@ def test_the_encoder_gives_cjpegs_bytes(target, quality):
 def test_a_replaced_file_keeps_steps_of_any_size(target):
     steps = np.random.default_rng(0).integers(1, [[16], [256], [2100], [30000]], (4, 64))
     for folder in ("ours", "theirs"):
-        for i, table in enumerate(steps.tolist()):
-            save(f"{folder}/{i}.jpg", scene(90, 120), qtables=[table, [1] * 64])
+        for i, own in enumerate(steps.tolist()):
+            save(f"{folder}/{i}.jpg", scene(90, 120), qtables=[own, [1] * 64])
     assert ENCODES not in probe(target, "gray", "ours", "--in-place").err
     assert probe("baseline", "gray", "theirs", "--in-place").err.count(ENCODES) == len(steps)
     assert tree("ours") == tree("theirs")
@@ -182,6 +182,25 @@ def test_rare_kinds_are_left_to_libjpeg(target):
     write("rare/unended.jpg", data[:-2])
     write("rare/cmyk.jpg", encoded(Image.fromarray(rgb).convert("CMYK"), "JPEG"))
     assert probe(target, "hist", "rare").err.count(DECODES) == 4
+
+
+def test_thumbnails_and_huge_files_are_left_to_libjpeg(target):
+    data = jpeg(scene(128, 128))
+    files = {
+        "plain.jpg": (data, 0),
+        "thumbnail.jpg": (jpeg(scene(127, 128)), 1),
+        "huge.jpg": (data + bytes(64 << 20), 1),
+    }
+    for name, (content, left) in files.items():
+        result = probe(target, "hist", write(name, content), any_size=False)
+        assert result.err.count(DECODES) == left
+
+
+def test_slices_and_sums_along_an_axis_take_the_decoders_gray():
+    expected = luma(upright_rgb(name := write("a.jpg", jpeg(scene(700, 600)))))
+    assert_same(table(name, "--slice", "y=5:650,x=3::2"), counts(expected[5:650, 3::2]))
+    run("sum", name, "--axis", "y", "-o", "sums.npy")
+    assert np.load("sums.npy").ravel().tolist() == expected.sum(0).tolist()
 
 
 def test_libjpeg_goes_on_where_our_decoder_finds_a_flaw(target):

@@ -13,6 +13,7 @@
 #include "io/foreign.hpp"
 #include "io/format.hpp"
 #include "io/formats/jpeg/index.hpp"
+#include "io/formats/jpeg/reader.hpp"
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/png/parts.hpp"
 #include "io/image/exif.hpp"
@@ -181,6 +182,7 @@ JpegOutcome convert_jpeg(Bytes file, cpu::SimdTarget target) try {
 }
 
 void fuzz_jpeg(Bytes data) {
+  jpeg::least_own_pixels = 0;
   // On the baseline target, libjpeg does all the work. The best target comes last, and stays.
   const JpegOutcome expected = convert_jpeg(data, cpu::SimdTarget::baseline);
   const std::vector targets = cpu::supported_targets();

@@ -4,17 +4,20 @@
 #include <jpeglib.h>
 
 #include "core/dispatch.hpp"
+#include "io/formats/jpeg/reader.hpp"
 
 // Lets tests see which JPEG codec the real program uses, on each SIMD target. PROBE_SIMD_TARGET
-// names the target, and the linker sends the two calls below here, which tell of themselves.
+// names the target, and with PROBE_ANY_SIZE our decoder takes even the smallest pictures. The
+// linker sends two of libjpeg's calls to the functions below, which tell of them.
 namespace {
 
-[[maybe_unused]] const bool kTargetIsSet = [] {
+[[maybe_unused]] const bool kIsSetUp = [] {
   using namespace grayhound::cpu;
   const char* const wanted = std::getenv("PROBE_SIMD_TARGET");
   for (const SimdTarget target : supported_targets()) {
     if (wanted != nullptr && name_of(target) == wanted) current_target() = target;
   }
+  if (std::getenv("PROBE_ANY_SIZE") != nullptr) grayhound::io::jpeg::least_own_pixels = 0;
   return true;
 }();
 

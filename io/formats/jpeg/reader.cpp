@@ -29,7 +29,7 @@ class JpegReader final : public ImageReader {
     if (luma_only) {
       info_.channels = 1;
       libjpeg_->out_color_space = JCS_GRAYSCALE;
-    } else if (file_.size() <= kMostHeldBytes) {
+    } else if (file_.size() <= kMostHeldBytes && info_.pixels() >= least_own_pixels) {
       kernels_ = find_kernels();
     }
     if (kernels_ != nullptr)
@@ -75,8 +75,8 @@ class JpegReader final : public ImageReader {
   }
 
  private:
-  // Under a limit on the address space, libjpeg may manage where our own decoder cannot.
-
+  /// Under a limit on the address space, libjpeg may manage where our own decoder cannot. So this
+  /// function and the next take a lack of memory for a doubt.
   void start_own() {
     try {
       const std::size_t size = file_.size();

@@ -1,5 +1,6 @@
-// Upsampling and colour conversion, with the arithmetic of gpu/jpeg/pixels.hpp. The even and the
-// odd pixels of a vector are worked on apart, which widens them without any shuffle.
+// Upsampling and colour conversion, with libjpeg's arithmetic, which gpu/jpeg/pixels.hpp has in
+// plain form. The even and the odd pixels of a vector are worked on apart, which widens them
+// without any shuffle.
 
 HWY_INLINE I16 even_bytes(U8 bytes) {
   return hn::And(hn::BitCast(kI16, bytes), hn::Set(kI16, 255));
@@ -55,7 +56,7 @@ constexpr bool rounds_alike(int factor, int exact) {
 inline constexpr int kCrToRed = 22970, kCbToBlue = 29033;
 static_assert(rounds_alike(kCrToRed, 91881) && rounds_alike(kCbToBlue, 116130));
 
-/// Weighs and adds the lanes of two vectors with 16 bits of fraction, and rounds.
+/// Rounds two vectors of sums that have 16 bits of fraction.
 HWY_INLINE I16 rounded(I32 lower, I32 upper) {
   const I32 half = hn::Set(kI32, 32768);
   return narrow(hn::ShiftRight<16>(hn::Add(lower, half)), hn::ShiftRight<16>(hn::Add(upper, half)));

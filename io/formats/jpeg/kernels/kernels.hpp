@@ -45,7 +45,7 @@ inline constexpr std::size_t kMostEncodedBlocks = 32;
 struct BlockRow {
   const std::int16_t* first;
   std::size_t count;
-  std::size_t run, gap;  ///< In blocks.
+  std::size_t run, gap;  ///< These count blocks.
 };
 
 /// The AC coefficients of one component of a progressive frame.

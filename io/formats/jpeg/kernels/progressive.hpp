@@ -84,9 +84,8 @@ bool decode_dc(const JpegIndex& index, const JpegScan& scan, const std::uint8_t*
 }
 
 /// Takes one symbol in each turn, with no branch at the end of a block, since blocks are short.
-HWY_INLINE bool decode_first_ac(const JpegScan& scan, const HuffmanDecoder& decoder,
-                                SegmentReader reader, AcPlane plane, std::size_t block,
-                                std::size_t last) {
+bool decode_first_ac(const JpegScan& scan, const HuffmanDecoder& decoder, SegmentReader reader,
+                     AcPlane plane, std::size_t block, std::size_t last) {
   const unsigned ss = scan.ss;
   const unsigned se = scan.se;
   const unsigned al = scan.al;
@@ -113,27 +112,37 @@ HWY_INLINE bool decode_first_ac(const JpegScan& scan, const HuffmanDecoder& deco
   return block == last && reader.is_at_padding();
 }
 
+/// Before Zen 3, AMD's processors take hundreds of cycles for the instruction that deposits bits.
+HWY_INLINE bool has_quick_pdep() {
+  return HWY_TARGET != HWY_SSE4 && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+}
+
 /// Puts the low bits of `bits` at the places of the ones in `mask`.
+template <bool UsesPdep>
 HWY_INLINE std::uint64_t deposit(std::uint64_t bits, std::uint64_t mask) {
-#if HWY_TARGET == HWY_SSE4
+#if HWY_TARGET != HWY_SSE4
+  if constexpr (UsesPdep) return _pdep_u64(bits, mask);
+#endif
   std::uint64_t result = 0;
   for (; mask != 0; mask &= mask - 1, bits >>= 1U) result |= mask & -mask & -(bits & 1U);
   return result;
-#else
-  return _pdep_u64(bits, mask);
-#endif
 }
 
-/// Gives the one in `mask` that has `below` of its `count` ones below it.
-HWY_INLINE std::uint64_t select_one(std::uint64_t mask, int below, [[maybe_unused]] int count) {
-#if HWY_TARGET == HWY_SSE4
-  // The wanted one is usually among the highest.
-  while (--count > below) mask ^= std::bit_floor(mask);
-  return std::bit_floor(mask);
-#else
-  return deposit(std::uint64_t{1} << below, mask);
-#endif
-}
+/// Goes down through the ones of a mask.
+template <bool UsesPdep>
+struct Descent {
+  /// Passes `count` of those that are left, and gives the last of them.
+  HWY_INLINE std::uint64_t pass(int count) {
+    left -= count;
+    if constexpr (UsesPdep) return deposit<true>(std::uint64_t{1} << left, mask);
+    std::uint64_t one = 0;
+    for (; count > 0; --count) mask ^= one = std::bit_floor(mask);
+    return one;
+  }
+
+  std::uint64_t mask;
+  int left = std::popcount(mask);
+};
 
 /// Moves the coefficients that `mask` names away from zero by `step`.
 HWY_INLINE void correct(std::int16_t* block, std::uint64_t mask, I16 step) {
@@ -151,8 +160,9 @@ HWY_INLINE void correct(std::int16_t* block, std::uint64_t mask, I16 step) {
 
 /// A symbol's run counts only zeros, and a correction bit follows it for each other coefficient
 /// that it passes. So the masks give the place of the new coefficient and the number of those bits.
-HWY_INLINE bool refine_ac(const JpegScan& scan, const HuffmanDecoder& decoder, SegmentReader reader,
-                          AcPlane plane, std::size_t block, std::size_t last) {
+template <bool UsesPdep>
+bool refine_ac(const JpegScan& scan, const HuffmanDecoder& decoder, SegmentReader reader,
+               AcPlane plane, std::size_t block, std::size_t last) {
   const int lowest = kBlockSize - 1 - scan.se;
   const std::uint64_t band = (~std::uint64_t{0} >> scan.ss) & (~std::uint64_t{0} << lowest);
   const int step = 1 << scan.al;
@@ -164,23 +174,21 @@ HWY_INLINE bool refine_ac(const JpegScan& scan, const HuffmanDecoder& decoder, S
     int nonzeros_left = std::popcount(nonzero);
     std::uint64_t corrections = 0;
     if (eob_run == 0) {
-      std::uint64_t zeros = band & ~nonzero;
+      Descent<UsesPdep> zeros{band & ~nonzero};
       std::uint64_t added = 0;
-      for (int zeros_left = std::popcount(zeros);;) {
+      while (true) {
         reader.refill();
         const std::uint32_t window = reader.window();
         const Symbol symbol = decoder.decode(window);
         reader.skip(symbol.length());
-        if (symbol.advance() > zeros_left) {
+        if (symbol.advance() > zeros.left) {
           if (symbol.advance() != Symbol::kEndOfBand) return false;
           eob_run = symbol.eob_run(window);
           break;
         }
-        const std::uint64_t bit = select_one(zeros, zeros_left - symbol.advance(), zeros_left);
-        zeros_left -= symbol.advance();
-        if constexpr (HWY_TARGET == HWY_SSE4) zeros &= bit - 1;
+        const std::uint64_t bit = zeros.pass(symbol.advance());
         const int place = __builtin_ctzll(bit);
-        const int passed = nonzeros_left + lowest + zeros_left - place;
+        const int passed = nonzeros_left + lowest + zeros.left - place;
         reader.append(corrections, passed);
         nonzeros_left -= passed;
         // A run of 16 zeros has no additional bit, and leaves its last one zero.
@@ -196,7 +204,7 @@ HWY_INLINE bool refine_ac(const JpegScan& scan, const HuffmanDecoder& decoder, S
     if (nonzero != 0) {
       reader.refill();
       reader.append(corrections, nonzeros_left);
-      correct(coefficients, deposit(corrections, nonzero), steps);
+      correct(coefficients, deposit<UsesPdep>(corrections, nonzero), steps);
     }
     if (reader.has_overrun()) return false;
   }
@@ -208,12 +216,12 @@ bool decode_ac(const JpegIndex& index, const JpegScan& scan, const std::uint8_t*
   HuffmanDecoder decoder;
   decoder.use(index.tables[scan.slots[0].ac_table], scan.ac_coding(), scan.al);
   decoder.fill(0, 1);
+  const auto decode = !scan.is_refinement() ? decode_first_ac
+                      : has_quick_pdep()    ? refine_ac<true>
+                                            : refine_ac<false>;
   for (std::uint32_t segment = 0; segment < scan.segment_count(); ++segment) {
-    const SegmentReader reader(index, scan, data, segment);
-    const std::uint32_t first = scan.blocks_before(segment);
-    const std::uint32_t last = scan.blocks_before(segment + 1);
-    if (!(scan.is_refinement() ? refine_ac(scan, decoder, reader, plane, first, last)
-                               : decode_first_ac(scan, decoder, reader, plane, first, last))) {
+    if (!decode(scan, decoder, SegmentReader(index, scan, data, segment), plane,
+                scan.blocks_before(segment), scan.blocks_before(segment + 1))) {
       return false;
     }
   }

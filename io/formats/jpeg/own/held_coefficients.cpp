@@ -8,6 +8,9 @@ namespace grayhound::io::jpeg {
 bool HeldCoefficients::decode(const Kernels& kernels, const JpegIndex& index,
                               const std::uint8_t* data, const CodecThreads::Loan& threads) {
   const JpegFrame& frame = index.frame;
+  // Each MCU takes a bit at least. A short file must not make us clear memory for a vast picture.
+  if (frame.block_count / JpegScan::kMostMcuBlocks > index.segments.back() - index.segments.front())
+    return false;
   const auto decode_dc = [&] {
     dc_.resize(frame.block_count);
     return std::ranges::all_of(index.scans, [&](const JpegScan& scan) {

@@ -29,7 +29,7 @@ class Planes {
  private:
   struct Plane {
     const JpegComponent& component;
-    std::uint32_t h, v;  ///< Pixels for each sample.
+    std::uint32_t h, v;  ///< Each sample covers this many pixels.
     std::size_t pitch;
     std::uint32_t rows;
     LargeBuffer samples;

@@ -50,7 +50,7 @@ struct Token {
 
 /// A place in a scan, between two symbols.
 struct ScanPlace {
-  std::uint32_t position;  ///< In bits.
+  std::uint32_t position;  ///< This counts bits.
   std::uint32_t state;     ///< An index of TokenTables::states.
 };
 
