@@ -174,7 +174,7 @@ def main(name: str, source: str, output: str | None = None) -> None:
             from PIL import Image
 
             # Pillow then reuses its memory, which spares each file its page faults.
-            Image.core.set_blocks_max(8)
+            Image.core.set_blocks_max(8)  # type: ignore[attr-defined]
             Image.preinit()
         one = opencv_one if name.startswith("opencv") else pillow_one
         results = on_all_cores(partial(one, luma_only=name.endswith("luma"), output=output), source)

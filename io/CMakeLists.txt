@@ -11,6 +11,11 @@ grayhound_configure(grayhound_io)
 grayhound_unity(grayhound_io fmt_library.cpp report/raster.cpp formats/jpeg/kernels/kernels.cpp)
 set_source_files_properties(formats/jpeg/kernels/kernels.cpp PROPERTIES
   COMPILE_DEFINITIONS $<TARGET_PROPERTY:grayhound_highway,INTERFACE_COMPILE_DEFINITIONS>)
+if(GRAYHOUND_SANITIZE MATCHES "address")
+  # Tracking the scopes of all the inlined vectors would take longer than the rest of the compilation.
+  set_source_files_properties(formats/jpeg/kernels/kernels.cpp PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
 target_include_directories(grayhound_io SYSTEM PRIVATE ${GRAYHOUND_HIGHWAY_INCLUDE})
 target_link_libraries(grayhound_io PUBLIC grayhound_base PRIVATE grayhound_codecs ${CMAKE_DL_LIBS})
 target_include_directories(grayhound_io SYSTEM PUBLIC ${GRAYHOUND_FMT_INCLUDE})
