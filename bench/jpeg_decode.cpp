@@ -57,7 +57,7 @@ void feed(JpegBatch& batch, std::span<const File* const> files, std::atomic<std:
   const auto add = [&](const File& file) {
     if (!batch.has_room(file.bytes.size())) return false;
     auto jpeg = io::jpeg::read_index(file.bytes, batch.staging(file.bytes.size()));
-    return jpeg && batch.add(std::move(jpeg->index), 1, JpegOutput::none);
+    return jpeg && batch.add({std::move(jpeg->index)});
   };
   for (std::size_t i = next++; i < files.size(); i = next++) {
     while (!add(*files[i])) {

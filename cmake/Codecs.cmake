@@ -1,44 +1,65 @@
-# Defines grayhound_codecs, and a target for the libraries of each codec module that are found.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp libdeflate
-  libzstd liblzma zlib)
-find_library(GRAYHOUND_ISAL isal REQUIRED)
-if(GRAYHOUND_STATIC)
-  find_library(GRAYHOUND_ARCHIVE libarchive.a)
-  find_library(GRAYHOUND_BZIP2 libbz2.a)
+# Finds what the program needs. It defines grayhound_codecs, and a target for the libraries of each
+# codec module that are found. Under pip, it turns GRAYHOUND_PROGRAM off if something is missing.
+find_package(PkgConfig QUIET)
+find_package(CLI11 QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(CODECS libtiff-4>=4.5 libjpeg libpng libwebpmux libwebpdemux libwebp libdeflate
+    libzstd liblzma zlib)
 endif()
-find_library(GRAYHOUND_ARCHIVE archive REQUIRED)
-find_library(GRAYHOUND_BZIP2 bz2 REQUIRED)
-find_path(GRAYHOUND_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
-find_path(GRAYHOUND_STB_INCLUDE stb_image.h PATH_SUFFIXES stb REQUIRED)
+find_path(GRAYHOUND_JSON_INCLUDE nlohmann/json.hpp)
+find_path(GRAYHOUND_STB_INCLUDE stb_image.h PATH_SUFFIXES stb)
+find_path(GRAYHOUND_FMT_INCLUDE fmt/core.h)
+find_file(GRAYHOUND_FONT DejaVuSans.ttf PATHS /usr/share/fonts
+  PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF)
+set(needs PKG_CONFIG_FOUND CLI11_FOUND CODECS_FOUND GRAYHOUND_JSON_INCLUDE GRAYHOUND_STB_INCLUDE
+  GRAYHOUND_FMT_INCLUDE GRAYHOUND_FONT)
+# These have no pkg-config file, or one that names far more than we use. Each comes before those that
+# it calls.
+set(other_codecs blosc snappy lz4 archive bz2 isal)
+foreach(name IN LISTS other_codecs)
+  find_library(GRAYHOUND_SHARED_${name} ${name})
+  list(APPEND needs GRAYHOUND_SHARED_${name})
+endforeach()
+foreach(need IN LISTS needs)
+  if(${need})
+    continue()
+  elseif(NOT SKBUILD)
+    message(FATAL_ERROR "grayhound: the search for ${need} failed; scripts/dependencies.sh lists the packages")
+  endif()
+  message(WARNING "grayhound: the search for ${need} failed, so the package will read no files; "
+    "docs/python.md lists the packages for that")
+  set(GRAYHOUND_PROGRAM OFF)
+  return()
+endforeach()
 
-add_library(grayhound_codecs INTERFACE)
-target_include_directories(grayhound_codecs SYSTEM INTERFACE ${CODECS_INCLUDE_DIRS} ${GRAYHOUND_STB_INCLUDE}
-  ${GRAYHOUND_JSON_INCLUDE})
-set(libraries ${CODECS_LINK_LIBRARIES})
+set(shared_codecs ${CODECS_LINK_LIBRARIES})
+foreach(name IN LISTS other_codecs)
+  list(APPEND shared_codecs ${GRAYHOUND_SHARED_${name}})
+endforeach()
+set(GRAYHOUND_CODECS ${shared_codecs})
 if(GRAYHOUND_STATIC)
   # Each shared library adds to every start. One that has no archive stays shared.
-  set(libraries)
-  foreach(name IN LISTS CODECS_STATIC_LIBRARIES)
+  set(GRAYHOUND_CODECS)
+  set(names ${other_codecs})
+  list(INSERT names 4 ${CODECS_STATIC_LIBRARIES})
+  foreach(name IN LISTS names)
     # JBIG-KIT is under the GPL, so only its module links it.
     if(name MATCHES "^(m|pthread|dl|stdc\\+\\+|jbig)$")
       continue()
     endif()
     find_library(GRAYHOUND_CODEC_${name} NAMES lib${name}.a ${name} HINTS ${CODECS_STATIC_LIBRARY_DIRS} REQUIRED)
     mark_as_advanced(GRAYHOUND_CODEC_${name})
-    list(APPEND libraries ${GRAYHOUND_CODEC_${name}})
+    list(APPEND GRAYHOUND_CODECS ${GRAYHOUND_CODEC_${name}})
   endforeach()
 endif()
-# The codecs of chunks. Blosc calls the two after it.
-foreach(name blosc snappy lz4)
-  if(GRAYHOUND_STATIC)
-    find_library(GRAYHOUND_CODEC_${name} lib${name}.a)
-  endif()
-  find_library(GRAYHOUND_CODEC_${name} ${name} REQUIRED)
-  target_link_libraries(grayhound_codecs INTERFACE ${GRAYHOUND_CODEC_${name}})
-endforeach()
-target_link_libraries(grayhound_codecs INTERFACE ${GRAYHOUND_ARCHIVE} ${libraries} ${GRAYHOUND_BZIP2}
-  ${GRAYHOUND_ISAL} Threads::Threads)
+
+add_library(grayhound_codecs INTERFACE)
+target_include_directories(grayhound_codecs SYSTEM INTERFACE ${CODECS_INCLUDE_DIRS} ${GRAYHOUND_STB_INCLUDE}
+  ${GRAYHOUND_JSON_INCLUDE})
+# The target that is being linked says with this property that it cannot hold static codecs.
+set(is_shared $<BOOL:$<TARGET_PROPERTY:GRAYHOUND_SHARED_CODECS>>)
+target_link_libraries(grayhound_codecs INTERFACE "$<${is_shared}:${shared_codecs}>"
+  "$<$<NOT:${is_shared}>:${GRAYHOUND_CODECS}>" Threads::Threads)
 
 # This drops libarchive's other formats, which would need libraries that its tar code does not.
 target_link_options(grayhound_codecs INTERFACE LINKER:--gc-sections)

@@ -17,6 +17,6 @@ list(REMOVE_ITEM sources ${array_sources} ${thread_sources})
 add_library(grayhound_engine STATIC ${sources})
 grayhound_configure(grayhound_engine)
 grayhound_unity(grayhound_engine)
-target_link_libraries(grayhound_engine PUBLIC grayhound_io Threads::Threads)
+target_link_libraries(grayhound_engine PUBLIC grayhound_io grayhound_cpu_pictures Threads::Threads)
 # No hot loop is here, so optimising hard would only slow the build.
 target_compile_options(grayhound_engine PRIVATE ${GRAYHOUND_QUICK_BUILD})

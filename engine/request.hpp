@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/binning.hpp"
 #include "core/depth.hpp"
+#include "core/framing.hpp"
 #include "core/luma.hpp"
 #include "engine/slice.hpp"
 #include "io/format.hpp"
@@ -32,6 +35,8 @@ struct InputOptions {
   std::vector<std::string> selections;
   io::ReadOptions read;
   Slice slice;
+  /// These are the inputs that a program holds in memory, by their places among all.
+  std::map<std::size_t, std::shared_ptr<const io::ByteVector>> contents;
 };
 
 /// How the stored pixels become a gray picture, for gray and for the measures alike.
@@ -40,6 +45,10 @@ struct PictureOptions {
   std::optional<Weights> custom_weights;
   std::optional<Alpha> alpha;
   std::optional<DType> depth;
+  Framing framing;
+  /// Under a framing, the measures take the terms for y and x out of their slice, and keep them
+  /// here. Those terms cut the picture before it is resized, as they do for gray.
+  Slice slice_before_framing;
 
   [[nodiscard]] Weights weights() const {
     return custom_weights.value_or(luma.value_or(Weights::bt601()));
@@ -69,6 +78,7 @@ struct ContrastOptions {
 struct FileOptions {
   ContrastOptions contrast;
   std::optional<std::string> format;  ///< This is an extension.
+  std::optional<std::string> relative_to;
   io::WriteOptions write;
   bool counts_output = false;  ///< The histogram of the gray pixels is made too.
   bool all_pages = false;
@@ -132,7 +142,7 @@ struct Request : InputOptions, PictureOptions, FileOptions, MeasureOptions {
   /// Whether arrays are pictures, and not just elements.
   [[nodiscard]] bool arrays_are_images() const {
     return read.size || read.layout || read.pixel || luma || custom_weights || channels || depth ||
-           alpha;
+           alpha || !framing.empty();
   }
 };
 

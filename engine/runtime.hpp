@@ -49,6 +49,13 @@ class Runtime {
 
   [[nodiscard]] bool requires_gpu() const { return device.kind == DeviceChoice::Kind::gpu; }
 
+  /// Any thread may set `is_asked_to_stop`. The work in progress calls this, and so ends soon
+  /// after.
+  void stop_if_asked() const {
+    if (is_asked_to_stop) throw std::runtime_error("the work was stopped");
+  }
+
+  std::atomic<bool> is_asked_to_stop = false;
   const DeviceChoice device;
   const unsigned threads;
   const std::uint64_t memory;

@@ -25,6 +25,6 @@ target_link_libraries(grayhound_array_kernels PRIVATE CUDA::cudart_static)
 target_link_libraries(grayhound_kernels PRIVATE CUDA::cudart_static)
 
 # What only the program needs.
-add_library(grayhound_gpu STATIC EXCLUDE_FROM_ALL backend.cpp devices.cpp jpeg/cuda_queue.cu table.cu)
+add_library(grayhound_gpu STATIC EXCLUDE_FROM_ALL backend.cpp devices.cpp jpeg/cuda_queue.cu picture_device.cu table.cu)
 grayhound_configure(grayhound_gpu)
 target_link_libraries(grayhound_gpu PUBLIC grayhound_jpeg_batch)

@@ -19,6 +19,8 @@ int count_devices() { throw_absent(); }
 
 std::vector<DeviceInfo> list_devices() { throw_absent(); }
 
+std::unique_ptr<PictureDevice> make_picture_device(int /*device*/) { throw_absent(); }
+
 std::string start(int /*device*/) { throw_absent(); }
 
 std::unique_ptr<Backend> make_backend(int /*device*/) { throw_absent(); }

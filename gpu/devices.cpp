@@ -41,7 +41,7 @@ std::vector<DeviceInfo> list_devices() {
   return devices;
 }
 
-std::string start(int device) {
+std::string require_device(int device) {
   if (const int count = count_devices(); device >= count) {
     throw DeviceError("there is no gpu:" + std::to_string(device) +
                       "; the last is gpu:" + std::to_string(count - 1));
@@ -50,8 +50,13 @@ std::string start(int device) {
   if (info.major * 10 + info.minor < 75) {
     throw DeviceError("no usable GPU: " + info.name + " is older than compute capability 7.5");
   }
-  use_device(device);
   return info.name;
+}
+
+std::string start(int device) {
+  std::string name = require_device(device);
+  use_device(device);
+  return name;
 }
 
 }  // namespace grayhound::gpu

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/backend.hpp"
-#include "core/jpeg/batch.hpp"
+#include "core/picture_device.hpp"
 
 // All that the program sees of the GPU. A build without CUDA has the same functions (absent.cpp).
 // Those that need a GPU throw DeviceError, with the reason, if there is none.
@@ -28,6 +28,9 @@ bool may_be_present();
 int count_devices();
 std::vector<DeviceInfo> list_devices();
 
+/// Checks that a device exists and is new enough, and returns its name.
+std::string require_device(int device);
+
 /// Starts CUDA on a device, which takes tenths of a second, and returns its name.
 std::string start(int device);
 
@@ -38,5 +41,8 @@ std::unique_ptr<Backend> make_backend(int device);
 /// memory when it is first used.
 std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const JpegRequest& request,
                                                           BatchLimits limits);
+
+/// Leaves the calling thread's device as it is.
+std::unique_ptr<PictureDevice> make_picture_device(int device);
 
 }  // namespace grayhound::gpu

@@ -1,8 +1,3 @@
-include(${PROJECT_SOURCE_DIR}/cmake/Codecs.cmake)
-find_path(GRAYHOUND_FMT_INCLUDE fmt/core.h REQUIRED)
-find_file(GRAYHOUND_FONT DejaVuSans.ttf REQUIRED PATHS /usr/share/fonts
-  PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "modules/codecs/")
 add_library(grayhound_io STATIC ${sources})
@@ -39,6 +34,7 @@ function(grayhound_module name libraries work)
     CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
   add_dependencies(grayhound_modules grayhound_${name})
   install(TARGETS grayhound_${name} DESTINATION ${module_folder})
+  set_property(GLOBAL APPEND PROPERTY GRAYHOUND_MODULES grayhound_${name})
 endfunction()
 grayhound_module(opencv grayhound_opencv_libraries "reading JPEG 2000 and Sun raster")
 grayhound_module(openexr PkgConfig::OPENEXR "EXR")

@@ -41,21 +41,21 @@ void crop_annotations(bool has_steps, ImageInfo& info) {
 
 }  // namespace
 
-void crop_metadata(const Crop& crop, ImageInfo& info) {
+void crop_metadata(const Sampling& x, const Sampling& y, ImageInfo& info) {
   Metadata& metadata = info.metadata;
-  const auto x_step = static_cast<double>(std::abs(crop.x.step));
-  const auto y_step = static_cast<double>(std::abs(crop.y.step));
+  const double x_step = std::abs(x.step);
+  const double y_step = std::abs(y.step);
   const bool has_steps = x_step != 1 || y_step != 1;
   if (metadata.dpi) metadata.dpi = {metadata.dpi->x / x_step, metadata.dpi->y / y_step};
   if (metadata.aspect) metadata.aspect = {metadata.aspect->x / x_step, metadata.aspect->y / y_step};
   const Exif exif(metadata.exif);
   if (exif.locates_subject())
     info.lose(Loss::metadata, "the subject's place in its EXIF is left out");
-  metadata.exif = exif.cropped(crop.x.count, crop.y.count, has_steps);
-  if (xmp::crop(metadata.xmp, crop.x.count, crop.y.count, has_steps))
+  metadata.exif = exif.cropped(x.count, y.count, has_steps);
+  if (xmp::crop(metadata.xmp, x.count, y.count, has_steps))
     info.lose(Loss::metadata, "the regions, depth map or panorama in its XMP are left out");
   crop_annotations(has_steps, info);
-  tiff::crop_fields(crop, info);
+  tiff::crop_fields(x, y, info);
 }
 
 }  // namespace grayhound::io

@@ -41,6 +41,8 @@ struct ReadOptions {
   /// Each band gets a result under its own number, so the bands must keep their order.
   bool by_bands = false;
   bool header_only = false;
+  /// Where Pillow widens colours of fewer than 8 bits in another way, the reader does as it does.
+  bool widens_as_pillow = false;
   /// Look for bytes that belong to no part of the file, even where that takes time.
   bool takes_inventory = false;
   /// The file is to be replaced. Its quality, and every spare byte, are worth a second reading.

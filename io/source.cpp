@@ -38,7 +38,9 @@ bool Source::can_be_split() const {
 }
 
 Input Source::open(const ReadOptions& options) const {
-  Input input = member ? open_member(*this, options) : Input(name);
+  Input input = member     ? open_member(*this, options)
+                : contents ? Input(name, Bytes(*contents))
+                           : Input(name);
   if (options.raw || input.array_header() != nullptr) return input;
   // Raw data can begin like anything, so there the name must agree.
   const bool may_be_raw = options.says_raw() || options.selects_elements() ||

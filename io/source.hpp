@@ -8,12 +8,14 @@
 
 namespace grayhound::io {
 
-/// Something to read: a file, a pipe, or a member of a container.
+/// Something to read: a file, a pipe, a member of a container, or bytes in memory.
 struct Source {
   /// What the user sees, and can give as an input. A member's begins with its container's path.
   std::string name;
   std::shared_ptr<const Member> member;
   std::size_t container_length = 0;  ///< Of that path.
+  /// If this is set, it holds the file, and the name only says what to call that.
+  std::shared_ptr<const ByteVector> contents;
 
   /// For a member: the file or the member that it lies in.
   [[nodiscard]] Source container() const;

@@ -11,6 +11,9 @@ nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS call.cpp core.cpp resu
 grayhound_configure(_core)
 grayhound_unity(_core)
 target_link_libraries(_core PRIVATE grayhound_library)
+if(GRAYHOUND_PROGRAM)
+  include(Files.cmake)
+endif()
 # Its assertions would name the folder that it was built in.
 get_target_property(runtime _core LINK_LIBRARIES)
 list(FILTER runtime INCLUDE REGEX "^nanobind")

@@ -93,6 +93,15 @@ bool is_loader_worker() {
          !call_method(data, "get_worker_info").is_none();
 }
 
+std::function<void()> poll_for(ReleasedGil& gil) {
+  return [&gil, due = Clock::now() + kSignalInterval]() mutable {
+    if (is_exiting) throw std::runtime_error("grayhound: Python is exiting");
+    if (Clock::now() < due) return;
+    if (is_main_thread()) gil.hold_for(handle_signals);
+    due = Clock::now() + kSignalInterval;
+  };
+}
+
 }  // namespace
 
 void set_thread_limit(unsigned threads) {
@@ -154,12 +163,7 @@ void run(const View& values, nb::handle library,
       return scratch->output().data;
     };
   }
-  execution.poll = [&gil, due = Clock::now() + kSignalInterval]() mutable {
-    if (is_exiting) throw std::runtime_error("grayhound: Python is exiting");
-    if (Clock::now() < due) return;
-    if (is_main_thread()) gil.hold_for(handle_signals);
-    due = Clock::now() + kSignalInterval;
-  };
+  execution.poll = poll_for(gil);
   try {
     work(execution);
   } catch (...) {
@@ -167,6 +171,12 @@ void run(const View& values, nb::handle library,
     throw;
   }
   wait_if_unordered();
+}
+
+void run_on_host(const std::function<void(const Execution&)>& work) {
+  const unsigned threads = thread_limit();
+  ReleasedGil gil;
+  work({.threads = threads, .poll = poll_for(gil)});
 }
 
 nb::object call_on_gpu(int gpu, nb::handle function) {

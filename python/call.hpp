@@ -31,6 +31,9 @@ unsigned thread_limit();
 void run(const View& values, nanobind::handle library,
          const std::function<void(const Execution&)>& work);
 
+/// Does the same for work that has no array.
+void run_on_host(const std::function<void(const Execution&)>& work);
+
 /// Calls a Python function without arguments while `gpu` is the calling thread's device.
 nanobind::object call_on_gpu(int gpu, nanobind::handle function);
 

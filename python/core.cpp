@@ -19,6 +19,7 @@
 #include "grayhound/array.hpp"
 #include "grayhound/version.hpp"
 #include "python/call.hpp"
+#include "python/files.hpp"
 #include "python/results.hpp"
 #include "python/view.hpp"
 
@@ -161,4 +162,7 @@ NB_MODULE(_core, module) {
   grayhound::python::prepare_for_exit();
   grayhound::python::define_view(module);
   grayhound::python::define_calls(module);
+#ifdef GRAYHOUND_READS_FILES
+  grayhound::python::define_files(module);
+#endif
 }

@@ -78,6 +78,8 @@ need_array_libraries() {
   echo "dev: installing PyTorch and JAX"
   micromamba create --yes --root-prefix "$deps/conda" --prefix "$deps/arrays" \
     --override-channels --channel conda-forge --file "$wanted" "python=$python" >/dev/null
+  # The pixels that we promise are Pillow 13's. Its wheel also brings a second libjpeg into the process.
+  "$deps/arrays/bin/pip" install --quiet --root-user-action ignore --no-deps pillow==13.0.0
   cp "$wanted" "$deps/arrays/requirements.txt"
 } >&2 </dev/null
 

@@ -34,6 +34,9 @@ target_link_libraries(grayhound-jpeg-probe PRIVATE grayhound_app grayhound_gpu)
 target_link_options(grayhound-jpeg-probe PRIVATE
   LINKER:--wrap=jpeg_start_decompress,--wrap=jpeg_start_compress)
 
+grayhound_executable(grayhound-read support/read_files.cpp support/stand_in_gpu.cpp)
+target_link_libraries(grayhound-read PRIVATE grayhound_files_objects grayhound_app grayhound_host_queue)
+
 add_library(grayhound_faults MODULE support/faults.cpp)
 grayhound_configure(grayhound_faults)
 target_compile_options(grayhound_faults PRIVATE -fno-sanitize=all)

@@ -22,6 +22,13 @@ bool is_standard_output(const std::optional<std::string>& path) {
   return path && io::inherited_descriptor(*path) == STDOUT_FILENO;
 }
 
+void check_contrast(const Options& o) {
+  refuse(o.contrast.ends != ContrastOptions::Ends::unsaid && !o.contrast.stretch.empty(),
+         "give --range or --stretch, not both");
+  refuse(o.contrast.thresholds && o.alpha == Alpha::keep,
+         "--threshold and --depth 1 leave only black and white, so --alpha keep does not apply");
+}
+
 void check_gray(const Options& o) {
   refuse(!o.output && !o.in_place, "gray needs -o FILE, -o FOLDER or --in-place");
   refuse(o.output && o.in_place, "--in-place is given instead of -o, not with it");
@@ -36,12 +43,13 @@ void check_gray(const Options& o) {
          "--lossless keeps the JPEG's own luma, so --icc does not apply");
   refuse(o.lossless && !o.slice.empty(),
          "--lossless keeps the JPEG's own luma, so --slice does not apply");
+  refuse(o.lossless && !o.framing.empty(),
+         "--lossless keeps the JPEG's own luma, so --resize and --crop do not apply");
+  refuse(o.relative_to && o.in_place, "--relative-to places the outputs, so it needs -o");
+  refuse(o.relative_to && (std::ranges::count(o.inputs, "-") > 0),
+         "--relative-to needs files, and not standard input");
   refuse(o.lossless && o.contrast.changes_values(),
          "--lossless keeps the JPEG's own luma, so its contrast cannot be changed");
-  refuse(o.contrast.ends != ContrastOptions::Ends::unsaid && !o.contrast.stretch.empty(),
-         "give --range or --stretch, not both");
-  refuse(o.contrast.thresholds && o.alpha == Alpha::keep,
-         "--threshold and --depth 1 leave only black and white, so --alpha keep does not apply");
   const std::array takers{is_standard_output(o.output), is_standard_output(o.histogram_output),
                           o.json};
   refuse(std::ranges::count(takers, true) > 1,
@@ -81,6 +89,16 @@ void complete_columns(Options& o) {
   }
 }
 
+void complete_framing(Options& o) {
+  refuse(o.read.stored && o.framing.resizes() && o.framing.filter != Filter::nearest,
+         "--stored takes the bare numbers, so --resize needs --filter nearest");
+  refuse(o.require_finite,
+         "--require-finite checks every value, so --resize and --crop do not apply");
+  std::tie(o.slice_before_framing, o.slice) = o.slice.split({"y", "x"});
+  refuse(!o.slice.split({"page"}).second.empty(),
+         "with --resize or --crop, --slice must name its axes as page, y and x");
+}
+
 void complete_results(Options& o) {
   if (o.command == Command::stats) complete_columns(o);
   if (!o.output) return;
@@ -96,6 +114,26 @@ void complete_results(Options& o) {
 
 }  // namespace
 
+void complete_request(Options& o) {
+  refuse(o.luma && o.custom_weights, "give --luma or --weights, not both");
+  refuse(o.channels && (o.luma || o.custom_weights),
+         "--channels counts no gray, so --luma and --weights do not apply");
+  refuse(o.read.stored && (o.depth || o.alpha || o.read.to_srgb),
+         "--stored takes the bare numbers, so --depth, --alpha and --icc do not apply");
+  o.contrast.thresholds = o.contrast.thresholds || o.contrast.has_one_bit;
+  check_contrast(o);
+  if (o.measures() && !o.framing.empty()) complete_framing(o);
+  if (o.adds_values()) o.read.default_dtype = DType::f32;
+  o.containers = o.containers || o.require_finite;
+  o.read.takes_inventory = o.command == Command::gray;
+  o.read.for_values = o.measures();
+  o.read.by_bands = o.channels;
+  o.read.in_place = o.in_place;
+  o.read.memory = o.memory;
+  o.read.header_only = o.command == Command::info;
+  if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
+}
+
 void complete_options(Options& o) {
   if (const char* const device = std::getenv("GRAYHOUND_DEVICE");
       !o.device && device != nullptr && *device != '\0') {
@@ -110,27 +148,13 @@ void complete_options(Options& o) {
   refuse(o.nul_separated && !o.files_from, "-0 needs --files-from");
   refuse(std::ranges::count(o.inputs, "-") + (o.files_from == "-" ? 1 : 0) > 1,
          "standard input can be read only once");
-  refuse(o.luma && o.custom_weights, "give --luma or --weights, not both");
-  refuse(o.channels && (o.luma || o.custom_weights),
-         "--channels counts no gray, so --luma and --weights do not apply");
-  refuse(o.read.stored && (o.depth || o.alpha || o.read.to_srgb),
-         "--stored takes the bare numbers, so --depth, --alpha and --icc do not apply");
-  o.contrast.thresholds = o.contrast.thresholds || o.contrast.has_one_bit;
+  complete_request(o);
   if (o.command == Command::gray) check_gray(o);
   if (o.command == Command::hist) check_hist(o);
-  if (o.adds_values()) o.read.default_dtype = DType::f32;
-  o.containers = o.containers || o.require_finite;
   o.counts_output = o.histogram_output.has_value();
   if (o.histogram_output) o.reserved_outputs.emplace_back(*o.histogram_output, "--hist");
   if (o.plot) o.reserved_outputs.emplace_back(*o.plot, "--plot");
   if (o.measures()) complete_results(o);
-  o.read.takes_inventory = o.command == Command::gray;
-  o.read.for_values = o.measures();
-  o.read.by_bands = o.channels;
-  o.read.in_place = o.in_place;
-  o.read.memory = o.memory;
-  o.read.header_only = o.command == Command::info;
-  if (o.read.header_only) o.read.max_pixels = ~std::uint64_t{0};
 }
 
 }  // namespace grayhound::app

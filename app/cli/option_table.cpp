@@ -24,6 +24,8 @@ constexpr std::string_view kAlphas = "keep|drop|white|black";
 constexpr std::string_view kDepths = "8|16|32";
 constexpr std::string_view kGrayDepths = "1|8|16|32";
 constexpr std::string_view kCurves = "linear|sqrt|log|asinh";
+constexpr std::string_view kFilters = "nearest|box|bilinear|hamming|bicubic|lanczos";
+constexpr std::string_view kPassOrders = "auto|horizontal|vertical";
 constexpr std::string_view kEndians = "little|big";
 constexpr std::string_view kPixels = "rgb|bgr|rgba|bgra";
 constexpr std::string_view kLayouts = "hwc|chw";
@@ -85,6 +87,38 @@ void set_threshold(Options& options, Text value) {
   options.contrast.threshold = number;
 }
 
+/// Takes WxH or N. If `may_lack_side`, it also takes Wx and xH, and gives 0 for the other side.
+std::vector<std::uint32_t> parse_sides(Text value, bool may_lack_side) {
+  const std::vector<std::string> parts = io::split(io::lower_case(value), 'x');
+  std::vector<std::uint32_t> sides;
+  for (const std::string& part : parts) {
+    const auto side = parse_number<std::uint32_t>(part);
+    const bool is_lacking = may_lack_side && part.empty() && value.size() > 1;
+    if (parts.size() > 2 ||
+        (!is_lacking && (!side || *side == 0 || *side > Framing::kLongestSide))) {
+      throw UsageError(may_lack_side
+                           ? "expected WxH, N for the shorter side, Wx or xH, such as 640x480"
+                           : "expected WxH, or N for a square, such as 224x224");
+    }
+    sides.push_back(side.value_or(0));
+  }
+  return sides;
+}
+
+void set_resize(Options& options, Text value) {
+  const std::vector<std::uint32_t> sides = parse_sides(value, true);
+  Framing& framing = options.framing;
+  framing.shorter_side = sides.size() == 1 ? sides[0] : 0;
+  framing.width = sides.size() == 2 ? sides[0] : 0;
+  framing.height = sides.size() == 2 ? sides[1] : 0;
+}
+
+void set_crop(Options& options, Text value) {
+  const std::vector<std::uint32_t> sides = parse_sides(value, false);
+  options.framing.crop_width = sides.front();
+  options.framing.crop_height = sides.back();
+}
+
 void add_skip_value(Options& options, Text value) {
   if (std::isnan(sum_skipping(DType::f64, value).skipped_float)) {
     options.skip_nan = true;
@@ -95,9 +129,10 @@ void add_skip_value(Options& options, Text value) {
 
 // clang-format off
 constexpr std::array kOptions = std::to_array<OptionSpec>({
-    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; a .tar or .zip; or - with --format", set_path<&Options::output>},
+    {"o", "output", "PATH", "Output", kGray, "A file, whose extension picks the format; a folder; a .tar or .zip; one .npy for all inputs; or - with --format", set_path<&Options::output>},
     {"", "format", "png|jpg|tif|webp|avif|jxl|bmp|pgm|pfm|exr|jp2|npy|raw", "Output", kGray, "The format to write (default: by extension, or each input's own)",
      [](Options& o, Text v) { o.format = parse_format(v); }},
+    {"", "relative-to", "PATH", "Output", kGray, "Give each output the path that its input has inside this folder", set_path<&Options::relative_to>},
     {"", "depth", kGrayDepths, "Output", kGray, "The bits of each sample; 1 means black and white, and 32 means float (default: the input's, where the format holds it)", set_gray_depth},
     {"", "depth", kDepths, "Output", kMeasures, "The bits of each sample; 32 means float (default: the input's)", set_depth},
     {"", "alpha", kAlphas, "Output", kImages, "What to do with alpha (default: gray keeps it if the format can, and else flattens onto white)",
@@ -153,6 +188,13 @@ constexpr std::array kOptions = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.custom_weights = parse_weights(v); }},
     {"", "icc", "", "Gray", kImages, "Convert through the embedded colour profile to sRGB first",
      [](Options& o, Text) { o.read.to_srgb = true; }},
+
+    {"", "resize", "WxH", "Size", kImages, "Resize each picture as Pillow does; N gives the shorter side, and Wx or xH one side", set_resize},
+    {"", "crop", "WxH", "Size", kImages, "Then keep this much of its centre", set_crop},
+    {"", "filter", kFilters, "Size", kImages, "The filter of --resize (default bicubic)",
+     [](Options& o, Text v) { o.framing.filter = static_cast<Filter>(parse_choice(v, kFilters)); }},
+    {"", "resize-order", kPassOrders, "Size", kImages, "Which pass of --resize comes first; auto is as in Pillow 13, and horizontal as in the versions before",
+     [](Options& o, Text v) { o.framing.order = static_cast<PassOrder>(parse_choice(v, kPassOrders)); }},
 
     {"", "range", "LO:HI", "Contrast", kGray, "The values that become black and white; auto takes each file's least and greatest, and window takes DICOM's", set_ends},
     {"", "stretch", "P,Q", "Contrast", kGray, "The same as exact percentiles of each file, such as 1,99", set_stretch},
@@ -214,6 +256,7 @@ std::span<const CommandSpec> command_table() {
        "gray",
        "Convert colour to grayscale",
        {"gray photo.jpg -o gray.png", "gray photos/ -o gray/ --skip-existing",
+        "gray photos/ --resize 64x64 -o all.npy",
         "gray stack.tif -o preview.png --stretch 1,99 --depth 8 --all-pages",
         "gray - --size 1920x1080 -o - --format raw"}},
       {Command::hist,

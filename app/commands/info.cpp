@@ -1,3 +1,5 @@
+#include "app/commands/info.hpp"
+
 #include <fmt/core.h>
 
 #include <array>
@@ -148,18 +150,20 @@ Outcome describe_job(const Options& options, const Job& job, io::Input& input) {
 
 }  // namespace
 
+Operation info_operation(const Options& options) {
+  const auto process = [&options](const Job& job, Worker&) {
+    return with_input(job, options.read,
+                      [&](io::Input& input) { return describe_job(options, job, input); });
+  };
+  return {.process = process, .uses_kernels = false};
+}
+
 Totals run_info(const Invocation& context) {
   io::Output output("-", {.streams = true});
-  Operation operation;
-  operation.uses_kernels = false;
-  operation.process = [&](const Job& job, Worker&) {
-    return with_input(job, context.options.read,
-                      [&](io::Input& input) { return describe_job(context.options, job, input); });
-  };
   const auto print = [&](const Job&, const Outcome& outcome) {
     context.console.print(output, outcome.record);
   };
-  return run_batch(context, operation, print);
+  return run_batch(context, info_operation(context.options), print);
 }
 
 }  // namespace grayhound::app

@@ -7,8 +7,9 @@
 
 #include "core/jpeg/index.hpp"
 #include "core/luma.hpp"
+#include "core/taps.hpp"
 
-// Many JPEGs at once to gray pixels, counts or gray JPEGs, on a device that decodes them itself.
+// Many JPEGs at once to pixels, counts or gray JPEGs, on a device that decodes them itself.
 namespace grayhound {
 
 /// What to make of every picture in a run.
@@ -17,6 +18,7 @@ struct JpegRequest {
   int counted_channels = 0;  ///< 0, 1 for the gray, or 3 for red, green and blue.
   /// Needed if any output is JpegOutput::scan.
   std::optional<EncoderTables> encoder;
+  bool keeps_colour = false;  ///< This concerns JpegOutput::planes.
 };
 
 /// What comes back of a picture beside its counts.
@@ -24,6 +26,28 @@ enum class JpegOutput : std::uint8_t {
   none,
   pixels,  ///< The upright gray.
   scan,    ///< The same as a baseline scan's entropy-coded data.
+  planes,  ///< The upright gray, or red, green and blue. They stay on the device, and need a
+           ///< resize.
+};
+
+/// A frame that does not pad, with its weights.
+struct JpegResize {
+  Frame frame;
+  std::shared_ptr<const Taps<WeightPair>> x, y;
+
+  static JpegResize of(const Frame& frame) {
+    return {frame, byte_taps(frame.x, frame.filter), byte_taps(frame.y, frame.filter)};
+  }
+};
+
+/// One picture of a batch.
+struct JpegTask {
+  JpegIndex index;
+  int orientation = 1;  ///< This is EXIF's.
+  JpegOutput output = JpegOutput::none;
+  /// It comes before the counts and the output.
+  std::optional<JpegResize> resize;
+  std::byte* destination = nullptr;  ///< This is the device memory for JpegOutput::planes.
 };
 
 struct JpegResult {
@@ -35,6 +59,11 @@ struct JpegResult {
 /// Failures throw DeviceError.
 class JpegBatch {
  public:
+  /// The kernels count the bytes of a batch in 32 bits.
+  static constexpr std::size_t kMostDeviceBytes = std::size_t{4095} << 20U;
+  /// A batch that is lent its memory takes this much data, or one larger file.
+  static constexpr std::size_t kUsualDataBytes = std::size_t{16} << 20U;
+
   JpegBatch() = default;
   JpegBatch(const JpegBatch&) = delete;
   JpegBatch& operator=(const JpegBatch&) = delete;
@@ -45,8 +74,10 @@ class JpegBatch {
   /// Memory for the next picture's entropy-coded data. The whole file must have room.
   virtual std::uint8_t* staging(std::size_t file_bytes) = 0;
   /// Takes the picture whose data is in staging(), unless the device's memory is too small for it
-  /// beside the others. `orientation` is EXIF's.
-  virtual bool add(JpegIndex index, int orientation, JpegOutput output) = 0;
+  /// beside the others.
+  virtual bool add(JpegTask task) = 0;
+  /// Makes the batch work in this device memory, and not in its own.
+  virtual void lend(std::byte* memory) = 0;
 
   /// Returns at once.
   virtual void submit() = 0;

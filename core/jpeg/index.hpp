@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -139,6 +140,10 @@ struct JpegIndex {
   std::vector<std::uint32_t> segments;
 
   [[nodiscard]] std::size_t data_bytes() const { return segments.back() / 8; }
+  [[nodiscard]] bool has_ac_refinement() const {
+    return std::ranges::any_of(
+        scans, [](const JpegScan& scan) { return scan.ac_coding() == Coding::ac_refinement; });
+  }
 };
 
 /// What an encoder of one gray component works with.

@@ -37,7 +37,7 @@ void fields(auto& archive, Job& job) {
 
 void fields(auto& archive, Plan& plan) {
   archive(plan.jobs, plan.passed_over, plan.batch, plan.into_folder, plan.into_archive,
-          plan.unopened_containers);
+          plan.into_stack, plan.unopened_containers);
 }
 
 void fields(auto& archive, Tally& tally) {

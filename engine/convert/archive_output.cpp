@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "engine/convert/page_files.hpp"
+#include "engine/convert/stacked_output.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -81,7 +82,11 @@ bool ArchiveOutput::try_to_open() try {
     return true;
   }
   output_.emplace(path_, io::OutputOptions{.replaces = !request_.skip_existing});
-  writer_ = io::container_of_name(path_)->write(*output_);
+  if (plan_.into_stack) {
+    writer_ = std::make_unique<StackedOutput>(*output_);
+  } else {
+    writer_ = io::container_of_name(path_)->write(*output_);
+  }
   return true;
 } catch (const io::ContestedOutput&) {
   if (!request_.skip_existing) throw;
@@ -151,9 +156,15 @@ void ArchiveOutput::enter(const std::vector<InnerArchive>& archives) {
 
 void ArchiveOutput::write_member(std::size_t index, const Outcome& outcome) {
   const Job& job = plan_.jobs[index];
-  enter(inner_archives(job));
-  // A job's output is the archive's path, a slash and the member's name.
-  const std::string name = job.output.substr(path_.size() + 1);
+  std::string name;
+  if (plan_.into_stack) {
+    if (outcome.status != Outcome::Status::done) return;
+    static_cast<StackedOutput&>(*writer_).announce(job.source.name, outcome.image);
+  } else {
+    enter(inner_archives(job));
+    // A job's output is the archive's path, a slash and the member's name.
+    name = job.output.substr(path_.size() + 1);
+  }
   if (job.page_files > 0) {
     io::ArchiveWriter* writer = nullptr;
     read_page_members(

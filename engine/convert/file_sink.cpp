@@ -177,7 +177,7 @@ class FileSink {
   }
 
   void open_writer(const io::ImageInfo& stored, const std::string& path, io::ByteVector& member) {
-    if (stored.streams && !format_.streams) {
+    if (stored.streams && !format_.streams && request_.framing.empty()) {
       io::check_dimensions(stored,
                            format_.held_bytes_per_pixel > 0 ? request_.read.max_pixels : ~0UL);
     }
@@ -200,13 +200,23 @@ class FileSink {
     return target_of(stored);
   }
 
+  [[nodiscard]] std::uint64_t held_for_page(const io::ImageReader& reader, bool has_writer) const {
+    const io::ImageInfo& stored = reader.info();
+    if (request_.framing.empty()) {
+      return (has_writer ? held_by_writer(stored) : 0) +
+             working_bytes(reader, has_writer && !format_.streams ? stored.width : 1, 0);
+    }
+    const Target target = target_of(stored);
+    return (has_writer ? held_by_writer(target.image) : 0) + held_by_resize(target) +
+           working_bytes(reader, std::max(stored.width, target.image.width), 0);
+  }
+
   /// Without a writer, it only looks for damage and counts the gray values.
   void convert_page(io::ImageReader& reader) {
     const io::ImageInfo& stored = reader.info();
     const bool has_writer = writer_ || page_files_ > 0;
     const bool whole_rows = has_writer && !format_.streams;
-    const std::uint64_t held_bytes = (has_writer ? held_by_writer(stored) : 0) +
-                                     working_bytes(reader, whole_rows ? stored.width : 1, 0);
+    const std::uint64_t held_bytes = held_for_page(reader, has_writer);
     memory_.resize(held_bytes);
     // A decoder of whole images allocates when it starts, so the survey's own should be gone by
     // then. But it may also correct its header.
@@ -217,18 +227,17 @@ class FileSink {
     if (is_unchanged_ || (writes() && !has_writer)) target.tones = {};
     const io::ImageInfo& gray = target.image;
     PixelMap map(request_, stored, target);
-    Chunks chunks = chunks_of(reader);
-    if (map.leave_gray_to(reader)) chunks.item_bytes = 1;
-    if (whole_rows) chunks.granule = stored.width;
+    Chunks chunks = map.chunks(reader, worker_);
+    if (whole_rows) chunks.granule = gray.width;
     if (has_writer) note_losses(target);
     if (writer_) writer_->start(gray);
 
     // Frames go through together, unless each has a file or a threshold of its own.
     const bool is_by_frame = page_files_ > 0 || !found_.thresholds.empty();
     const std::uint64_t runs = is_by_frame ? gray.frames.value_or(1) : 1;
-    if (gray.frames) chunks.items = stored.pixels() * (is_by_frame ? 1 : *gray.frames);
+    if (gray.frames) chunks.items = gray.pixels() * (is_by_frame ? 1 : *gray.frames);
     for (std::uint64_t frame = 0; frame < runs; ++frame, ++runs_done_) {
-      chunks.first = frame * stored.pixels();
+      chunks.first = frame * gray.pixels();
       if (!found_.thresholds.empty()) {
         if (runs_done_ >= found_.thresholds.size())
           throw FileError("the file changed between its readings");
@@ -331,7 +340,8 @@ class FileSink {
   }
 
   [[nodiscard]] GrayImage upright_image(const io::ImageInfo& gray) const {
-    GrayImage image{std::string(format_.name), gray.width, gray.height, gray.type};
+    GrayImage image{std::string(format_.name), gray.width, gray.height, gray.type,
+                    gray.has_alpha()};
     if (is_transposed(gray.metadata.orientation)) std::swap(image.width, image.height);
     return image;
   }
@@ -413,7 +423,7 @@ bool copies_luma(const Conversion& conversion, const io::ImageInfo& jpeg) {
   return request.lossless ||
          (jpeg.channels == 1 && jpeg.metadata.orientation == 1 && !request.write.quality &&
           request.slice.empty() && !request.contrast.changes_values() &&
-          &conversion.format == &io::kJpeg &&
+          !frame_for(request.framing, jpeg, request.read) && &conversion.format == &io::kJpeg &&
           !choose_tones(conversion, jpeg, DType::u8).changes_gray());
 }
 

@@ -12,6 +12,8 @@ std::optional<JpegOutput> gpu_output(const Conversion& conversion, const io::Ima
   const io::Tones tones =
       choose_tones(conversion, jpeg, conversion.request.depth.value_or(DType::u8));
   if (copies_luma(conversion, jpeg) || tones.changes_picture()) return std::nullopt;
+  // The tone curve comes before a resize.
+  if (tones.changes_gray() && !conversion.request.framing.empty()) return std::nullopt;
   return &conversion.format == &io::kJpeg && !tones.changes_gray() ? JpegOutput::scan
                                                                    : JpegOutput::pixels;
 }
@@ -49,7 +51,7 @@ Operation gray_operation(const Request& request, const Plan& plan, Binnings& bin
     return skipping_contested(run->request, [&] { return process(*run, job, worker); });
   };
   // An original is replaced only after the CPU has found it whole, so the GPU does not decode it.
-  // Nor can the GPU crop, or change the contrast.
+  // Nor can the GPU take a slice, or change the contrast.
   if (request.in_place || request.lossless || !request.slice.empty() ||
       request.contrast.changes_values())
     return operation;

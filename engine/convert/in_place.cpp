@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/convert/slicing.hpp"
+#include "engine/resizing.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/image/picture.hpp"
 
@@ -33,6 +34,7 @@ bool needs_no_change(const Conversion& conversion, MemoryBudget::Lease& memory) 
     memory.resize(stored.held_bytes);
     const io::SampleCoding coding = io::coding_of(stored);
     const DType type = io::picture_type(stored.is_scaled() ? DType::f64 : stored.type);
+    if (frame_for(request.framing, stored, request.read)) return false;
     if (request.depth.value_or(type) != type || stored.bands() != coding.used_bands() ||
         (coding.alpha != 0 && request.alpha.value_or(Alpha::keep) != Alpha::keep))
       return false;

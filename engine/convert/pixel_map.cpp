@@ -1,6 +1,7 @@
 #include "engine/convert/pixel_map.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/kernels.hpp"
 #include "io/image/picture.hpp"
@@ -37,6 +38,15 @@ Plane marked_plane(Values values, const std::uint8_t* marks) {
   return {values, marks != nullptr ? cpu::count_marks(marks, values.count) : 0, marks};
 }
 
+/// A picture is resized at its own depth, so that an 8-bit one has Pillow's pixels at any other.
+cpu::ResizeSpec resize_spec_of(const Target& target, DType level_type) {
+  const int channels = target.spec.out_channels();
+  return {.type = target.route.kind == Route::Kind::picture ? target.spec.type : level_type,
+          .channels = channels,
+          .has_alpha = channels == 2,
+          .has_marks = target.marking.is_needed};
+}
+
 }  // namespace
 
 GrayValues::GrayValues(const Request& request, const io::ImageInfo& stored,
@@ -57,7 +67,8 @@ PixelMap::PixelMap(const Request& request, const io::ImageInfo& stored, const Ta
       thresholds_(request.contrast.thresholds),
       level_type_(thresholds_ ? route_.level_type : route_.type),
       tones_(target.tones),
-      decoder_(target.samples) {
+      decoder_(target.samples),
+      resize_spec_(resize_spec_of(target, level_type_)) {
   if (route_.kind == Route::Kind::picture) {
     tones_.start(stored);
   } else {
@@ -72,12 +83,6 @@ PixelMap::PixelMap(const Request& request, const io::ImageInfo& stored, const Ta
 void PixelMap::set_threshold(double level) {
   level = round_to_precision(level_type_, level);
   threshold_.emplace(Contrast{{level, level}}, level_type_, route_.type, stored_.pixels());
-}
-
-bool PixelMap::leave_gray_to(io::Reader& reader) {
-  items_are_gray_ = route_.kind == Route::Kind::picture && !tones_.changes_picture() &&
-                    !target_.marking.is_needed && reader.make_gray(target_.spec.weights);
-  return items_are_gray_;
 }
 
 void PixelMap::mark_nans(DType type, const std::byte* gray, int channels, std::size_t count,
@@ -100,8 +105,7 @@ Plane PixelMap::levels_of_picture(Values items, Worker& worker, Backend& backend
     decoder_.mark_pixels(items, marks);
     mark_nans(spec.type, data, channels, count, marks);
   }
-  return marked_plane(
-      {at_depth(spec.type, data, level_type_, count * channels, worker.scratch), count}, marks);
+  return marked_plane({data, count}, marks);
 }
 
 Plane PixelMap::levels_of_values(const GrayValues& values, Values items, Worker& worker,
@@ -156,9 +160,48 @@ const std::byte* PixelMap::with_alpha(Values items, const std::byte* gray, Worke
   return worker.kept.data();
 }
 
-Plane PixelMap::levels(Values items, Worker& worker, Backend& backend) const {
+Plane PixelMap::own_levels(Values items, Worker& worker, Backend& backend) const {
   return values_ ? levels_of_values(*values_, items, worker, backend)
                  : levels_of_picture(items, worker, backend);
+}
+
+Chunks PixelMap::chunks(io::Reader& reader, const Worker& owner) {
+  items_are_gray_ = route_.kind == Route::Kind::picture && !tones_.changes_picture() &&
+                    !target_.marking.is_needed && reader.make_gray(target_.spec.weights);
+  Chunks stored = chunks_of(reader);
+  if (items_are_gray_) stored.item_bytes = 1;
+  if (!target_.frame) return stored;
+  const auto first_step = [this](Values items, Worker& worker) -> const std::byte* {
+    const cpu::ResizeSpec& spec = resize_spec_;
+    const Plane plane = own_levels(items, worker, worker.cpu());
+    if (!spec.has_marks) return plane.values.data;
+    std::byte* const pixels = packed_.reserve(items.count * spec.pixel_bytes());
+    for (int channel = 0; channel < spec.channels; ++channel) {
+      pack_channel(spec, channel, {plane.values.data + channel * size_of(spec.type), items.count},
+                   spec.channels, channel == 0 ? plane.marks : nullptr, pixels);
+    }
+    return pixels;
+  };
+  return resizing_.emplace(reader, stored.item_bytes, *target_.frame, resize_spec_, first_step, owner).chunks();
+}
+
+Plane PixelMap::resized_levels(Values items, Worker& worker) const {
+  const cpu::ResizeSpec& spec = resize_spec_;
+  if (!spec.has_marks) return {items};
+  std::uint8_t* const marks = clear_marks(worker.marks, items.count);
+  unpack_marks(spec, 0, items, marks);
+  const std::size_t size = spec.pixel_bytes() / 2;
+  std::byte* const levels = worker.kept.reserve(items.count * size);
+  for (std::size_t i = 0; i < items.count; ++i)
+    std::memcpy(levels + i * size, items.data + 2 * i * size, size);
+  return marked_plane({levels, items.count}, marks);
+}
+
+Plane PixelMap::levels(Values items, Worker& worker, Backend& backend) const {
+  Plane plane = target_.frame ? resized_levels(items, worker) : own_levels(items, worker, backend);
+  plane.values.data = at_depth(resize_spec_.type, plane.values.data, level_type_,
+                               items.count * resize_spec_.channels, worker.scratch);
+  return plane;
 }
 
 Plane PixelMap::pixels(Values items, Worker& worker, Backend& backend) const {
@@ -175,6 +218,11 @@ Plane PixelMap::pixels(Values items, Worker& worker, Backend& backend) const {
   Buffer& memory = data == worker.sliced.data() ? worker.scratch : worker.sliced;
   data = apply_marking(marking, target_.image, data, channels, plane.marks, count, memory);
   return plane;
+}
+
+std::uint64_t held_by_resize(const Target& target) {
+  if (!target.frame) return 0;
+  return cpu::Resizer::held_bytes(*target.frame, resize_spec_of(target, target.route.type));
 }
 
 const std::byte* at_depth(DType from, const std::byte* data, DType to, std::size_t samples,

@@ -1,10 +1,11 @@
 // Makes the output's pixels of a page's stored items, by the route that its Target names. The gray
-// comes first, then the stretch or the depth, then the threshold, and last the missing pixels.
-// Only the gray of colours may run on a GPU, so no byte depends on the device.
+// comes first, then any stretch, the resize, the depth and the threshold, and last the missing
+// pixels. Only the gray of colours may run on a GPU, so no byte depends on the device.
 #pragma once
 
 #include "engine/convert/target.hpp"
 #include "engine/measure/value_map.hpp"
+#include "engine/resizing.hpp"
 
 namespace grayhound::engine {
 
@@ -33,16 +34,19 @@ class PixelMap {
   PixelMap(const Request& request, const io::ImageInfo& stored, const Target& target);
 
   void set_threshold(double level);
-  /// Lets the page's reader make the gray, if it can and the colours have no other use. Returns
-  /// true if it does, and each item is then one byte.
-  bool leave_gray_to(io::Reader& reader);
 
+  /// Gives the items that the two functions below take. They are the resized ones if the target has
+  /// a frame, and the map must then outlive the result. The reader makes the gray itself where it can.
+  Chunks chunks(io::Reader& reader, const Worker& owner);
   /// Gives the levels that a threshold is compared with.
   Plane levels(Values items, Worker& worker, Backend& backend) const;
   /// Gives the output's pixels.
   Plane pixels(Values items, Worker& worker, Backend& backend) const;
 
  private:
+  /// Gives the levels as they are before the resize, which have the type of `resize_spec_`.
+  Plane own_levels(Values items, Worker& worker, Backend& backend) const;
+  Plane resized_levels(Values items, Worker& worker) const;
   Plane levels_of_picture(Values items, Worker& worker, Backend& backend) const;
   Plane levels_of_values(const GrayValues& values, Values items, Worker& worker,
                          Backend& backend) const;
@@ -60,7 +64,13 @@ class PixelMap {
   Decoder decoder_;
   std::optional<GrayValues> values_;
   std::optional<Stretch> stretch_, threshold_;
+  cpu::ResizeSpec resize_spec_;
+  Buffer packed_;
+  std::optional<Resizing> resizing_;
 };
+
+/// Gives what a job must lease for the target's resize.
+std::uint64_t held_by_resize(const Target& target);
 
 /// Scales pixels to another depth. They lie in `memory`, unless they have that depth already.
 const std::byte* at_depth(DType from, const std::byte* data, DType to, std::size_t samples,

@@ -135,7 +135,7 @@ class SlicedReader final : public io::ImageReader {
     if (!format_.array) info_.pages = pages_.count;
     if (!request_.slice.split({"y", "x"}).second.empty()) info_.keeps_stack = true;
     if (!takes_all_pages_) io::tiff::drop_stack_fields(info_);
-    if (crops_) io::crop_metadata(crop_, info_);
+    if (crops_) io::crop_metadata(io::Sampling::of(crop_.x), io::Sampling::of(crop_.y), info_);
     if (is_smaller_ && request_.in_place)
       info_.lose(io::Loss::samples, "the pixels outside the slice are left out");
     if (!cuts_rows_) return;
@@ -245,7 +245,8 @@ void refuse_planar_colour(const io::ArrayHeader& header, std::span<const Indices
 
 std::unique_ptr<io::ImageReader> open_slice(const Request& request, const io::Format& format,
                                             io::Input& input) {
-  Slice of_image = request.slice;
+  const Slice& slice = request.measures() ? request.slice_before_framing : request.slice;
+  Slice of_image = slice;
   bool is_smaller = false;
   const auto choose = [&](const io::ArrayHeader& header) {
     const io::Shape& shape = header.shape;
@@ -254,7 +255,7 @@ std::unique_ptr<io::ImageReader> open_slice(const Request& request, const io::Fo
     std::vector<std::string> image_axes{"page", "y", "x"};
     for (const Axis& axis : axes) std::erase(image_axes, axis.name);
     Slice of_array;
-    std::tie(of_image, of_array) = request.slice.split(image_axes);
+    std::tie(of_image, of_array) = slice.split(image_axes);
     std::vector<Indices> indices = indices_of(of_array, axes, axes.size());
     is_smaller = !std::ranges::equal(indices, shape, {}, &Indices::count);
     if (!request.read.layout && !header.lacks_colours && !request.all_pages &&
@@ -264,7 +265,7 @@ std::unique_ptr<io::ImageReader> open_slice(const Request& request, const io::Fo
   };
   auto reader = format.array ? io::read_array_image(input, request.read, !format.headerless, choose)
                              : io::open_image(format, input, request.read);
-  if (request.slice.empty()) return reader;
+  if (slice.empty()) return reader;
   return std::make_unique<SlicedReader>(request, std::move(of_image), std::move(reader), format,
                                         is_smaller);
 }

@@ -151,13 +151,13 @@ class Surveyor {
     for_each_page(is_wanted, [&](io::ImageReader& reader) {
       const io::ImageInfo& stored = reader.info();
       const Target target = choose_target(conversion_, stored, found_);
-      const PixelMap map(conversion_.request, stored, target);
+      PixelMap map(conversion_.request, stored, target);
       const DType type = target.route.level_type;
       const std::uint32_t levels = type == DType::u8 ? 256 : 65536;
       const Binning binning(type, levels);
       const Reduction counting{.spec = {type}, .binning = &binning};
-      Chunks chunks = chunks_of(reader);
-      chunks.items = stored.pixels();
+      Chunks chunks = map.chunks(reader, worker_);
+      chunks.items = target.image.pixels();
       chunks.result_bytes = binning.slots() * sizeof(std::uint64_t);
       chunks.compute = [&](Worker& own, Backend& backend, const Chunk& chunk) {
         const auto [data, count] = present_values(
@@ -166,7 +166,7 @@ class Surveyor {
         return nullptr;
       };
       for (std::uint64_t frame = 0; frame < target.image.frames.value_or(1); ++frame) {
-        chunks.first = frame * stored.pixels();
+        chunks.first = frame * target.image.pixels();
         Tally tally = run_chunks(worker_, chunks);
         found_.thresholds.push_back(otsu_threshold({tally.reserve_counts(levels), levels}));
       }

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "engine/convert/stacked_output.hpp"
+#include "engine/resizing.hpp"
+#include "io/crop.hpp"
 #include "io/file/path.hpp"
 #include "io/image/picture.hpp"
 #include "io/image/xmp.hpp"
@@ -164,6 +167,22 @@ void choose_frames(const Conversion& conversion, const io::ImageInfo& stored, io
             fmt::format("{}{}", io::kUnreadPages, has_remedy ? kAllPagesHint : ""));
 }
 
+void take_frame(const Request& request, const Frame& frame, io::ImageInfo& gray) {
+  const auto shrinks = [](const FrameAxis& axis) {
+    return axis.resized < axis.size || axis.count < axis.resized;
+  };
+  if (request.in_place && (shrinks(frame.x) || shrinks(frame.y)))
+    gray.lose(io::Loss::samples, "the picture becomes smaller");
+  io::crop_metadata(io::Sampling::of(frame.x), io::Sampling::of(frame.y), gray);
+  // A writer that aims for the size of the old file must allow for the number of pixels.
+  const double growth =
+      1.0 * frame.x.padded() * frame.y.padded() / static_cast<double>(gray.pixels());
+  gray.quality.coded_bytes =
+      static_cast<std::uint64_t>(std::ceil(static_cast<double>(gray.quality.coded_bytes) * growth));
+  gray.width = frame.x.padded();
+  gray.height = frame.y.padded();
+}
+
 void choose_metadata(const Request& request, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format, const io::Tones& tones,
                      io::ImageInfo& gray) {
@@ -205,7 +224,8 @@ const io::Format& output_format(const Request& request, const Plan& plan, const 
   if (request.in_place && (input.write == nullptr || input.headerless)) {
     throw FileError(fmt::format("--in-place cannot write {} files; use -o", input.name));
   }
-  const io::Format* format = requested_format(request, plan.into_folder);
+  const io::Format* format =
+      plan.into_stack ? &stacked_format() : requested_format(request, plan.into_folder);
   if (format == nullptr) {
     const bool renamed = plan.into_folder && io::extension_of(job.output) != job.source.extension();
     format = renamed ? io::format_of_extension(io::extension_of(job.output)) : &input;
@@ -280,6 +300,8 @@ Target choose_target(const Conversion& conversion, const io::ImageInfo& stored,
   if (!stored.trailer.empty() && !carries_trailer(request))
     gray.lose(io::Loss::content, std::string(io::kTrailerLoss));
   gray.quality = choose_quality(request, stored.quality);
+  target.frame = frame_for(request.framing, stored, request.read);
+  if (target.frame) take_frame(request, *target.frame, gray);
   target.tones = choose_tones(conversion, stored, gray.type);
   io::note_kept_bits(stored, format, gray);
   choose_metadata(request, source_format, stored, format, target.tones, gray);

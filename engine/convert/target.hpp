@@ -41,9 +41,9 @@ struct Conversion {
   }
 };
 
-/// Whether what follows a JPEG's end stays with it. A gain map would not fit a slice.
+/// Whether what follows a JPEG's end stays with it. A gain map would not fit another picture.
 inline bool carries_trailer(const Request& request) {
-  return request.carries_trailer() && request.slice.empty();
+  return request.carries_trailer() && request.slice.empty() && request.framing.empty();
 }
 
 inline constexpr std::string_view kAllPagesHint = "; --all-pages writes them all";
@@ -68,6 +68,7 @@ struct Target {
   GraySpec spec;
   io::Tones tones;
   Marking marking;
+  std::optional<Frame> frame;
   /// The gray image, still in the stored orientation. Its losses are all that the header foretells.
   io::ImageInfo image;
   /// Whether it depends on findings that take a survey.

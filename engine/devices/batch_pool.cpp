@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "engine/resizing.hpp"
 #include "engine/run/operation.hpp"
 #include "io/formats/jpeg/index.hpp"
 
@@ -29,10 +30,15 @@ LoadedBatch::Added LoadedBatch::add_file(const Context& context, const JpegOpera
   auto jpeg = io::jpeg::read_index({file, size}, file);
   if (!jpeg || jpeg->info.pixels() > context.request.read.max_pixels) return Added::never;
   const auto output = operation.output(job, jpeg->info);
-  if (!output || (output != JpegOutput::none && 2 * size + jpeg->info.pixels() > share))
+  const auto frame = frame_for(context.request.framing, jpeg->info, context.request.read);
+  const std::uint64_t pixels =
+      frame ? std::uint64_t{frame->x.count} * frame->y.count : jpeg->info.pixels();
+  if (!output || (frame && frame->pads()) ||
+      (output != JpegOutput::none && 2 * size + pixels > share))
     return Added::never;
-  if (!batch->add(std::move(jpeg->index), jpeg->info.metadata.orientation, *output))
-    return pictures.size() > 1 ? Added::next_batch : Added::never;
+  JpegTask task{std::move(jpeg->index), jpeg->info.metadata.orientation, *output};
+  if (frame) task.resize = JpegResize::of(*frame);
+  if (!batch->add(std::move(task))) return pictures.size() > 1 ? Added::next_batch : Added::never;
   pictures.back().info = std::move(jpeg->info);
   pictures.back().output = *output;
   return Added::yes;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/convert/slicing.hpp"
 #include "engine/measure/raw_data.hpp"
 #include "io/trailer.hpp"
 
@@ -15,7 +16,9 @@ class Pages {
  public:
   Pages(const Request& request, io::Input& input)
       : format(io::identify(input, request.read)),
-        reader(io::open_reader(format, input, request.read, request.arrays_are_images())),
+        reader(request.framing.empty()
+                   ? io::open_reader(format, input, request.read, request.arrays_are_images())
+                   : open_slice(request, format, input)),
         request_(request) {}
 
   /// Moves to the next page that the slice takes. The first call may stay on the first page.
@@ -32,7 +35,18 @@ class Pages {
     // Only the first page of such a format can be read.
     const io::ImageInfo* const image = reader->image();
     if (image != nullptr && !format.reads_pages && image->frames == 1) geometry.axes[0].size = 1;
+    if (const std::optional<Frame> resized = frame()) {
+      const std::uint64_t height = resized->y.padded(), width = resized->x.padded();
+      geometry.axes[geometry.stored[1].axis].size = geometry.stored[1].size = height;
+      geometry.axes[geometry.stored[2].axis].size = geometry.stored[2].size = width;
+      if (geometry.page_items) geometry.page_items = height * width;
+    }
     return geometry;
+  }
+
+  [[nodiscard]] std::optional<Frame> frame() const {
+    const io::ImageInfo* const image = reader->image();
+    return image != nullptr ? frame_for(request_.framing, *image, request_.read) : std::nullopt;
   }
 
   /// Whether the slice takes pages that the reader has not given.
@@ -72,7 +86,8 @@ class InputReader {
     Pages pages(request_, input);
     const io::ImageInfo* const image = pages.reader->image();
     // A codec cannot start in the middle, so the first part is the whole.
-    if (image != nullptr && !(pages.format.array && image->random_access) &&
+    if (image != nullptr &&
+        !(pages.format.array && image->random_access && request_.framing.empty()) &&
         std::exchange(worker_.part, {}).index > 0)
       return;
     while (pages.advance()) read_page(pages, input);
@@ -92,7 +107,10 @@ class InputReader {
     std::optional<ValueMap> map(std::in_place, request_, reader);
     Region region = sink_.select(geometry, *map);
     if (region.empty() && pages.format.reads_pages) return;
-    memory_.resize(working_bytes(reader, 1, sink_.result_bytes(*map)));
+    std::optional<Frame> frame = pages.frame();
+    memory_.resize(
+        working_bytes(reader, frame ? frame->stored_width : 1, sink_.result_bytes(*map)) +
+        (frame ? cpu::Resizer::held_bytes(*frame, map->resize_spec()) : 0));
     reader.start();
     if (image != nullptr) {
       // A decoder of whole images may have corrected its header's channels, type and orientation.
@@ -100,10 +118,19 @@ class InputReader {
       map.emplace(request_, reader).start(*image);
       map->leave_gray_to(reader);
       region = sink_.select(geometry, *map);
+      frame = pages.frame();
     }
-    Chunks chunks = chunks_of(reader, &input);
-    chunks.item_bytes = map->item_bytes();
-    read_run(std::move(chunks), geometry, *map, region);
+    if (frame) {
+      const auto first_step = [&](Values items, Worker& own) {
+        return map->pixels_to_resize(items, own);
+      };
+      Resizing resizing(reader, map->item_bytes(), *frame, map->resize_spec(), first_step, worker_);
+      read_run(resizing.chunks(), geometry, map->resized(), region);
+    } else {
+      Chunks chunks = chunks_of(reader, &input);
+ chunks.item_bytes = map->item_bytes();
+ read_run(std::move(chunks), geometry, *map, region);
+    }
     reader.finish();
     if (image == nullptr) return;
     io::require_one_image_in_pipe(input, pages.format, *image);

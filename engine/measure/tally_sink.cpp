@@ -155,7 +155,9 @@ Operation reading_operation(const Request& request,
     });
   };
   // The GPU's counts keep neither the colours of a pixel, for a fill value, nor its place.
-  if (!request.skip_values.empty() || !request.slice.empty()) return operation;
+  if (!request.skip_values.empty() || !request.slice.empty() ||
+      !request.slice_before_framing.empty())
+    return operation;
   operation.jpeg = {
       .request = {request.weights(), request.channels ? 3 : 1},
       .output = [&request](const Job&, const io::ImageInfo& jpeg) -> std::optional<JpegOutput> {

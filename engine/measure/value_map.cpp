@@ -206,7 +206,44 @@ std::vector<std::string> ValueMap::notes(const io::ImageInfo& finished) const {
   return notes;
 }
 
+bool ValueMap::may_miss() const {
+  return declares_missing() || !request_.skip_values.empty() || rounds_floats();
+}
+
+cpu::ResizeSpec ValueMap::resize_spec() const {
+  return {.type = depth_ ? level_type_ : type_,
+          .channels = channels_,
+          .has_alpha = request_.channels && !are_bands_ && channels_ % 2 == 0,
+          .has_marks = may_miss()};
+}
+
+const std::byte* ValueMap::pixels_to_resize(Values items, Worker& worker) const {
+  const cpu::ResizeSpec spec = resize_spec();
+  if (!spec.has_marks && has_plain_levels() && spec.type == level_type_ && !decoder_.is_scaled()) {
+    const std::byte* const all = levels(items, worker).data;
+    return gray_ ? worker.cpu().gray(*gray_, all, items.count) : all;
+  }
+  std::byte* const pixels = worker.kept.reserve(items.count * spec.pixel_bytes());
+  for_each_own_plane(items, worker, worker.cpu(), [&](int channel, const Plane& plane) {
+    pack_channel(spec, channel, plane.values, 1, plane.marks, pixels);
+  });
+  return pixels;
+}
+
+ValueMap ValueMap::resized() const {
+  ValueMap map = *this;
+  map.resized_ = resize_spec();
+  map.route_ = Route::resized;
+  map.item_bytes_ = map.resized_.pixel_bytes();
+  map.level_type_ = map.resized_.type;
+  map.interleaved_ = static_cast<int>(map.item_bytes_ / size_of(map.level_type_));
+  map.gray_ = map.flattening_ = std::nullopt;
+  map.skipped_values_ = {map.level_type_};
+  return map;
+}
+
 bool ValueMap::marks_pixels() const {
+  if (route_ == Route::resized) return resized_.has_marks;
   return !skipped_pixels_.empty() ||
          (has_stored_levels() ? decoder_.has_mask() : declares_missing());
 }
@@ -214,6 +251,7 @@ bool ValueMap::marks_pixels() const {
 bool ValueMap::has_plain_levels() const { return !marks_pixels() && interleaved_ == channels_; }
 
 void ValueMap::mark_pixels(Values items, int channel, std::uint8_t* marks) const {
+  if (route_ == Route::resized) return unpack_marks(resized_, channel, items, marks);
   if (has_stored_levels()) return decoder_.mark_masked(items, channel, marks);
   const io::SampleCoding coding = io::coding_of(source_);
   const bool is_by_band = request_.channels && (are_bands_ || coding.model != Model::cmyk);
@@ -234,7 +272,8 @@ Values ValueMap::levels(Values items, Worker& worker) const {
   Buffer& memory = worker.picture;
   if (count == 0) return items;
   switch (route_) {
-    case Route::stored: return items;
+    case Route::stored:
+    case Route::resized: return items;
     case Route::first_band:
       if (source_.channels == 1) return items;
       cpu::gather(level_type_, data, count, source_.channels, 0,
@@ -285,18 +324,27 @@ void ValueMap::require_levels(Values floats, std::uint8_t* marks) const {
 }
 
 Plane ValueMap::values_of(Values levels, int channel, std::uint8_t* marks, Buffer& memory) const {
+  return with_depth(own_values_of(levels, channel, marks, memory), memory);
+}
+
+Plane ValueMap::with_depth(Plane plane, Buffer& memory) const {
+  if (!depth_ || type_ == level_type_) return plane;
+  auto& [data, count] = plane.values;
+  convert_depth(level_type_, data, type_, memory.reserve(count * size_of(type_)), count);
+  data = memory.data();
+  return plane;
+}
+
+Plane ValueMap::own_values_of(Values levels, int channel, std::uint8_t* marks,
+                              Buffer& memory) const {
   Values values = levels;
   if (has_stored_levels()) {
     cpu::mark_missing(decoder_.missing_of(channel), levels.data, levels.count, 1, 1, marks);
     values = decoder_.scale_band(levels, channel, memory);
   }
   cpu::mark_missing(skipped_values_, values.data, values.count, 1, 1, marks);
-  if (depth_ && type_ != level_type_) {
-    if (rounds_floats()) require_levels(levels, marks);
-    convert_depth(level_type_, levels.data, type_, memory.reserve(levels.count * size_of(type_)),
-                  levels.count);
-    values.data = memory.data();
-  }
+  // A filter overshoots at edges, and only the values that the file holds must lie in the range.
+  if (depth_ && rounds_floats() && route_ != Route::resized) require_levels(levels, marks);
   if (marks == nullptr) return {values};
   const std::size_t missing = cpu::count_marks(marks, values.count);
   return {values, missing, missing > 0 ? marks : nullptr};
@@ -304,11 +352,17 @@ Plane ValueMap::values_of(Values levels, int channel, std::uint8_t* marks, Buffe
 
 void ValueMap::for_each_plane(Values items, Worker& worker, Backend& backend,
                               const std::function<void(int, const Plane&)>& visit) const {
+  for_each_own_plane(items, worker, backend, [&](int channel, const Plane& plane) {
+    visit(channel, with_depth(plane, worker.values));
+  });
+}
+
+void ValueMap::for_each_own_plane(Values items, Worker& worker, Backend& backend,
+                                  const std::function<void(int, const Plane&)>& visit) const {
   const std::size_t count = items.count;
   if (count == 0) return;
   const std::byte* all = levels(items, worker).data;
   if (gray_) all = backend.gray(*gray_, all, count);
-  const bool may_miss = declares_missing() || !request_.skip_values.empty() || rounds_floats();
   for (int channel = 0; channel < channels_; ++channel) {
     const std::byte* plane = all;
     if (interleaved_ > 1) {
@@ -324,9 +378,9 @@ void ValueMap::for_each_plane(Values items, Worker& worker, Backend& backend,
         cpu::gather(level_type_, all, count, interleaved_, channel, copy);
       }
     }
-    std::uint8_t* const marks = may_miss ? clear_marks(worker.marks, count) : nullptr;
+    std::uint8_t* const marks = may_miss() ? clear_marks(worker.marks, count) : nullptr;
     if (marks_pixels()) mark_pixels(items, channel, marks);
-    visit(channel, values_of({plane, count}, channel, marks, worker.values));
+    visit(channel, own_values_of({plane, count}, channel, marks, worker.values));
   }
 }
 

@@ -9,8 +9,7 @@
 
 #include <functional>
 
-#include "engine/decoder.hpp"
-#include "engine/run/worker.hpp"
+#include "engine/resizing.hpp"
 #include "io/colour/to_srgb.hpp"
 #include "io/image/image.hpp"
 
@@ -56,6 +55,14 @@ class ValueMap {
   void for_each_plane(Values items, Worker& worker, Backend& backend,
                       const std::function<void(int channel, const Plane&)>& visit) const;
 
+  // A resize comes before --depth, so it parts the second step in two.
+
+  [[nodiscard]] cpu::ResizeSpec resize_spec() const;
+  /// Gives the pixels that are to be resized. They lie in the worker's memory.
+  const std::byte* pixels_to_resize(Values items, Worker& worker) const;
+  /// Gives the map whose items are those pixels after the resize.
+  [[nodiscard]] ValueMap resized() const;
+
   // The rest lets the kernels take a part of the steps over.
 
   /// Whether levels() and gray() are the whole first step. Otherwise some pixels are missing as a
@@ -78,11 +85,18 @@ class ValueMap {
     integer_gray,  ///< They are the gray of integers that no picture has.
     picture,       ///< They are a picture's channels, or its gray.
     scaled_bands,  ///< They are all the bands, each brought into a picture's type.
+    resized,       ///< They have come through a resize, and lack only their depth.
   };
 
   void take_picture_options(const io::ImageInfo& image);
   void choose_route(const io::ImageInfo& image);
   void choose_picture();
+  void for_each_own_plane(Values items, Worker& worker, Backend& backend,
+                          const std::function<void(int channel, const Plane&)>& visit) const;
+  /// Takes the second step, but for the depth.
+  Plane own_values_of(Values levels, int channel, std::uint8_t* marks, Buffer& memory) const;
+  Plane with_depth(Plane plane, Buffer& memory) const;
+  [[nodiscard]] bool may_miss() const;
   [[nodiscard]] bool has_stored_levels() const { return route_ <= Route::first_band; }
   [[nodiscard]] bool flattens() const { return alpha_ == Alpha::white || alpha_ == Alpha::black; }
   [[nodiscard]] bool rounds_floats() const { return is_float(level_type_) && !is_float(type_); }
@@ -114,6 +128,7 @@ class ValueMap {
   // --skip-value leaves out the pixels whose colours all have one of its numbers, and single
   // values.
   MissingNumbers skipped_pixels_, skipped_values_;
+  cpu::ResizeSpec resized_;  ///< This describes the items on the route of that name.
 };
 
 /// Gives the alpha of a pixel in an image that has none.

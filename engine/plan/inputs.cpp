@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 
 #include "engine/plan/steps.hpp"
 #include "io/file/folder_walk.hpp"
 #include "io/file/name_list.hpp"
 #include "io/file/path.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -42,6 +44,31 @@ bool is_container_by_name_and_content(const std::string& path) try {
   return named != nullptr && named->recognise(io::Source{path}.open({}).peek(io::kHeadBytes));
 } catch (const FileError&) {
   return true;
+}
+
+/// Spells a path so that it begins with the folder that it lies in. Throws UsageError if it does
+/// not lie there.
+std::string path_through(const std::string& folder, const std::string& path) {
+  namespace fs = std::filesystem;
+  const auto is_inside = [](const fs::path& rest) {
+    return !rest.empty() && *rest.begin() != "..";
+  };
+  std::error_code ignored;
+  fs::path rest = fs::absolute(path, ignored)
+                      .lexically_normal()
+                      .lexically_relative(fs::absolute(folder, ignored).lexically_normal());
+  // A link before ".." leads elsewhere than the spelling says, and one may lead into the folder.
+  const bool goes_up = std::ranges::count(io::split(path + '/' + folder, '/'), "..") > 0;
+  if (goes_up || !is_inside(rest)) {
+    const fs::path whole = fs::absolute(path, ignored);
+    const bool is_folder = fs::is_directory(whole, ignored);
+    rest = fs::relative(is_folder ? whole : whole.parent_path(), folder, ignored);
+    if (!is_folder && !rest.empty()) rest = (rest / whole.filename()).lexically_normal();
+  }
+  if (!is_inside(rest))
+    throw UsageError(
+        fmt::format("{}: it does not lie in {}, which --relative-to names", path, folder));
+  return io::join_path(folder, rest == "." ? "" : rest.string());
 }
 
 /// Remembers which input added which items to a list of the plan, to put them in the inputs' order.
@@ -82,6 +109,10 @@ class InputFinder {
     if (request_.files_from)
       std::ranges::move(read_list(request_, *request_.files_from), std::back_inserter(inputs));
     plan_.batch = inputs.size() != 1 || request_.files_from;
+    const std::optional<std::string>& root = request_.relative_to;
+    for (io::ListedName& input : inputs) {
+      if (root) input.name = path_through(*root, input.name);
+    }
     if (opens_any_container()) {
       std::vector<std::string> names(inputs.size());
       std::ranges::transform(inputs, names.begin(), &io::ListedName::name);
@@ -96,7 +127,11 @@ class InputFinder {
     AddedItems jobs(inputs.size()), notes(inputs.size()), passed_over(inputs.size());
     for (const std::size_t i : order) {
       const std::size_t first = plan_.jobs.size();
-      add_named(std::move(inputs[i].name));
+      if (const auto held = request_.contents.find(i); held != request_.contents.end()) {
+        plan_.jobs.push_back(job_of({.name = std::move(inputs[i].name), .contents = held->second}));
+      } else {
+        add_named(std::move(inputs[i].name));
+      }
       for (Job& job : std::span(plan_.jobs).subspan(first)) job.list_line = inputs[i].line;
       jobs.mark(i, plan_.jobs.size());
       notes.mark(i, plan_.notes.size());
@@ -105,6 +140,9 @@ class InputFinder {
     jobs.sort(plan_.jobs);
     notes.sort(plan_.notes);
     passed_over.sort(plan_.passed_over);
+    for (Job& job : plan_.jobs) {
+      if (root) job.mirrored_from = io::join_path(*root, "").size();
+    }
     selector_.require_matches(plan_);
   }
 

@@ -124,7 +124,7 @@ void check_outputs(const Request& request, const Plan& plan) {
   OutputChecker checker(request, plan);
   std::set<const io::Source*> claimed_archives;
   for (const Job& job : plan.jobs) {
-    if (job.output.empty()) continue;
+    if (job.output.empty() || plan.into_stack) continue;
     if (job.page_files == 0) checker.claim(job.output, job.source.name, request.in_place);
     for (std::uint64_t page = 0; page < job.page_files; ++page)
       checker.claim(page_file_name(job.output, page, job.page_files), job.source.name, false);

@@ -86,6 +86,14 @@ void check_single_output(const Request& request, const std::string& output) {
   }
 }
 
+void name_stack(const Request& request, Plan& plan) {
+  const std::string output = request.output.value_or("");
+  check_single_output(request, output);
+  check_writable(request, io::kNpy);
+  plan.into_folder = plan.into_archive = plan.into_stack = true;
+  for (Job& job : plan.jobs) job.output = output;
+}
+
 }  // namespace
 
 std::vector<InnerArchive> inner_archives(const Job& job) {
@@ -105,6 +113,9 @@ const io::Container* output_archive(const Request& request) {
 void name_outputs(const Request& request, Plan& plan) {
   const std::string output = request.output.value_or("");
   const Kind kind = io::status_of(output).kind;
+  if (plan.batch && kind != Kind::folder && io::extension_of(output) == "npy" &&
+      !output.ends_with('/'))
+    return name_stack(request, plan);
   if (plan.into_archive && io::extension_of(output) == "npz" && !plan.has_containers &&
       request.format != "npy") {
     throw UsageError(fmt::format("{}: an .npz file holds arrays; add --format npy", output));
@@ -112,9 +123,9 @@ void name_outputs(const Request& request, Plan& plan) {
   if (plan.into_archive && io::compression_of_name(output))
     throw UsageError(fmt::format(
         "{}: an archive is written without compression; end its name with .tar or .zip", output));
-  plan.into_folder =
-      !request.in_place && output != "/dev/null" &&
-      (plan.into_archive || plan.batch || kind == Kind::folder || output.ends_with('/'));
+  plan.into_folder = !request.in_place && output != "/dev/null" &&
+                     (plan.into_archive || plan.batch || request.relative_to ||
+                      kind == Kind::folder || output.ends_with('/'));
   if (plan.into_folder && !plan.into_archive && kind != Kind::folder) {
     const bool named_as_file =
         output == "-" ||

@@ -45,10 +45,18 @@ Plan make_plan(const Request& request, ThreadPool& pool) {
   }
   // Before sharding, or two shards could write one file.
   check_outputs(request, plan);
-  mark_samples(plan);
+  // A stack has no labels, so each of its pictures stands alone.
+  if (!plan.into_stack) mark_samples(plan);
   if (request.shard.count > 1) keep_shard(request.shard, plan);
   gather_scattered(plan);
   return plan;
+}
+
+Job job_of(io::Source source) {
+  Job job{.source = std::move(source), .status = {io::FileStatus::Kind::file}, .is_named = true};
+  if (job.source.member) job.status.size = job.source.member->size;
+  if (job.source.contents) job.status.size = job.source.contents->size();
+  return job;
 }
 
 const io::Format* presumed_format(const Request& request, const Job& job) {

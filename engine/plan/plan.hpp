@@ -64,6 +64,8 @@ struct Plan {
   bool into_folder = false;
   /// That folder is a new archive.
   bool into_archive = false;
+  /// That archive is one npy file, in which the pictures are stacked.
+  bool into_stack = false;
   bool has_containers = false;
   /// The containers in folders that were passed over, or copied as they are.
   std::uint64_t unopened_containers = 0;
@@ -84,6 +86,10 @@ struct Assignment {
 /// Finds the inputs and names the outputs. Nothing has been written when this throws: UsageError
 /// for outputs that collide or would replace an input, and FileError for a list it cannot read.
 Plan make_plan(const Request& request, ThreadPool& pool);
+
+/// Makes the job of a source that needs no search, and does not look at the file. The size of a
+/// path is left at 0.
+Job job_of(io::Source source);
 
 /// An archive inside an input, which gray rewrites inside the archive that it writes.
 struct InnerArchive {

@@ -84,6 +84,7 @@ class Run {
   }
 
   bool step(Worker& worker) {
+    worker.runtime.stop_if_asked();
     Backend& backend = worker.backend();
     const Chunk chunk = reader_.take(backend);
     if (chunk.count == 0) return false;

@@ -33,6 +33,7 @@ class Dispatcher {
 
   /// Does the most useful piece of work. Returns false if there is none for now.
   bool step(Worker& worker) {
+    runtime_.stop_if_asked();
     auto index = schedule_.take_handed_back();
     if (!index && router_ && operation_.jpeg) return step_with_gpu(worker, *operation_.jpeg);
     if (!index) index = schedule_.take([](std::size_t) { return true; });

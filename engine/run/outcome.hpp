@@ -17,6 +17,7 @@ struct GrayImage {
   std::uint64_t width = 0;
   std::uint64_t height = 0;
   DType type = DType::u8;
+  bool has_alpha = false;
   bool is_unchanged = false;  ///< It was gray already, and stays in place.
 };
 

@@ -19,32 +19,34 @@ struct Capacity {
 
 class Batch final : public JpegBatch {
  public:
-  Batch(const JpegRequest& request, Capacity capacity, std::unique_ptr<Queue> queue)
+  Batch(const JpegRequest& request, Capacity capacity, std::shared_ptr<Queue> queue)
       : request_(request), capacity_(capacity), queue_(std::move(queue)) {}
 
   [[nodiscard]] bool has_room(std::size_t file_bytes) const override {
-    if (entries_.empty()) return true;
+    if (tasks_.empty()) return true;
     // A picture that add() refuses has been read in vain, so expect one like the others.
-    const std::size_t expected = sizes_.size() + sizes_.size() / entries_.size();
-    return entries_.size() < Capacity::kPictures && expected <= capacity_.device_bytes &&
-           sizes_.data.size + file_bytes <= capacity_.data_bytes;
+    const std::size_t expected = sizes_.size() + sizes_.size() / tasks_.size();
+    return tasks_.size() < Capacity::kPictures && expected <= capacity_.device_bytes &&
+           std::max({sizes_.data.size + file_bytes, sizes_.descriptors.size,
+                     sizes_.results.size}) <= capacity_.data_bytes;
   }
 
   std::uint8_t* staging(std::size_t file_bytes) override {
-    if (entries_.empty()) {
+    if (tasks_.empty()) {
       data_ = queue_->pinned_memory(Queue::kData,
                                     Region::aligned(std::max(file_bytes, capacity_.data_bytes)));
     }
     return reinterpret_cast<std::uint8_t*>(data_ + sizes_.data.size);
   }
 
-  bool add(JpegIndex index, int orientation, JpegOutput output) override {
-    Entry entry{std::move(index), orientation, output};
-    const Regions sizes = measure(sizes_, entry, request_);
-    if (sizes.size() > (entries_.empty() ? capacity_.most_device_bytes : capacity_.device_bytes))
+  void lend(std::byte* memory) override { lent_ = memory; }
+
+  bool add(JpegTask task) override {
+    const Regions sizes = measure(sizes_, task, request_);
+    if (sizes.size() > (tasks_.empty() ? capacity_.most_device_bytes : capacity_.device_bytes))
       return false;
     sizes_ = sizes;
-    entries_.push_back(std::move(entry));
+    tasks_.push_back(std::move(task));
     return true;
   }
 
@@ -52,9 +54,10 @@ class Batch final : public JpegBatch {
     descriptors_ = queue_->pinned_memory(Queue::kDescriptors,
                                          std::max(sizes_.descriptors.size, sizes_.results.size));
     // Freeing device memory waits for all other batches, so the first request is the usual most.
-    layout_ = lay_out(entries_, request_, sizes_,
-                      queue_->device_memory(std::max(sizes_.size(), capacity_.device_bytes)),
-                      descriptors_);
+    std::byte* const memory =
+        lent_ != nullptr ? lent_
+                         : queue_->device_memory(std::max(sizes_.size(), capacity_.device_bytes));
+    layout_ = lay_out(tasks_, request_, sizes_, memory, descriptors_);
     const Regions& regions = layout_.regions;
     queue_->copy(regions.data.base, data_, regions.data.size);
     queue_->copy(regions.descriptors.base, descriptors_, regions.descriptors.size);
@@ -79,7 +82,9 @@ class Batch final : public JpegBatch {
     const Report& report = *downloaded(picture.report);
     if (report.doubtful != 0) return std::nullopt;
     std::span<std::byte> output(data_ + report.scan_offset, report.scan_bytes);
-    if (entries_[number].output == JpegOutput::pixels) {
+    if (returns_with_results(tasks_[number])) {
+      output = std::as_writable_bytes(std::span(downloaded(picture.gray.data), picture.gray.size));
+    } else if (tasks_[number].output == JpegOutput::pixels) {
       output = {queue_->pinned_memory(Queue::kPixels, picture.gray.size), picture.gray.size};
       download(output.data(), picture.gray.data, output.size());
     }
@@ -88,7 +93,7 @@ class Batch final : public JpegBatch {
   }
 
   void clear() override {
-    entries_.clear();
+    tasks_.clear();
     sizes_ = measure();
   }
 
@@ -100,34 +105,43 @@ class Batch final : public JpegBatch {
 
   /// The host's copy of a result, which has taken the place of the descriptors.
   template <class T>
-  const T* downloaded(const T* on_device) const {
-    return reinterpret_cast<const T*>(
-        descriptors_ +
-        (reinterpret_cast<const std::byte*>(on_device) - layout_.regions.results.base));
+  T* downloaded(const T* on_device) const {
+    return reinterpret_cast<T*>(descriptors_ + (reinterpret_cast<const std::byte*>(on_device) -
+                                                layout_.regions.results.base));
   }
 
   JpegRequest request_;
   Capacity capacity_;
-  std::unique_ptr<Queue> queue_;
-  std::vector<Entry> entries_;
+  std::shared_ptr<Queue> queue_;
+  std::vector<JpegTask> tasks_;
   Regions sizes_ = measure();
   Layout layout_{};
+  std::byte* lent_ = nullptr;
   std::byte* data_ = nullptr;
   std::byte* descriptors_ = nullptr;
 };
 
 }  // namespace
 
+std::unique_ptr<JpegBatch> make_borrowing_batch(const JpegRequest& request,
+                                                std::shared_ptr<Queue> queue) {
+  constexpr Capacity kCapacity{JpegBatch::kUsualDataBytes, JpegBatch::kMostDeviceBytes,
+                               JpegBatch::kMostDeviceBytes};
+  return std::make_unique<Batch>(request, kCapacity, std::move(queue));
+}
+
+std::size_t work_bytes(const JpegTask& task, const JpegRequest& request) {
+  return measure(measure(), task, request).size();
+}
+
 std::vector<std::unique_ptr<JpegBatch>> make_batches(
     const JpegRequest& request, BatchLimits limits, std::size_t free_bytes,
     const std::function<std::unique_ptr<Queue>()>& make_queue) {
   // Room for a photo of 48 million pixels matters more than the number of batches.
   constexpr std::size_t kLeastShare = 384 * kMebibyte;
-  // The sizes of slices are 32-bit numbers.
-  constexpr std::size_t kLargestShare = 4095 * kMebibyte;
   const std::size_t budget = free_bytes / 4 * 3;
   const std::size_t count = std::clamp<std::size_t>(budget / kLeastShare, 1, limits.count);
-  const std::size_t share = std::min(budget / count, kLargestShare);
+  const std::size_t share = std::min(budget / count, JpegBatch::kMostDeviceBytes);
   // The encoded output can reach a third of the device memory in use, and comes back to the host.
   const Capacity capacity{std::min(32 * kMebibyte, limits.host_bytes / 4),
                           std::min({1024 * kMebibyte, share, limits.host_bytes * 2}), share};

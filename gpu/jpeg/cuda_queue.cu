@@ -18,12 +18,17 @@ __global__ void __launch_bounds__(Stage::kThreads)
 
 class CudaQueue final : public Queue {
  public:
-  explicit CudaQueue(int device) : device_(device) {}
+  CudaQueue(int device, bool is_lasting) : device_(device), is_lasting_(is_lasting) {}
 
   std::byte* pinned_memory(Pinned which, std::size_t bytes) override {
     use_device(device_);
     // Nothing less is pinned anyway.
-    return pinned_[which].reserve(std::max(bytes, HugePinnedAllocator::kPageBytes));
+    bytes = std::max(bytes, HugePinnedAllocator::kPageBytes);
+    if (is_lasting_ && bytes > pinned_bytes_[which]) {
+      outgrown_.push_back(std::exchange(pinned_[which], {}));
+      bytes = pinned_bytes_[which] = std::bit_ceil(bytes);
+    }
+    return pinned_[which].reserve(bytes);
   }
 
   std::byte* device_memory(std::size_t bytes) override {
@@ -58,14 +63,24 @@ class CudaQueue final : public Queue {
     return stream_;
   }
 
+  using Pinning = BasicBuffer<HugePinnedAllocator>;
+
   int device_;
+  bool is_lasting_;
   Stream stream_;
-  std::array<BasicBuffer<HugePinnedAllocator>, kPinnedBuffers> pinned_;
+  std::array<Pinning, kPinnedBuffers> pinned_;
+  std::array<std::size_t, kPinnedBuffers> pinned_bytes_{};
+  std::vector<Pinning> outgrown_;
   DeviceBuffer memory_;
   std::size_t device_bytes_ = 0;
 };
 
 }  // namespace
+
+std::unique_ptr<Queue> make_lasting_queue(int device) {
+  return std::make_unique<CudaQueue>(device, true);
+}
+
 }  // namespace jpeg
 
 std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const JpegRequest& request,
@@ -75,7 +90,7 @@ std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const Jpeg
   std::size_t total_bytes = 0;
   check(cudaMemGetInfo(&free_bytes, &total_bytes), "query the GPU's memory");
   return jpeg::make_batches(request, limits, free_bytes,
-                            [&] { return std::make_unique<jpeg::CudaQueue>(device); });
+                            [&] { return std::make_unique<jpeg::CudaQueue>(device, false); });
 }
 
 }  // namespace grayhound::gpu

@@ -57,36 +57,80 @@ ScanMemory take_scan_memory(Regions& regions, const JpegIndex& index) {
           regions.descriptors.take<Subsequence>(subsequences)};
 }
 
+/// `origin` is the first stored place along the pass's axis that the planes have.
+Pass take_pass(Regions& regions, const FrameAxis& axis, const Taps<WeightPair>& taps,
+               std::uint32_t origin, std::uint32_t rows, std::uint32_t columns) {
+  return {{{}, rows, divide_up(columns, 4U)},
+          columns,
+          axis.first - origin,
+          regions.descriptors.take<const TapWindow>(taps.windows.size()),
+          regions.descriptors.take<const WeightPair>(taps.weights.size()),
+          taps.stride};
+}
+
+/// Leaves out the memory of the planes.
+Resize take_resize(Regions& regions, const JpegResize& given, std::uint32_t planes) {
+  const auto& [frame, x_taps, y_taps] = given;
+  const std::uint32_t left = (frame.x.first + x_taps->begin()) / kBlockSide * kBlockSide;
+  const std::uint32_t top = frame.y.first + y_taps->begin();
+  const std::uint32_t width = frame.x.first + x_taps->end() - left;
+  const std::uint32_t height = frame.y.first + y_taps->end() - top;
+  const bool has_x_first = !frame.has_y_first;
+  const Pass x =
+      take_pass(regions, frame.x, *x_taps, left, width, has_x_first ? height : frame.y.count);
+  const Pass y =
+      take_pass(regions, frame.y, *y_taps, top, height, has_x_first ? frame.x.count : width);
+  return {planes, left, top, width, height, has_x_first, has_x_first ? x : y, has_x_first ? y : x};
+}
+
+std::size_t bytes_of(const Planes& planes, std::size_t count) {
+  return (count * planes.rows + 1) * planes.pitch * sizeof(std::uint32_t);
+}
+
 /// All but its scans.
-Picture take_picture(Regions& regions, const Entry& entry, const JpegRequest& request) {
-  const JpegFrame& frame = entry.index.frame;
+Picture take_picture(Regions& regions, const JpegTask& task, const JpegRequest& request) {
+  const JpegFrame& frame = task.index.frame;
   Picture picture{};
   picture.frame = frame;
-  picture.has_ac_refinement = std::ranges::any_of(entry.index.scans, [](const JpegScan& scan) {
-    return scan.ac_coding() == Coding::ac_refinement;
-  });
-  picture.transposed = is_transposed(entry.orientation);
-  picture.gray_width = picture.transposed ? frame.height : frame.width;
-  picture.gray_height = picture.transposed ? frame.width : frame.height;
+  picture.has_ac_refinement = task.index.has_ac_refinement();
+  std::uint32_t width = frame.width, height = frame.height;
+  Resize& resize = picture.resize;
+  if (task.resize) {
+    const bool has_colour = request.keeps_colour || request.counted_channels == 3;
+    resize = take_resize(regions, *task.resize, has_colour ? frame.component_count : 1);
+    width = task.resize->frame.x.count;
+    height = task.resize->frame.y.count;
+  }
+  picture.transposed = is_transposed(task.orientation);
+  picture.gray_width = picture.transposed ? height : width;
+  picture.gray_height = picture.transposed ? width : height;
   picture.gray_pitch = picture.gray_width;
   std::size_t pieces = 0;
-  if (entry.output == JpegOutput::scan) {
+  if (task.output == JpegOutput::scan) {
     const std::uint32_t blocks_wide = divide_up(picture.gray_width, 8U);
     picture.gray_pitch = blocks_wide * kBlockSide;
     pieces = divide_up(blocks_wide * divide_up(picture.gray_height, 8U), Piece::kBlocks);
   }
-  picture.placement = placement_of(entry.orientation, frame.width, frame.height,
-                                   picture.gray_pitch - picture.gray_width);
+  picture.placement =
+      placement_of(task.orientation, width, height, picture.gray_pitch - picture.gray_width);
 
-  const Slice<Block> blocks = regions.coefficients.take<Block>(
-      std::max<std::size_t>(frame.block_count, pieces * Piece::kBlocks));
+  const Slice<Block> blocks = regions.coefficients.take<Block>(std::max<std::size_t>(
+      {frame.block_count, pieces * Piece::kBlocks,
+       divide_up(bytes_of(resize.first.from, resize.planes), sizeof(Block))}));
+  resize.first.from.words = blocks.as<std::uint32_t>();
   picture.blocks = blocks.part(0, frame.block_count);
   picture.packed = blocks.as<std::uint32_t>();
   picture.dc = regions.coefficients.take<std::uint32_t>(frame.block_count);
-  picture.samples = regions.scratch.take<std::uint8_t>(std::size_t{frame.block_count} * kBlockSize);
-  if (entry.output != JpegOutput::none) {
-    picture.gray =
-        regions.scratch.take<std::uint8_t>(std::size_t{picture.gray_pitch} * picture.gray_height);
+  picture.samples = regions.scratch.take<std::uint8_t>(std::max(
+      std::size_t{frame.block_count} * kBlockSize, bytes_of(resize.second.from, resize.planes)));
+  resize.second.from.words = picture.samples.as<std::uint32_t>();
+  const std::size_t gray_bytes = std::size_t{picture.gray_pitch} * picture.gray_height;
+  if (task.output == JpegOutput::planes) {
+    picture.gray = {reinterpret_cast<std::uint8_t*>(task.destination),
+                    static_cast<std::uint32_t>(gray_bytes * resize.planes)};
+  } else if (task.output != JpegOutput::none) {
+    Region& region = returns_with_results(task) ? regions.results : regions.scratch;
+    picture.gray = region.take<std::uint8_t>(gray_bytes);
   }
   picture.pieces = regions.scratch.take<Piece>(pieces);
   regions.encoded.take<std::uint32_t>(pieces * Piece::kWords);
@@ -138,6 +182,15 @@ void write_scans(const JpegIndex& index, const Picture& picture, const ScanMemor
   }
 }
 
+void write_taps(const JpegResize& given, const Resize& resize, const DescriptorWriter& writer) {
+  const auto write = [&](const Taps<WeightPair>& taps, const Pass& pass) {
+    std::ranges::copy(taps.windows, writer.on_host(pass.windows));
+    std::ranges::copy(taps.weights, writer.on_host(pass.weights));
+  };
+  write(*given.x, resize.has_x_first ? resize.first : resize.second);
+  write(*given.y, resize.has_x_first ? resize.second : resize.first);
+}
+
 Settings write_settings(const JpegRequest& request, DescriptorWriter& writer) {
   Settings settings{};
   settings.weights = request.weights;
@@ -168,6 +221,12 @@ std::size_t Regions::size() const {
   return total;
 }
 
+bool returns_with_results(const JpegTask& task) {
+  constexpr std::size_t kMostPixels = std::size_t{128} << 10U;
+  return task.output == JpegOutput::pixels && task.resize &&
+         std::size_t{task.resize->frame.x.count} * task.resize->frame.y.count <= kMostPixels;
+}
+
 Regions measure() {
   Regions sizes;
   sizes.descriptors.take<std::uint32_t>(kLightEntries);
@@ -178,16 +237,16 @@ Regions measure() {
   return sizes;
 }
 
-Regions measure(Regions sizes, const Entry& entry, const JpegRequest& request) {
-  take_scan_memory(sizes, entry.index);
-  take_picture(sizes, entry, request);
+Regions measure(Regions sizes, const JpegTask& task, const JpegRequest& request) {
+  take_scan_memory(sizes, task.index);
+  take_picture(sizes, task, request);
   sizes.descriptors.take<Picture>(1);
-  sizes.descriptors.take<Scan>(entry.index.scans.size());
-  sizes.descriptors.take<std::uint32_t>(entry.index.scans.size() * Stages::kCount);
+  sizes.descriptors.take<Scan>(task.index.scans.size());
+  sizes.descriptors.take<std::uint32_t>(task.index.scans.size() * Stages::kCount);
   return sizes;
 }
 
-Layout lay_out(std::span<const Entry> entries, const JpegRequest& request, const Regions& sizes,
+Layout lay_out(std::span<const JpegTask> tasks, const JpegRequest& request, const Regions& sizes,
                std::byte* device, std::byte* descriptors) {
   Layout layout{};
   auto& [regions, work, pictures] = layout;
@@ -199,14 +258,15 @@ Layout lay_out(std::span<const Entry> entries, const JpegRequest& request, const
   work.settings.encoded = Region(regions.encoded).take<std::uint8_t>(sizes.encoded.size);
 
   std::size_t scan_count = 0;
-  for (const Entry& entry : entries) scan_count += entry.index.scans.size();
+  for (const JpegTask& task : tasks) scan_count += task.index.scans.size();
   work.scans = regions.descriptors.take<const Scan>(scan_count);
   std::uint32_t first_scan = 0;
-  for (const Entry& entry : entries) {
-    Picture& picture = pictures.emplace_back(take_picture(regions, entry, request));
-    picture.scans = work.scans.part(first_scan, entry.index.scans.size());
+  for (const JpegTask& task : tasks) {
+    Picture& picture = pictures.emplace_back(take_picture(regions, task, request));
+    picture.scans = work.scans.part(first_scan, task.index.scans.size());
     first_scan += picture.scans.size;
-    write_scans(entry.index, picture, take_scan_memory(regions, entry.index), writer);
+    if (task.resize) write_taps(*task.resize, picture.resize, writer);
+    write_scans(task.index, picture, take_scan_memory(regions, task.index), writer);
   }
   work.pictures = writer.add<Picture>(pictures);
 

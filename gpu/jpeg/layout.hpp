@@ -9,13 +9,6 @@
 // Where everything of a batch lies in device memory.
 namespace grayhound::gpu::jpeg {
 
-/// A picture in a batch.
-struct Entry {
-  JpegIndex index;
-  int orientation;
-  JpegOutput output;
-};
-
 /// Hands out memory in order. Without a base, it only measures.
 class Region {
  public:
@@ -48,9 +41,12 @@ struct Regions {
   [[nodiscard]] std::size_t size() const;
 };
 
+/// Whether a picture's pixels are so few that they come back in one copy with all the counts.
+bool returns_with_results(const JpegTask& task);
+
 /// The sizes of an empty batch's regions, and of those with one picture more.
 Regions measure();
-Regions measure(Regions sizes, const Entry& entry, const JpegRequest& request);
+Regions measure(Regions sizes, const JpegTask& task, const JpegRequest& request);
 
 struct Layout {
   Regions regions;
@@ -59,7 +55,7 @@ struct Layout {
 };
 
 /// Places a batch of these `sizes` at `device`, and writes its descriptors to `descriptors`.
-Layout lay_out(std::span<const Entry> entries, const JpegRequest& request, const Regions& sizes,
+Layout lay_out(std::span<const JpegTask> tasks, const JpegRequest& request, const Regions& sizes,
                std::byte* device, std::byte* descriptors);
 
 }  // namespace grayhound::gpu::jpeg

@@ -137,6 +137,44 @@ GRAYHOUND_SHARED void ycbcr_to_rgb(int& first, int& second, int& third) {
   third = shifted(116130 * cb);
 }
 
+/// Gives the red, green and blue of eight pixels. `x` is a multiple of 8.
+GRAYHOUND_SHARED void colours_at(ColourSpace colour_space, const Upsampler (&upsamplers)[3], int x,
+                                 int y, int (&rgb)[3][kBlockSide]) {
+  upsamplers[0].row(x, y, rgb[0]);
+  if (colour_space == ColourSpace::gray) {
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide; ++i) rgb[2][i] = rgb[1][i] = rgb[0][i];
+    return;
+  }
+  upsamplers[1].row(x, y, rgb[1]);
+  upsamplers[2].row(x, y, rgb[2]);
+  if (colour_space != ColourSpace::ycbcr) return;
+  GRAYHOUND_UNROLL
+  for (int i = 0; i < kBlockSide; ++i) ycbcr_to_rgb(rgb[0][i], rgb[1][i], rgb[2][i]);
+}
+
+template <Formula F>
+GRAYHOUND_SHARED Samples gray_of(const int (&rgb)[3][kBlockSide], const Settings& settings) {
+  Samples gray{};
+  GRAYHOUND_UNROLL
+  for (int i = 0; i < kBlockSide; ++i) {
+    gray.set(i, luma<F, std::uint8_t>(rgb[0][i], rgb[1][i], rgb[2][i], settings.weights,
+                                      settings.light));
+  }
+  return gray;
+}
+
+GRAYHOUND_SHARED Samples gray_of(ColourSpace colour_space, const int (&rgb)[3][kBlockSide],
+                                 const Settings& settings) {
+  if (colour_space == ColourSpace::gray) return Samples::of(rgb[0]);
+  switch (settings.weights.formula) {
+    case Formula::convex: return gray_of<Formula::convex>(rgb, settings);
+    case Formula::clamped: return gray_of<Formula::clamped>(rgb, settings);
+    case Formula::linear: break;
+  }
+  return gray_of<Formula::linear>(rgb, settings);
+}
+
 /// Upsamples, converts, counts and turns a tile of the picture. Colours never reach memory.
 struct MakeGray : ThreadBlock<256> {
   using Item = Picture;
@@ -151,6 +189,7 @@ struct MakeGray : ThreadBlock<256> {
   };
 
   static std::uint32_t parts(const Picture& picture) {
+    if (picture.resize.planes > 0) return 0;
     return divide_up(picture.frame.width, kWidth) * divide_up(picture.frame.height, kHeight);
   }
 
@@ -174,8 +213,9 @@ struct MakeGray : ThreadBlock<256> {
       const std::uint32_t y = i / (kWidth / kBlockSide);
       if (x >= width) return;
       int rgb[3][kBlockSide];
-      const Samples gray = convert(colour_space, static_cast<int>(left + x),
-                                   static_cast<int>(top + y), settings, shared, rgb);
+      colours_at(colour_space, shared.upsamplers, static_cast<int>(left + x),
+                 static_cast<int>(top + y), rgb);
+      const Samples gray = gray_of(colour_space, rgb, settings);
       shared.tile[y][x / 4] = gray.words[0];
       shared.tile[y][x / 4 + 1] = gray.words[1];
       if (counts.size == 0) return;
@@ -196,42 +236,6 @@ struct MakeGray : ThreadBlock<256> {
       if (shared.counts[i] != 0) atomic_add(counts[i], shared.counts[i]);
     });
     if (picture.gray.size > 0) write_upright(picture, left, top, width, height, shared);
-  }
-
-  GRAYHOUND_SHARED static Samples convert(ColourSpace colour_space, int x, int y,
-                                          const Settings& settings, const Shared& shared,
-                                          int (&rgb)[3][kBlockSide]) {
-    Samples gray{};
-    shared.upsamplers[0].row(x, y, rgb[0]);
-    if (colour_space == ColourSpace::gray) {
-      GRAYHOUND_UNROLL
-      for (int i = 0; i < kBlockSide; ++i) gray.set(i, rgb[2][i] = rgb[1][i] = rgb[0][i]);
-      return gray;
-    }
-    shared.upsamplers[1].row(x, y, rgb[1]);
-    shared.upsamplers[2].row(x, y, rgb[2]);
-    if (colour_space == ColourSpace::ycbcr) {
-      GRAYHOUND_UNROLL
-      for (int i = 0; i < kBlockSide; ++i) ycbcr_to_rgb(rgb[0][i], rgb[1][i], rgb[2][i]);
-    }
-    switch (settings.weights.formula) {
-      case Formula::convex: return gray_of<Formula::convex>(rgb, settings);
-      case Formula::clamped: return gray_of<Formula::clamped>(rgb, settings);
-      case Formula::linear: return gray_of<Formula::linear>(rgb, settings);
-    }
-    return gray;
-  }
-
-  template <Formula F>
-  GRAYHOUND_SHARED static Samples gray_of(const int (&rgb)[3][kBlockSide],
-                                          const Settings& settings) {
-    Samples gray{};
-    GRAYHOUND_UNROLL
-    for (int i = 0; i < kBlockSide; ++i) {
-      gray.set(i, luma<F, std::uint8_t>(rgb[0][i], rgb[1][i], rgb[2][i], settings.weights,
-                                        settings.light));
-    }
-    return gray;
   }
 
   GRAYHOUND_SHARED static void write_upright(const Picture& picture, std::uint32_t left,

@@ -32,6 +32,14 @@ class Queue {
   virtual void wait() = 0;
 };
 
+/// Gives a queue of the calling thread's device that never releases pinned memory while it lives.
+std::unique_ptr<Queue> make_lasting_queue(int device);
+
+/// Gives a batch that must be lent its device memory. That is the sum of its tasks' work_bytes().
+std::unique_ptr<JpegBatch> make_borrowing_batch(const JpegRequest& request,
+                                                std::shared_ptr<Queue> queue);
+std::size_t work_bytes(const JpegTask& task, const JpegRequest& request);
+
 /// Batches that together keep within `free_bytes` of a device's memory, each with its own queue.
 std::vector<std::unique_ptr<JpegBatch>> make_batches(
     const JpegRequest& request, BatchLimits limits, std::size_t free_bytes,

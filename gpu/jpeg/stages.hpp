@@ -8,6 +8,7 @@
 #include "gpu/jpeg/encode.hpp"
 #include "gpu/jpeg/first_scans.hpp"
 #include "gpu/jpeg/pixels.hpp"
+#include "gpu/jpeg/resize.hpp"
 #include "gpu/jpeg/stuffing.hpp"
 
 namespace grayhound::gpu::jpeg {
@@ -29,7 +30,7 @@ using Stages = StageList<
     // Entropy decoding.
     Synchronise, NumberBlocks, DecodeFirstScans, PredictDc, RefineDc, RefineAc,
     // Pixels.
-    InverseDct, MakeGray,
+    InverseDct, MakeGray, MakePlanes, FirstPass, SecondPass,
     // Encoding.
     EncodePieces, AlignPieces, MeasurePieces, PlacePieces, StuffPieces>;
 

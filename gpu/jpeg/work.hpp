@@ -18,6 +18,13 @@ struct alignas(16) Block {
 struct alignas(8) Samples {
   std::uint32_t words[2];
 
+  GRAYHOUND_SHARED static Samples of(const int (&values)[kBlockSide]) {
+    Samples samples{};
+    GRAYHOUND_UNROLL
+    for (int i = 0; i < kBlockSide; ++i) samples.set(i, values[i]);
+    return samples;
+  }
+
   [[nodiscard]] GRAYHOUND_SHARED int get(int i) const {
     return static_cast<int>(words[i / 4] >> i % 4 * 8 & 255U);
   }
@@ -87,6 +94,41 @@ struct Piece {
   std::uint32_t offset;  ///< Of those bytes in the scan.
 };
 
+/// Planes of bytes, one after the other. One more row follows them, for the last pair of taps.
+struct Planes {
+  Slice<std::uint32_t> words;
+  std::uint32_t rows, pitch;  ///< The pitch counts words.
+
+  [[nodiscard]] GRAYHOUND_SHARED std::uint32_t index(std::uint32_t plane, std::uint32_t row,
+                                                     std::uint32_t word) const {
+    return (plane * rows + row) * pitch + word;
+  }
+  [[nodiscard]] GRAYHOUND_SHARED std::uint32_t& at(std::uint32_t plane, std::uint32_t row,
+                                                   std::uint32_t word) const {
+    return words[index(plane, row, word)];
+  }
+};
+
+/// One pass of a resize, which runs down the rows of its planes.
+struct Pass {
+  Planes from;
+  std::uint32_t columns;
+  std::uint32_t first_row;  ///< The windows count from here. It may have wrapped below zero.
+  Slice<const TapWindow> windows;
+  Slice<const WeightPair> weights;
+  std::uint32_t stride;
+};
+
+/// It is all zeros for a picture that is not resized.
+struct Resize {
+  std::uint32_t planes;
+  /// This part of the stored picture is used. Its left edge is a multiple of 8.
+  std::uint32_t left, top, width, height;
+  bool has_x_first;
+  /// The first reuses the memory of the coefficients, and the second that of the samples.
+  Pass first, second;
+};
+
 struct Picture {
   JpegFrame frame;
   Slice<const Scan> scans;
@@ -95,10 +137,14 @@ struct Picture {
   Slice<std::uint32_t> dc;
   Slice<std::uint8_t> samples;  ///< A plane for each component, as large as its blocks.
 
+  Resize resize;
+
+  // The rest describes the picture after any resize.
   bool transposed;
   Placement placement;
   std::uint32_t gray_width, gray_height, gray_pitch;
-  Slice<std::uint8_t> gray;  ///< Upright. Empty if only counts are wanted.
+  Slice<std::uint8_t>
+      gray;  ///< Upright, and perhaps three planes. Empty if only counts are wanted.
   Slice<std::uint32_t> counts;
 
   Slice<Piece> pieces;          ///< Empty unless the gray is encoded.

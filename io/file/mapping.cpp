@@ -47,19 +47,20 @@ void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
   static_cast<void>(std::raise(signal));
 }
 
-bool install_handler() {
-  struct sigaction action{};
-  action.sa_sigaction = on_bus_error;
-  action.sa_flags = SA_SIGINFO;
-  return ::sigaction(SIGBUS, &action, nullptr) == 0;
-}
+bool has_bus_handler = false;
 
 }  // namespace
 
+void Mapping::allow() {
+  struct sigaction action{};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  has_bus_handler = ::sigaction(SIGBUS, &action, nullptr) == 0;
+}
+
 std::unique_ptr<Mapping> Mapping::open(int fd, std::uint64_t offset, std::size_t size) {
   const std::size_t before = offset % kPageSize;
-  static const bool guarded = install_handler();
-  for (std::size_t i = 0; guarded && i < slots.size(); ++i) {
+  for (std::size_t i = 0; has_bus_handler && i < slots.size(); ++i) {
     Slot& slot = slots[i];
     if (slot.taken.exchange(true)) continue;
     void* const address = ::mmap(nullptr, before + size, PROT_READ, MAP_SHARED, fd,

@@ -11,6 +11,9 @@ namespace grayhound::io {
 /// as zeros and faulted() turns true; without this, the process would die of SIGBUS.
 class Mapping {
  public:
+  /// Installs the handler of that signal, without which nothing is mapped. Only a program that owns
+  /// its process may call this, and before it starts any thread.
+  static void allow();
   /// Null if the system refuses, as under a limit on address space. `fd` must stay open.
   static std::unique_ptr<Mapping> open(int fd, std::uint64_t offset, std::size_t size);
 

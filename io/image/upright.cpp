@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/buffer.hpp"
-#include "core/orientation.hpp"
 #include "io/large_buffer.hpp"
 
 namespace grayhound::io {
@@ -72,6 +71,18 @@ void place_rows(const std::byte* from, std::int64_t width, std::int64_t rows, Pl
   }
 }
 
+auto placer_for(std::size_t pixel_bytes) {
+  switch (pixel_bytes) {
+    case 1: return &place_rows<1>;
+    case 2: return &place_rows<2>;
+    case 3: return &place_rows<3>;
+    case 4: return &place_rows<4>;
+    case 6: return &place_rows<6>;
+    case 12: return &place_rows<12>;
+    default: return &place_rows<8>;
+  }
+}
+
 class UprightWriter final : public ImageWriter {
  public:
   explicit UprightWriter(std::unique_ptr<ImageWriter> next) : next_(std::move(next)) {}
@@ -79,22 +90,16 @@ class UprightWriter final : public ImageWriter {
   void start(const ImageInfo& stored) override {
     info_ = upright(stored);
     turns_ = stored.metadata.turn() != 1;
-    width_ = static_cast<std::int64_t>(stored.width);
-    where_ = placement_of(stored.metadata.turn(), width_, static_cast<std::int64_t>(stored.height));
+    width_ = stored.width;
+    where_ = placement_of(stored.metadata.turn(), static_cast<std::int64_t>(width_),
+                          static_cast<std::int64_t>(stored.height));
     next_->start(info_);
     if (turns_) pixels_.reserve(info_.bytes());
   }
 
   void write(const std::byte* from, std::size_t pixels) override {
     if (!turns_) return next_->write(from, pixels);
-    const std::size_t size = info_.pixel_bytes();
-    const auto place = size == 1   ? place_rows<1>
-                       : size == 2 ? place_rows<2>
-                       : size == 4 ? place_rows<4>
-                                   : place_rows<8>;
-    const std::int64_t rows = static_cast<std::int64_t>(pixels) / width_;
-    place(from, width_, rows, where_, pixels_.data());
-    where_.origin += rows * where_.y_step;
+    place_upright(from, info_.pixel_bytes(), width_, pixels / width_, where_, pixels_.data());
   }
 
   void finish() override {
@@ -111,12 +116,19 @@ class UprightWriter final : public ImageWriter {
   std::unique_ptr<ImageWriter> next_;
   ImageInfo info_;
   bool turns_ = false;
-  std::int64_t width_ = 0;
+  std::uint64_t width_ = 0;
   Placement where_{};
   LargeBuffer pixels_;
 };
 
 }  // namespace
+
+void place_upright(const std::byte* from, std::size_t pixel_bytes, std::uint64_t width,
+                   std::uint64_t rows, Placement& where, std::byte* to) {
+  placer_for(pixel_bytes)(from, static_cast<std::int64_t>(width), static_cast<std::int64_t>(rows),
+                          where, to);
+  where.origin += static_cast<std::int64_t>(rows) * where.y_step;
+}
 
 ImageInfo upright(const ImageInfo& stored) {
   ImageInfo info = stored;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 
 #include <array>
 #include <filesystem>
@@ -33,6 +34,22 @@ constexpr std::array kNames{
     Names{"charls.so", "JPEG-LS", "CharLS", "libcharls-dev"},
 };
 
+/// The modules lie in the same place beside bin/ and lib/, in the build folder and in every
+/// installation. Python's extension has a folder of its own.
+std::filesystem::path find_module_folder() {
+  Dl_info object{};
+  link_map* entry = nullptr;
+  const bool is_found =
+      ::dladdr1(&kNames, &object, reinterpret_cast<void**>(&entry), RTLD_DL_LINKMAP) != 0;
+  // The loader has no name for the program itself.
+  const bool is_library = is_found && entry->l_name[0] != '\0';
+  std::error_code ignored;
+  const auto file = is_library ? std::filesystem::weakly_canonical(entry->l_name, ignored)
+                               : std::filesystem::read_symlink("/proc/self/exe", ignored);
+  if (file.filename().string().starts_with("_core.")) return file.parent_path() / "codecs";
+  return file.parent_path().parent_path() / GRAYHOUND_MODULE_FOLDER;
+}
+
 }  // namespace
 
 const void* load_symbol(Library library, const char* symbol) {
@@ -45,9 +62,7 @@ const void* load_symbol(Library library, const char* symbol) {
   const Names& names = kNames.at(static_cast<std::size_t>(library));
   Slot& slot = slots.at(static_cast<std::size_t>(library));
   std::call_once(slot.tried, [&] {
-    std::error_code ignored;
-    const auto program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-    const auto path = program.parent_path().parent_path() / GRAYHOUND_MODULE_FOLDER / names.file;
+    const auto path = find_module_folder() / names.file;
     // It stays loaded for good: a library's threads and destructors outlive any owner.
     void* const handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle != nullptr) slot.address = ::dlsym(handle, symbol);

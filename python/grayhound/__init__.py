@@ -1,10 +1,13 @@
-"""Grayscale, histograms, exact sums and statistics of NumPy, PyTorch, CuPy and JAX arrays.
+"""Image files to tensors, and grayscale, histograms, exact sums and statistics of files and arrays.
 
-The work runs where the data is, on the CPU or on a CUDA GPU, and gives the same bits as the
-grayhound command. gray, histogram and sum return an array of the same library on the same device.
-On a GPU they queue on the caller's current stream, and do not wait for it. The masks of NumPy's and
-astropy's masked arrays are honoured. PIL images, and whatever numpy.asarray() takes, count as NumPy
-arrays.
+read() and batches() decode and resize files with Pillow's exact pixels, on the CPU or a CUDA GPU.
+files() lets the measures stream files in place of an array.
+
+The other calls take NumPy, PyTorch, CuPy and JAX arrays. Their work runs where the data is, and
+gives the same bits as the grayhound command. gray, histogram and sum return an array of the same
+library on the same device. On a GPU they queue on the caller's current stream, and do not wait for
+it. The masks of NumPy's and astropy's masked arrays are honoured. PIL images, and whatever
+numpy.asarray() takes, count as NumPy arrays.
 """
 
 import operator as _operator
@@ -14,12 +17,33 @@ from typing import Any
 from grayhound import _calls, _core, _inputs, _masks, _tracing
 from grayhound._arguments import Axis as _Axis
 from grayhound._arguments import Range as _Range
+from grayhound._batches import Batch, Batches, batches
 from grayhound._exact_sum import ExactSum
+from grayhound._file_measures import Files, files
+from grayhound._files import FileError
 from grayhound._libraries import kind_of as _kind_of
+from grayhound._reading import info, read
 from grayhound._stats import Stats
 from grayhound._stats import stats_of as _stats_of
 
-__all__ = ["ExactSum", "Stats", "exact_sum", "gray", "histogram", "set_threads", "stats", "sum"]
+__all__ = [
+    "Batch",
+    "Batches",
+    "ExactSum",
+    "FileError",
+    "Files",
+    "Stats",
+    "batches",
+    "exact_sum",
+    "files",
+    "gray",
+    "histogram",
+    "info",
+    "read",
+    "set_threads",
+    "stats",
+    "sum",
+]
 __version__: str = _core.VERSION
 
 
@@ -55,7 +79,7 @@ def histogram(x: Any, bins: int = 256, range: _Range = None, axis: _Axis = None)
     """Counts values in equal bins. The result is int64, and its last axis has the bins.
 
     Args:
-        x: An array of any real type.
+        x: An array of any real type, or files().
         bins: From 1 to 1,048,576.
         range: (low, high), both included, or "auto" for the least to the greatest finite value.
             Values outside the range, and NaN, are not counted. The default is the type's whole
@@ -63,6 +87,8 @@ def histogram(x: Any, bins: int = 256, range: _Range = None, axis: _Axis = None)
             data raises ValueError. "auto", and the default for floats, wait for the GPU.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
+    if type(x) is Files:
+        return x.histogram(bins, range, axis)
     calls, x = _inputs.routed(x)
     return calls.histogram(x, bins, range, axis)
 
@@ -74,15 +100,19 @@ def sum(x: Any, axis: _Axis = None) -> Any:
     integers waits for the GPU. In a CUDA graph it cannot, and gives -2**63 for such a total.
 
     Args:
-        x: An array of any real type.
+        x: An array of any real type, or files().
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
+    if type(x) is Files:
+        return x.sum(axis)
     calls, x = _inputs.routed(x)
     return calls.sum(x, axis)
 
 
 def exact_sum(x: Any) -> ExactSum:
     """Adds all elements with no rounding at all. It waits for the GPU."""
+    if type(x) is Files:
+        return x.exact_sum()
     x = _tracing.measurable(_inputs.array_of(x), "exact_sum()")
     if masked := _masks.masked(x):
         x = masked.compressed()
@@ -97,14 +127,16 @@ def stats(x: Any, percentiles: Iterable[float] = (), axis: _Axis = None) -> Stat
     percentiles add exactly with `+`.
 
     Args:
-        x: An array of any real type.
+        x: An array of any real type, or files().
         percentiles: Numbers from 0 to 100. They are exact, and interpolated as by NumPy's default.
         axis: The axes to reduce, as in NumPy. The default is all of them.
     """
     if isinstance(percentiles, str) or not isinstance(percentiles, Iterable):
         raise TypeError("grayhound: percentiles must be a sequence of numbers, such as [50]")
-    x = _tracing.measurable(_inputs.array_of(x), "stats()")
     percents = [float(percent) for percent in percentiles]
+    if type(x) is Files:
+        return x.stats(percents, axis)
+    x = _tracing.measurable(_inputs.array_of(x), "stats()")
     if masked := _masks.masked(x):
         return _masks.stats(masked, percents, axis)
     return _stats_of(x, percents, axis)

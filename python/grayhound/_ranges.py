@@ -15,6 +15,10 @@ def no_default_range() -> ValueError:
     return ValueError(f"grayhound: integers of over 16 bits have no default range; {_REMEDY}")
 
 
+def outside_default_range() -> ValueError:
+    return ValueError(f"grayhound: the files' values do not fit a default range; {_REMEDY}")
+
+
 def needs_limits(graph: str) -> ValueError:
     return ValueError(
         f"grayhound: in {graph}, a histogram cannot look at the values to find or check its "

@@ -7,6 +7,11 @@ find_package(grayhound REQUIRED)
 add_executable(host_sample host_sample.cpp)
 target_link_libraries(host_sample PRIVATE grayhound::grayhound)
 
+if(TARGET grayhound::files)
+  add_executable(files_sample files_sample.cpp)
+  target_link_libraries(files_sample PRIVATE grayhound::files)
+endif()
+
 if(grayhound_cuda_FOUND)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
   set(CMAKE_CUDA_ARCHITECTURES 75)

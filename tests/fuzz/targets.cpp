@@ -133,7 +133,7 @@ std::optional<ByteVector> gray_by_kernels(Bytes file) {
   JpegBatch& batch = *batches.front();
   auto indexed = jpeg::read_index(file, batch.staging(file.size()));
   if (!indexed || indexed->info.pixels() > kMostPixels ||
-      !batch.add(std::move(indexed->index), 1, JpegOutput::pixels)) {
+      !batch.add({std::move(indexed->index), 1, JpegOutput::pixels})) {
     return std::nullopt;
   }
   batch.submit();

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "core/error.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/tables.hpp"
+#include "cpu/tensor.hpp"
 #include "gpu/gpu.hpp"
 #include "tests/support/host_queue.hpp"
 
@@ -18,6 +20,7 @@
 //   STAND_IN_DEVICES      the number of GPUs
 //   STAND_IN_BROKEN       the GPU of this number cannot start
 //   STAND_IN_FREE_MB      each one's free memory, past which it refuses to allocate
+//   STAND_IN_USABLE_MB    less than that, as when another program takes it meanwhile
 //   STAND_IN_BATCH_MS     how long a batch takes beyond its work
 //   STAND_IN_TELLS        it prints each batch's GPU and number of pictures
 //   STAND_IN_NO_AVX512    the CPU lacks the kernel that counts faster than it could feed a GPU
@@ -129,6 +132,59 @@ class StandInQueue final : public test::HostQueue {
   Clock::time_point done_;
 };
 
+/// Its memory is the host's. A fence is passed when it has been asked about a few times.
+class StandInPictureDevice final : public PictureDevice {
+ public:
+  void enter() override { maybe_fail(); }
+  std::size_t free_bytes() override { return gpu::free_bytes(); }
+
+  std::shared_ptr<std::byte> allocate(std::size_t bytes) override {
+    const auto size = static_cast<long>(bytes);
+    if (used_.fetch_add(size) + size > setting("STAND_IN_USABLE_MB", gpu::free_bytes() >> 20U)
+                                           << 20U) {
+      used_ -= size;
+      return nullptr;
+    }
+    if (setting("STAND_IN_TELLS", 0) != 0)
+      static_cast<void>(std::fprintf(stderr, "holds %ld\n", used_.load()));
+    const auto queue = std::make_shared<test::HostQueue>();
+    return {queue->device_memory(bytes), [this, queue, size](std::byte*) { used_ -= size; }};
+  }
+
+  std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) override {
+    return jpeg::make_borrowing_batch(request, std::make_shared<StandInQueue>(0));
+  }
+
+  [[nodiscard]] std::size_t work_bytes(const JpegTask& task,
+                                       const JpegRequest& request) const override {
+    return jpeg::work_bytes(task, request);
+  }
+
+  void upload(std::span<const Copy> copies) override {
+    maybe_fail();
+    for (const Copy& copy : copies) std::memcpy(copy.to, copy.from, copy.bytes);
+  }
+
+  std::unique_ptr<Fence> write_tensor(std::span<const Pixels> pictures, std::size_t count,
+                                      const TensorFormat& format, void* to,
+                                      void* /*stream*/) override {
+    auto* next = static_cast<std::byte*>(to);
+    for (const Pixels& picture : pictures) {
+      cpu::write_tensor(picture, count, 0, count, format, next);
+      next += count * format.channels * size_of(format.type);
+    }
+    return std::make_unique<SlowFence>();
+  }
+
+ private:
+  struct SlowFence final : Fence {
+    [[nodiscard]] bool is_passed() const override { return ++questions > 3; }
+    mutable std::atomic<int> questions = 0;
+  };
+
+  std::atomic<long> used_ = 0;
+};
+
 }  // namespace
 
 bool is_built() { return true; }
@@ -160,6 +216,10 @@ std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const Jpeg
   maybe_fail();
   return jpeg::make_batches(request, limits, free_bytes(),
                             [&] { return std::make_unique<StandInQueue>(device); });
+}
+
+std::unique_ptr<PictureDevice> make_picture_device(int /*device*/) {
+  return std::make_unique<StandInPictureDevice>();
 }
 
 }  // namespace grayhound::gpu

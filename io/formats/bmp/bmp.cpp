@@ -15,7 +15,7 @@ constexpr std::size_t kHeaderWithProfile = 124, kProfileOffset = 126, kProfileSi
 
 class BmpReader final : public stb::Reader {
  public:
-  BmpReader(Input& input, const ReadOptions& options) : Reader(input) {
+  BmpReader(Input& input, const ReadOptions& options) : Reader(input), widens_as_pillow_(options.widens_as_pillow) {
     os2_ = number(14, 4) == kOs2HeaderBytes;
     const auto side = [&](std::size_t offset) {
       return std::abs(std::int64_t{static_cast<std::int32_t>(number(offset, 4))});
@@ -71,8 +71,11 @@ class BmpReader final : public stb::Reader {
   const void* decode() override {
     const Bytes data = file_.subspan(slice(file_, 0, number(10, 4)).size());
     if (compression_ == 0 || masked_) account_for_rows(data);
-    if (compression_ == 0)
-      return (pixels_ = stb::decode(regularised(data), info_, info_.channels)).get();
+    if (compression_ == 0) {
+      pixels_ = stb::decode(regularised(data), info_, info_.channels);
+      widen_as_pillow(static_cast<std::uint8_t*>(pixels_.get()));
+      return pixels_.get();
+    }
     if (masked_) {
       unpacked_ = bmp::unpack_fields(
           data, info_, bits_,
@@ -93,7 +96,17 @@ class BmpReader final : public stb::Reader {
       std::swap_ranges(row, row + info_.row_bytes(),
                        &unpacked_[(info_.height - 1 - y) * info_.row_bytes()]);
     }
+    widen_as_pillow(unpacked_.data());
     return unpacked_.data();
+  }
+
+  /// Pillow rounds down where it takes colours of 5 or 6 bits to 8.
+  void widen_as_pillow(std::uint8_t* samples) const {
+    for (int channel = 0; channel < 3 && bits_ == 16 && widens_as_pillow_; ++channel) {
+      const int bits = masked_ ? std::popcount(number(54 + 4 * channel, 4)) : 5;
+      for (std::size_t i = channel; i < info_.bytes() && (bits == 5 || bits == 6); i += info_.channels)
+        samples[i] = static_cast<std::uint8_t>((samples[i] >> (8 - bits)) * 255 / ((1 << bits) - 1));
+    }
   }
 
   [[nodiscard]] ByteVector unpack_runs(Bytes data) {
@@ -184,6 +197,7 @@ class BmpReader final : public stb::Reader {
     return entries;
   }
 
+  bool widens_as_pillow_;
   bool os2_ = false;
   unsigned bits_ = 0;
   unsigned compression_ = 0;

@@ -180,7 +180,7 @@ bool pixels_are_points(const std::vector<Field>& fields) {
 }
 
 /// Each pixel of the crop keeps its centre on the ground, also where a step makes it larger.
-void crop_georeferencing(const Crop& crop, ImageInfo& info) {
+void crop_georeferencing(const Sampling& x, const Sampling& y, ImageInfo& info) {
   constexpr std::uint16_t kDouble = 12;
   std::vector<Field>& fields = info.metadata.tiff_fields;
   const auto take = [&](std::uint16_t tag, std::size_t group) {
@@ -201,8 +201,7 @@ void crop_georeferencing(const Crop& crop, ImageInfo& info) {
   };
   std::vector<double> scale = take(kPixelScale, 3), ties = take(kTiepoints, 6);
   std::vector<double> matrix = take(kTransformation, 16), rpc = take(kRpc, 92);
-  if (!scale.empty() && ties.size() == 6 && matrix.empty() &&
-      (crop.x.step < 0 || crop.y.step < 0)) {
+  if (!scale.empty() && ties.size() == 6 && matrix.empty() && (x.step < 0 || y.step < 0)) {
     // Readers disagree on a negative scale, so a mirrored picture gets a matrix in its place.
     matrix.resize(16);
     for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -215,8 +214,7 @@ void crop_georeferencing(const Crop& crop, ImageInfo& info) {
   }
   for (std::size_t axis = 0; axis < 2; ++axis) {
     // The place p in the crop is the place origin + p * step in the whole picture.
-    const Indices& taken = axis == 0 ? crop.x : crop.y;
-    const auto first = static_cast<double>(taken.first), step = static_cast<double>(taken.step);
+    const double first = axis == 0 ? x.first : y.first, step = axis == 0 ? x.step : y.step;
     const double origin = pixels_are_points(fields) ? first : first + (1 - step) / 2;
     if (!scale.empty() && ties.size() == 6) {
       ties[3 + axis] +=
@@ -240,12 +238,12 @@ void crop_georeferencing(const Crop& crop, ImageInfo& info) {
   put(kRpc, rpc);
 }
 
-void divide_resolution(Field& field, std::uint64_t step) {
-  if (field.type != Field::kRational || field.value.size() != 8) return;
-  std::uint64_t numerator = number_at(field.value, 0, 4, Endian::little);
-  std::uint64_t denominator = number_at(field.value, 4, 4, Endian::little) * step;
-  for (; denominator > 0xffffffff; denominator /= 2) numerator /= 2;
-  field = Field::of_numbers(field.tag, Field::kRational, {numerator, denominator});
+void divide_resolution(Field& field, double step) {
+  if (field.type != Field::kRational || field.value.size() != 8 || step == 1) return;
+  const auto part = [&](std::size_t at) {
+    return static_cast<double>(number_at(field.value, at, 4, Endian::little));
+  };
+  if (part(4) != 0) field = rational(field.tag, std::min(part(0) / part(4) / step, 1e7));
 }
 
 }  // namespace
@@ -307,8 +305,8 @@ void correct_fields(const ImageInfo& stored, ImageInfo& gray) {
   if (loses_calibration) gray.lose(Loss::metadata, std::string(kLostCalibration));
 }
 
-void crop_fields(const Crop& crop, ImageInfo& info) {
-  crop_georeferencing(crop, info);
+void crop_fields(const Sampling& x, const Sampling& y, ImageInfo& info) {
+  crop_georeferencing(x, y, info);
   drop_fields(info, [](const Field& field) {
     // ImageJ's description has no size, and gives a place only if its origin has been set.
     if (dialect_of(field) == Dialect::imagej)
@@ -318,8 +316,8 @@ void crop_fields(const Crop& crop, ImageInfo& info) {
            field.tag == TIFFTAG_XPOSITION || field.tag == TIFFTAG_YPOSITION;
   });
   for (Field& field : info.metadata.tiff_fields) {
-    if (field.tag == TIFFTAG_XRESOLUTION) divide_resolution(field, std::abs(crop.x.step));
-    if (field.tag == TIFFTAG_YRESOLUTION) divide_resolution(field, std::abs(crop.y.step));
+    if (field.tag == TIFFTAG_XRESOLUTION) divide_resolution(field, std::abs(x.step));
+    if (field.tag == TIFFTAG_YRESOLUTION) divide_resolution(field, std::abs(y.step));
   }
   drop_gdal_items(info.metadata, GdalItems::statistics);
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "io/image/image.hpp"
+#include "io/crop.hpp"
 
 // What becomes of each of a page's tags, other than those that lay out its pixels.
 namespace grayhound::io::tiff {
@@ -24,7 +24,7 @@ void correct_fields(const ImageInfo& stored, ImageInfo& gray);
 
 /// Corrects the georeferencing and the resolution for a crop, and drops the other fields that give
 /// places or sizes.
-void crop_fields(const Crop& crop, ImageInfo& info);
+void crop_fields(const Sampling& x, const Sampling& y, ImageInfo& info);
 
 /// Drops the fields that count or describe the file's pages.
 void drop_stack_fields(ImageInfo& info);

@@ -1,0 +1,218 @@
+#include "engine/load/gpu_lanes.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "gpu/gpu.hpp"
+
+namespace grayhound::engine {
+namespace {
+
+std::size_t tuning(const char* name, std::size_t otherwise) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? std::strtoul(value, nullptr, 10) : otherwise;
+}
+
+// CUDA has eight hardware queues by default, and the caller needs some of them.
+const std::size_t kLanes = tuning("T_LANES", 6);
+const std::size_t kMostSlowLanes = tuning("T_SLOW", 3);
+// A lane waits this long for company, unless it has this many pictures.
+const std::chrono::microseconds kPatience{tuning("T_PATIENCE", 1000)};
+const std::size_t kEnoughPictures = tuning("T_ENOUGH", 64);
+const std::size_t kShare = tuning("T_SHARE", 4);
+constexpr std::size_t kFirstHeapBytes = std::size_t{64} << 20U;
+
+}  // namespace
+
+// The caller's tensors need memory too, so the lanes leave at least half of what is free.
+GpuLanes::GpuLanes(int device, std::size_t memory, bool is_streaming, Finish finish)
+    : device_(gpu::make_picture_device(device)),
+      memory_(std::min(memory, device_->free_bytes() / 2) / 2048 * 2048),
+      work_heap_(*device_, memory_ / 8 * 5, is_streaming ? memory_ : kFirstHeapBytes),
+      picture_heap_(*device_, memory_ / 8 * 3, kFirstHeapBytes),
+      finish_(std::move(finish)) {}
+
+bool GpuLanes::measure(Task& task) const {
+  if (task.jpeg) task.work_bytes = device_->work_bytes(*task.jpeg, request_);
+  return task.work_bytes <= std::min(work_heap_.limit(), JpegBatch::kMostDeviceBytes);
+}
+
+bool GpuLanes::is_full(const Waiting& waiting) const {
+  return waiting.tasks.size() >= kEnoughPictures || waiting.work_bytes >= work_heap_.limit() / 8;
+}
+
+void GpuLanes::add(Task task) {
+  Kind kind = kDecoded;
+  if (task.jpeg) kind = task.jpeg->index.has_ac_refinement() ? kSlowJpeg : kQuickJpeg;
+  const std::scoped_lock lock(mutex_);
+  if (is_stopped_) return;
+  if (lanes_.size() < kLanes) lanes_.emplace_back([this] { serve(); });
+  Waiting& waiting = waiting_[kind];
+  const bool is_first = waiting.tasks.empty(), was_full = is_full(waiting);
+  if (is_first) waiting.due = Clock::now() + kPatience;
+  waiting.work_bytes += task.work_bytes;
+  waiting.tasks.emplace(task.number, std::move(task));
+  if (is_first || was_full != is_full(waiting)) changed_.notify_one();
+}
+
+void GpuLanes::flush() {
+  const std::scoped_lock lock(mutex_);
+  for (Waiting& waiting : waiting_) waiting.due = {};
+  changed_.notify_one();
+}
+
+void GpuLanes::want_until(std::uint64_t number) {
+  const std::scoped_lock lock(mutex_);
+  wanted_end_ = number;
+  changed_.notify_one();
+}
+
+void GpuLanes::write_tensor(std::vector<Picture> pictures, const TensorFormat& format, void* to,
+                            void* stream) {
+  std::vector<Pixels> pixels(pictures.size());
+  std::ranges::transform(pictures, pixels.begin(), &Picture::pixels);
+  auto fence = device_->write_tensor(pixels, pictures.front().count(), format, to, stream);
+  const std::scoped_lock lock(mutex_);
+  written_.push_back({std::move(pictures), std::move(fence)});
+  changed_.notify_one();
+}
+
+void GpuLanes::stop() {
+  std::unique_lock lock(mutex_);
+  is_stopped_ = true;
+  const std::vector<std::jthread> ending = std::move(lanes_);
+  changed_.notify_all();
+  lock.unlock();
+}
+
+/// Leaves the load without work memory if its pictures must go to the CPU instead.
+bool GpuLanes::find_memory(Load& load, std::size_t count) {
+  std::size_t work_bytes = 0, picture_bytes = 0;
+  std::uint64_t last = 0;
+  auto next = waiting_[load.kind].tasks.begin();
+  for (std::size_t i = 0; i < count; ++i, ++next) {
+    work_bytes += next->second.work_bytes;
+    picture_bytes += DeviceHeap::aligned(next->second.picture.bytes());
+    last = next->first;
+  }
+  if (work_bytes > 0) {
+    load.work = work_heap_.take(work_bytes);
+    if (!load.work) return count == 1 && work_heap_.is_unused();
+  }
+  load.pictures = picture_heap_.take(picture_bytes);
+  // Waiting helps only while the caller's stream has yet to pass some earlier pictures.
+  if (!load.pictures && last < wanted_end_ && written_.empty()) {
+    load.pictures = device_->allocate(picture_bytes);
+    if (!load.pictures && count == 1)
+      throw DeviceError("cannot allocate GPU memory for the pictures: out of memory");
+  }
+  if (!load.pictures) load.work.reset();
+  return load.pictures != nullptr;
+}
+
+std::optional<GpuLanes::Load> GpuLanes::take_load() {
+  written_.remove_if([](const Written& written) { return written.fence->is_passed(); });
+  Waiting* chosen = nullptr;
+  for (Waiting& waiting : waiting_) {
+    if (waiting.tasks.empty() || (!is_full(waiting) && Clock::now() < waiting.due)) continue;
+    if (&waiting == &waiting_[kSlowJpeg] && waiting.lanes >= kMostSlowLanes) continue;
+    if (chosen == nullptr || waiting.tasks.begin()->first < chosen->tasks.begin()->first)
+      chosen = &waiting;
+  }
+  if (chosen == nullptr) return std::nullopt;
+
+  // One batch leaves room for others, so that copies and kernels overlap.
+  const std::size_t most_work = std::min(work_heap_.limit() / kShare, JpegBatch::kMostDeviceBytes);
+  std::size_t count = 0, work_bytes = 0, host_bytes = 0;
+  for (const auto& [number, task] : chosen->tasks) {
+    work_bytes += task.work_bytes;
+    host_bytes += DeviceHeap::aligned(task.host_bytes);
+    if (count > 0 && (work_bytes > most_work || host_bytes > JpegBatch::kUsualDataBytes)) break;
+    ++count;
+  }
+  Load load{static_cast<Kind>(chosen - waiting_.data())};
+  while (!find_memory(load, count)) {
+    count /= 2;
+    if (count == 0) return std::nullopt;
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    load.tasks.push_back(std::move(chosen->tasks.extract(chosen->tasks.begin()).mapped()));
+    chosen->work_bytes -= load.tasks.back().work_bytes;
+  }
+  return load;
+}
+
+void GpuLanes::decode(Load& load) {
+  if (!load.work) return;
+  const std::unique_ptr<JpegBatch> batch = device_->make_batch(request_);
+  batch->lend(load.work.get());
+  std::byte* destination = load.pictures.get();
+  std::vector<std::byte*> places;
+  for (Task& task : load.tasks) {
+    if (!task.jpeg) continue;
+    const std::size_t bytes = task.jpeg->index.data_bytes();
+    std::memcpy(batch->staging(bytes), task.data.data(), bytes);
+    task.jpeg->destination = places.emplace_back(destination);
+    destination += DeviceHeap::aligned(task.picture.bytes());
+    if (!batch->add(std::move(*task.jpeg))) throw std::logic_error("a batch is past its limit");
+  }
+  batch->submit();
+  batch->wait();
+  for (std::size_t i = 0; i < load.tasks.size(); ++i) {
+    if (!batch->result(i)) continue;
+    load.tasks[i].picture.memory = load.pictures;
+    load.tasks[i].picture.pixels.data = places[i];
+  }
+}
+
+void GpuLanes::upload(Load& load) {
+  std::vector<PictureDevice::Copy> copies;
+  std::byte* destination = load.pictures.get();
+  for (Task& task : load.tasks) {
+    Picture& picture = task.picture;
+    copies.push_back(
+        {destination, std::exchange(picture.pixels.data, destination), picture.bytes()});
+    destination += DeviceHeap::aligned(picture.bytes());
+  }
+  device_->upload(copies);
+  for (Task& task : load.tasks) task.picture.memory = load.pictures;
+}
+
+void GpuLanes::serve() try {
+  device_->enter();
+  std::unique_lock lock(mutex_);
+  while (!is_stopped_) {
+    if (std::optional<Load> load = take_load()) {
+      const Kind kind = load->kind;
+      ++waiting_[kind].lanes;
+      changed_.notify_one();
+      lock.unlock();
+      if (kind == kDecoded) {
+        upload(*load);
+      } else {
+        decode(*load);
+      }
+      load->work = load->pictures = nullptr;
+      finish_(load->tasks, nullptr);
+      load.reset();
+      lock.lock();
+      --waiting_[kind].lanes;
+      continue;
+    }
+    // Nothing announces that tasks have become due, or that a fence has been passed. One lane
+    // looks.
+    const bool has_tasks = std::ranges::any_of(
+        waiting_, [](const Waiting& waiting) { return !waiting.tasks.empty(); });
+    if (has_watcher_ || (!has_tasks && written_.empty())) {
+      changed_.wait(lock);
+    } else {
+      has_watcher_ = true;
+      changed_.wait_for(lock, kPatience);
+      has_watcher_ = false;
+    }
+  }
+} catch (...) {
+  finish_({}, std::current_exception());
+}
+
+}  // namespace grayhound::engine
