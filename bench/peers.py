@@ -59,6 +59,18 @@ def pillow_one(path: Path, luma_only: bool, output: str | None) -> Any:
     return True
 
 
+def pillow_resize_one(path: Path, is_draft: bool, output: str | None) -> None:
+    """A draft is decoded at up to an eighth of the size, and so has other pixels."""
+    from PIL import Image, ImageOps
+
+    with Image.open(path) as image:
+        if is_draft:
+            image.draft("L", (224, 224))
+        gray = image.convert("L")
+    ImageOps.exif_transpose(gray, in_place=True)
+    gray.resize((224, 224)).save(f"{output}/{path.name}", quality=QUALITY)
+
+
 def torchvision_all(folder: str, output: str | None) -> list[Any]:
     """nvJPEG decodes batches on the GPU, while threads read and write the files."""
     from concurrent.futures import ThreadPoolExecutor
@@ -161,6 +173,8 @@ def main(name: str, source: str, output: str | None = None) -> None:
                 for block in blocks
             ]
         )
+    elif name.endswith("resize"):
+        on_all_cores(partial(pillow_resize_one, is_draft="draft" in name, output=output), source)
     elif name == "torchvision":
         results = torchvision_all(source, output)
         if output is None:

@@ -20,8 +20,8 @@ std::optional<Frame> frame_for(const Framing& framing, const io::ImageInfo& page
   return frame;
 }
 
-Resizing::Resizing(io::Reader& reader, std::size_t item_bytes, const Frame& frame, const cpu::ResizeSpec& spec,
-                   FirstStep first_step, const Worker& owner)
+Resizing::Resizing(io::Reader& reader, std::size_t item_bytes, const Frame& frame,
+                   const cpu::ResizeSpec& spec, FirstStep first_step, const Worker& owner)
     : reader_(reader),
       item_bytes_(item_bytes),
       frame_(frame),

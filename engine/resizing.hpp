@@ -21,8 +21,8 @@ class Resizing {
   using FirstStep = std::function<const std::byte*(Values items, Worker&)>;
 
   /// A reader that makes the gray itself has smaller items than its samples say.
-  Resizing(io::Reader& reader, std::size_t item_bytes, const Frame& frame, const cpu::ResizeSpec& spec,
-           FirstStep first_step, const Worker& owner);
+  Resizing(io::Reader& reader, std::size_t item_bytes, const Frame& frame,
+           const cpu::ResizeSpec& spec, FirstStep first_step, const Worker& owner);
 
   /// The result reads through this object.
   Chunks chunks();

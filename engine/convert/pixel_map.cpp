@@ -182,7 +182,9 @@ Chunks PixelMap::chunks(io::Reader& reader, const Worker& owner) {
     }
     return pixels;
   };
-  return resizing_.emplace(reader, stored.item_bytes, *target_.frame, resize_spec_, first_step, owner).chunks();
+  return resizing_
+      .emplace(reader, stored.item_bytes, *target_.frame, resize_spec_, first_step, owner)
+      .chunks();
 }
 
 Plane PixelMap::resized_levels(Values items, Worker& worker) const {

@@ -36,7 +36,8 @@ class PixelMap {
   void set_threshold(double level);
 
   /// Gives the items that the two functions below take. They are the resized ones if the target has
-  /// a frame, and the map must then outlive the result. The reader makes the gray itself where it can.
+  /// a frame, and the map must then outlive the result. The reader makes the gray itself where it
+  /// can.
   Chunks chunks(io::Reader& reader, const Worker& owner);
   /// Gives the levels that a threshold is compared with.
   Plane levels(Values items, Worker& worker, Backend& backend) const;

@@ -14,12 +14,12 @@ std::size_t tuning(const char* name, std::size_t otherwise) {
 }
 
 // CUDA has eight hardware queues by default, and the caller needs some of them.
-const std::size_t kLanes = tuning("T_LANES", 6);
-const std::size_t kMostSlowLanes = tuning("T_SLOW", 3);
+std::size_t kLanes = tuning("T_LANES", 6);
+std::size_t kMostSlowLanes = tuning("T_SLOW", 3);
 // A lane waits this long for company, unless it has this many pictures.
-const std::chrono::microseconds kPatience{tuning("T_PATIENCE", 1000)};
-const std::size_t kEnoughPictures = tuning("T_ENOUGH", 64);
-const std::size_t kShare = tuning("T_SHARE", 4);
+std::chrono::microseconds kPatience{tuning("T_PATIENCE", 1000)};
+std::size_t kEnoughPictures = tuning("T_ENOUGH", 64);
+std::size_t kShare = tuning("T_SHARE", 4);
 constexpr std::size_t kFirstHeapBytes = std::size_t{64} << 20U;
 
 }  // namespace
@@ -30,7 +30,13 @@ GpuLanes::GpuLanes(int device, std::size_t memory, bool is_streaming, Finish fin
       memory_(std::min(memory, device_->free_bytes() / 2) / 2048 * 2048),
       work_heap_(*device_, memory_ / 8 * 5, is_streaming ? memory_ : kFirstHeapBytes),
       picture_heap_(*device_, memory_ / 8 * 3, kFirstHeapBytes),
-      finish_(std::move(finish)) {}
+      finish_(std::move(finish)) {
+  kLanes = tuning("T_LANES", 6);
+  kMostSlowLanes = tuning("T_SLOW", 3);
+  kPatience = std::chrono::microseconds{tuning("T_PATIENCE", 1000)};
+  kEnoughPictures = tuning("T_ENOUGH", 64);
+  kShare = tuning("T_SHARE", 4);
+}
 
 bool GpuLanes::measure(Task& task) const {
   if (task.jpeg) task.work_bytes = device_->work_bytes(*task.jpeg, request_);

@@ -106,7 +106,8 @@ class PictureDecoder {
         tones_ = {stored_, format_, kTensorOutput, DType::u8, {.to_srgb = true}};
     } else if (const Target target = surveyed_target();
                target.route.kind == Route::Kind::picture && !request_.contrast.thresholds) {
-      // Light and HDR would look wrong as they are. Other profiles count only if they are asked for.
+      // Light and HDR would look wrong as they are. Other profiles count only if they are asked
+      // for.
       if (is_float(stored_.type) || io::hdr_space_of(stored_.metadata) || request_.read.to_srgb)
         tones_ = target.tones;
     } else {

@@ -128,8 +128,8 @@ class InputReader {
       read_run(resizing.chunks(), geometry, map->resized(), region);
     } else {
       Chunks chunks = chunks_of(reader, &input);
- chunks.item_bytes = map->item_bytes();
- read_run(std::move(chunks), geometry, *map, region);
+      chunks.item_bytes = map->item_bytes();
+      read_run(std::move(chunks), geometry, *map, region);
     }
     reader.finish();
     if (image == nullptr) return;

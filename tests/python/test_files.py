@@ -183,7 +183,10 @@ def test_alpha_and_profiles_count_only_when_asked_for(tmp_path):
             check=True,
         )
         # This process may have another version of the colour library than the command.
-        assert abs(read(name, icc=True, resize="9x") - np.load(tmp_path / "b.npy").astype(int)).max() <= 1
+        assert (
+            abs(read(name, icc=True, resize="9x") - np.load(tmp_path / "b.npy").astype(int)).max()
+            <= 1
+        )
         assert abs(read(name, "rgb", icc=True).astype(int) - read(name, "rgb")).max() > 10
 
 
@@ -191,7 +194,9 @@ def test_alpha_and_profiles_count_only_when_asked_for(tmp_path):
 def test_bmps_of_16_bits_a_pixel_are_widened_as_by_pillow(masks):
     fields = struct.pack(f"<3IHH6I{len(masks)}I", 40, 256, 256, 1, 16, len(masks), *[0] * 5, *masks)
     pixels = np.arange(65536, dtype="<u2").tobytes()
-    data = b"BM" + struct.pack("<3I", 14 + len(fields + pixels), 0, 14 + len(fields)) + fields + pixels
+    data = (
+        b"BM" + struct.pack("<3I", 14 + len(fields + pixels), 0, 14 + len(fields)) + fields + pixels
+    )
     same(read(data, "rgb"), np.asarray(upright(io.BytesIO(data), "RGB")))
 
 

@@ -15,7 +15,8 @@ constexpr std::size_t kHeaderWithProfile = 124, kProfileOffset = 126, kProfileSi
 
 class BmpReader final : public stb::Reader {
  public:
-  BmpReader(Input& input, const ReadOptions& options) : Reader(input), widens_as_pillow_(options.widens_as_pillow) {
+  BmpReader(Input& input, const ReadOptions& options)
+      : Reader(input), widens_as_pillow_(options.widens_as_pillow) {
     os2_ = number(14, 4) == kOs2HeaderBytes;
     const auto side = [&](std::size_t offset) {
       return std::abs(std::int64_t{static_cast<std::int32_t>(number(offset, 4))});
@@ -104,8 +105,10 @@ class BmpReader final : public stb::Reader {
   void widen_as_pillow(std::uint8_t* samples) const {
     for (int channel = 0; channel < 3 && bits_ == 16 && widens_as_pillow_; ++channel) {
       const int bits = masked_ ? std::popcount(number(54 + 4 * channel, 4)) : 5;
-      for (std::size_t i = channel; i < info_.bytes() && (bits == 5 || bits == 6); i += info_.channels)
-        samples[i] = static_cast<std::uint8_t>((samples[i] >> (8 - bits)) * 255 / ((1 << bits) - 1));
+      for (std::size_t i = channel; i < info_.bytes() && (bits == 5 || bits == 6);
+           i += info_.channels)
+        samples[i] =
+            static_cast<std::uint8_t>((samples[i] >> (8 - bits)) * 255 / ((1 << bits) - 1));
     }
   }
 
