@@ -42,6 +42,9 @@ class PictureDevice {
   [[nodiscard]] virtual std::size_t free_bytes() = 0;
   /// Gives null if the device is full. The result must not outlive this object.
   virtual std::shared_ptr<std::byte> allocate(std::size_t bytes) = 0;
+  /// Gives host memory that the device can read. It may outlive this object, but releasing it waits
+  /// for the whole device.
+  virtual std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes) = 0;
 
   /// The batch works in the memory that it is lent.
   virtual std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) = 0;

@@ -76,10 +76,24 @@ std::shared_ptr<jpeg::Queue> borrow_queue(int device) {
 }
 
 /// While a program captures a CUDA graph, some calls of any other thread would end that capture.
-void allow_captures() {
+/// This gives the thread's former mode.
+cudaStreamCaptureMode allow_captures() {
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   check(cudaThreadExchangeStreamCaptureMode(&mode), "start the GPU");
+  return mode;
 }
+
+/// Does so for a while, on a thread that may be the caller's.
+class CaptureScope {
+ public:
+  CaptureScope() = default;
+  CaptureScope(const CaptureScope&) = delete;
+  CaptureScope& operator=(const CaptureScope&) = delete;
+  ~CaptureScope() { static_cast<void>(cudaThreadExchangeStreamCaptureMode(&former_)); }
+
+ private:
+  cudaStreamCaptureMode former_ = allow_captures();
+};
 
 /// For calls that cannot throw, on a thread that may be the caller's. After a failure of the
 /// device, there is nothing left to release.
@@ -129,6 +143,13 @@ class CudaPictureDevice final : public PictureDevice {
     });
     allocations_.wait();
     return owner;
+  }
+
+  std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes) override {
+    const DeviceScope scope(device_);
+    const CaptureScope captures;
+    return {static_cast<std::byte*>(HugePinnedAllocator::allocate(bytes)),
+            HugePinnedAllocator::release};
   }
 
   std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) override {

@@ -19,6 +19,9 @@ struct JpegRequest {
   /// Needed if any output is JpegOutput::scan.
   std::optional<EncoderTables> encoder;
   bool keeps_colour = false;  ///< This concerns JpegOutput::planes.
+  /// The share of a scan that one thread decodes. A decoder that enters the default in a wrong
+  /// state mostly leaves it in the right one. Less costs more work, but ends a small batch sooner.
+  std::uint32_t subsequence_bits = 8192;
 };
 
 /// What comes back of a picture beside its counts.
@@ -48,6 +51,8 @@ struct JpegTask {
   /// It comes before the counts and the output.
   std::optional<JpegResize> resize;
   std::byte* destination = nullptr;  ///< This is the device memory for JpegOutput::planes.
+  /// The entropy-coded data, if it lies in pinned memory of the caller's and not in staging().
+  const std::byte* pinned_data = nullptr;
 };
 
 struct JpegResult {

@@ -5,32 +5,32 @@
 
 namespace grayhound::engine {
 
-bool DeviceHeap::is_unused() const {
+std::size_t DeviceHeap::lent() const {
   const std::scoped_lock lock(mutex_);
-  return lent_ == 0;
+  return lent_;
 }
 
-std::shared_ptr<std::byte> DeviceHeap::take(std::size_t bytes) {
+std::shared_ptr<std::byte> DeviceHeap::take(PictureDevice& device, std::size_t bytes) {
   bytes = aligned(bytes);
   if (bytes > limit_) return nullptr;
   const std::scoped_lock lock(mutex_);
   for (Segment& segment : segments_) {
     if (auto block = take_from(segment, bytes)) return block;
   }
-  if (grow(bytes)) return take_from(segments_.back(), bytes);
+  if (grow(device, bytes)) return take_from(segments_.back(), bytes);
   if (lent_ > 0 || segments_.empty()) return nullptr;
   // The block is larger than any segment, so they all give way to a new one.
   segments_.clear();
   first_bytes_ = std::exchange(held_, 0);
-  return grow(bytes) ? take_from(segments_.back(), bytes) : nullptr;
+  return grow(device, bytes) ? take_from(segments_.back(), bytes) : nullptr;
 }
 
-bool DeviceHeap::grow(std::size_t bytes) {
+bool DeviceHeap::grow(PictureDevice& device, std::size_t bytes) {
   if (bytes > limit_ - held_) return false;
   // A GPU that is nearly full may still have room for less.
   for (std::size_t size = std::clamp(aligned(std::max(first_bytes_, held_)), bytes, limit_ - held_);
        ; size = std::max(aligned(size / 2), bytes)) {
-    if (auto memory = device_.allocate(size)) {
+    if (auto memory = (device.*allocate_)(size)) {
       segments_.push_back({std::move(memory), {{0, size}}});
       held_ += size;
       return true;

@@ -14,13 +14,24 @@ std::size_t tuning(const char* name, std::size_t otherwise) {
 }
 
 // CUDA has eight hardware queues by default, and the caller needs some of them.
-std::size_t kLanes = tuning("T_LANES", 6);
-std::size_t kMostSlowLanes = tuning("T_SLOW", 3);
+std::size_t kLanes = tuning("T_LANES", 8);
+std::size_t kMostSlowLanes = tuning("T_SLOW", 6);
 // A lane waits this long for company, unless it has this many pictures.
 std::chrono::microseconds kPatience{tuning("T_PATIENCE", 1000)};
 std::size_t kEnoughPictures = tuning("T_ENOUGH", 64);
 std::size_t kShare = tuning("T_SHARE", 4);
 constexpr std::size_t kFirstHeapBytes = std::size_t{64} << 20U;
+
+/// The GPU fetches a large file from where it was read, which spares a lane the copy. For a small
+/// file, that copy is cheaper than a call of the driver.
+constexpr std::size_t kLeastPinnedBytes = std::size_t{256} << 10U;
+
+/// It lasts as long as the process, because releasing pinned memory waits for the whole device.
+DeviceHeap& pinned_heap() {
+  static DeviceHeap& heap = *new DeviceHeap(
+      &PictureDevice::allocate_pinned, 2 * GpuLanes::kUsualPinnedBytes, JpegBatch::kUsualDataBytes);
+  return heap;
+}
 
 }  // namespace
 
@@ -28,14 +39,29 @@ constexpr std::size_t kFirstHeapBytes = std::size_t{64} << 20U;
 GpuLanes::GpuLanes(int device, std::size_t memory, bool is_streaming, Finish finish)
     : device_(gpu::make_picture_device(device)),
       memory_(std::min(memory, device_->free_bytes() / 2) / 2048 * 2048),
-      work_heap_(*device_, memory_ / 8 * 5, is_streaming ? memory_ : kFirstHeapBytes),
-      picture_heap_(*device_, memory_ / 8 * 3, kFirstHeapBytes),
+      work_heap_(&PictureDevice::allocate, memory_ / 16 * tuning("T_WORK", 11),
+                 is_streaming ? memory_ : kFirstHeapBytes),
+      picture_heap_(&PictureDevice::allocate, memory_ / 16 * (16 - tuning("T_WORK", 11)),
+                    kFirstHeapBytes),
       finish_(std::move(finish)) {
-  kLanes = tuning("T_LANES", 6);
-  kMostSlowLanes = tuning("T_SLOW", 3);
+  kLanes = tuning("T_LANES", 8);
+  kMostSlowLanes = tuning("T_SLOW", 6);
   kPatience = std::chrono::microseconds{tuning("T_PATIENCE", 1000)};
   kEnoughPictures = tuning("T_ENOUGH", 64);
   kShare = tuning("T_SHARE", 4);
+}
+
+void GpuLanes::set_request(const JpegRequest& request) {
+  request_ = request;
+  // The lanes have little memory, so the time for which a batch holds it limits their rate.
+  request_.subsequence_bits = tuning("T_BITS", 2048);
+}
+
+std::uint8_t* GpuLanes::reserve(Task& task, std::size_t bytes) {
+  if (bytes >= kLeastPinnedBytes && bytes <= JpegBatch::kUsualDataBytes)
+    task.pinned = pinned_heap().take(*device_, bytes);
+  return task.pinned ? reinterpret_cast<std::uint8_t*>(task.pinned.get())
+                     : task.pageable.reserve<std::uint8_t>(bytes);
 }
 
 bool GpuLanes::measure(Task& task) const {
@@ -47,9 +73,16 @@ bool GpuLanes::is_full(const Waiting& waiting) const {
   return waiting.tasks.size() >= kEnoughPictures || waiting.work_bytes >= work_heap_.limit() / 8;
 }
 
+GpuLanes::Kind GpuLanes::kind_of(const Task& task) {
+  if (!task.jpeg) return kDecoded;
+  if (!task.jpeg->index.has_ac_refinement()) return kQuickJpeg;
+  const auto doublings =
+      static_cast<int>(std::bit_width(task.host_bytes / tuning("T_CLASS", 60000)));
+  return static_cast<Kind>(std::min(kSlowJpeg + doublings, kKinds - 1));
+}
+
 void GpuLanes::add(Task task) {
-  Kind kind = kDecoded;
-  if (task.jpeg) kind = task.jpeg->index.has_ac_refinement() ? kSlowJpeg : kQuickJpeg;
+  const Kind kind = kind_of(task);
   const std::scoped_lock lock(mutex_);
   if (is_stopped_) return;
   if (lanes_.size() < kLanes) lanes_.emplace_back([this] { serve(); });
@@ -101,11 +134,16 @@ bool GpuLanes::find_memory(Load& load, std::size_t count) {
     picture_bytes += DeviceHeap::aligned(next->second.picture.bytes());
     last = next->first;
   }
+  // Quick pictures leave room for the slow ones, which must start long before they are wanted.
+  const bool must_yield =
+      load.kind < kSlowJpeg && last >= wanted_end_ &&
+      picture_heap_.lent() + picture_bytes > picture_heap_.limit() / 8 * tuning("T_YIELD", 7);
+  if (must_yield) return false;
   if (work_bytes > 0) {
-    load.work = work_heap_.take(work_bytes);
-    if (!load.work) return count == 1 && work_heap_.is_unused();
+    load.work = work_heap_.take(*device_, work_bytes);
+    if (!load.work) return count == 1 && work_heap_.lent() == 0;
   }
-  load.pictures = picture_heap_.take(picture_bytes);
+  load.pictures = picture_heap_.take(*device_, picture_bytes);
   // Waiting helps only while the caller's stream has yet to pass some earlier pictures.
   if (!load.pictures && last < wanted_end_ && written_.empty()) {
     load.pictures = device_->allocate(picture_bytes);
@@ -118,32 +156,40 @@ bool GpuLanes::find_memory(Load& load, std::size_t count) {
 
 std::optional<GpuLanes::Load> GpuLanes::take_load() {
   written_.remove_if([](const Written& written) { return written.fence->is_passed(); });
-  Waiting* chosen = nullptr;
-  for (Waiting& waiting : waiting_) {
-    if (waiting.tasks.empty() || (!is_full(waiting) && Clock::now() < waiting.due)) continue;
-    if (&waiting == &waiting_[kSlowJpeg] && waiting.lanes >= kMostSlowLanes) continue;
-    if (chosen == nullptr || waiting.tasks.begin()->first < chosen->tasks.begin()->first)
-      chosen = &waiting;
+  // Pictures that the caller is waiting for come first, and then those that take the longest.
+  for (const bool is_wanted : {true, false}) {
+    for (int kind = slow_lanes_ < kMostSlowLanes ? kKinds : kSlowJpeg; kind-- > 0;) {
+      const Waiting& waiting = waiting_[kind];
+      if (waiting.tasks.empty() || (waiting.tasks.begin()->first < wanted_end_) != is_wanted ||
+          (!is_full(waiting) && Clock::now() < waiting.due))
+        continue;
+      std::optional<Load> load = take_load(static_cast<Kind>(kind));
+      // Later pictures must not take the memory that a wanted one is waiting for.
+      if (load || is_wanted) return load;
+    }
   }
-  if (chosen == nullptr) return std::nullopt;
+  return std::nullopt;
+}
 
+std::optional<GpuLanes::Load> GpuLanes::take_load(Kind kind) {
+  Waiting& waiting = waiting_[kind];
   // One batch leaves room for others, so that copies and kernels overlap.
   const std::size_t most_work = std::min(work_heap_.limit() / kShare, JpegBatch::kMostDeviceBytes);
   std::size_t count = 0, work_bytes = 0, host_bytes = 0;
-  for (const auto& [number, task] : chosen->tasks) {
+  for (const auto& [number, task] : waiting.tasks) {
     work_bytes += task.work_bytes;
     host_bytes += DeviceHeap::aligned(task.host_bytes);
     if (count > 0 && (work_bytes > most_work || host_bytes > JpegBatch::kUsualDataBytes)) break;
     ++count;
   }
-  Load load{static_cast<Kind>(chosen - waiting_.data())};
+  Load load{kind};
   while (!find_memory(load, count)) {
     count /= 2;
     if (count == 0) return std::nullopt;
   }
   for (std::size_t i = 0; i < count; ++i) {
-    load.tasks.push_back(std::move(chosen->tasks.extract(chosen->tasks.begin()).mapped()));
-    chosen->work_bytes -= load.tasks.back().work_bytes;
+    load.tasks.push_back(std::move(waiting.tasks.extract(waiting.tasks.begin()).mapped()));
+    waiting.work_bytes -= load.tasks.back().work_bytes;
   }
   return load;
 }
@@ -157,7 +203,8 @@ void GpuLanes::decode(Load& load) {
   for (Task& task : load.tasks) {
     if (!task.jpeg) continue;
     const std::size_t bytes = task.jpeg->index.data_bytes();
-    std::memcpy(batch->staging(bytes), task.data.data(), bytes);
+    task.jpeg->pinned_data = task.pinned.get();
+    if (!task.pinned) std::memcpy(batch->staging(bytes), task.pageable.data(), bytes);
     task.jpeg->destination = places.emplace_back(destination);
     destination += DeviceHeap::aligned(task.picture.bytes());
     if (!batch->add(std::move(*task.jpeg))) throw std::logic_error("a batch is past its limit");
@@ -190,7 +237,7 @@ void GpuLanes::serve() try {
   while (!is_stopped_) {
     if (std::optional<Load> load = take_load()) {
       const Kind kind = load->kind;
-      ++waiting_[kind].lanes;
+      slow_lanes_ += kind >= kSlowJpeg ? 1 : 0;
       changed_.notify_one();
       lock.unlock();
       if (kind == kDecoded) {
@@ -202,7 +249,7 @@ void GpuLanes::serve() try {
       finish_(load->tasks, nullptr);
       load.reset();
       lock.lock();
-      --waiting_[kind].lanes;
+      slow_lanes_ -= kind >= kSlowJpeg ? 1 : 0;
       continue;
     }
     // Nothing announces that tasks have become due, or that a fence has been passed. One lane

@@ -26,7 +26,9 @@ class GpuLanes {
     std::uint64_t number;
     Picture picture;
     std::optional<JpegTask> jpeg;
-    Buffer data;
+    /// The data is in one of these two.
+    Buffer pageable;
+    std::shared_ptr<std::byte> pinned;
     std::size_t host_bytes = 0;
     std::size_t work_bytes = 0;
   };
@@ -34,6 +36,9 @@ class GpuLanes {
   /// Gets tasks on a lane's thread. Each has its picture in the GPU's memory now, or has no pixels,
   /// and must be decoded by the CPU. After a failure, there are no tasks.
   using Finish = std::function<void(std::span<Task>, std::exception_ptr failure)>;
+
+  /// Tasks should hold about this much pinned memory at most.
+  static constexpr std::size_t kUsualPinnedBytes = std::size_t{64} << 20U;
 
   /// `memory` is the limit for all that the lanes hold on the device. Only pictures that the caller
   /// is waiting for go beyond it. If `is_streaming`, many pictures are to be expected.
@@ -43,7 +48,9 @@ class GpuLanes {
   ~GpuLanes() { stop(); }
 
   /// Call this only while there are no tasks.
-  void set_request(const JpegRequest& request) { request_ = request; }
+  void set_request(const JpegRequest& request);
+  /// Gives the task memory for a file of this size.
+  std::uint8_t* reserve(Task& task, std::size_t bytes);
   /// Completes a task that has a JPEG. Returns false if that is too large for the lanes' memory.
   bool measure(Task& task) const;
 
@@ -64,14 +71,14 @@ class GpuLanes {
   using Clock = std::chrono::steady_clock;
 
   /// One thread must go through the refinement scans of a progressive JPEG, so that takes several
-  /// times as long, and would hold up the other pictures in its batch.
-  enum Kind : std::uint8_t { kQuickJpeg, kSlowJpeg, kDecoded, kKinds };
+  /// times as long. A batch holds its memory until its slowest picture is done, so the slow JPEGs
+  /// are of four kinds, by their size.
+  enum Kind : std::uint8_t { kDecoded, kQuickJpeg, kSlowJpeg, kKinds = kSlowJpeg + 4 };
 
   struct Waiting {
     std::map<std::uint64_t, Task> tasks;
     std::size_t work_bytes = 0;
     Clock::time_point due;
-    unsigned lanes = 0;  ///< So many are at work on this kind.
   };
 
   struct Load {
@@ -88,7 +95,9 @@ class GpuLanes {
 
   void serve();
   [[nodiscard]] bool is_full(const Waiting& waiting) const;
+  static Kind kind_of(const Task& task);
   std::optional<Load> take_load();
+  std::optional<Load> take_load(Kind kind);
   bool find_memory(Load& load, std::size_t count);
   void decode(Load& load);
   void upload(Load& load);
@@ -104,6 +113,7 @@ class GpuLanes {
   std::array<Waiting, kKinds> waiting_;
   std::list<Written> written_;
   std::uint64_t wanted_end_ = 0;
+  std::size_t slow_lanes_ = 0;  ///< So many are at work on slow JPEGs.
   bool has_watcher_ = false;
   bool is_stopped_ = false;
   std::vector<std::jthread> lanes_;

@@ -15,9 +15,6 @@ namespace {
 
 // No job begins ahead of the caller while the host holds this much.
 constexpr std::size_t kMostHeldBytes = std::size_t{256} << 20U;
-// The allocator keeps smaller blocks itself. Larger ones would cost page faults for each file.
-constexpr std::size_t kLeastSpareBytes = std::size_t{128} << 10U;
-constexpr std::size_t kMostSpareBuffers = 32;
 
 RuntimeOptions runtime_options_of(const LoaderSetup& setup) {
   RuntimeOptions options{.device = DeviceChoice{DeviceChoice::Kind::cpu}};
@@ -82,7 +79,7 @@ std::vector<Loaded> Loader::take(std::size_t count, const std::function<void()>&
   const auto end = slots_.begin() + static_cast<std::ptrdiff_t>(count);
   wanted_ = taken_ + count;
   missing_ = std::count_if(slots_.begin(), end, [](const Slot& slot) { return !slot.is_done; });
-  if (missing_ > 0 && held_bytes_ >= kMostHeldBytes) runtime_.pool.wake();
+  if (missing_ > 0 && holds_enough()) runtime_.pool.wake();
   while (missing_ > 0 && !failure_) {
     lock.unlock();
     if (lanes_) lanes_->want_until(taken_ + count);
@@ -106,7 +103,7 @@ std::vector<Loaded> Loader::take(std::size_t count, const std::function<void()>&
   for (; taken_ < wanted_; ++taken_, slots_.pop_front()) {
     all.push_back(std::move(slots_.front().loaded));
     all.back().name = std::move(slots_.front().job.job.source.name);
-    if (!lanes_) release_bytes(all.back().picture.bytes());
+    if (!lanes_) release_bytes(all.back().picture.bytes(), 0);
   }
   return all;
 }
@@ -130,10 +127,15 @@ void Loader::write_tensor(std::vector<Picture> pictures, const TensorFormat& ten
                });
 }
 
-void Loader::release_bytes(std::size_t bytes) {
-  const bool was_full = held_bytes_ >= kMostHeldBytes;
+bool Loader::holds_enough() const {
+  return held_bytes_ >= kMostHeldBytes || pinned_bytes_ >= GpuLanes::kUsualPinnedBytes;
+}
+
+void Loader::release_bytes(std::size_t bytes, std::size_t pinned) {
+  const bool had_enough = holds_enough();
   held_bytes_ -= bytes;
-  if (was_full && held_bytes_ < kMostHeldBytes) runtime_.pool.wake();
+  pinned_bytes_ -= pinned;
+  if (had_enough && !holds_enough()) runtime_.pool.wake();
 }
 
 void Loader::finish(Slot& slot) {
@@ -153,7 +155,7 @@ Loader::Slot* Loader::next_slot(bool& only_on_cpu) {
     handed_back_.pop_front();
   } else if (begun_ < taken_ + slots_.size() &&
              // The lanes take the wanted pictures off the host, but without them those must stay.
-             (held_bytes_ < kMostHeldBytes || (!lanes_ && begun_ < wanted_))) {
+             (!holds_enough() || (!lanes_ && begun_ < wanted_))) {
     slot = &slots_[begun_++ - taken_];
   }
   if (slot != nullptr) ++preparing_;
@@ -169,6 +171,7 @@ bool Loader::step(Worker& worker) {
 
   std::unique_lock lock(mutex_);
   if (task) held_bytes_ += task->host_bytes;
+  if (task && task->pinned) pinned_bytes_ += task->host_bytes;
   if (task && lanes_) {
     lock.unlock();
     lanes_->add(std::move(*task));
@@ -225,11 +228,7 @@ std::optional<GpuLanes::Task> Loader::prepare(Slot& slot, bool only_on_cpu, Work
 /// Returns false if the file is left to the CPU.
 bool Loader::index_jpeg(const LoadJob& job, io::Input& input, std::size_t size,
                         GpuLanes::Task& task) {
-  if (const std::scoped_lock lock(mutex_); size >= kLeastSpareBytes && !spare_buffers_.empty()) {
-    task.data = std::move(spare_buffers_.back());
-    spare_buffers_.pop_back();
-  }
-  auto* const file = task.data.reserve<std::uint8_t>(size);
+  std::uint8_t* const file = lanes_->reserve(task, size);
   // A member that is compressed once more has another size than its archive says.
   if (input.read(file, size) != size || !input.peek(1).empty()) return false;
   auto jpeg = io::jpeg::read_index({file, size}, file);
@@ -257,11 +256,9 @@ void Loader::finish_on_gpu(std::span<GpuLanes::Task> tasks, std::exception_ptr f
   }
   for (GpuLanes::Task& task : tasks) {
     Slot& slot = slots_[task.number - taken_];
-    release_bytes(task.host_bytes);
-    if (task.jpeg && task.host_bytes >= kLeastSpareBytes &&
-        spare_buffers_.size() < kMostSpareBuffers &&
-        task.host_bytes <= kMostHeldBytes / kMostSpareBuffers)
-      spare_buffers_.push_back(std::move(task.data));
+    const std::size_t pinned = task.pinned ? task.host_bytes : 0;
+    task.pinned.reset();
+    release_bytes(task.host_bytes, pinned);
     if (task.picture.pixels.data == nullptr) {
       handed_back_.push_back(&slot);
       runtime_.pool.wake();

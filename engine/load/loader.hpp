@@ -80,7 +80,8 @@ class Loader {
   bool index_jpeg(const LoadJob& job, io::Input& input, std::size_t size, GpuLanes::Task& task);
   void finish_on_gpu(std::span<GpuLanes::Task> tasks, std::exception_ptr failure);
   // These need the mutex.
-  void release_bytes(std::size_t bytes);
+  [[nodiscard]] bool holds_enough() const;
+  void release_bytes(std::size_t bytes, std::size_t pinned);
   void finish(Slot& slot);
 
   LoaderSetup setup_;
@@ -100,7 +101,7 @@ class Loader {
   std::deque<Slot*> handed_back_;
   /// This is the host memory of the pictures and the files that wait for the caller or for a lane.
   std::size_t held_bytes_ = 0;
-  std::vector<Buffer> spare_buffers_;
+  std::size_t pinned_bytes_ = 0;  ///< This part of it is pinned.
   std::exception_ptr failure_;
 
   std::mutex stopping_;

@@ -32,7 +32,7 @@ class Batch final : public JpegBatch {
   }
 
   std::uint8_t* staging(std::size_t file_bytes) override {
-    if (tasks_.empty()) {
+    if (std::ranges::all_of(tasks_, &JpegTask::pinned_data)) {
       data_ = queue_->pinned_memory(Queue::kData,
                                     Region::aligned(std::max(file_bytes, capacity_.data_bytes)));
     }
@@ -59,7 +59,7 @@ class Batch final : public JpegBatch {
                          : queue_->device_memory(std::max(sizes_.size(), capacity_.device_bytes));
     layout_ = lay_out(tasks_, request_, sizes_, memory, descriptors_);
     const Regions& regions = layout_.regions;
-    queue_->copy(regions.data.base, data_, regions.data.size);
+    upload_data(regions.data);
     queue_->copy(regions.descriptors.base, descriptors_, regions.descriptors.size);
     queue_->clear(regions.results.base, regions.results.size + regions.coefficients.size);
     queue_->launch(layout_.work);
@@ -98,6 +98,24 @@ class Batch final : public JpegBatch {
   }
 
  private:
+  /// The staging memory has the region's layout, so that a run of staged pictures is one copy.
+  void upload_data(const Region& region) {
+    std::size_t sent = 0, offset = 0;
+    const auto send_staged = [&] {
+      if (offset > sent) queue_->copy(region.base + sent, data_ + sent, offset - sent);
+    };
+    for (const JpegTask& task : tasks_) {
+      const std::size_t bytes = task.index.data_bytes();
+      if (task.pinned_data != nullptr) {
+        send_staged();
+        queue_->copy(region.base + offset, task.pinned_data, bytes);
+        sent = offset + Region::aligned(bytes);
+      }
+      offset += Region::aligned(bytes);
+    }
+    send_staged();
+  }
+
   void download(void* to, const void* from, std::size_t bytes) {
     queue_->copy(to, from, bytes);
     queue_->wait();

@@ -13,15 +13,18 @@
 namespace grayhound::gpu::jpeg {
 
 /// The parts that the three stages share.
-struct FirstScanStage : ThreadBlock<128> {
+template <std::uint32_t Threads>
+struct FirstScanStage : ThreadBlock<Threads> {
   using Item = Scan;
+  using Base = ThreadBlock<Threads>;
+  using Base::any_thread, Base::each_thread, Base::for_each, Base::kThreads;
 
   struct Shared {
     JpegScan header;
     HuffmanDecoder decoders[3][2];  ///< By slot, for DC and for AC.
     std::uint32_t stale[kThreads];
     std::uint32_t stale_count;
-    PrefixSum sum;
+    typename Base::PrefixSum sum;
   };
 
   static std::uint32_t parts(const Scan& scan) {
@@ -80,7 +83,8 @@ struct FirstScanStage : ThreadBlock<128> {
   /// Returns false if that takes too long.
   GRAYHOUND_SHARED static bool settle(const Scan& scan, std::uint32_t first, std::uint32_t end,
                                       Shared& shared) {
-    // Only a flat area keeps a decoder out of step, and this many cover 250 million flat pixels.
+    // Only a flat area keeps a decoder out of step, and this many cover 60 million flat pixels
+    // at the least.
     constexpr int kMostRounds = 4096;
     for (int round = 0; round < kMostRounds; ++round) {
       for_each(1, [&](std::uint32_t) { shared.stale_count = 0; });
@@ -109,7 +113,7 @@ struct FirstScanStage : ThreadBlock<128> {
 };
 
 /// Brings the subsequences within each thread block into step.
-struct Synchronise : FirstScanStage {
+struct Synchronise : FirstScanStage<128> {
   static std::uint32_t parts(const Scan& scan) {
     const bool all_open_segments = scan.subsequences.size == scan.header.segment_count();
     return all_open_segments ? 0 : FirstScanStage::parts(scan);
@@ -126,14 +130,15 @@ struct Synchronise : FirstScanStage {
   }
 };
 
-/// Brings those thread blocks into step with each other, and numbers the scan's blocks.
-struct NumberBlocks : FirstScanStage {
+/// Brings those thread blocks into step with each other, and numbers the scan's blocks. One thread
+/// block goes through all of a scan's subsequences, so it is a large one.
+struct NumberBlocks : FirstScanStage<768> {
   static std::uint32_t parts(const Scan& scan) { return least(Synchronise::parts(scan), 1U); }
 
   GRAYHOUND_SHARED static void run(const Scan& scan, std::uint32_t, const Settings&,
                                    Shared& shared) {
     const Slice<Subsequence> all = scan.subsequences;
-    if (all.size > kThreads) {
+    if (all.size > Synchronise::kThreads) {
       prepare(scan, shared);
       if (!settle(scan, 0, all.size, shared)) scan.report->doubt();
     }
@@ -146,7 +151,7 @@ struct NumberBlocks : FirstScanStage {
 };
 
 /// Writes the AC coefficients and the DC differences.
-struct DecodeFirstScans : FirstScanStage {
+struct DecodeFirstScans : FirstScanStage<128> {
   GRAYHOUND_SHARED static void run(const Scan& scan, std::uint32_t part, const Settings&,
                                    Shared& shared) {
     const std::uint32_t first = part * kThreads;

@@ -10,15 +10,16 @@ constexpr std::array kRegions{&Regions::data,         &Regions::descriptors, &Re
 constexpr std::size_t kLightEntries = 512;
 
 /// Calls `use` with each subsequence of a scan. A refinement has none.
-void for_each_subsequence(const JpegIndex& index, const JpegScan& scan, const auto& use) {
+void for_each_subsequence(const JpegIndex& index, const JpegScan& scan, std::uint32_t bits,
+                          const auto& use) {
   if (scan.is_refinement()) return;
   const DecoderState guess{0, static_cast<std::uint8_t>(scan.ss), 0};
   for (std::uint32_t segment = 0, number = 0; segment < scan.segment_count(); ++segment) {
     const std::uint32_t opener = number;
     const std::uint32_t last = index.segments[scan.first_segment + segment + 1];
     for (std::uint32_t begin = index.segments[scan.first_segment + segment]; begin < last;
-         begin += Subsequence::kBits, ++number) {
-      const std::uint32_t end = std::min(begin + Subsequence::kBits, last);
+         begin += bits, ++number) {
+      const std::uint32_t end = std::min(begin + bits, last);
       use(Subsequence{begin, end, segment, opener, end == last, guess, {}, 0, 0});
     }
   }
@@ -47,10 +48,11 @@ struct ScanMemory {
   Slice<Subsequence> subsequences;
 };
 
-ScanMemory take_scan_memory(Regions& regions, const JpegIndex& index) {
+ScanMemory take_scan_memory(Regions& regions, const JpegIndex& index, const JpegRequest& request) {
   std::size_t subsequences = 0;
   for (const JpegScan& scan : index.scans)
-    for_each_subsequence(index, scan, [&](const Subsequence&) { ++subsequences; });
+    for_each_subsequence(index, scan, request.subsequence_bits,
+                         [&](const Subsequence&) { ++subsequences; });
   return {regions.data.take<const std::uint32_t>(divide_up<std::size_t>(index.data_bytes(), 4)),
           regions.descriptors.take<const std::uint32_t>(index.segments.size()),
           regions.descriptors.take<const HuffmanTable>(index.tables.size()),
@@ -163,7 +165,7 @@ class DescriptorWriter {
 };
 
 void write_scans(const JpegIndex& index, const Picture& picture, const ScanMemory& memory,
-                 const DescriptorWriter& writer) {
+                 const JpegRequest& request, const DescriptorWriter& writer) {
   std::ranges::copy(index.segments, writer.on_host(memory.segments));
   std::ranges::copy(index.tables, writer.on_host(memory.tables));
   Subsequence* const subsequences = writer.on_host(memory.subsequences);
@@ -171,7 +173,7 @@ void write_scans(const JpegIndex& index, const Picture& picture, const ScanMemor
   std::uint32_t written = 0;
   for (const JpegScan& header : index.scans) {
     const std::uint32_t first = written;
-    for_each_subsequence(index, header,
+    for_each_subsequence(index, header, request.subsequence_bits,
                          [&](const Subsequence& one) { subsequences[written++] = one; });
     *next++ = {
         header,         period_of(index, header),
@@ -238,7 +240,7 @@ Regions measure() {
 }
 
 Regions measure(Regions sizes, const JpegTask& task, const JpegRequest& request) {
-  take_scan_memory(sizes, task.index);
+  take_scan_memory(sizes, task.index, request);
   take_picture(sizes, task, request);
   sizes.descriptors.take<Picture>(1);
   sizes.descriptors.take<Scan>(task.index.scans.size());
@@ -266,7 +268,8 @@ Layout lay_out(std::span<const JpegTask> tasks, const JpegRequest& request, cons
     picture.scans = work.scans.part(first_scan, task.index.scans.size());
     first_scan += picture.scans.size;
     if (task.resize) write_taps(*task.resize, picture.resize, writer);
-    write_scans(task.index, picture, take_scan_memory(regions, task.index), writer);
+    write_scans(task.index, picture, take_scan_memory(regions, task.index, request), request,
+                writer);
   }
   work.pictures = writer.add<Picture>(pictures);
 

@@ -56,9 +56,6 @@ struct DecoderState {
 
 /// The part of an entropy-coded segment that one thread decodes: the symbols that begin in it.
 struct Subsequence {
-  /// Long enough that a decoder which enters it in a wrong state mostly leaves in the right one.
-  static constexpr std::uint32_t kBits = 8192;
-
   std::uint32_t begin, end;  ///< In bits.
   std::uint32_t segment;
   std::uint32_t opener;  ///< The segment's first subsequence.

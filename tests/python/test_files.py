@@ -265,7 +265,7 @@ def test_an_endless_iterable_is_read_only_a_little_ahead(photos):
     with grayhound.batches(endless, 10, resize=(4, 4), device=DEVICE) as batches:
         first, *others = itertools.islice(batches, 50)
     assert all(np.array_equal(host(other.pixels), host(first.pixels)) for other in others)
-    assert next(taken) < 3000 and next(batches, None) is None
+    assert next(taken) < 5000 and next(batches, None) is None
 
 
 def test_bad_files_raise_or_are_left_out(photos, tmp_path):

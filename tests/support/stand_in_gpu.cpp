@@ -151,6 +151,11 @@ class StandInPictureDevice final : public PictureDevice {
     return {queue->device_memory(bytes), [this, queue, size](std::byte*) { used_ -= size; }};
   }
 
+  std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes) override {
+    const auto buffer = std::make_shared<Buffer>();
+    return {buffer, buffer->reserve(bytes)};
+  }
+
   std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) override {
     return jpeg::make_borrowing_batch(request, std::make_shared<StandInQueue>(0));
   }
