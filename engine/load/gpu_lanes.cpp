@@ -154,14 +154,27 @@ bool GpuLanes::find_memory(Load& load, std::size_t count) {
   return load.pictures != nullptr;
 }
 
+bool GpuLanes::is_ready(Kind kind) const {
+  const Waiting& waiting = waiting_[kind];
+  if (waiting.tasks.empty()) return false;
+  if (kind >= kSlowJpeg) {
+    std::size_t slow_lanes = 0;
+    for (const Waiting& slow : std::span(waiting_).subspan(kSlowJpeg)) slow_lanes += slow.lanes;
+    // A few slow pictures occupy a lane as long as many, so a second lane waits for a full batch.
+    if (slow_lanes >= kMostSlowLanes || (waiting.lanes >= tuning("T_EACH", 1) && !is_full(waiting)))
+      return false;
+  }
+  return is_full(waiting) || Clock::now() >= waiting.due;
+}
+
 std::optional<GpuLanes::Load> GpuLanes::take_load() {
   written_.remove_if([](const Written& written) { return written.fence->is_passed(); });
   // Pictures that the caller is waiting for come first, and then those that take the longest.
   for (const bool is_wanted : {true, false}) {
-    for (int kind = slow_lanes_ < kMostSlowLanes ? kKinds : kSlowJpeg; kind-- > 0;) {
+    for (int kind = kKinds; kind-- > 0;) {
       const Waiting& waiting = waiting_[kind];
-      if (waiting.tasks.empty() || (waiting.tasks.begin()->first < wanted_end_) != is_wanted ||
-          (!is_full(waiting) && Clock::now() < waiting.due))
+      if (!is_ready(static_cast<Kind>(kind)) ||
+          (waiting.tasks.begin()->first < wanted_end_) != is_wanted)
         continue;
       std::optional<Load> load = take_load(static_cast<Kind>(kind));
       // Later pictures must not take the memory that a wanted one is waiting for.
@@ -237,7 +250,7 @@ void GpuLanes::serve() try {
   while (!is_stopped_) {
     if (std::optional<Load> load = take_load()) {
       const Kind kind = load->kind;
-      slow_lanes_ += kind >= kSlowJpeg ? 1 : 0;
+      ++waiting_[kind].lanes;
       changed_.notify_one();
       lock.unlock();
       if (kind == kDecoded) {
@@ -249,7 +262,7 @@ void GpuLanes::serve() try {
       finish_(load->tasks, nullptr);
       load.reset();
       lock.lock();
-      slow_lanes_ -= kind >= kSlowJpeg ? 1 : 0;
+      --waiting_[kind].lanes;
       continue;
     }
     // Nothing announces that tasks have become due, or that a fence has been passed. One lane

@@ -79,6 +79,7 @@ class GpuLanes {
     std::map<std::uint64_t, Task> tasks;
     std::size_t work_bytes = 0;
     Clock::time_point due;
+    unsigned lanes = 0;  ///< So many are at work on this kind.
   };
 
   struct Load {
@@ -95,6 +96,7 @@ class GpuLanes {
 
   void serve();
   [[nodiscard]] bool is_full(const Waiting& waiting) const;
+  [[nodiscard]] bool is_ready(Kind kind) const;
   static Kind kind_of(const Task& task);
   std::optional<Load> take_load();
   std::optional<Load> take_load(Kind kind);
@@ -113,7 +115,6 @@ class GpuLanes {
   std::array<Waiting, kKinds> waiting_;
   std::list<Written> written_;
   std::uint64_t wanted_end_ = 0;
-  std::size_t slow_lanes_ = 0;  ///< So many are at work on slow JPEGs.
   bool has_watcher_ = false;
   bool is_stopped_ = false;
   std::vector<std::jthread> lanes_;

@@ -8,23 +8,17 @@
 namespace grayhound::gpu::jpeg {
 
 /// Adds each block's prediction, which is the DC before it. A part is one of the scan's components.
-struct PredictDc : ThreadBlock<1024> {
+struct PredictDc : ThreadBlock<512> {
   using Item = Scan;
-
-  struct Shared {
-    /// The stores cannot change this copy, so it need not be loaded again after each of them.
-    JpegScan header;
-    PrefixSum sum;
-  };
+  using Shared = PrefixSum;
 
   static std::uint32_t parts(const Scan& scan) {
     return scan.header.has_dc() && !scan.header.is_refinement() ? scan.header.slot_count : 0;
   }
 
   GRAYHOUND_SHARED static void run(const Scan& scan, std::uint32_t slot, const Settings&,
-                                   Shared& shared) {
-    for_each(1, [&](std::uint32_t) { shared.header = scan.header; });
-    const JpegScan& header = shared.header;
+                                   Shared& sum) {
+    const JpegScan& header = scan.header;
     const Slice<std::uint32_t> dc = scan.dc;
     const auto for_each_dc = [&](std::uint32_t mcu, const auto& use) {
       const std::uint32_t row = mcu / header.mcus_wide;
@@ -52,12 +46,12 @@ struct PredictDc : ThreadBlock<1024> {
           before += predict(mcu, before);
       });
     }
-    shared.sum.add_up(header.mcu_count, [&](std::uint32_t mcu) {
+    sum.add_up(header.mcu_count, [&](std::uint32_t mcu) {
       std::uint32_t differences = 0;
       for_each_dc(mcu, [&](std::uint32_t difference) { differences += difference; });
       return differences;
     });
-    shared.sum.visit(header.mcu_count, predict);
+    sum.visit(header.mcu_count, predict);
   }
 };
 
