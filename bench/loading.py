@@ -174,8 +174,8 @@ def race_command(program: Path, folder: Path, output: Path, seconds: float) -> N
 
 def main() -> None:
     parser = timing.parser(__doc__)
-    parser.add_argument("--web", type=int, default=50_000, help="files for the command")
-    parser.add_argument("--camera", type=int, default=1000, help="files for the command")
+    parser.add_argument("--web", type=int, default=100_000, help="files for the command")
+    parser.add_argument("--camera", type=int, default=2000, help="files for the command")
     given = parser.parse_args()
     sets = Datasets(given.work, given.photos)
     folders = [(WEB, sets.images(WEB, given.web)), (CAMERA, sets.images(CAMERA, given.camera))]

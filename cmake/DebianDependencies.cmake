@@ -15,7 +15,8 @@ function(find_packages_for result)
 endfunction()
 
 find_packages_for(CPACK_DEBIAN_PACKAGE_DEPENDS ${build}/bin/grayhound)
-file(GLOB optional ${build}/lib/grayhound/*.so ${build}/bin/grayhound-mpi)
+file(GLOB optional ${build}/lib/grayhound/*.so ${build}/lib/libgrayhound-files.so
+  ${build}/bin/grayhound-mpi)
 if(optional)
   find_packages_for(CPACK_DEBIAN_PACKAGE_RECOMMENDS ${optional})
 endif()

@@ -35,12 +35,27 @@ for prefix in "$work/deb/usr" "$work/tar"; do
   if grep -lE 'libjbig\.so|jbg_dec' "$prefix"/bin/*; then fail "these programs link JBIG-KIT"; fi
 done
 
-for name in LICENSE highway.txt nanobind.txt robin-map.txt; do
+for name in LICENSE highway.txt isa-l.txt libjpeg-turbo.txt libtiff.txt nanobind.txt robin-map.txt; do
   [[ -s $(echo wheel/*.dist-info/licenses)/$name ]] || fail "the wheel lacks $name"
 done
-[[ $(PYTHONPATH=wheel /usr/bin/python3 -c 'import grayhound; print(grayhound.sum(b"\1\2"))') == 3 ]]
+[[ $(echo "$root"/build/*.whl) == *manylinux* ]] || fail "the wheel has no manylinux tag"
+
+/usr/bin/python3 -m venv venv
+venv/bin/pip install --quiet --no-index "$root"/build/*.whl
+for binary in venv/bin/grayhound venv/lib/python*/site-packages/grayhound/_core*.so; do
+  if ldd "$binary" | grep -F '=>' | grep -Ev "$work/venv|lib(c|m|gcc_s)\.so"; then
+    fail "$binary needs these libraries from the system"
+  fi
+done
+for format in jpg png tif webp exr; do
+  venv/bin/grayhound gray "$root/samples/marbles.jpg" --resize 32x24 -q -o "small.$format"
+  venv/bin/python -c 'import grayhound, sys; assert grayhound.stats(grayhound.files(sys.argv[1])).count == 768' "small.$format"
+done
+[[ $(venv/bin/python -c 'import grayhound; print(grayhound.sum(b"\1\2"))') == 3 ]]
 
 cmake -S "$root/samples/library" -B samples -G Ninja -DCMAKE_PREFIX_PATH="$work/tar" >/dev/null
 cmake --build samples >/dev/null
 [[ $(samples/host_sample) == $'gray: 76 150 29\ncount of 150: 1\nsum: 1' ]]
+red=$(samples/files_sample "$root"/samples/marbles.{jpg,png} | cut -d: -f2 | uniq)
+[[ $red =~ ^\ [0-9]+$ ]] || fail "the library's two totals differ: $red"
 echo "packages: all three work"

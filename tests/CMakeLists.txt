@@ -30,7 +30,7 @@ grayhound_executable(grayhound-stand-in ../app/main.cpp support/stand_in_gpu.cpp
 target_link_libraries(grayhound-stand-in PRIVATE grayhound_app grayhound_host_queue)
 
 grayhound_executable(grayhound-jpeg-probe ../app/main.cpp support/jpeg_probe.cpp)
-target_link_libraries(grayhound-jpeg-probe PRIVATE grayhound_app grayhound_gpu)
+target_link_libraries(grayhound-jpeg-probe PRIVATE grayhound_app grayhound_engine grayhound_gpu)
 target_link_options(grayhound-jpeg-probe PRIVATE
   LINKER:--wrap=jpeg_start_decompress,--wrap=jpeg_start_compress)
 

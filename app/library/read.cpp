@@ -354,8 +354,7 @@ std::size_t Batches::queued() const { return state_->queue.size(); }
 
 bool Batches::is_hungry() const {
   // A GPU decodes about this many small files in the time that the slowest of them takes.
-  const char* const tuned = std::getenv("T_AHEAD");
-  const std::size_t kPicturesForGpu = tuned != nullptr ? std::strtoul(tuned, nullptr, 10) : 4096;
+  constexpr std::size_t kPicturesForGpu = 3072;
   constexpr std::size_t kPicturesForThread = 8;
   constexpr std::size_t kMostSourceBytes = std::size_t{256} << 20U;
   const Loader& loader = *state_->loader;

@@ -26,8 +26,8 @@ Estimate estimate_arrays(Command command, unsigned cores, std::uint64_t bytes, b
 }
 
 JpegSpeeds expected_jpeg_speeds(Command command, unsigned cores) {
-  if (command == Command::gray) return {20e6, std::min(0.7e9 * cores, 6e9)};
-  return {30e6, std::min(1.5e9 * cores, 10e9)};
+  if (command == Command::gray) return {40e6, std::min(0.7e9 * cores, 6e9)};
+  return {60e6, std::min(1.5e9 * cores, 10e9)};
 }
 
 JpegRates::JpegRates(JpegSpeeds expected, unsigned cores, double work)

@@ -8,18 +8,13 @@
 namespace grayhound::engine {
 namespace {
 
-std::size_t tuning(const char* name, std::size_t otherwise) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? std::strtoul(value, nullptr, 10) : otherwise;
-}
-
-// CUDA has eight hardware queues by default, and the caller needs some of them.
-std::size_t kLanes = tuning("T_LANES", 8);
-std::size_t kMostSlowLanes = tuning("T_SLOW", 6);
+// CUDA has eight hardware queues by default. Further lanes were no faster.
+constexpr std::size_t kLanes = 8, kMostSlowLanes = 6;
 // A lane waits this long for company, unless it has this many pictures.
-std::chrono::microseconds kPatience{tuning("T_PATIENCE", 1000)};
-std::size_t kEnoughPictures = tuning("T_ENOUGH", 64);
-std::size_t kShare = tuning("T_SHARE", 4);
+constexpr std::chrono::milliseconds kPatience{1};
+constexpr std::size_t kEnoughPictures = 64;
+// The first kind of slow JPEG has the files below this size, and each further kind doubles it.
+constexpr std::size_t kSmallSlowBytes = 60'000;
 constexpr std::size_t kFirstHeapBytes = std::size_t{64} << 20U;
 
 /// The GPU fetches a large file from where it was read, which spares a lane the copy. For a small
@@ -39,22 +34,15 @@ DeviceHeap& pinned_heap() {
 GpuLanes::GpuLanes(int device, std::size_t memory, bool is_streaming, Finish finish)
     : device_(gpu::make_picture_device(device)),
       memory_(std::min(memory, device_->free_bytes() / 2) / 2048 * 2048),
-      work_heap_(&PictureDevice::allocate, memory_ / 16 * tuning("T_WORK", 11),
+      work_heap_(&PictureDevice::allocate, memory_ / 16 * 11,
                  is_streaming ? memory_ : kFirstHeapBytes),
-      picture_heap_(&PictureDevice::allocate, memory_ / 16 * (16 - tuning("T_WORK", 11)),
-                    kFirstHeapBytes),
-      finish_(std::move(finish)) {
-  kLanes = tuning("T_LANES", 8);
-  kMostSlowLanes = tuning("T_SLOW", 6);
-  kPatience = std::chrono::microseconds{tuning("T_PATIENCE", 1000)};
-  kEnoughPictures = tuning("T_ENOUGH", 64);
-  kShare = tuning("T_SHARE", 4);
-}
+      picture_heap_(&PictureDevice::allocate, memory_ / 16 * 5, kFirstHeapBytes),
+      finish_(std::move(finish)) {}
 
 void GpuLanes::set_request(const JpegRequest& request) {
   request_ = request;
   // The lanes have little memory, so the time for which a batch holds it limits their rate.
-  request_.subsequence_bits = tuning("T_BITS", 2048);
+  request_.subsequence_bits = 2048;
 }
 
 std::uint8_t* GpuLanes::reserve(Task& task, std::size_t bytes) {
@@ -76,8 +64,7 @@ bool GpuLanes::is_full(const Waiting& waiting) const {
 GpuLanes::Kind GpuLanes::kind_of(const Task& task) {
   if (!task.jpeg) return kDecoded;
   if (!task.jpeg->index.has_ac_refinement()) return kQuickJpeg;
-  const auto doublings =
-      static_cast<int>(std::bit_width(task.host_bytes / tuning("T_CLASS", 60000)));
+  const auto doublings = static_cast<int>(std::bit_width(task.host_bytes / kSmallSlowBytes));
   return static_cast<Kind>(std::min(kSlowJpeg + doublings, kKinds - 1));
 }
 
@@ -135,9 +122,8 @@ bool GpuLanes::find_memory(Load& load, std::size_t count) {
     last = next->first;
   }
   // Quick pictures leave room for the slow ones, which must start long before they are wanted.
-  const bool must_yield =
-      load.kind < kSlowJpeg && last >= wanted_end_ &&
-      picture_heap_.lent() + picture_bytes > picture_heap_.limit() / 8 * tuning("T_YIELD", 7);
+  const bool must_yield = load.kind < kSlowJpeg && last >= wanted_end_ &&
+                          picture_heap_.lent() + picture_bytes > picture_heap_.limit() / 8 * 7;
   if (must_yield) return false;
   if (work_bytes > 0) {
     load.work = work_heap_.take(*device_, work_bytes);
@@ -161,8 +147,7 @@ bool GpuLanes::is_ready(Kind kind) const {
     std::size_t slow_lanes = 0;
     for (const Waiting& slow : std::span(waiting_).subspan(kSlowJpeg)) slow_lanes += slow.lanes;
     // A few slow pictures occupy a lane as long as many, so a second lane waits for a full batch.
-    if (slow_lanes >= kMostSlowLanes || (waiting.lanes >= tuning("T_EACH", 1) && !is_full(waiting)))
-      return false;
+    if (slow_lanes >= kMostSlowLanes || (waiting.lanes > 0 && !is_full(waiting))) return false;
   }
   return is_full(waiting) || Clock::now() >= waiting.due;
 }
@@ -187,7 +172,7 @@ std::optional<GpuLanes::Load> GpuLanes::take_load() {
 std::optional<GpuLanes::Load> GpuLanes::take_load(Kind kind) {
   Waiting& waiting = waiting_[kind];
   // One batch leaves room for others, so that copies and kernels overlap.
-  const std::size_t most_work = std::min(work_heap_.limit() / kShare, JpegBatch::kMostDeviceBytes);
+  const std::size_t most_work = std::min(work_heap_.limit() / 4, JpegBatch::kMostDeviceBytes);
   std::size_t count = 0, work_bytes = 0, host_bytes = 0;
   for (const auto& [number, task] : waiting.tasks) {
     work_bytes += task.work_bytes;

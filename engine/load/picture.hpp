@@ -1,6 +1,6 @@
 // Decodes one input on the CPU, into the upright pixels that a program reads. An 8-bit picture has
-// Pillow's pixels, so its profile and its tags are ignored. Any other source looks as it does in
-// the output of gray.
+// Pillow's pixels, so its profile and its tags are ignored. Deeper pictures are scaled, and
+// measurements, linear light and HDR look as they do in the output of gray.
 #pragma once
 
 #include <memory>
