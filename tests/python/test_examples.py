@@ -9,17 +9,18 @@ from oracles import ROOT
 
 EXAMPLES = [
     pytest.param(block, id=f"{page.stem}-{number}")
-    for page in (ROOT / "README.md", ROOT / "docs/python.md")
+    for page in (ROOT / "README.md", ROOT / "docs/python.md", ROOT / "docs/loading.md")
     for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
 ]
 
 
 @pytest.mark.parametrize("script", EXAMPLES)
-def test_an_example(script, capsys):
+def test_an_example(script, capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
     if "cuda" in script and not ON_GPU:
         pytest.skip("needs a GPU")
     for name in re.findall(r"^import (torch|jax)", script, re.M):
         need(name)
     exec(script, {})
     # A comment after print() is what it prints.
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)", script, re.M)
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^ *print.*  # (.*)", script, re.M)
