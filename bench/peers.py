@@ -59,16 +59,17 @@ def pillow_one(path: Path, luma_only: bool, output: str | None) -> Any:
     return True
 
 
-def pillow_resize_one(path: Path, is_draft: bool, output: str | None) -> None:
+def pillow_resize_one(path: Path, is_draft: bool, output: str | None) -> bool:
     """A draft is decoded at up to an eighth of the size, and so has other pixels."""
     from PIL import Image, ImageOps
 
     with Image.open(path) as image:
         if is_draft:
             image.draft("L", (224, 224))
-        gray = image.convert("L")
-    ImageOps.exif_transpose(gray, in_place=True)
-    gray.resize((224, 224)).save(f"{output}/{path.name}", quality=QUALITY)
+        gray = image if image.mode == "L" else image.convert("L")
+        ImageOps.exif_transpose(gray, in_place=True)
+        gray.resize((224, 224)).save(f"{output}/{path.name}", quality=QUALITY)
+    return True
 
 
 def torchvision_all(folder: str, output: str | None) -> list[Any]:

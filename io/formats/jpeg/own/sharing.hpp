@@ -10,7 +10,8 @@
 namespace grayhound::io::jpeg {
 
 /// Threads are woken for each band of about this size, and its memory costs page faults once.
-inline constexpr std::uint64_t kSharedBandPixels = std::uint64_t{2} << 20U;
+/// With larger bands, the decoder and the encoder would wait for each other.
+inline constexpr std::uint64_t kSharedBandPixels = std::uint64_t{512} << 10U;
 
 inline unsigned threads_for(std::uint64_t pixels) {
   // A smaller picture is done before sleeping threads could help.
