@@ -116,6 +116,8 @@ void define_sources(nb::module_& module) {
              new (self) files::Source(name_of_bytes(name), {first, first + contents.size()});
            })
       .def_prop_ro("is_in_stream", app::is_in_stream)
+      .def_prop_ro("note",
+                   [](const files::Source& self) { return self.place ? self.place->note : ""; })
       .def(
           "framed",
           [](files::Source source, std::optional<std::array<double, 4>> box, bool flip) {

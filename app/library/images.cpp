@@ -24,8 +24,10 @@ std::optional<Place> place_by_name(const files::Source& source) {
   const io::Format* const named = io::format_of_extension(io::extension_of(source.name));
   if (named == nullptr) return std::nullopt;
   if (may_be_in_archive(source.name)) {
-    std::optional<io::Source> member = find_member(source.name);
-    return member ? std::optional(Place{std::move(*member)}) : std::nullopt;
+    // The plan words the error of a damaged archive.
+    FoundMember member = find_member(source.name);
+    if (!member.source || member.is_in_damaged_archive) return std::nullopt;
+    return Place{std::move(*member.source)};
   }
   // A science file may have a variable whose name ends like an array's file.
   if (named->array && io::status_of(source.name).kind != io::FileStatus::Kind::file)
@@ -41,8 +43,15 @@ std::vector<Place> places_by_plan(const files::Source& source, const files::Read
   add_inputs({&source, 1}, request);
   ThreadPool pool(1);
   std::vector<Place> places;
-  for (Job& job : make_plan(request, pool).jobs)
-    places.push_back({std::move(job.source), std::move(job.error)});
+  Plan plan = make_library_plan(request, pool);
+  for (Job& job : plan.jobs) {
+    const auto is_label = [&](const std::string& extension) {
+      return !job.is_named && job.source.name.ends_with('.' + extension);
+    };
+    if (std::ranges::none_of(options.labels, is_label))
+      places.push_back({std::move(job.source), std::move(job.error)});
+  }
+  if (!places.empty()) places.front().note = passed_over_note(plan);
   return places;
 }
 
@@ -56,15 +65,20 @@ void find_labels(std::span<const std::string> extensions, Place& place) {
   place.labels.resize(extensions.size());
   for (std::size_t i = 0; i < extensions.size() && !place.source.contents; ++i) {
     io::Source& label = place.labels[i];
+    bool may_be_lost = false;
     for (const std::string& stem : stems) {
       const std::string path = stem + '.' + extensions[i];
       if (place.source.member) {
-        label = find_member(path).value_or(io::Source{});
+        const FoundMember member = find_member(path);
+        label = member.source.value_or(io::Source{});
+        may_be_lost = member.is_in_damaged_archive;
       } else if (io::status_of(path).kind == io::FileStatus::Kind::file) {
         label = {path};
       }
       if (!label.name.empty() || stems[0] == stems[1]) break;
     }
+    if (label.name.empty() && may_be_lost && place.error.empty())
+      place.error = fmt::format("its archive is damaged, and has no .{} for it", extensions[i]);
   }
 }
 

@@ -12,6 +12,7 @@ struct Source::Place {
   io::Source source;
   std::string error;  ///< If this is not empty, the source cannot be read.
   std::vector<io::Source> labels;
+  std::string note;  ///< The first image of a folder has that folder's passed_over_note().
 };
 
 }  // namespace grayhound::files
@@ -29,6 +30,12 @@ void check_read_options(const files::ReadOptions& options);
 
 /// Adds sources to the inputs of a request, in their order.
 void add_inputs(std::span<const files::Source> sources, Request& request);
+
+/// As make_plan(), but opens the containers in folders if there is nothing else to read.
+Plan make_library_plan(Request& request, ThreadPool& pool);
+
+/// Tells of the containers and the pictures that a plan leaves out. It is empty if there are none.
+std::string passed_over_note(const Plan& plan);
 
 /// Finds the one image of a source. The result has an error if there are more, or none.
 files::Source::Place find_picture(const files::Source& source, const files::ReadOptions& options);

@@ -31,7 +31,7 @@ class Call {
     const DefaultFloatMode mode;
     Runtime runtime(options, nullptr, [](const std::string&) {});
     run_polling(runtime, execution_, [&] {
-      const Plan plan = make_plan(options, runtime.pool);
+      const Plan plan = make_library_plan(options, runtime.pool);
       work({options, plan, runtime, [](const std::function<void()>& reading) { reading(); }});
     });
   }
@@ -67,6 +67,8 @@ class FileMeasure {
     if (options_.channels && (options_.itemises() || !options_.axes.empty()))
       announced_ = announced_origin(options_, context.plan);
     for (const PlanNote& note : context.plan.notes) take_note(note.file, note.text);
+    if (std::string note = passed_over_note(context.plan); !note.empty())
+      results.notes.push_back(std::move(note));
     Binnings binnings(options_);
     const auto describe = [this](const Key&, const Result& result, Cells& cells) {
       cells.resize(1);

@@ -6,6 +6,7 @@
 #include "app/cli/option_table.hpp"
 #include "app/cli/parse.hpp"
 #include "app/library/library.hpp"
+#include "io/passed_over.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::app {
@@ -74,6 +75,21 @@ void add_inputs(std::span<const files::Source> sources, Request& request) {
     if (source.contents) request.contents.emplace(request.inputs.size(), source.contents);
     request.inputs.push_back(source.name == "-" ? "./-" : source.name);
   }
+}
+
+Plan make_library_plan(Request& request, ThreadPool& pool) {
+  Plan plan = make_plan(request, pool);
+  const auto has_failed = [](const Job& job) { return !job.error.empty(); };
+  if (plan.unopened_containers == 0 || !std::ranges::all_of(plan.jobs, has_failed)) return plan;
+  request.containers = true;
+  return make_plan(request, pool);
+}
+
+std::string passed_over_note(const Plan& plan) {
+  const std::string pictures = io::unread_pictures(plan.passed_over);
+  if (plan.unopened_containers == 0 && pictures.empty()) return "";
+  return io::counted(plan.passed_over.size(), "other file") + " passed over" + pictures +
+         (plan.unopened_containers > 0 ? "; --containers opens the containers among them" : "");
 }
 
 void run_polling(Runtime& runtime, const Execution& execution, const std::function<void()>& work) {

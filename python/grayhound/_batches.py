@@ -8,6 +8,7 @@ import operator
 import os
 import random
 import threading
+import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -41,12 +42,24 @@ def _images_of(sources: Any, options: "core.ReadOptions", most: int) -> Iterator
     """Lists many files in one call, but folders and archives only as they are reached."""
     given = _files.sources_of(sources)
     size = 1
-    while group := list(itertools.islice(given, size)):
+    while True:
+        group: list[core.Source] = []
+        try:
+            # extend() keeps what came before an error.
+            group.extend(itertools.islice(given, size))
+        except Exception:
+            yield from core.list_images(group, options)
+            raise
+        if not group:
+            return
         images = core.list_images(group, options)
         if len(images) == len(group) and images[0].is_in_stream and isinstance(sources, Sequence):
             # Members of a compressed archive can come from one pass only if all are known.
             images = core.list_images(images + list(given), options)
         size = min(2 * size, most) if len(images) == len(group) else 1
+        for image in images:
+            if image.note:
+                warnings.warn(f"grayhound: {_files.with_keywords(image.note)}", stacklevel=1)
         yield from images
 
 
@@ -82,8 +95,10 @@ def _chosen_images(
 
     indices = map(checked, _share_of(order, shard))
     if any(image.is_in_stream for image in listed):
-        chosen = list(indices)
-        yield from zip(chosen, core.list_images([listed[i] for i in chosen], options), strict=True)
+        # The order may be endless, so each pass over the archives serves one epoch.
+        while chosen := list(itertools.islice(indices, len(listed))):
+            gathered = core.list_images([listed[i] for i in chosen], options)
+            yield from zip(chosen, gathered, strict=True)
     else:
         yield from ((index, listed[index]) for index in indices)
 
@@ -118,6 +133,7 @@ class Batches:
         self._lock = threading.Lock()
         self._process: int | None = None
         self._is_closed = False
+        self._error_of_sources: Exception | None = None
 
     def __iter__(self) -> "Batches":
         return self
@@ -151,6 +167,22 @@ class Batches:
             raise StopIteration
         return batch
 
+    def _feed(self, loader: "core.Batches") -> None:
+        """An error of the sources waits until the batches before it have been taken."""
+        try:
+            while (
+                not self._error_of_sources
+                and loader.is_hungry
+                and (group := next(self._groups, None))
+            ):
+                loader.add(group[1])
+                self._queued.append(group[0])
+        except Exception as error:
+            self._error_of_sources = error
+        if self._error_of_sources and not self._queued:
+            self.close()
+            raise self._error_of_sources
+
     def _take(self) -> Batch | None:
         if self._process is None:
             self._loader = core.Batches(self._tensors.options)
@@ -159,9 +191,7 @@ class Batches:
         loader = self._loader
         if loader is None:
             return None
-        while loader.is_hungry and (group := next(self._groups, None)):
-            loader.add(group[1])
-            self._queued.append(group[0])
+        self._feed(loader)
         try:
             taken = loader.next()
         except RuntimeError:
@@ -217,6 +247,8 @@ def batches(
         raise ValueError(f"grayhound: a batch needs at least 1 picture, not {batch_size}")
     if isinstance(shuffle, bool):
         raise TypeError("grayhound: shuffle takes a seed, such as the number of the epoch")
+    if not all(each is None or isinstance(each, Iterable) for each in (boxes, flips)):
+        raise TypeError("grayhound: boxes and flips need an entry for each picture")
     if order is not None and shuffle is not None:
         raise ValueError("grayhound: give order or shuffle, not both")
     seed = None if shuffle is None else operator.index(shuffle)

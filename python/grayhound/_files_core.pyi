@@ -14,6 +14,9 @@ class Failure(Exception):
 class Source:
     def __init__(self, name: bytes, contents: View = ..., /) -> None: ...
     @property
+    def note(self) -> str:
+        """What was passed over in the folder of which it is the first image, or nothing."""
+    @property
     def is_in_stream(self) -> bool:
         """Whether it was found in an archive that can only be read from its start."""
 

@@ -259,6 +259,55 @@ def test_shards_give_their_images_and_labels_in_any_order(photos, tmp_path, suff
     )
 
 
+def test_a_folder_of_shards_is_opened_or_warned_of(photos, tmp_path):
+    shard(tmp_path / "0.tar", photos[:3])
+    assert len(next(grayhound.batches(tmp_path, 9, crop=4))) == 3
+    assert grayhound.stats(grayhound.files(tmp_path, crop=4)).count == 48
+    (tmp_path / "preview.jpg").write_bytes(Path(photos[0]).read_bytes())
+    with pytest.warns(match="1 other file passed over; containers="):
+        assert len(next(grayhound.batches(tmp_path, 9, crop=4))) == 1
+    with pytest.warns(match="1 other file passed over; containers="):
+        assert grayhound.stats(grayhound.files(tmp_path, crop=4)).count == 16
+
+
+def test_labels_are_never_lost_in_silence(photos, tmp_path):
+    bare = shard(tmp_path / "bare", photos[:3])
+    options = {"crop": 4, "labels": "cls", "errors": "skip"}
+    assert next(grayhound.batches(bare, 9, **options)).labels == {"cls": [b"0", b"1", b"2"]}
+    with tarfile.open(bare) as archive:
+        last_label = archive.getmembers()[-1].offset
+    (cut := tmp_path / "cut.tar").write_bytes(bare.read_bytes()[: last_label + 100])
+    batch = next(grayhound.batches(cut, 9, **options))
+    assert batch.labels == {"cls": [b"0", b"1"]}
+    assert [failure.name for failure in batch.failures] == [
+        f"{cut}/{Path(photos[2]).name}",
+        str(cut),
+    ]
+
+
+def test_masks_that_are_labels_are_no_pictures(tmp_path):
+    for name in ("0.jpg", "0.seg.png"):
+        Image.new("L", (8, 8)).save(tmp_path / name)
+    batch = next(grayhound.batches(tmp_path, 9, labels="seg.png"))
+    assert batch.labels == {"seg.png": [(tmp_path / "0.seg.png").read_bytes()]}
+
+
+def test_an_endless_order_works_in_a_compressed_shard(photos, tmp_path):
+    name = shard(tmp_path / "0.tar.gz", photos[:3])
+    with grayhound.batches(name, 2, crop=4, order=itertools.cycle([2, 0, 1])) as batches:
+        assert [next(batches).indices for _ in range(3)] == [[2, 0], [1, 2], [0, 1]]
+
+
+def test_an_error_of_the_sources_comes_after_their_batches(photos):
+    def sources():
+        yield from photos[:7]
+        raise KeyError("the index ends")
+
+    batches = grayhound.batches(sources(), 2, crop=4)
+    assert [next(batches).indices for _ in range(3)] == [[0, 1], [2, 3], [4, 5]]
+    pytest.raises(KeyError, next, batches)
+
+
 def test_an_endless_iterable_is_read_only_a_little_ahead(photos):
     taken = itertools.count()
     endless = (photos[next(taken) % 10] for _ in itertools.count())
