@@ -36,9 +36,10 @@ class ArrayDevice {
   /// With Sums::sum, only the moments' sums are sure to be filled in.
   virtual void moments(const ReductionLayout& layout, Reduction::Sums sums,
                        const TakeMoments& take) = 0;
-  /// For a layout of one result, which is not boolean.
-  virtual std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
-                                                  const DigitRule& rule) = 0;
+  /// Counts the digits, and finishes the searches in them. The layout has one result, and is not
+  /// boolean.
+  virtual void find_digits(const ReductionLayout& layout, const DigitRule& rule,
+                           std::span<DigitSearch> searches) = 0;
 };
 
 }  // namespace grayhound

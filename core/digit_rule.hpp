@@ -26,6 +26,29 @@ struct DigitRule {
   [[nodiscard]] GRAYHOUND_SHARED std::uint32_t slots() const { return prefix_count << bits; }
 };
 
+/// Looks for one order statistic in the counts of a pass.
+struct DigitSearch {
+  std::uint32_t table;  ///< This is the place of its prefix among those of all channels.
+  std::uint32_t digit;
+  /// Both concern the elements with its prefix, and after the search those with its digit too.
+  std::uint64_t rank, among;
+  /// The table does not add up to `among`, so the data has changed.
+  bool has_failed;
+
+  /// Takes the counts of all values of the digit, or the sums of equal runs of those. In that case
+  /// `digit` is a run, and a second call takes that run's counts.
+  GRAYHOUND_SHARED void descend(const std::uint64_t* counts, std::uint32_t size) {
+    std::uint64_t total = 0;
+    for (std::uint32_t i = 0; i < size; ++i) total += counts[i];
+    has_failed = has_failed || total != among;
+    if (has_failed) return;
+    std::uint32_t place = 0;
+    while (among > 0 && rank >= counts[place]) rank -= counts[place++];
+    digit = digit * size + place;
+    among = counts[place];
+  }
+};
+
 template <class T>
 GRAYHOUND_SHARED std::uint32_t slot_of(T element, std::uint32_t channel, const DigitRule& rule) {
   const std::uint64_t key =

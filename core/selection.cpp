@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 namespace grayhound {
 namespace {
@@ -124,24 +123,34 @@ DigitRule Selection::rule() const {
           filter};
 }
 
-bool Selection::narrow(std::span<const std::uint64_t> counts) {
-  const DigitRule counted = rule();
-  if (counts.size() != std::size_t{counted.slots()} * sizes_.size()) return false;
-  std::vector<Target> next;
+std::vector<DigitSearch> Selection::searches() const {
+  const std::size_t count = prefixes_.size() / sizes_.size();
+  std::vector<DigitSearch> all;
+  all.reserve(targets_.size());
   for (int channel = 0; channel < channels(); ++channel) {
-    const auto own = std::span(prefixes_).subspan(std::size_t{counted.prefix_count} * channel,
-                                                  counted.prefix_count);
-    for (Target target : targets_of(channel)) {
-      const std::size_t table = &*std::ranges::lower_bound(own, target.prefix) - prefixes_.data();
-      const auto digits = counts.subspan(table << digit_bits_, std::size_t{1} << digit_bits_);
-      if (std::accumulate(digits.begin(), digits.end(), std::uint64_t{0}) != target.among)
-        return false;
-      std::size_t digit = 0;
-      while (target.among > 0 && target.rank >= digits[digit]) target.rank -= digits[digit++];
-      next.push_back({target.prefix << digit_bits_ | digit, target.rank, digits[digit]});
+    const auto own = std::span(prefixes_).subspan(count * channel, count);
+    for (const Target& target : targets_of(channel)) {
+      const auto table = &*std::ranges::lower_bound(own, target.prefix) - prefixes_.data();
+      all.push_back({static_cast<std::uint32_t>(table), 0, target.rank, target.among, false});
     }
   }
-  targets_ = std::move(next);
+  return all;
+}
+
+bool Selection::narrow(std::span<const std::uint64_t> counts) {
+  if (counts.size() != prefixes_.size() << digit_bits_) return false;
+  std::vector<DigitSearch> all = searches();
+  for (DigitSearch& search : all)
+    search.descend(&counts[std::size_t{search.table} << digit_bits_], 1U << digit_bits_);
+  return narrow(all);
+}
+
+bool Selection::narrow(std::span<const DigitSearch> finished) {
+  if (std::ranges::any_of(finished, &DigitSearch::has_failed)) return false;
+  for (std::size_t i = 0; i < targets_.size(); ++i) {
+    const DigitSearch& found = finished[i];
+    targets_[i] = {targets_[i].prefix << digit_bits_ | found.digit, found.rank, found.among};
+  }
   unknown_bits_ -= digit_bits_;
   prepare_rule();
   return true;

@@ -48,6 +48,9 @@ class Selection {
   /// Takes the counts of that reading. Returns false, and changes nothing, if they are not those of
   /// the same data.
   bool narrow(std::span<const std::uint64_t> counts);
+  /// These two do the same in two steps, for a device that searches its own counts.
+  [[nodiscard]] std::vector<DigitSearch> searches() const;
+  bool narrow(std::span<const DigitSearch> finished);
 
   /// Call this once done(). It gives NaN for a channel that has no finite values.
   [[nodiscard]] std::vector<Number> percentiles(std::size_t channel) const;

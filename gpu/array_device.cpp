@@ -115,21 +115,26 @@ class GpuArrays final : public ArrayDevice {
     });
   }
 
-  std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
-                                          const DigitRule& rule) override {
+  // The counts take megabytes, and fetching them would take longer than reading a gigabyte.
+  void find_digits(const ReductionLayout& layout, const DigitRule& rule,
+                   std::span<DigitSearch> searches) override {
     const RowBatches batches(layout);
+    const auto prefixes = std::as_bytes(std::span(rule.prefixes, rule.prefix_count));
+    std::vector<std::byte> tables(prefixes.size() + searches.size_bytes());
+    std::ranges::copy(std::as_bytes(searches), std::ranges::copy(prefixes, tables.begin()).out);
     const std::size_t slots = rule.slots();
     auto* const counts = static_cast<std::uint64_t*>(
-        scratch((slots + rule.prefix_count) * sizeof(std::uint64_t), batches.gather_bytes()));
-    launch_upload(std::as_bytes(std::span(rule.prefixes, rule.prefix_count)), counts + slots,
-                  stream_);
+        scratch(slots * sizeof(std::uint64_t) + tables.size(), batches.gather_bytes()));
+    launch_upload(tables, counts + slots, stream_);
     DigitRule on_device = rule;
     on_device.prefixes = counts + slots;
+    auto* const found = reinterpret_cast<DigitSearch*>(counts + slots + rule.prefix_count);
     clear(counts, slots * sizeof *counts);
     read(layout, batches, batches.all().front(), [&](const void* data, Rows rows) {
       launch_digit_histogram(layout.type, on_device, data, rows, 1, counts, stream_);
     });
-    return fetch(counts, slots);
+    launch_digit_search(counts, rule.bits, {found, searches.size()}, stream_);
+    copy_and_wait(std::as_writable_bytes(searches), found, stream_);
   }
 
  private:

@@ -2,7 +2,7 @@
 
 #include "gpu/kernels.hpp"
 
-// The launchers of the small kernels that copy an array, most of them before its reduction.
+// The launchers of the small kernels that come before or after the reduction of an array.
 namespace grayhound::gpu {
 
 /// Copies `bytes` from the host as arguments of kernels. Unlike a copy from host memory, that never
@@ -12,6 +12,10 @@ void launch_upload(std::span<const std::byte> bytes, void* to, cudaStream_t stre
 /// Copies all pixels of some rows to contiguous memory.
 void launch_gather(const ReductionLayout& layout, std::size_t first_row, std::size_t rows, void* to,
                    cudaStream_t stream);
+
+/// Finishes each search in the counts of a digit of at most 16 bits. Both are in device memory.
+void launch_digit_search(const std::uint64_t* counts, int bits, std::span<DigitSearch> searches,
+                         cudaStream_t stream);
 
 /// Writes gray_of_one() of each pixel's first sample. There must be a pixel.
 void launch_pass_gray(const ImageLayout& image, void* out, cudaStream_t stream);

@@ -50,7 +50,9 @@ std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout&
   }
   Selection selection(percents, first);
   while (!selection.done()) {
-    if (!selection.narrow(device.count_digits(layout, selection.rule())))
+    std::vector<DigitSearch> searches = selection.searches();
+    device.find_digits(layout, selection.rule(), searches);
+    if (!selection.narrow(searches))
       throw std::runtime_error("grayhound: the array changed while it was being read");
   }
   return selection.percentiles(0);

@@ -204,12 +204,12 @@ class HostArrays final : public ArrayDevice {
     add_up(layout, sums, nullptr, take);
   }
 
-  std::vector<std::uint64_t> count_digits(const ReductionLayout& layout,
-                                          const DigitRule& rule) override {
-    std::vector<std::uint64_t> counts;
-    reduce(layout, {.digits = rule},
-           [&](std::size_t, const Tally& tally, int) { counts = tally.counts; });
-    return counts;
+  void find_digits(const ReductionLayout& layout, const DigitRule& rule,
+                   std::span<DigitSearch> searches) override {
+    reduce(layout, {.digits = rule}, [&](std::size_t, const Tally& tally, int) {
+      for (DigitSearch& search : searches)
+        search.descend(&tally.counts.at(std::size_t{search.table} << rule.bits), 1U << rule.bits);
+    });
   }
 
  private:

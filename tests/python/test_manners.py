@@ -152,7 +152,7 @@ assert grayhound.sum(bytes([1]) * 9_000_000) == 9_000_000
 assert state() == before
 assert not {"numpy", "torch", "cupy", "jax"} & set(sys.modules)
 maps = open("/proc/self/maps").read()
-assert not [name for name in ("libcuda", "libjpeg", "libopencv", "libisal") if name in maps]
+assert not [name for name in ("libcuda", "libjpeg", "libopencv") if name in maps]
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

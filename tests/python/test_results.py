@@ -154,6 +154,14 @@ def test_stats_equal_the_commands(library, dtype):
     assert found.percentiles[12.345] == np.percentile(x[np.isfinite(x)].astype("f8"), 12.345)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "f4", "f8"])
+@pytest.mark.parametrize("size", [1, 5, 300, 70_000])
+def test_many_percentiles_are_numpys_at_every_size_of_digit(library, dtype, size):
+    x, percents = noise(size, dtype), np.linspace(0, 100, 129).tolist()
+    found = grayhound.stats(library.put(x), percents).percentiles
+    assert list(found.values()) == np.percentile(x.astype("f8"), percents).tolist()
+
+
 def test_stats_of_each_channel(library):
     x = noise((4, 40, 50, 3), "u1")
     array = library.put(x)
