@@ -17,6 +17,8 @@ else:
     if core is not None:
         atexit.register(core.release_idle_loaders)
 
+__all__ = ["FileError", "core"]
+
 _PACKAGES = (
     "pkg-config libcli11-dev libfmt-dev libstb-dev nlohmann-json3-dev fonts-dejavu-core "
     "libjpeg-dev libpng-dev libtiff-dev libwebp-dev libisal-dev libdeflate-dev zlib1g-dev "
