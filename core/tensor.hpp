@@ -30,7 +30,7 @@ GRAYHOUND_SHARED Element tensor_element(Level level, int channel, const TensorFo
   if constexpr (std::is_integral_v<Element>) {
     return scale_level<Element>(level);
   } else {
-    const float unit = scale_level<float>(level);
+    const auto unit = scale_level<float>(level);
     return narrow<Element>(canonical((unit - format.mean[channel]) / format.std[channel]));
   }
 }

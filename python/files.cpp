@@ -21,7 +21,7 @@ using app::Command;
 using Sources = std::vector<files::Source>;
 using ByteOptions = std::vector<std::pair<std::string, nb::bytes>>;
 
-nb::object text_of_name(std::string_view name) {
+nb::object text_of_name(const std::string& name) {
   PyObject* const text = PyUnicode_DecodeFSDefaultAndSize(name.data(), std::ssize(name));
   if (text == nullptr) throw nb::python_error();
   return nb::steal(text);

@@ -301,9 +301,10 @@ struct Batches::State {
   State(const ReadOptions& options, unsigned threads) : reading(options) {
     const DefaultFloatMode mode;
     // The child of a fork() has none of the loader's threads, and so must not try to end them.
-    loader.reset(new Loader(reading.setup(threads, true)), [generation = generation](Loader* made) {
+    const auto end = [generation = generation](Loader* made) {
       if (generation == engine::ForkGate::generation()) delete made;
-    });
+    };
+    loader = {new Loader(reading.setup(threads, true)), end};
     reading.prepare(*loader);
   }
 

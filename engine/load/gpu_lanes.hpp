@@ -73,7 +73,8 @@ class GpuLanes {
   /// One thread must go through the refinement scans of a progressive JPEG, so that takes several
   /// times as long. A batch holds its memory until its slowest picture is done, so the slow JPEGs
   /// are of four kinds, by their size.
-  enum Kind : std::uint8_t { kDecoded, kQuickJpeg, kSlowJpeg, kKinds = kSlowJpeg + 4 };
+  enum Kind : std::uint8_t { kDecoded, kQuickJpeg, kSlowJpeg };
+  static constexpr int kKinds = kSlowJpeg + 4;
 
   struct Waiting {
     std::map<std::uint64_t, Task> tasks;

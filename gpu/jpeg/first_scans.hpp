@@ -18,13 +18,14 @@ struct FirstScanStage : ThreadBlock<Threads> {
   using Item = Scan;
   using Base = ThreadBlock<Threads>;
   using Base::any_thread, Base::each_thread, Base::for_each, Base::kThreads;
+  using typename Base::PrefixSum;
 
   struct Shared {
     JpegScan header;
     HuffmanDecoder decoders[3][2];  ///< By slot, for DC and for AC.
     std::uint32_t stale[kThreads];
     std::uint32_t stale_count;
-    typename Base::PrefixSum sum;
+    PrefixSum sum;
   };
 
   static std::uint32_t parts(const Scan& scan) {
