@@ -10,6 +10,7 @@
 #include "core/buffer.hpp"
 #include "core/error.hpp"
 #include "core/levels.hpp"
+#include "core/ordered_key.hpp"
 #include "cpu/resample.hpp"
 
 // A resizer is a chain of steps, each of which asks the one before it for rows. Both passes use the
@@ -186,7 +187,7 @@ class RealSamples {
       for (std::size_t i = 0; i < pixels; ++i) {
         const T* const pixel = samples + 2 * i * channels_;
         for (std::size_t c = 0; c < channels_; ++c) {
-          const bool is_missing = bits_as<BitsOf<T>>(pixel[channels_ + c]) != 0;
+          const bool is_missing = bits_as<KeyOf<T>>(pixel[channels_ + c]) != 0;
           to[i * channels_ + c] = is_missing ? kMissing : exact_double(pixel[c]);
         }
       }
@@ -222,7 +223,7 @@ class RealSamples {
         for (std::size_t c = 0; c < channels_; ++c) {
           const double value = from[i * channels_ + c];
           pixel[c] = rounded<T>(value);
-          pixel[channels_ + c] = bits_as<T>(static_cast<BitsOf<T>>(std::isnan(value)));
+          pixel[channels_ + c] = bits_as<T>(static_cast<KeyOf<T>>(std::isnan(value)));
         }
       }
     });
@@ -231,12 +232,6 @@ class RealSamples {
  private:
   static constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
   static constexpr double kLargestExact = 0x1p53;
-
-  template <class T>
-  using BitsOf =
-      std::conditional_t<sizeof(T) <= 2,
-                         std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-                         std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
 
   template <class T>
   static double exact_double(T sample) {

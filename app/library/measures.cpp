@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
+#include <set>
 
 #include "app/commands/info.hpp"
 #include "app/library/library.hpp"
@@ -82,7 +82,7 @@ class FileMeasure {
                 });
     if (!total.error.empty()) throw files::Error("", total.error);
     if (!options_.itemises()) add_sheet("", total.sheet);
-    if (lists_files_ || options_.per_file)
+    if (results.files.size() > 1 || options_.per_file)
       results.shape.insert(results.shape.begin(), std::ssize(results.files));
     results.has_floats = total.tally.origin.has_floats();
     if (options_.channels) {
@@ -101,7 +101,7 @@ class FileMeasure {
   }
 
   void take_note(const std::string& file, const std::string& text) {
-    if (noted_.emplace(text, file).second) results.notes.push_back(file + ": " + text);
+    if (noted_.insert(text).second) results.notes.push_back(file + ": " + text);
   }
 
   void take(const std::string& file, const Outcome& outcome) {
@@ -113,7 +113,6 @@ class FileMeasure {
     if (outcome.status != Outcome::Status::done || !options_.itemises()) return;
     add_sheet(file, outcome.sheet);
     results.files.push_back(file);
-    lists_files_ = results.files.size() > 1;
   }
 
   void add_sheet(const std::string& file, const Sheet& sheet) {
@@ -141,9 +140,8 @@ class FileMeasure {
   const Options& options_;
   Describer describe_;
   Origin announced_;
-  bool lists_files_ = false;
   std::size_t channel_count_ = 0;
-  std::map<std::string, std::string> noted_;
+  std::set<std::string> noted_;
 };
 
 Accumulator sum_of(const Options& options, const Result& result) {

@@ -28,7 +28,7 @@ void StackedOutput::announce(const std::string& input, const GrayImage& image) {
   const auto size_of = [](const GrayImage& one) {
     return fmt::format("{}x{} pixels", one.width, one.height);
   };
-  if (size_of(image) != size_of(*first_))
+  if (image.width != first_->width || image.height != first_->height)
     refuse(size_of(image), size_of(*first_), "--resize WxH or --crop WxH gives them one size");
   if (image.type != first_->type)
     refuse(name_of(image.type), name_of(first_->type), "--depth gives them one type");
