@@ -1,10 +1,13 @@
 #include "app/cli/parse.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
+#include "app/cli/help.hpp"
 #include "app/cli/option_table.hpp"
+#include "app/console.hpp"
 #include "gpu/gpu.hpp"
 #include "grayhound/version.hpp"
 
@@ -31,8 +34,7 @@ std::string unshielded(const std::string& argument) {
   return argument.substr(argument.starts_with(kShield) ? 1 : 0);
 }
 
-void add_option(CLI::App& parser, const OptionSpec& spec, Options& options,
-                std::string_view group) {
+void add_option(CLI::App& parser, const OptionSpec& spec, Options& options) {
   const std::string names =
       fmt::format("{}{}{}--{}", spec.short_name.empty() ? "" : "-", spec.short_name,
                   spec.short_name.empty() ? "" : ",", spec.long_name);
@@ -43,36 +45,30 @@ void add_option(CLI::App& parser, const OptionSpec& spec, Options& options,
       throw UsageError(fmt::format("--{} {}: {}", spec.long_name, unshielded(value), error.what()));
     }
   };
-  CLI::Option* const option =
-      spec.value.empty()
-          ? parser.add_flag_callback(
-                names, [apply] { apply({}); }, std::string(spec.help))
-          : parser.add_option_function<std::string>(names, apply, std::string(spec.help))
-                ->type_name(std::string(spec.value));
-  option->group(std::string(group))->take_last()->trigger_on_parse(spec.repeats);
+  CLI::Option* const option = spec.value.empty()
+                                  ? parser.add_flag_callback(names, [apply] { apply({}); })
+                                  : parser.add_option_function<std::string>(names, apply)
+                                        ->type_name(std::string(spec.value));
+  option->take_last()->trigger_on_parse(spec.repeats);
 }
 
-std::string examples_of(std::span<const CommandSpec> commands, std::size_t most_each) {
-  std::string text = "Examples:\n";
-  for (const CommandSpec& command : commands) {
-    for (std::size_t i = 0; i < std::min(most_each, command.examples.size()); ++i) {
-      text += fmt::format("  grayhound {}\n", command.examples[i]);
-    }
+std::string help_of(const CLI::App& root) {
+  const auto columns = static_cast<std::size_t>(terminal_at(STDOUT_FILENO).columns);
+  for (const CommandSpec& command : command_table()) {
+    if (root.got_subcommand(std::string(command.name))) return command_help(command, columns);
   }
-  return fmt::format("{}\nExit codes: {}", text, kExitCodes);
+  return general_help(columns);
 }
 
 void add_command(CLI::App& root, const CommandSpec& command, std::span<char* const> arguments,
                  Options& options) {
-  CLI::App& parser = *root.add_subcommand(std::string(command.name), std::string(command.summary));
-  parser.group("Commands")->footer(examples_of({&command, 1}, 3));
+  CLI::App& parser = *root.add_subcommand(std::string(command.name));
   parser.callback([&] { options.command = command.command; });
   // Setting up the options of every command would cost a tenth of a short run.
   if (std::ranges::count(arguments, command.name) == 0) return;
-  if (command.command != Command::devices)
-    parser.add_option("INPUT", options.inputs, std::string(kInputHelp))->type_name("");
+  if (command.command != Command::devices) parser.add_option("INPUT", options.inputs);
   for (const OptionSpec& spec : option_table()) {
-    if (spec.belongs_to(command.command)) add_option(parser, spec, options, spec.group);
+    if (spec.belongs_to(command.command)) add_option(parser, spec, options);
   }
 }
 
@@ -80,23 +76,20 @@ void add_command(CLI::App& root, const CommandSpec& command, std::span<char* con
 
 std::variant<Options, std::string> parse_command_line(std::span<char* const> arguments) {
   Options options;
-  CLI::App root(fmt::format("grayhound: {}", kSummary), "grayhound");
+  CLI::App root("", "grayhound");
   root.set_version_flag("--version", fmt::format("grayhound {}{}", GRAYHOUND_VERSION,
                                                  gpu::is_built() ? "" : " (built without CUDA)"));
-  root.get_formatter()->column_width(30);
   root.require_subcommand(0, 1);
   for (const CommandSpec& command : command_table()) add_command(root, command, arguments, options);
   // What every command takes may also come before it.
   for (const OptionSpec& spec : option_table()) {
-    if (spec.belongs_to(Command::devices)) add_option(root, spec, options, "");
+    if (spec.belongs_to(Command::devices)) add_option(root, spec, options);
   }
-  root.footer(examples_of(command_table(), 1) +
-              "\n'grayhound COMMAND --help' lists a command's options.");
 
   try {
     root.parse(shielded_and_reversed(arguments));
   } catch (const CLI::CallForHelp&) {
-    return root.help();
+    return help_of(root);
   } catch (const CLI::CallForVersion& version) {
     return std::string(version.what()) + '\n';
   } catch (const CLI::ExtrasError&) {

@@ -1,16 +1,72 @@
 """The command line itself: help, exit codes, devices, and the manual."""
 
+import fcntl
+import os
+import pty
+import re
 import shutil
+import struct
 import subprocess
+import termios
+import tty
+from contextlib import suppress
 
 import pytest
 
 from makers import noise, save, write
-from program import BUILD, PROGRAM, ROOT, refused, run
+from program import BUILD, PROGRAM, ROOT, environment, refused, run
 
 
 def test_help_has_examples():
     assert "Examples:\n  grayhound " in run("--help").out
+
+
+def help_on_a_terminal(command, columns):
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    line, shown = [PROGRAM, *command.split(), "--help"], b""
+    with subprocess.Popen(line, stdout=theirs, env=environment(TERM="xterm")) as child:
+        os.close(theirs)
+        # A read fails once the program has closed its end.
+        with open(ours, "rb", 0) as screen, suppress(OSError):
+            while part := screen.read(4096):
+                shown += part
+    assert child.returncode == 0
+    return shown.decode()
+
+
+@pytest.mark.parametrize("command", ["", "gray", "hist", "sum", "stats", "info", "devices"])
+def test_help_wraps_to_the_terminal(command):
+    piped = run(*command.split(), "--help").out
+    assert piped == help_on_a_terminal(command, 80)
+    assert max(map(len, piped.splitlines())) <= 80
+    for columns in (1, 40, 62, 100):
+        shown = help_on_a_terminal(command, columns)
+        assert "".join(shown.split()) == "".join(piped.split())
+        assert " \n" not in shown
+        # An example stays on one line, so that it can be copied.
+        widest = max(len(line) for line in shown.splitlines() if line[:12] != "  grayhound ")
+        assert columns - 20 < widest <= max(columns, 30)
+
+
+@pytest.mark.parametrize("command", ["gray", "hist", "sum", "stats"])
+def test_help_has_small_groups_of_options(command):
+    groups = [
+        (title, re.findall(r"^  (?:-\w, )?(--[a-z-]+)", body, re.M))
+        for title, body in re.findall(r"^(\w.*):\n((?: .*\n)+)", run(command, "-h").out, re.M)
+    ]
+    by_title = dict(groups)
+    assert len(by_title) == len(groups)
+    assert by_title.pop("Examples") == []
+    assert all(0 < len(options) < 10 for options in by_title.values())
+    assert by_title["Size"] == ["--resize", "--crop", "--filter", "--resize-order"]
+
+
+def test_help_is_that_of_the_command_wherever_it_is_asked_for():
+    expected = run("sum", "--help").out
+    assert "Usage: grayhound sum " in expected
+    assert run("-j", 2, "sum", "a.npy", "--json", "-h").out == expected
 
 
 def test_version_loads_neither_opencv_nor_cuda():
@@ -82,12 +138,10 @@ def test_every_option_is_in_the_manual_and_the_completions():
     texts.append((BUILD / "app/grayhound.1").read_text().replace("\\-", "-"))
     texts.append((BUILD / "app/grayhound.fish").read_text().replace(" -l ", " --"))
     texts.append((ROOT / "docs/commands.md").read_text())
-    for command in ("gray", "hist", "sum"):
-        lines = [
-            line.split()[0] for line in run(command, "--help").out.splitlines() if line[:3] == "  -"
-        ]
-        assert len(lines) > 15
-        for option in {line.split(",")[-1] for line in lines} - {"--help"}:
+    for command in ("gray", "hist", "sum", "stats"):
+        options = re.findall(r"^  (?:-\w, )?(--[a-z-]+)", run(command, "--help").out, re.M)
+        assert len(options) > 15
+        for option in set(options) - {"--help"}:
             assert all(option in text for text in texts), option
 
 
