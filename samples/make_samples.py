@@ -1,7 +1,10 @@
-"""Write the sample files beside this script. Needs NumPy and Pillow."""
+"""Write the sample files beside this script. Needs NumPy, Pillow and netCDF4."""
 
+import io
+import tarfile
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -92,11 +95,43 @@ def marbles() -> Image.Image:
     return Image.fromarray(stored.astype(np.uint8).reshape(HEIGHT, WIDTH, 3))
 
 
+def write_shard(picture: Image.Image, path: Path) -> None:
+    """Eight tiles of the picture, as in WebDataset. A tile's label is the number of its row."""
+    width, height = WIDTH // 4, HEIGHT // 2
+    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as shard:
+        for index in range(8):
+            row, column = divmod(index, 4)
+            left, top = column * width, row * height
+            picture.crop((left, top, left + width, top + height)).save(tile := io.BytesIO(), "JPEG")
+            for extension, data in (("jpg", tile.getvalue()), ("cls", b"%d" % row)):
+                member = tarfile.TarInfo(f"{index:04}.{extension}")
+                member.size = len(data)
+                shard.addfile(member, io.BytesIO(data))
+
+
+def write_climate(path: Path) -> None:
+    """A year of invented air temperatures, in which the southernmost row is missing."""
+    axes = {"time": np.arange(1, 13), "lat": np.arange(-85, 90, 10), "lon": np.arange(5, 360, 10)}
+    month, lat, lon = np.meshgrid(*axes.values(), indexing="ij")
+    season = -15 * np.sin(np.radians(lat)) * np.cos(np.radians(30 * (month - 1)))
+    kelvin = 250 + 50 * np.cos(np.radians(lat)) + season + 2 * np.sin(np.radians(3 * lon))
+    with netCDF4.Dataset(path, "w", format="NETCDF3_CLASSIC") as file:
+        for name, values in axes.items():
+            file.createDimension(name, len(values))
+            file.createVariable(name, "i4", name)[:] = values
+        tas = file.createVariable("tas", "f4", tuple(axes), fill_value=-999)
+        tas.units = "K"
+        # Quarters of a degree are exact in float32, and so print in few digits.
+        tas[:] = np.where(lat < -80, -999, np.round(4 * kelvin) / 4)
+
+
 def main() -> None:
     here = Path(__file__).parent
     picture = marbles()
     picture.save(here / "marbles.png", optimize=True)
     picture.save(here / "marbles.jpg", quality=90)
+    write_shard(picture, here / "shard.tar")
+    write_climate(here / "climate.nc")
     # Exactly 1000, but adding in float32 or float64 loses every 1 beside the 1e30.
     np.save(here / "cancel.npy", np.tile(np.array([1e30, 1, -1e30], np.float32), 1000))
     np.full(1000, 0.1, "<f4").tofile(here / "tenths.f32")
