@@ -1,4 +1,4 @@
-"""The Python examples of the manual run as they are written."""
+"""The Python examples of the manual run as they are written, and print what they show."""
 
 import re
 
@@ -9,7 +9,7 @@ from oracles import ROOT
 
 EXAMPLES = [
     pytest.param(block, id=f"{page.stem}-{number}")
-    for page in (ROOT / "README.md", ROOT / "docs/python.md", ROOT / "docs/loading.md")
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
     for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
 ]
 
@@ -21,6 +21,8 @@ def test_an_example(script, capsys, monkeypatch):
         pytest.skip("needs a GPU")
     for name in re.findall(r"^import (torch|jax)", script, re.M):
         need(name)
+    # A comment after print() is what it prints, and every example must show something.
+    shown = re.findall(r"^ *print.*  # (.*)", script, re.M)
+    assert shown
     exec(script, {})
-    # A comment after print() is what it prints.
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^ *print.*  # (.*)", script, re.M)
+    assert capsys.readouterr().out.splitlines() == shown
