@@ -1,8 +1,11 @@
 // Reads image files into tensors, and measures files, in any format that the command line reads.
 // These calls are in a library of their own, grayhound::files, because they need the codecs.
 //
-// The pixels of an 8-bit picture are Pillow's, on the CPU and on a GPU. Nothing here installs a
-// signal handler, changes the environment or prints.
+// The pixels of an 8-bit picture are Pillow's, on the CPU and on a GPU. The exceptions are lossy
+// AVIF and HEIC, TIFF in Lab or YCbCr, and the gray, which is OpenCV's unless the option "luma" is
+// "pillow". docs/loading.md has the details.
+//
+// Nothing here installs a signal handler, changes the environment or prints.
 //
 // A bad file throws files::Error. Bad arguments throw std::invalid_argument, and failures of the
 // GPU std::runtime_error. Of an Execution, the calls use the threads, the stream and the poll.

@@ -62,8 +62,11 @@ def read(
 ) -> Any:
     """Reads the upright picture of a file, or a batch of them from a list.
 
-    The pixels of an 8-bit picture are Pillow's, on either device. The result is a NumPy array on
-    the CPU, and a PyTorch tensor on a GPU. A bad file raises FileError.
+    The pixels of an 8-bit picture are Pillow's, on either device. The exceptions are lossy AVIF
+    and HEIC, TIFF in Lab or YCbCr, and the gray, which is OpenCV's unless luma="pillow" is given.
+
+    The result is a NumPy array on the CPU, and a PyTorch tensor on a GPU. A bad file raises
+    FileError.
 
     Args:
         source: A path, the path of an archive's member, bytes or a binary file, or a list of those.
