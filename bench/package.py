@@ -1,20 +1,29 @@
 """Times the Python package beside its peers, call overhead included, and prints a Markdown table.
 
+Where a peer has several forms, the row is against the fastest.
 The GPU rows need PyTorch, torchvision and CuPy, and the CPU rows NumPy and OpenCV.
 """
 
 import argparse
 import math
+import os
 import statistics
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 
 import grayhound
 from axes import Call, Case, cpu_axis_cases, gpu_axis_cases
+
+CORES = len(os.sched_getaffinity(0))
+# Forked processes inherit these arrays, so that no call has to send one.
+ARRAYS: dict[str, Any] = {}
 
 
 def seconds(call: Call, wait: Call, calls: int) -> float:
@@ -37,32 +46,99 @@ def medians(ours: Call, peer: Call, wait: Call, calls: int, budget: float) -> tu
     return statistics.median(own), statistics.median(other)
 
 
+def on_host(result: Any) -> Any:
+    """Gives the first million elements, which are enough to show a wrong peer."""
+    if hasattr(result, "cpu"):
+        result = result.flatten()[: 1 << 20].cpu()
+    return np.asarray(result, float).ravel()
+
+
+def against_fastest(
+    work: str, ours: Call, peers: dict[str, Call], wait: Call = time.perf_counter, slack: float = 0
+) -> Case:
+    """Checks the result of each peer, and chooses the fastest by a short trial.
+
+    A peer may differ by 0.1 % and by `slack`, because it rounds differently.
+    """
+    expected = on_host(ours())
+    times = {}
+    for name, peer in peers.items():
+        np.testing.assert_allclose(on_host(peer()), expected, 1e-3, slack, err_msg=name)
+        times[name] = min(seconds(peer, wait, 3) for _ in range(3))
+    best = min(times, key=times.__getitem__)
+    return work, ours, best, peers[best]
+
+
+def on_share(work: Callable[[Any], Any], array: str, index: int) -> Any:
+    return work(np.array_split(ARRAYS[array], CORES)[index])
+
+
+def added_up(pool: Executor, work: Callable[[Any], Any], array: str) -> Any:
+    return sum(pool.map(partial(on_share, work, array), range(CORES)))
+
+
+def exact_sum(x: Any) -> float:
+    return math.fsum(x.data)
+
+
+def numpy_counts(x: Any) -> Any:
+    return np.bincount(x, minlength=256) if x.itemsize == 1 else np.histogram(x, 256, (-4, 4))[0]
+
+
+def opencv_counts(x: Any) -> Any:
+    import cv2
+
+    ends = [0, 256] if x.itemsize == 1 else [-4, 4]
+    rows = x.reshape(math.gcd(len(x), 1024), -1)
+    return cv2.calcHist([rows], [0], None, [256], ends)
+
+
 def cpu_cases() -> Iterator[Case]:
     import cv2
 
     random = np.random.default_rng(1)
     floats = random.standard_normal(52_428_800, dtype=np.float32)
-    yield "`sum`, 52,428,800 f32", partial(grayhound.sum, floats), "`np.sum`", floats.sum
     part = floats[:10_485_760]
-    yield (
+    levels = (part * 40 + 128).clip(0, 255).astype(np.uint8)
+    ARRAYS.update(floats=floats, part=part, levels=levels)
+    # The processes must be forked before OpenCV has started its threads.
+    processes = ProcessPoolExecutor(CORES, get_context("fork"), cv2.setNumThreads, (1,))
+    processes.submit(int).result()
+    threads = ThreadPoolExecutor(CORES)
+
+    def forms(name: str, work: Callable[[Any], Any], array: str) -> dict[str, Call]:
+        return {
+            name: partial(work, ARRAYS[array]),
+            f"{name} in {CORES} threads": partial(added_up, threads, work, array),
+            f"{name} in {CORES} processes": partial(added_up, processes, work, array),
+        }
+
+    yield against_fastest(
+        "`sum`, 52,428,800 f32",
+        partial(grayhound.sum, floats),
+        forms("`np.sum`", np.sum, "floats")
+        | forms("`np.einsum`", partial(np.einsum, "i->"), "floats"),
+    )
+    yield against_fastest(
         "`sum`, 10,485,760 f32",
         partial(grayhound.sum, part),
-        "`math.fsum`",
-        partial(math.fsum, part.data),
+        forms("`math.fsum`", exact_sum, "part"),
     )
-    levels = (part * 40 + 128).clip(0, 255).astype(np.uint8)
-    yield (
+    yield against_fastest(
         "`histogram`, 10,485,760 u8",
         partial(grayhound.histogram, levels),
-        "`np.bincount`",
-        partial(np.bincount, levels, minlength=256),
+        forms("`np.bincount`", numpy_counts, "levels")
+        | forms("`cv2.calcHist`", opencv_counts, "levels"),
     )
-    yield (
+    yield against_fastest(
         "`histogram`, 10,485,760 f32",
         partial(grayhound.histogram, part, 256, (-4, 4)),
-        "`np.histogram`",
-        partial(np.histogram, part, 256, (-4, 4)),
+        forms("`np.histogram`", numpy_counts, "part")
+        | forms("`cv2.calcHist`", opencv_counts, "part"),
+        slack=2,
     )
+    processes.shutdown()
+    # cvtColor shares a large image among all cores by itself.
     for height, width in ((512, 512), (1080, 1920), (3000, 4000)):
         image = random.integers(0, 256, (height, width, 3), np.uint8)
         yield (
@@ -77,32 +153,63 @@ def weighted_sum(image: Any) -> Any:
     return 0.2989 * image[..., 0] + 0.587 * image[..., 1] + 0.114 * image[..., 2]
 
 
+def with_compiled(name: str, work: Callable[[Any], Any], x: Any) -> dict[str, Call]:
+    """The compiler fuses the steps into one kernel, but it needs Triton and a C compiler."""
+    import torch
+
+    compiled = partial(torch.compile(work, dynamic=False), x)
+    try:
+        compiled()
+    except RuntimeError as error:
+        print(f"{name} is not compiled: {str(error).splitlines()[0]}", file=sys.stderr)
+        return {name: partial(work, x)}
+    return {name: partial(work, x), f"{name} under `torch.compile`": compiled}
+
+
+def counts_of_rows(rows: Any) -> dict[str, Call]:
+    import torch
+
+    starts = 256 * torch.arange(len(rows), dtype=torch.int32, device=rows.device)[:, None]
+    ones = torch.ones(1, dtype=torch.int32, device=rows.device).expand(rows.shape)
+    return {
+        "`torch.bincount` with an offset for each": lambda: torch.bincount(
+            (rows + starts).flatten(), minlength=256 * len(rows)
+        ),
+        "`scatter_add_`": lambda: ones.new_zeros(len(rows), 256).scatter_add_(1, rows.long(), ones),
+    }
+
+
 def gpu_cases() -> Iterator[Case]:
     import cupy
     import torch
     from torchvision.transforms.v2.functional import rgb_to_grayscale
 
+    fastest = partial(against_fastest, wait=torch.cuda.synchronize)
+    weights = torch.tensor([0.2989, 0.587, 0.114], device="cuda")
     for side in (512, 2048, 8192, 16384):
         image = torch.rand(side, side, 3, device="cuda")
-        yield (
+        yield fastest(
             f"`gray`, f32 ({side}, {side}, 3)",
             partial(grayhound.gray, image),
-            "PyTorch's weighted sum",
-            partial(weighted_sum, image),
+            with_compiled("PyTorch's weighted sum", weighted_sum, image)
+            | {"`torch.matmul`": partial(torch.matmul, image, weights)},
+            slack=1e-3,
         )
     batch = (torch.randn(256, 3, 224, 224, device="cuda") * 40 + 128).clamp(0, 255).byte()
-    yield (
+    yield fastest(
         "`gray`, u8 (256, 3, 224, 224)",
         partial(grayhound.gray, batch, channel_axis=1),
-        "`rgb_to_grayscale`",
-        partial(rgb_to_grayscale, batch),
+        with_compiled("`rgb_to_grayscale`", rgb_to_grayscale, batch),
+        slack=1,
     )
     levels = batch.flatten()[:10_485_760]
-    yield (
+    yield fastest(
         "`histogram`, 10,485,760 u8",
         partial(grayhound.histogram, levels),
-        "`torch.bincount`",
-        partial(torch.bincount, levels, minlength=256),
+        {
+            "`torch.bincount`": partial(torch.bincount, levels, minlength=256),
+            "`torch.histc`": lambda: torch.histc(levels.float(), 256, 0, 256),
+        },
     )
     shared = cupy.from_dlpack(levels)
     yield (
@@ -111,11 +218,10 @@ def gpu_cases() -> Iterator[Case]:
         "`cupy.bincount`",
         partial(cupy.bincount, shared, minlength=256),
     )
-    yield (
+    yield fastest(
         "`histogram` of each of those 256 images",
         partial(grayhound.histogram, batch, axis=(1, 2, 3)),
-        "A loop of `torch.bincount`",
-        lambda: [torch.bincount(one.flatten(), minlength=256) for one in batch],
+        counts_of_rows(batch.flatten(1)),
     )
     floats = torch.randn(52_428_800, device="cuda")
     yield (
