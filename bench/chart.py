@@ -22,7 +22,7 @@ def main(path: str) -> None:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 28}"'
         ' font-family="DejaVu Sans, Verdana, sans-serif" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        text(16, 28, "Times faster than the fastest peer, whole process", 17),
+        text(16, 28, "Times faster than the fastest peer", 17),
         text(16, 49, saved["machine"]),
     ]
     for index, row in enumerate(rows):

@@ -1,12 +1,13 @@
 """Race containers against their own libraries, and against the same data outside them."""
 
 import json
+import math
 import shutil
 import struct
 import subprocess
-import sys
 import tarfile
 from collections.abc import Callable
+from csv import DictReader
 from pathlib import Path
 
 import h5py
@@ -15,14 +16,6 @@ import numpy as np
 import timing
 from datasets import WEB, Datasets
 from timing import Command
-
-TORCH = """import sys, torch, safetensors
-with safetensors.safe_open(sys.argv[1], "pt") as file:
-    print(sum(file.get_tensor(name).sum(dtype=torch.float32).item() for name in file.keys()))"""
-H5PY = """import sys, h5py
-data = h5py.File(sys.argv[1])["x"]
-step = data.chunks[0]
-print(sum(data[i : i + step].sum(dtype="f8") for i in range(0, len(data), step)))"""
 
 
 def checkpoint(data: Datasets, gibibytes: float, tensors: int = 300) -> Path:
@@ -90,6 +83,17 @@ def shards(data: Datasets, count: int) -> Path:
     return data.once(f"{count}-shards", make)
 
 
+def agree(race: str, name: str, theirs: str, ours: str) -> bool:
+    if race != "safetensors":
+        return theirs == ours or math.isclose(float(theirs), float(ours), rel_tol=1e-9)
+    # The raw data includes the header, so its sum is not that of the tensors.
+    if name == "as raw data":
+        return True
+    # PyTorch rounds each sum to bfloat16.
+    total = math.fsum(float(row["sum"]) for row in DictReader(ours.splitlines()))
+    return math.isclose(float(theirs), total, rel_tol=0.05)
+
+
 def main() -> None:
     parser = timing.parser(__doc__)
     parser.add_argument("--scale", type=float, default=1, help="shrinks the inputs")
@@ -103,22 +107,21 @@ def main() -> None:
             "grayhound": [program, "sum", path, "--per-file"],
             "as raw data": [program, "sum", path, "--dtype", "bf16", "-q"],
         }
-        return found | ({"PyTorch": [sys.executable, "-c", TORCH, path]} if args.torch else {})
+        for form in ("threads", "processes") if args.torch else ():
+            found[f"PyTorch in {form}"] = timing.peer(f"safetensors-{form}", path)
+        return found
 
     def hdf5() -> dict[str, Command]:
         path = chunked(data, 2 * scale)
-        return {"grayhound": [program, "sum", path], "h5py": [sys.executable, "-c", H5PY, path]}
+        return {"grayhound": [program, "sum", path], "h5py": timing.peer("chunks-sum", path / "x")}
 
-    def stream(tool: str, suffix: str) -> dict[str, Command]:
-        path = compressed(data, tool, suffix, scale)
-        return {
-            "grayhound": [program, "sum", path],
-            f"{tool} into a pipe": [
-                "sh",
-                "-c",
-                f"{tool} -dc '{path}' | '{program}' sum - --dtype f32",
-            ],
-        }
+    def stream(suffix: str, tools: list[str]) -> dict[str, Command]:
+        path = compressed(data, tools[0], suffix, scale)
+        found: dict[str, Command] = {"grayhound": [program, "sum", path]}
+        for tool in filter(shutil.which, tools):
+            pipeline = f"{tool} -dc '{path}' | '{program}' sum - --dtype f32"
+            found[f"{tool} into a pipe"] = ["sh", "-c", pipeline]
+        return found
 
     def web() -> dict[str, Command]:
         count = int(100_000 * scale)
@@ -130,11 +133,11 @@ def main() -> None:
     races: dict[str, Callable[[], dict[str, Command]]] = {
         "safetensors": tensors,
         "hdf5": hdf5,
-        "gzip": lambda: stream("gzip", "gz"),
+        "gzip": lambda: stream("gz", ["gzip", "pigz", "igzip"]),
         "shards": web,
     }
     if shutil.which("zstd"):
-        races["zstd"] = lambda: stream("zstd", "zst")
+        races["zstd"] = lambda: stream("zst", ["zstd"])
     print(f"{timing.describe_machine(program)}, at scale {scale:g}. Seconds.\n")
     print("| Container | grayhound | Other | Ratio |\n| --- | ---: | --- | ---: |")
     for key, make in races.items():
@@ -146,11 +149,7 @@ def main() -> None:
         runs = timing.measure_in_turns(commands, args.seconds)
         ours = runs.pop("grayhound")
         for name, run in runs.items():
-            if (
-                key != "safetensors"
-                and run.stdout != ours.stdout
-                and abs(float(run.stdout) / float(ours.stdout) - 1) > 1e-9
-            ):
+            if not agree(key, name, run.stdout, ours.stdout):
                 raise SystemExit(f"{name} printed another result")
             timing.print_row(
                 key,

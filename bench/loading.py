@@ -27,7 +27,6 @@ from datasets import CAMERA, WEB, Datasets, Kind, Pixels
 
 SIZE = (224, 224)
 BATCH = 256
-PEERS = Path(__file__).with_name("peers.py")
 Epoch = Callable[[Sequence[str]], object]
 
 # Pillow's processes write here, so that no picture has to be pickled.
@@ -168,7 +167,7 @@ def race_command(program: Path, folder: Path, output: Path, seconds: float) -> N
     command: timing.Command = [program, "gray", folder, "-o", output, "-q", "--luma", "pillow"]
     ours = timing.measure([*command, "--resize", "224x224"], seconds, prepare).seconds
     for name, peer in (("Pillow", "pillow-resize"), ("Pillow with `draft`", "pillow-draft-resize")):
-        theirs = timing.measure([sys.executable, PEERS, peer, folder, output], seconds, prepare)
+        theirs = timing.measure(timing.peer(peer, folder, output), seconds, prepare)
         print_times(f"`gray --resize 224x224` of {folder.name}", ours, name, theirs.seconds)
 
 

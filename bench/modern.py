@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +15,7 @@ SAMPLE = Path(__file__).parents[1] / "samples/marbles.png"
 CORES = len(os.sched_getaffinity(0))
 QUALITY = 95
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, decode_threads=1)
-
-
-def convert_with_pillow(source: Path, out: Path) -> None:
-    Image.open(source).convert("L").save(out / f"{source.stem}.jpg", quality=QUALITY)
-
-
-def run_pillow(folder: Path, out: Path) -> None:
-    sources = sorted(folder.iterdir())
-    with ProcessPoolExecutor(CORES) as pool:
-        list(pool.map(convert_with_pillow, sources, [out] * len(sources)))
+pillow_heif.register_heif_opener()
 
 
 def make_heics(folder: Path, photos: Path | None, count: int) -> Path:
@@ -51,7 +39,7 @@ def heic_race(program: Path, folder: Path, out: Path) -> dict[str, Command]:
     script = 'find "$0" -type f -print0 | xargs -0 -n 1 -P "$1" sh -c "$2" "$3"'
     found: dict[str, Command] = {
         "grayhound": [program, "gray", folder, "-o", out, "--format", "jpg", "-q"],
-        "pillow-heif": [sys.executable, __file__, "--pillow", folder, out],
+        "pillow-heif": timing.peer("pillow-heif", folder, out),
     }
     if shutil.which("vips"):
         found["libvips"] = ["sh", "-c", script, folder, CORES, each, out]
@@ -98,7 +86,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--pillow"]:
-        run_pillow(Path(sys.argv[2]), Path(sys.argv[3]))
-    else:
-        main()
+    main()

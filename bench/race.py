@@ -1,9 +1,12 @@
-"""Race whole processes against the peers that are installed, and check what each wrote."""
+"""Race the command against the peers that are installed, and check what each wrote.
+
+grayhound is timed as a whole process, and a library without its import. The ratio is against the
+fastest peer, even if its results differ.
+"""
 
 import json
 import os
 import shutil
-import sys
 from collections.abc import Callable
 from csv import DictReader
 from dataclasses import dataclass
@@ -65,14 +68,20 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
     }
 
 
+def array_peers(race: Race, source: Path) -> dict[str, Command]:
+    job = "percentiles" if race.options else "bytes" if race.command == "hist" else race.command
+    libraries = {"bytes": ["OpenCV"], "percentiles": ["NumPy"]}.get(job, ["NumPy", "OpenCV"])
+    return {
+        f"{library} {form}": timing.peer(f"{library.lower()}-{job}-{form}", source)
+        for library in libraries
+        for form in ("mapped", "read")
+    }
+
+
 def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
     """Those whose names end in * skip all the work, and are not ranked."""
-    script: Command = [sys.executable, Path(__file__).with_name("peers.py")]
-    if race.command in ("sum", "stats"):
-        job = "percentiles" if race.options else race.command
-        return {"NumPy": [*script, f"numpy-{job}", source]}
-    if race.command == "hist" and source.is_file():
-        return {"OpenCV": [*script, "opencv-bytes", source]}
+    if race.command != "gray" and source.is_file():
+        return array_peers(race, source)
     found: dict[str, Command] = {}
     jpeg = source.is_file() or source.name.endswith("jpg")
     magick = ["-grayscale", "Rec601Luma", "-quality", "95" if jpeg else "10"]
@@ -81,11 +90,13 @@ def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
         return found if shutil.which("mogrify") else {}
     target = [out] if race.command == "gray" else []
     for name in ("OpenCV", "Pillow"):
-        found[name] = [*script, name.lower(), source, *target]
-        if jpeg:
-            found[f"{name} luma"] = [*script, f"{name.lower()}-luma", source, *target]
+        found[name] = timing.peer(name.lower(), source, *target)
+        # OpenCV can also have libpng make the gray, while Pillow has such a form only for JPEG.
+        if jpeg or name == "OpenCV":
+            found[f"{name} luma"] = timing.peer(f"{name.lower()}-luma", source, *target)
     if jpeg and gpu and find_spec("torchvision"):
-        found["torchvision"] = [*script, "torchvision", source, *target]
+        found["torchvision"] = timing.peer("torchvision", source, *target)
+        found["torchvision luma"] = timing.peer("torchvision-luma", source, *target)
     each = f"cd '{source}' && ls | xargs -P {len(os.sched_getaffinity(0))}"
     if race.command == "gray":
         found["cp*"] = ["sh", "-c", f"{each} -n 64 cp -t '{out}'"]
@@ -138,7 +149,7 @@ def check_images(name: str, source: Path, out: Path, exact: bool) -> None:
 
 def check_text(name: str, race: Race, text: str, reference: str, exact: bool) -> None:
     if race.command == "sum" and not exact:
-        right = not np.isfinite(float(text)) or abs(float(text) / float(reference) - 1) < 0.05
+        right = abs(float(text) / float(reference) - 1) < 0.01
     elif exact:
         right = text == reference
     elif race.command == "stats":
@@ -185,6 +196,7 @@ def main() -> None:
                 run = timing.measure(command, args.seconds, lambda: timing.empty(out))
                 times[side][name] = run.seconds
                 exact = name in ("cpu", "gpu", "auto", "auto on 2 cores", "OpenCV")
+                exact = exact or (race.command == "hist" and source.is_file())
                 reference = reference or run.stdout
                 if race.command == "gray":
                     check_images(name, source, out, exact)

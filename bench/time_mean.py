@@ -1,7 +1,6 @@
-"""Race the mean and the deviation along time against xarray with dask, in NetCDF and in Zarr."""
+"""Race the mean and the deviation along time against xarray and NumPy, in NetCDF and in Zarr."""
 
 import os
-import sys
 from pathlib import Path
 
 import h5py
@@ -17,17 +16,12 @@ from timing import Command
 
 GRID = (721, 1440)
 DISTINCT_STEPS = 8
-# With skipna=False and sums in float32, xarray does the least work that it can.
-XARRAY = """import os, sys, dask, numpy, xarray
-if __name__ == "__main__":
-    path, workers, output = sys.argv[1:]
-    if workers == "processes":
-        import distributed
-        cores = len(os.sched_getaffinity(0))
-        client = distributed.Client(n_workers=cores, threads_per_worker=1, dashboard_address=None)
-    tas = xarray.open_dataset(path, chunks={"time": 16})["tas"]
-    mean, std = dask.compute(tas.mean("time", skipna=False), tas.std("time", skipna=False))
-    numpy.savez(output, mean=mean, std=std)"""
+# libhdf5 lets only one thread in at a time, so processes can be the faster way.
+PEERS = {
+    "xarray in threads": "xarray-threads",
+    "xarray in processes": "xarray-processes",
+    "NumPy in processes": "chunks-moments",
+}
 
 
 def first_steps() -> xarray.Dataset:
@@ -85,10 +79,9 @@ def main() -> None:
     args = parser.parse_args()
     data = Datasets(args.work, args.photos)
     steps = int(args.scale * 2**32 / (4 * GRID[0] * GRID[1]))
-    script, ours, theirs = (args.work / name for name in ("xr.py", "ours.npz", "theirs.npz"))
-    script.write_text(XARRAY)
+    ours, theirs = args.work / "ours.npz", args.work / "theirs.npz"
     print(f"{timing.describe_machine(args.program)}, {steps} steps. Seconds.\n")
-    timing.print_row("Format", "grayhound", "Its peak memory", "xarray", "Ratio")
+    timing.print_row("Format", "grayhound", "Its peak memory", "Peers", "Ratio to the fastest")
     timing.print_row("---", "---:", "---:", "---", "---:")
     for name, make in {"netcdf": netcdf, "zarr": zarr_store}.items():
         if args.only and name not in args.only:
@@ -104,23 +97,21 @@ def main() -> None:
             "mean,std",
         ]
         own = [*own, "--memory", "512M", "-o", ours]
-        # libhdf5 lets only one thread in at a time, so processes can be the faster way.
-        peers: dict[str, Command] = {
-            workers: [sys.executable, script, path, workers, theirs]
-            for workers in ("threads", "processes")
-        }
         timing.run_once(own)
-        runs = {workers: timing.measure(peer, args.seconds) for workers, peer in peers.items()}
-        best = min(runs, key=lambda workers: runs[workers].seconds)
-        runs["ours"] = timing.measure(own, args.seconds)
-        for figure in ("mean", "std"):
-            np.testing.assert_allclose(np.load(theirs)[figure], np.load(ours)[figure], 1e-3)
+        own_seconds = timing.measure(own, args.seconds).seconds
+        seconds = {}
+        for title, peer in PEERS.items():
+            theirs.unlink(missing_ok=True)
+            command = timing.peer(peer, path / "tas", theirs)
+            seconds[title] = timing.measure(command, args.seconds).seconds
+            for figure in ("mean", "std"):
+                np.testing.assert_allclose(np.load(theirs)[figure], np.load(ours)[figure], 1e-3)
         timing.print_row(
             name,
-            f"{runs['ours'].seconds:.3g}",
+            f"{own_seconds:.3g}",
             f"{timing.peak_bytes(own) / 2**20:.0f} MiB",
-            ", ".join(f"{runs[workers].seconds:.3g} in {workers}" for workers in peers),
-            f"{runs[best].seconds / runs['ours'].seconds:.1f}×",
+            ", ".join(f"{title} {time:.3g}" for title, time in seconds.items()),
+            f"{min(seconds.values()) / own_seconds:.1f}×",
         )
 
 

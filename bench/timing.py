@@ -1,16 +1,20 @@
-"""Times whole processes, and the options that the benchmarks share."""
+"""Times commands, and has the options that the benchmarks share."""
 
 import argparse
 import os
 import shutil
 import statistics
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 Command = Sequence[str | Path | int]
+# run_once() sets this variable, and own_clock() then prints a line with its name and the seconds.
+OWN_SECONDS = "BENCH_OWN_SECONDS"
 
 
 @dataclass
@@ -36,12 +40,30 @@ def empty(folder: Path) -> None:
     folder.mkdir(parents=True)
 
 
-def run_once(command: Command, prepare: Callable[[], None] = lambda: None) -> Timing:
-    """`prepare` is not timed."""
-    prepare()
+def peer(name: str, *arguments: str | Path) -> Command:
+    """The command that runs one of the peers in peers.py."""
+    return [sys.executable, Path(__file__).with_name("peers.py"), name, *arguments]
+
+
+@contextmanager
+def own_clock() -> Iterator[None]:
+    """Lets a script time its work apart from its imports and the interpreter's start and exit."""
     start = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True)
-    return Timing(time.perf_counter() - start, done.stdout)
+    yield
+    if OWN_SECONDS in os.environ:
+        print(OWN_SECONDS, time.perf_counter() - start)
+
+
+def run_once(command: Command, prepare: Callable[[], None] = lambda: None) -> Timing:
+    """Times the whole process, unless it uses own_clock(). `prepare` is not timed."""
+    prepare()
+    words, variables = list(map(str, command)), {**os.environ, OWN_SECONDS: "1"}
+    start = time.perf_counter()
+    done = subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, env=variables)
+    seconds = time.perf_counter() - start
+    before, found, rest = done.stdout.partition(OWN_SECONDS)
+    own_seconds, _, after = rest.partition("\n")
+    return Timing(float(own_seconds) if found else seconds, before + after)
 
 
 def median_of(runs: Sequence[Timing]) -> Timing:
@@ -50,8 +72,9 @@ def median_of(runs: Sequence[Timing]) -> Timing:
 
 def measure(command: Command, seconds: float, prepare: Callable[[], None] = lambda: None) -> Timing:
     """The median of as many runs as start within `seconds`."""
+    end = time.perf_counter() + seconds
     runs = [run_once(command, prepare)]
-    while sum(run.seconds for run in runs) < seconds and len(runs) < 200:
+    while time.perf_counter() < end and len(runs) < 200:
         runs.append(run_once(command, prepare))
     return median_of(runs)
 
