@@ -13,22 +13,21 @@ namespace grayhound::app {
 namespace {
 
 const OptionSpec* find_option(Command command, std::string_view name) {
-  // The other options of the group "Output" concern printing or the writing of files.
-  static const std::vector<std::string> shaping = io::split(
-      "alpha,depth,channels,bins,range,skip-nan,percentiles,axis,skip-value,stored,per-file,per-"
-      "page",
+  // These concern printing, the writing of files, or the process.
+  static const std::vector<std::string> of_program = io::split(
+      "output,format,relative-to,quality,compression,lossless,all-pages,strip,hist,json,overwrite,"
+      "skip-existing,skip-failed,in-place,allow-loss,preserve-times,dry-run,edges,plot,chart,log,"
+      "round,columns,require-finite,files-from,null,quiet,verbose",
       ',');
-  static const std::vector<std::string> of_process =
-      io::split("files-from,null,quiet,verbose", ',');
+  // ReadOptions has its own members for the type and the device.
+  static const std::vector<std::string> not_for_reading =
+      io::split("depth,shard,device,jobs,memory", ',');
   const auto table = option_table();
   const auto spec = std::ranges::find_if(table, [&](const OptionSpec& one) {
     return one.long_name == name && one.belongs_to(command);
   });
-  if (spec == table.end() || std::ranges::count(of_process, name) > 0 ||
-      (spec->group == "Output" && std::ranges::count(shaping, name) == 0))
-    return nullptr;
-  // ReadOptions has its own members for the type and the device.
-  if (command == Command::gray && (name == "depth" || name == "shard" || spec->group == "Running"))
+  if (spec == table.end() || std::ranges::count(of_program, name) > 0 ||
+      (command == Command::gray && std::ranges::count(not_for_reading, name) > 0))
     return nullptr;
   return &*spec;
 }
