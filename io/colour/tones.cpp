@@ -73,7 +73,7 @@ Tones::Tones(const ImageInfo& stored, const Format& source_format, const Format&
     if (options.to_srgb || ToSrgb::if_usable(stored)) {
       is_settled_ = true;
       step_ = Step::profile;
-      tags_.emplace();
+      tags_.emplace(Tags{});
     } else {
       loss_ = {Loss::colour, std::string(kDamagedProfile)};
     }
@@ -87,7 +87,7 @@ Tones::Tones(const ImageInfo& stored, const Format& source_format, const Format&
 void Tones::choose_for_hdr(const Route& route, CodePoints space) {
   is_settled_ = true;
   hdr_ = space;
-  Tags& tags = tags_.emplace();
+  Tags& tags = tags_.emplace(Tags{});
   if (route.options.has_own_range || route.format.array) return;
   if (route.options.lossless) throw FileError("--lossless cannot tone-map its HDR; leave it out");
   if (route.format.keeps_transfer) {
@@ -106,13 +106,13 @@ void Tones::choose_for_curve(const Route& route) {
   if (source.has_damaged_profile) loss_ = {Loss::colour, std::string(kDamagedProfile)};
   if (!source.curve) {
     // The tag would come into force once the RGB profile is gone.
-    if (source.has_overruled_tag && metadata.gray_profile.empty()) tags_.emplace();
+    if (source.has_overruled_tag && metadata.gray_profile.empty()) tags_.emplace(Tags{});
     return;
   }
   is_settled_ = true;
   curve_ = *source.curve;
   if (route.options.has_own_range) {
-    tags_.emplace();
+    tags_.emplace(Tags{});
     return;
   }
   // A linear profile is a curve like any other, unless fewer bits would ruin its shadows.
@@ -125,11 +125,11 @@ void Tones::choose_for_curve(const Route& route) {
       (route.takes_profile() && (!is_light || &route.format == &route.source_format));
   if (!keeps_curve) {
     step_ = is_light ? route.per_channel() : Step::gray;
-    tags_.emplace();
+    tags_.emplace(Tags{});
     return;
   }
   if (!route.format.keeps_profile) return;
-  Tags& tags = tags_.emplace();
+  Tags& tags = tags_.emplace(Tags{});
   tags.keeps_chunks = true;
   if (!source.is_from_profile) tags.transfer = metadata.transfer;
   if (route.takes_profile() && !(route.format.keeps_transfer && has_common_tag(tags.transfer)))
