@@ -49,7 +49,7 @@ else()
 endif()
 
 grayhound_executable(grayhound_manual cli/manual.cpp)
-target_link_libraries(grayhound_manual PRIVATE grayhound_app)
+target_link_libraries(grayhound_manual PRIVATE grayhound_app grayhound_engine grayhound_gpu)
 set_target_properties(grayhound_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 function(grayhound_generate kind name folder)

@@ -17,7 +17,7 @@ namespace grayhound::app {
 void prepare_cuda(const engine::Request& request, const engine::Plan& plan) {
   const bool has_batches = std::ranges::any_of(plan.jobs, [&](const engine::Job& job) {
     const io::Format* const format = presumed_format(request, job);
-    return format != nullptr ? format->decodes_on_gpu : job.is_plain_file();
+    return format != nullptr ? format->index != nullptr : job.is_plain_file();
   });
   // Each hardware queue adds 20 ms to CUDA's start and end. Only batches gain from several.
   static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_batches ? "8" : "1", 0));

@@ -32,6 +32,11 @@ class Backend {
   /// `channel`, the data holds the values of that one alone.
   virtual void reduce(const Reduction& reduction, const std::byte* data, std::size_t pixels,
                       std::optional<int> channel) = 0;
+  /// Does the same with data in the device's own memory, which is free again on return.
+  virtual void reduce_resident(const Reduction& reduction, const std::byte* data,
+                               std::size_t pixels) {
+    reduce(reduction, data, pixels, {});
+  }
   /// Waits for all that was reduced since the last call, and hands it over.
   virtual Tally collect() = 0;
   /// Gives each row's result at once. Nothing may be waiting for collect().

@@ -28,6 +28,19 @@ Function* choose(Function* baseline, std::type_identity_t<Function>* sse4,
   return chosen != nullptr ? chosen : baseline;
 }
 
+#ifdef __x86_64__
+[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] void compiled_for_avx2(const auto& work) { work(); }
+#endif
+
+/// Runs plain code with the wider vectors and the cheaper shifts of that target, where it can.
+/// Nothing is fused, so the result has the same bits.
+void with_avx2(const auto& work) {
+#ifdef __x86_64__
+  if (current_target() >= SimdTarget::avx2) return compiled_for_avx2(work);
+#endif
+  work();
+}
+
 }  // namespace grayhound::cpu
 
 #define GRAYHOUND_DISPATCH(function)                                     \

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "core/jpeg/batch.hpp"
+#include "core/image_batch.hpp"
 #include "core/tensor.hpp"
 
 namespace grayhound {
@@ -39,7 +39,6 @@ class PictureDevice {
   /// A thread of our own calls this before it allocates, decodes or uploads.
   virtual void enter() = 0;
 
-  [[nodiscard]] virtual std::size_t free_bytes() = 0;
   /// Gives null if the device is full. The result must not outlive this object.
   virtual std::shared_ptr<std::byte> allocate(std::size_t bytes) = 0;
   /// Gives host memory that the device can read. It may outlive this object, but releasing it waits
@@ -47,10 +46,10 @@ class PictureDevice {
   virtual std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes) = 0;
 
   /// The batch works in the memory that it is lent.
-  virtual std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) = 0;
+  virtual std::unique_ptr<ImageBatch> make_batch(const BatchRequest& request) = 0;
   /// Gives the memory that a picture needs in such a batch.
-  [[nodiscard]] virtual std::size_t work_bytes(const JpegTask& task,
-                                               const JpegRequest& request) const = 0;
+  [[nodiscard]] virtual std::size_t work_bytes(const ImageTask& task,
+                                               const BatchRequest& request) const = 0;
   /// Returns when the copies from the host are done.
   virtual void upload(std::span<const Copy> copies) = 0;
 

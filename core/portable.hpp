@@ -72,6 +72,16 @@ GRAYHOUND_SHARED int bit_width(__uint128_t value) {
   return high != 0 ? 64 + bit_width(high) : bit_width(static_cast<std::uint64_t>(value));
 }
 
+GRAYHOUND_SHARED std::uint32_t reversed_bits(std::uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return __brev(word);
+#else
+  word = (word & 0x55555555U) << 1U | (word >> 1U & 0x55555555U);
+  word = (word & 0x33333333U) << 2U | (word >> 2U & 0x33333333U);
+  return __builtin_bswap32((word & 0x0f0f0f0fU) << 4U | (word >> 4U & 0x0f0f0f0fU));
+#endif
+}
+
 template <class T>
 GRAYHOUND_SHARED constexpr T divide_up(T dividend, T divisor) {
   return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);

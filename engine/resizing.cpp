@@ -6,18 +6,23 @@
 
 namespace grayhound::engine {
 
-std::optional<Frame> frame_for(const Framing& framing, const io::ImageInfo& page,
-                               const io::ReadOptions& read) {
-  if (framing.empty()) return std::nullopt;
+Frame whole_frame_for(const Framing& framing, const io::ImageInfo& page,
+                      const io::ReadOptions& read) {
   if (page.pixels() == 0) throw FileError("an empty array cannot be resized or cropped");
   const Frame frame = frame_of(framing, page.width, page.height, page.metadata.orientation);
-  if (frame.keeps_pixels() && !framing.flip) return std::nullopt;
   const std::uint64_t pixels = std::uint64_t{frame.x.padded()} * frame.y.padded();
   if (pixels > std::max(read.max_pixels, page.pixels())) {
     throw FileError(fmt::format(
         "its new size is past the limit of {} pixels; --max-pixels raises it", read.max_pixels));
   }
   return frame;
+}
+
+std::optional<Frame> frame_for(const Framing& framing, const io::ImageInfo& page,
+                               const io::ReadOptions& read) {
+  if (framing.empty()) return std::nullopt;
+  const Frame frame = whole_frame_for(framing, page, read);
+  return frame.keeps_pixels() && !framing.flip ? std::nullopt : std::optional(frame);
 }
 
 Resizing::Resizing(io::Reader& reader, std::size_t item_bytes, const Frame& frame,

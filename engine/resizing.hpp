@@ -10,7 +10,10 @@
 
 namespace grayhound::engine {
 
-/// Gives nothing if every pixel stays as it is. Throws FileError if the result is past the limit.
+/// Throws FileError if the result is past the limit.
+Frame whole_frame_for(const Framing& framing, const io::ImageInfo& page,
+                      const io::ReadOptions& read);
+/// Does the same, but gives nothing if every pixel stays as it is.
 std::optional<Frame> frame_for(const Framing& framing, const io::ImageInfo& page,
                                const io::ReadOptions& read);
 

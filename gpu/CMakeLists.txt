@@ -1,7 +1,9 @@
-# The host's share of the JPEG codec. It needs no CUDA, so the tests can run it anywhere.
-add_library(grayhound_jpeg_batch STATIC EXCLUDE_FROM_ALL jpeg/batch.cpp jpeg/layout.cpp)
-grayhound_configure(grayhound_jpeg_batch)
-target_link_libraries(grayhound_jpeg_batch PUBLIC grayhound_base)
+# The host's share of the codecs. It needs no CUDA, so the tests can run it anywhere.
+add_library(grayhound_batch STATIC EXCLUDE_FROM_ALL batch/batch.cpp batch/layout.cpp batch/regions.cpp
+  jpeg/scan_layout.cpp lossless/inflater.cpp lossless/stream_layout.cpp)
+grayhound_configure(grayhound_batch)
+grayhound_unity(grayhound_batch)
+target_link_libraries(grayhound_batch PUBLIC grayhound_base)
 
 # The program and the library share these.
 add_library(grayhound_kernels OBJECT binning_table.cpp float_bins.cpp)
@@ -25,6 +27,6 @@ target_link_libraries(grayhound_array_kernels PRIVATE CUDA::cudart_static)
 target_link_libraries(grayhound_kernels PRIVATE CUDA::cudart_static)
 
 # What only the program needs.
-add_library(grayhound_gpu STATIC EXCLUDE_FROM_ALL backend.cpp devices.cpp jpeg/cuda_queue.cu picture_device.cu table.cu)
+add_library(grayhound_gpu STATIC EXCLUDE_FROM_ALL backend.cpp devices.cpp batch/cuda_queue.cu picture_device.cu table.cu)
 grayhound_configure(grayhound_gpu)
-target_link_libraries(grayhound_gpu PUBLIC grayhound_jpeg_batch)
+target_link_libraries(grayhound_gpu PUBLIC grayhound_batch)

@@ -23,11 +23,15 @@ std::unique_ptr<PictureDevice> make_picture_device(int /*device*/) { throw_absen
 
 std::string start(int /*device*/) { throw_absent(); }
 
+std::size_t free_bytes(int /*device*/) { throw_absent(); }
+
+std::unique_ptr<Inflater> make_inflater(int /*device*/) { throw_absent(); }
+
 std::unique_ptr<Backend> make_backend(int /*device*/) { throw_absent(); }
 
-std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int /*device*/,
-                                                          const JpegRequest& /*request*/,
-                                                          BatchLimits /*limits*/) {
+std::vector<std::unique_ptr<ImageBatch>> make_image_batches(int /*device*/,
+                                                            const BatchRequest& /*request*/,
+                                                            BatchLimits /*limits*/) {
   throw_absent();
 }
 

@@ -21,12 +21,6 @@ bool has_long_runs(const ReductionLayout& layout, const RowBatches& batches) {
          layout.pixels.inner().size * size_of(layout.type) >= kLeastLongRunBytes;
 }
 
-bool is_capturing(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  check(cudaStreamIsCapturing(stream, &status), "examine a stream");
-  return status != cudaStreamCaptureStatusNone;
-}
-
 void copy_and_wait(std::span<std::byte> to, const void* from, cudaStream_t stream) {
   if (!to.empty()) {
     check(cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, stream),

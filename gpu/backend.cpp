@@ -77,15 +77,17 @@ class GpuBackend final : public Backend {
 
   void reduce(const Reduction& reduction, const std::byte* data, std::size_t pixels,
               std::optional<int> channel) override {
-    // The limbs on the device carry only when they are taken.
-    constexpr std::size_t kMostChunks = 1 << 16;
     Slot& s = slot();
     const std::size_t pixel_bytes =
         channel ? size_of(reduction.spec.type) : reduction.pixel_bytes();
-    const void* const in = s.upload(data, pixels * pixel_bytes);
-    if (s.chunks == 0) s.reducer.start(reduction, 1);
-    s.reducer.add(in, pixels, channel);
-    if (++s.chunks == kMostChunks) tally_ += s.take_results().front();
+    add(s, reduction, s.upload(data, pixels * pixel_bytes), pixels, channel);
+  }
+
+  void reduce_resident(const Reduction& reduction, const std::byte* data,
+                       std::size_t pixels) override {
+    Slot& s = slot();
+    add(s, reduction, data, pixels, {});
+    s.stream.wait();
   }
 
   Tally collect() override {
@@ -110,8 +112,17 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  void add(Slot& s, const Reduction& reduction, const void* data, std::size_t pixels,
+           std::optional<int> channel) {
+    // The limbs on the device carry only when they are taken.
+    constexpr std::size_t kMostChunks = 1 << 16;
+    if (s.chunks == 0) s.reducer.start(reduction, 1);
+    s.reducer.add(data, pixels, channel);
+    if (++s.chunks == kMostChunks) tally_ += s.take_results().front();
+  }
+
   Slot& slot() {
-    // This thread may have fed another GPU with JPEGs meanwhile.
+    // This thread may have fed another GPU with files meanwhile.
     use_device(device_);
     return slots_[current_];
   }

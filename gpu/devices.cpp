@@ -59,4 +59,11 @@ std::string start(int device) {
   return name;
 }
 
+std::size_t free_bytes(int device) {
+  const DeviceScope scope(device);
+  std::size_t free = 0, total = 0;
+  check(cudaMemGetInfo(&free, &total), "query the GPU's memory");
+  return free;
+}
+
 }  // namespace grayhound::gpu

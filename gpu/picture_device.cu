@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "core/error.hpp"
+#include "gpu/batch/queue.hpp"
 #include "gpu/gpu.hpp"
-#include "gpu/jpeg/queue.hpp"
 #include "gpu/launch.cuh"
 
 namespace grayhound::gpu {
@@ -57,19 +57,19 @@ __global__ void __launch_bounds__(kTensorThreads)
 
 /// Lends a queue with its pinned memory. The queues last as long as the process, because releasing
 /// pinned memory waits for the whole device.
-std::shared_ptr<jpeg::Queue> borrow_queue(int device) {
+std::shared_ptr<batch::Queue> borrow_queue(int device) {
   struct Idle {
     std::mutex mutex;
-    std::map<int, std::vector<std::unique_ptr<jpeg::Queue>>> queues;
+    std::map<int, std::vector<std::unique_ptr<batch::Queue>>> queues;
   };
   static Idle& idle = *new Idle;
-  std::unique_ptr<jpeg::Queue> queue;
+  std::unique_ptr<batch::Queue> queue;
   if (const std::scoped_lock lock(idle.mutex); !idle.queues[device].empty()) {
     queue = std::move(idle.queues[device].back());
     idle.queues[device].pop_back();
   }
-  if (!queue) queue = jpeg::make_lasting_queue(device);
-  return {queue.release(), [device](jpeg::Queue* lent) {
+  if (!queue) queue = batch::make_lasting_queue(device);
+  return {queue.release(), [device](batch::Queue* lent) {
             const std::scoped_lock lock(idle.mutex);
             idle.queues[device].emplace_back(lent);
           }};
@@ -120,13 +120,6 @@ class CudaPictureDevice final : public PictureDevice {
     allow_captures();
   }
 
-  std::size_t free_bytes() override {
-    const DeviceScope scope(device_);
-    std::size_t free = 0, total = 0;
-    check(cudaMemGetInfo(&free, &total), "query the GPU's memory");
-    return free;
-  }
-
   // cudaFree() would wait for the whole device, so both steps go through a stream.
   std::shared_ptr<std::byte> allocate(std::size_t bytes) override {
     const std::scoped_lock lock(allocating_);
@@ -152,17 +145,17 @@ class CudaPictureDevice final : public PictureDevice {
             HugePinnedAllocator::release};
   }
 
-  std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) override {
-    return jpeg::make_borrowing_batch(request, borrow_queue(device_));
+  std::unique_ptr<ImageBatch> make_batch(const BatchRequest& request) override {
+    return batch::make_borrowing_batch(request, borrow_queue(device_));
   }
 
-  [[nodiscard]] std::size_t work_bytes(const JpegTask& task,
-                                       const JpegRequest& request) const override {
-    return jpeg::work_bytes(task, request);
+  [[nodiscard]] std::size_t work_bytes(const ImageTask& task,
+                                       const BatchRequest& request) const override {
+    return batch::work_bytes(task, request);
   }
 
   void upload(std::span<const Copy> copies) override {
-    const std::shared_ptr<jpeg::Queue> queue = borrow_queue(device_);
+    const std::shared_ptr<batch::Queue> queue = borrow_queue(device_);
     for (const Copy& copy : copies) queue->copy(copy.to, copy.from, copy.bytes);
     queue->wait();
   }
@@ -171,9 +164,7 @@ class CudaPictureDevice final : public PictureDevice {
                                       const TensorFormat& format, void* to, void* stream) override {
     const DeviceScope scope(device_);
     const auto queue = static_cast<cudaStream_t>(stream);
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(queue, &capture), "examine the stream");
-    if (capture != cudaStreamCaptureStatusNone)
+    if (is_capturing(queue))
       throw UsageError("grayhound: a CUDA graph cannot capture the reading of files");
     require_usable(to, size_of(format.type), "the output");
     auto fence = std::make_unique<EventFence>(*this);

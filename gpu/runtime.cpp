@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <tuple>
 
 #include "core/error.hpp"
 #include "core/portable.hpp"
@@ -130,6 +131,12 @@ void Stream::wait() const {
   check(cudaEventSynchronize(done_.get()), "finish the GPU's work");
 }
 
+bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  check(cudaStreamIsCapturing(stream, &status), "examine a stream");
+  return status != cudaStreamCaptureStatusNone;
+}
+
 void use_device(int device) { check(cudaSetDevice(device), "start the GPU"); }
 
 int current_device() {
@@ -182,10 +189,17 @@ unsigned resident_blocks(const void* kernel, int threads, std::size_t shared_byt
                                attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
           "reserve shared memory");
   }
-  int blocks = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes),
-        "query the GPU");
-  return blocks * multiprocessors();
+  // A loop asks the same again and again, and the query is a good part of a small call's time.
+  using Question = std::tuple<int, const void*, int, std::size_t>;
+  thread_local std::pair<Question, unsigned> last;
+  if (const Question question{current_device(), kernel, threads, shared_bytes};
+      question != last.first) {
+    int blocks = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes),
+          "query the GPU");
+    last = {question, blocks * multiprocessors()};
+  }
+  return last.second;
 }
 
 }  // namespace grayhound::gpu

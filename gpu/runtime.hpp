@@ -59,6 +59,9 @@ class Stream {
   Event done_;
 };
 
+/// Whether the stream is being captured into a CUDA graph.
+bool is_capturing(cudaStream_t stream);
+
 /// Makes a device the calling thread's, and creates its context if it has none.
 void use_device(int device);
 

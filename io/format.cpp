@@ -8,6 +8,7 @@
 #include "io/array/nifti_header.hpp"
 #include "io/containers/zarr.hpp"
 #include "io/file/path.hpp"
+#include "io/image/indexed_image.hpp"
 
 // The table of formats: each name is a Format that a file in io/formats/ defines. The first match
 // wins, so the formats with weak signatures come last.
@@ -72,6 +73,7 @@ const Format* format_of_content(Bytes head, std::string_view extension, Match at
 }
 
 const Format& identify(Input& input, const ReadOptions& options) {
+  if (input.decoded() != nullptr) return input.decoded()->format;
   if (options.raw) return kRaw;
   if (input.array_header() != nullptr) return kArrayMember;
   const Bytes head = input.peek(kHeadBytes);
@@ -111,6 +113,7 @@ const Format& identify(Input& input, const ReadOptions& options) {
 
 std::unique_ptr<ImageReader> open_image(const Format& format, Input& input,
                                         const ReadOptions& options) {
+  if (input.decoded() != nullptr) return read_decoded(*input.decoded());
   // Some readers copy their file once, and the pixels take about as much again.
   if (options.memory) input.limit_unpacked(*options.memory / 3);
   auto reader = format.read(input, options);

@@ -22,6 +22,8 @@ enum class Match : std::uint8_t {
 
 enum class AlphaSupport : std::uint8_t { none, on_request, by_default };
 
+struct IndexedImage;
+
 /// Everything that the rest of the program knows of a file format. See io/formats/.
 struct Format {
   std::string_view name;
@@ -33,7 +35,11 @@ struct Format {
   /// refused before memory is spent on it.
   std::uint64_t most_pixels_per_byte = 0;
 
-  bool decodes_on_gpu = false;
+  /// Where a GPU can decode the format, this does the work of index_image(). `data` is the memory
+  /// that holds the input.
+  std::optional<IndexedImage> (*index)(Input&, std::uint8_t* data, const ReadOptions&) = nullptr;
+  /// Optional. Turns most files away for which index() would give nothing, by their headers.
+  bool (*suits_gpu)(Input&) = nullptr;
   /// Its reader can move on to the further pages, or to the frames of an animation.
   bool reads_pages = false;
 

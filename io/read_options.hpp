@@ -7,7 +7,13 @@
 #include "grayhound/types.hpp"
 #include "io/bytes.hpp"
 
+namespace grayhound {
+class InflaterSource;
+}
+
 namespace grayhound::io {
+
+struct DecodedPixels;
 
 struct Size {
   std::uint64_t width;
@@ -47,6 +53,12 @@ struct ReadOptions {
   bool takes_inventory = false;
   /// The file is to be replaced. Its quality, and every spare byte, are worth a second reading.
   bool in_place = false;
+
+  // These two concern one opening of a Source.
+  /// If this is set, it takes the place of the file.
+  const DecodedPixels* decoded = nullptr;
+  /// If this is set, a long stream of Deflate may go to a GPU.
+  InflaterSource* inflaters = nullptr;
 
   /// Whether every file but a .npy is to be read as raw.
   [[nodiscard]] bool says_raw() const { return raw || dtype || size; }

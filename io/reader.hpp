@@ -32,6 +32,8 @@ struct Access {
   std::uint64_t held_bytes = 0;
   /// If this is set, read_box() works, and is the quickest way to read.
   const ChunkedArray* chunked = nullptr;
+  /// Whether that array's elements are the items, just as they are stored.
+  bool has_plain_chunks = false;
 };
 
 /// Construction reads the header alone. Then come start(), reads, and finish(), for each page.

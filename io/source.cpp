@@ -38,6 +38,7 @@ bool Source::can_be_split() const {
 }
 
 Input Source::open(const ReadOptions& options) const {
+  if (options.decoded != nullptr) return {name, *options.decoded};
   Input input = member     ? open_member(*this, options)
                 : contents ? Input(name, Bytes(*contents))
                            : Input(name);
@@ -49,7 +50,8 @@ Input Source::open(const ReadOptions& options) const {
   const auto compression = compression_of_content(input.peek(kHeadBytes));
   if (!compression) return input;
   const bool is_stream = input.is_stream();
-  return {inner_name(name), decompress(*compression, std::move(input)), is_stream};
+  return {inner_name(name), decompress(*compression, std::move(input), options.inflaters),
+          is_stream};
 }
 
 }  // namespace grayhound::io

@@ -8,11 +8,12 @@ else()
   add_compile_options(${GRAYHOUND_QUICK_BUILD})
 endif()
 
-# The JPEG kernels on the CPU, which are too slow without optimisation.
+# The codecs' kernels on the CPU, which are too slow without optimisation. One phase may read what
+# another wrote as a wider type, and here no barrier tells the compiler of that.
 add_library(grayhound_host_queue STATIC support/host_queue.cpp)
 grayhound_configure(grayhound_host_queue)
-target_compile_options(grayhound_host_queue PRIVATE -O2)
-target_link_libraries(grayhound_host_queue PUBLIC grayhound_jpeg_batch)
+target_compile_options(grayhound_host_queue PRIVATE -O2 -fno-strict-aliasing)
+target_link_libraries(grayhound_host_queue PUBLIC grayhound_batch)
 
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp units/*.cpp)
 if(NOT GRAYHOUND_HAVE_CUDA)
@@ -63,14 +64,15 @@ grayhound_test(kernels.gpu gpu grayhound-tests "[kernels],[cuda]")
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${script})
-  if(NOT name STREQUAL "gpu")
+  if(NOT name MATCHES "gpu$")
     grayhound_test(cli.${name} cpu ${pytest} ${script})
   endif()
 endforeach()
 grayhound_test(stand-in.drivers stand-in ${pytest} tests/cli/test_gpu.py tests/cli/test_jpeg_gpu.py)
+grayhound_test(stand-in.lossless stand-in ${pytest} tests/cli/test_lossless_gpu.py tests/cli/test_inflate_gpu.py)
 grayhound_test(stand-in.others stand-in ${pytest} -m device tests/cli --ignore-glob=*_gpu.py)
 # The longest tests start first, so that no core idles at the end.
-set_tests_properties(stand-in.drivers stand-in.others kernels.cpu PROPERTIES COST 100)
+set_tests_properties(stand-in.drivers stand-in.lossless stand-in.others kernels.cpu PROPERTIES COST 100)
 grayhound_test(cli.gpu gpu ${pytest} -m device tests/cli)
 
 # The package as pip has installed it, which ./dev test sees to.

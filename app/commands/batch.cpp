@@ -71,10 +71,12 @@ class Reporter {
       context_.console.say(Level::detail, path, "passed over");
     for (const std::string& path : texts_) context_.console.say(Level::detail, path, "passed over");
     if (plan.jobs.empty()) context_.console.say(Level::note, "there are no files to read");
-    if (context_.runtime.accelerator.setup().jpeg && context_.runtime.accelerator.started()) {
+    if (context_.runtime.accelerator.setup().batch && context_.runtime.accelerator.started()) {
       context_.console.say(Level::detail, fmt::format("the GPU decoded {} of {}", on_gpu_,
                                                       io::counted(plan.jobs.size(), "file")));
     }
+    if (const std::uint64_t streams = context_.runtime.accelerator.inflaters().streams())
+      context_.console.say(Level::detail, "the GPU inflated " + io::counted(streams, "stream"));
     std::string text =
         fmt::format("{} done in {}", io::counted(totals.done, "file"), describe_duration(seconds));
     if (totals.skipped > 0) text += fmt::format(", {} skipped", totals.skipped);

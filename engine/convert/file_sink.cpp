@@ -28,8 +28,8 @@
 // what the gray image will be, with the help of survey.cpp if that depends on the values. Then
 // run_chunks() moves the pixels from the reader through a PixelMap to the format's writer.
 // --dry-run takes the same loop without the pixels, and a file that --in-place need not change
-// takes it without a writer. Two kinds of JPEG bypass the loop: one whose luma is copied without
-// decoding, and one that the GPU has made gray already.
+// takes it without a writer. Two kinds of file bypass the loop: a JPEG whose luma is copied
+// without decoding, and a picture that the GPU has made gray already.
 namespace grayhound::engine {
 namespace {
 
@@ -93,17 +93,17 @@ class FileSink {
     return std::move(outcome_);
   }
 
-  Outcome write(const DecodedJpeg& jpeg) {
+  Outcome write(const DecodedImage& image) {
     constexpr std::uint64_t kStripBytes = std::uint64_t{256} << 10U;
-    Target target = target_of(jpeg.info);
-    target.tones.start(jpeg.info);
+    Target target = target_of(image.info);
+    target.tones.start(image.info);
     const io::ImageInfo gray = io::upright(target.image);
     memory_.resize(held_by_writer(gray));
     io::Output& output = open_output(job_.output, outcome_.member);
-    if (jpeg.kind == JpegOutput::scan) {
-      io::jpeg::write_encoded(output, gray, run_.encoder_tables, jpeg.result.output);
+    if (image.kind == ImageOutput::scan) {
+      io::jpeg::write_encoded(output, gray, run_.encoder_tables, image.result.output);
     } else {
-      const auto* const pixels = reinterpret_cast<const std::byte*>(jpeg.result.output.data());
+      const auto* const pixels = reinterpret_cast<const std::byte*>(image.result.output.data());
       writer_ = format_.write(output, request_.write);
       writer_->start(gray);
       const std::uint64_t strip = divide_up(kStripBytes, gray.width) * gray.width;
@@ -118,7 +118,7 @@ class FileSink {
     note_losses(target);
     count_page(gray);
     // At any depth, the 256 levels fall into the same 256 bins.
-    outcome_.tally.counts = toned_counts(target.tones, jpeg.result.counts, worker_.picture);
+    outcome_.tally.counts = toned_counts(target.tones, image.result.counts, worker_.picture);
     outcome_.tally.origin.add(gray.type);
     if (gray.type == DType::f32) include_levels(outcome_.tally);
     return std::move(outcome_);
@@ -431,8 +431,8 @@ Outcome convert_file(GrayRun& run, const Job& job, Worker& worker, io::Input& in
   return FileSink(run, job, worker, io::identify(input, run.request.read)).convert(input);
 }
 
-Outcome write_decoded(GrayRun& run, const Job& job, Worker& worker, const DecodedJpeg& jpeg) {
-  return FileSink(run, job, worker, io::kJpeg).write(jpeg);
+Outcome write_decoded(GrayRun& run, const Job& job, Worker& worker, const DecodedImage& image) {
+  return FileSink(run, job, worker, image.format).write(image);
 }
 
 }  // namespace grayhound::engine

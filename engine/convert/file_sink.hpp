@@ -28,7 +28,7 @@ bool copies_luma(const Conversion& conversion, const io::ImageInfo& jpeg);
 /// Makes the gray file of one input, or its numbered files.
 Outcome convert_file(GrayRun& run, const Job& job, Worker& worker, io::Input& input);
 
-/// Writes a JPEG that the GPU has made gray and upright.
-Outcome write_decoded(GrayRun& run, const Job& job, Worker& worker, const DecodedJpeg& jpeg);
+/// Writes a picture that the GPU has made gray and upright.
+Outcome write_decoded(GrayRun& run, const Job& job, Worker& worker, const DecodedImage& image);
 
 }  // namespace grayhound::engine

@@ -7,15 +7,32 @@
 namespace grayhound::engine {
 namespace {
 
-/// What the GPU can make of a JPEG, if anything.
-std::optional<JpegOutput> gpu_output(const Conversion& conversion, const io::ImageInfo& jpeg) {
+/// Whether a PNG's or a TIFF's gray is that of its colours alone, and is written as it is stored.
+bool needs_only_gray(const Conversion& conversion, const io::ImageInfo& stored) {
+  const Target target = choose_target(conversion, stored, {});
+  return target.route.kind == Route::Kind::picture && !target.needs_survey &&
+         !target.marking.is_needed && (!stored.has_alpha() || target.spec.alpha == Alpha::drop) &&
+         stored.metadata.orientation == 1 && conversion.job.page_files == 0;
+}
+
+/// What the GPU can make of a plain picture, if anything.
+std::optional<ImageOutput> gpu_output(const Conversion& conversion, const io::ImageInfo& stored) {
   const io::Tones tones =
-      choose_tones(conversion, jpeg, conversion.request.depth.value_or(DType::u8));
-  if (copies_luma(conversion, jpeg) || tones.changes_picture()) return std::nullopt;
+      choose_tones(conversion, stored, conversion.request.depth.value_or(DType::u8));
+  const bool is_jpeg = &conversion.source_format == &io::kJpeg;
+  if ((is_jpeg ? copies_luma(conversion, stored) : !needs_only_gray(conversion, stored)) ||
+      tones.changes_picture())
+    return std::nullopt;
   // The tone curve comes before a resize.
   if (tones.changes_gray() && !conversion.request.framing.empty()) return std::nullopt;
-  return &conversion.format == &io::kJpeg && !tones.changes_gray() ? JpegOutput::scan
-                                                                   : JpegOutput::pixels;
+  return &conversion.format == &io::kJpeg && !tones.changes_gray() ? ImageOutput::scan
+                                                                   : ImageOutput::pixels;
+}
+
+/// The encoders that hold whole pictures take many times as long as any decoder, and so does zlib.
+bool encodes_slowly(const Request& request, const Plan& plan) {
+  const io::Format* const format = requested_format(request, plan.into_folder);
+  return (format != nullptr && format->held_bytes_per_pixel > 0) || request.write.compression > 1;
 }
 
 Outcome process(GrayRun& run, const Job& job, Worker& worker) {
@@ -25,6 +42,7 @@ Outcome process(GrayRun& run, const Job& job, Worker& worker) {
   if (job.is_copied) return request.dry_run ? Outcome{} : ArchiveOutput::prepare_copy(job);
   io::ReadOptions opening = request.read;
   opening.header_only = request.dry_run;
+  opening.decoded = worker.decoded;
   return with_input(job, opening, [&](io::Input& input) {
     if (request.in_place && input.source().decompresses())
       throw FileError("--in-place does not change a compressed file; use -o");
@@ -55,17 +73,18 @@ Operation gray_operation(const Request& request, const Plan& plan, Binnings& bin
   if (request.in_place || request.lossless || !request.slice.empty() ||
       request.contrast.changes_values())
     return operation;
-  operation.jpeg = {
+  operation.batch = {
       .request = {request.weights(), request.counts_output ? 1 : 0, run->encoder_tables},
+      .may_pay = !encodes_slowly(request, plan),
       .reads = [run](const Job& job) { return !run->is_in_the_way(job.output); },
       .output =
-          [run](const Job& job, const io::ImageInfo& jpeg) {
-            return gpu_output({run->request, run->plan, job, io::kJpeg}, jpeg);
+          [run](const Job& job, const io::IndexedImage& image) {
+            return gpu_output({run->request, run->plan, job, *image.format}, image.info);
           },
       .finish =
-          [run](const Job& job, Worker& worker, const DecodedJpeg& jpeg) {
+          [run](const Job& job, Worker& worker, const DecodedImage& image) {
             return skipping_contested(run->request,
-                                      [&] { return write_decoded(*run, job, worker, jpeg); });
+                                      [&] { return write_decoded(*run, job, worker, image); });
           },
   };
   return operation;

@@ -40,22 +40,30 @@ void Accelerator::bring_up(int nth) {
   int device = setup_.device.value_or(nth);
   if (setup_.local_rank && !setup_.device) {
     device = static_cast<int>(*setup_.local_rank % gpu::count_devices());
-  } else if (!setup_.required && setup_.jpeg) {
+  } else if (!setup_.required && setup_.batch) {
     devices_ = gpu::count_devices();
   }
   const std::string name = gpu::start(device);
-  if (setup_.jpeg)
-    batches_.add(device, gpu::make_jpeg_batches(device, *setup_.jpeg, setup_.batches));
+  if (setup_.batch)
+    batches_.add(device, gpu::make_image_batches(device, *setup_.batch, setup_.batches));
   explain(fmt::format("gpu:{} is ready: {}", device, name));
   if (ready_) return;
   first_device_ = device;
   ready_ = true;
 }
 
+std::optional<int> Accelerator::wait_for_first() const {
+  while (starting_ && !ready_) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return ready_ && !given_up_ ? std::optional(first_device_) : std::nullopt;
+}
+
 Backend* Accelerator::backend(unsigned worker) {
-  if (!setup_.for_kernels || !ready_ || given_up_) return nullptr;
+  return setup_.for_kernels && ready_ && !given_up_ ? &gpu_backend(worker) : nullptr;
+}
+
+Backend& Accelerator::gpu_backend(unsigned worker) {
   if (!backends_[worker]) backends_[worker] = gpu::make_backend(first_device_);
-  return backends_[worker].get();
+  return *backends_[worker];
 }
 
 void Accelerator::give_up(const DeviceError& error) {

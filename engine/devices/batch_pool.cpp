@@ -5,20 +5,48 @@
 #include "core/error.hpp"
 #include "engine/resizing.hpp"
 #include "engine/run/operation.hpp"
-#include "io/formats/jpeg/index.hpp"
+#include "io/image/picture.hpp"
 
 namespace grayhound::engine {
+namespace {
 
-LoadedBatch::Added LoadedBatch::add_file(const Context& context, const JpegOperation& operation,
+/// Takes the image's index, unless it gives nothing.
+std::optional<ImageTask> task_for(const Request& request, const BatchOperation& operation,
+                                  const Job& job, io::IndexedImage& image) {
+  const auto frame = frame_for(request.framing, image.info, request.read);
+  const bool is_plain = io::is_plain_picture(image.info) && !(frame && frame->pads());
+  const auto output = is_plain ? operation.output(job, image) : std::nullopt;
+  if (!output) {
+    if (image.format == &io::kJpeg) return std::nullopt;
+    return ImageTask{std::move(image.index), 1, ImageOutput::stored};
+  }
+  ImageTask task{std::move(image.index), image.info.metadata.orientation, *output};
+  if (frame) task.resize = ImageResize::of(*frame);
+  return task;
+}
+
+std::uint64_t returned_bytes(const ImageTask& task, const io::ImageInfo& info) {
+  if (task.output == ImageOutput::none) return 0;
+  if (task.output == ImageOutput::stored) return info.bytes();
+  return task.resize ? std::uint64_t{task.resize->frame.x.count} * task.resize->frame.y.count
+                     : info.pixels();
+}
+
+}  // namespace
+
+LoadedBatch::Added LoadedBatch::add_file(const Context& context, const BatchOperation& operation,
                                          const Job& job) try {
   const std::uint64_t size = job.status.size;
   // A batch keeps its memory, so each may have only its share of the budget.
   const std::uint64_t share = context.runtime.accelerator.setup().batches.host_bytes;
-  if (size > std::min<std::uint64_t>(share / 2, JpegIndex::kMostBytes) || !operation.reads(job))
+  if (size > std::min<std::uint64_t>(share / 2, ImageBatch::kMostFileBytes) ||
+      !operation.reads(job))
     return Added::never;
   io::Input input = job.source.open(context.request.read);
   // A compressed member's size is known only from its archive.
   if (input.size().value_or(job.source.member ? size : 0) != size) return Added::never;
+  const io::Format* const format = io::format_for_gpu(input, context.request.read);
+  if (format == nullptr) return Added::never;
   std::uint8_t* const file = batch->staging(size);
   if (input.size()) {
     input.read_at(0, file, size);
@@ -27,20 +55,12 @@ LoadedBatch::Added LoadedBatch::add_file(const Context& context, const JpegOpera
     if (!input.peek(1).empty()) return Added::never;
   }
   input.finish();
-  auto jpeg = io::jpeg::read_index({file, size}, file);
-  if (!jpeg || jpeg->info.pixels() > context.request.read.max_pixels) return Added::never;
-  const auto output = operation.output(job, jpeg->info);
-  const auto frame = frame_for(context.request.framing, jpeg->info, context.request.read);
-  const std::uint64_t pixels =
-      frame ? std::uint64_t{frame->x.count} * frame->y.count : jpeg->info.pixels();
-  if (!output || (frame && frame->pads()) ||
-      (output != JpegOutput::none && 2 * size + pixels > share))
-    return Added::never;
-  JpegTask task{std::move(jpeg->index), jpeg->info.metadata.orientation, *output};
-  if (frame) task.resize = JpegResize::of(*frame);
-  if (!batch->add(std::move(task))) return pictures.size() > 1 ? Added::next_batch : Added::never;
-  pictures.back().info = std::move(jpeg->info);
-  pictures.back().output = *output;
+  auto image = io::index_image(*format, input.path(), {file, size}, context.request.read);
+  auto task = image ? task_for(context.request, operation, job, *image) : std::nullopt;
+  if (!task || 2 * size + returned_bytes(*task, image->info) > share) return Added::never;
+  const ImageOutput output = task->output;
+  if (!batch->add(std::move(*task))) return pictures.size() > 1 ? Added::next_batch : Added::never;
+  pictures.back() = {pictures.back().job, format, std::move(image->info), output};
   return Added::yes;
 } catch (const FileError&) {
   // The CPU will meet the same error, and report it.
@@ -49,7 +69,7 @@ LoadedBatch::Added LoadedBatch::add_file(const Context& context, const JpegOpera
   return Added::never;
 }
 
-void BatchPool::add(int device, std::vector<std::unique_ptr<JpegBatch>> batches) {
+void BatchPool::add(int device, std::vector<std::unique_ptr<ImageBatch>> batches) {
   const std::scoped_lock lock(mutex_);
   for (auto& batch : batches)
     free_.push_back(&all_.emplace_back(LoadedBatch{std::move(batch), device}));

@@ -5,8 +5,8 @@
 
 #include "engine/request.hpp"
 
-// The arithmetic of --device auto. It begins with the speeds that were measured once, and for JPEG
-// it corrects them by what it sees during the run.
+// The arithmetic of --device auto. It begins with the speeds that were measured once, and for
+// decoding and inflating it corrects them by what it sees during the run.
 namespace grayhound::engine {
 
 /// CUDA adds these times to the start and the end of a process.
@@ -27,23 +27,31 @@ struct Estimate {
 /// the CPU has the faster of its two histogram kernels.
 Estimate estimate_arrays(Command command, unsigned cores, std::uint64_t bytes, bool counts_sliced);
 
-/// Bytes of JPEG a second.
-struct JpegSpeeds {
+/// Each estimates the inflating of one input that gives so many bytes, and takes one core so many
+/// seconds. The result is its share of a run that works on `at_once` inputs side by side.
+Estimate estimate_chunks(unsigned cores, unsigned at_once, double bytes, double seconds);
+Estimate estimate_stream(unsigned at_once, double bytes, double seconds);
+
+/// These are amounts of DecodeRates' work a second.
+struct DecodeSpeeds {
   double core;
   double gpu;
 };
 
-JpegSpeeds expected_jpeg_speeds(Command command, unsigned cores);
+DecodeSpeeds expected_decode_speeds(Command command, unsigned cores);
 
-/// Keeps account of a run's JPEG work, and of how fast the CPU and the GPUs have done it. Times are
+/// Keeps account of a run's decoding, and of how fast the CPU and the GPUs have done it. Times are
 /// seconds on any one clock.
-class JpegRates {
+class DecodeRates {
  public:
-  /// Work is measured in a file's bytes, with a fixed amount for opening it.
-  static double work_of(std::uint64_t file_bytes) { return static_cast<double>(file_bytes) + 2048; }
+  /// Work is measured in the bytes of a JPEG, with a fixed amount for opening the file. A byte of a
+  /// lossless file takes either device less time.
+  static double work_of(std::uint64_t file_bytes, bool is_jpeg = true) {
+    return static_cast<double>(file_bytes) * (is_jpeg ? 1 : 0.4) + 2048;
+  }
 
   /// `cores` is the number of files that the CPU can decode at once.
-  JpegRates(JpegSpeeds expected, unsigned cores, double work);
+  DecodeRates(DecodeSpeeds expected, unsigned cores, double work);
 
   // These record events. Work that is put back is taken as a negative amount.
   void take(double work) { left_ -= work; }

@@ -6,37 +6,78 @@
 
 #include "cpu/sliced_histogram.hpp"
 #include "gpu/gpu.hpp"
+#include "io/image/indexed_image.hpp"
 #include "io/text.hpp"
 
 namespace grayhound::engine {
 namespace {
 
-/// Goes by the file's name, and looks inside only if the name says nothing.
-bool looks_like_jpeg(const Request& request, const Job& job) try {
-  if (!job.is_plain_file() || job.is_copied || request.read.selects_elements()) return false;
-  if (const io::Format* const format = presumed_format(request, job)) return format->decodes_on_gpu;
+/// Gives the format of a job that a GPU can probably decode, and else null. It looks into the file.
+const io::Format* inspected_format(const Request& request, const Job& job) try {
   io::Input input = job.source.open(request.read);
-  return io::identify(input, request.read).decodes_on_gpu;
+  return io::format_for_gpu(input, request.read);
 } catch (const FileError&) {
-  return false;
+  return nullptr;
 }
 
-std::unique_ptr<JpegRouter> route_jpegs(const Context& context, std::span<const Assignment> jobs,
-                                        unsigned workers, bool required) {
-  std::vector<double> work;
+/// Gives that format for each job. It goes by the file's name, and looks inside only if the name
+/// says nothing.
+std::vector<const io::Format*> presumed_formats(const Context& context,
+                                                std::span<const Assignment> jobs) {
+  const Request& request = context.request;
+  std::vector<const io::Format*> formats(jobs.size());
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    const Job& job = context.plan.jobs[jobs[i].job];
+    if (!job.is_plain_file() || job.is_copied || request.read.selects_elements()) continue;
+    const io::Format* const named = presumed_format(request, job);
+    formats[i] = named == nullptr          ? inspected_format(request, job)
+                 : named->index != nullptr ? named
+                                           : nullptr;
+  }
+  return formats;
+}
+
+/// A folder of TIFFs may well hold none that a GPU decodes, and should not wait for its start. So
+/// this looks into a few files of each such format, and forgets the format if most are of no use.
+void drop_unsuited(const Context& context, std::span<const Assignment> jobs,
+                   std::vector<const io::Format*>& formats) {
+  constexpr std::size_t kMostSamples = 5;
+  for (const io::Format* const format : io::all_formats()) {
+    if (format->suits_gpu == nullptr) continue;
+    std::vector<const Job*> own;
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      const Job& job = context.plan.jobs[jobs[i].job];
+      // A member of a compressed archive can be reached only by inflating all before it.
+      if (formats[i] == format && job.source.can_be_split()) own.push_back(&job);
+    }
+    const std::size_t samples = std::min(own.size(), kMostSamples);
+    std::size_t suited = 0;
+    for (std::size_t i = 0; i < samples; ++i)
+      suited +=
+          inspected_format(context.request, *own[i * own.size() / samples]) != nullptr ? 1 : 0;
+    if (2 * suited < samples) std::ranges::replace(formats, format, nullptr);
+  }
+}
+
+std::unique_ptr<ImageRouter> route_images(const Context& context, std::span<const Assignment> jobs,
+                                          unsigned workers, bool required) {
+  std::vector<const io::Format*> formats = presumed_formats(context, jobs);
+  if (!required) drop_unsuited(context, jobs, formats);
+  std::vector<double> work(jobs.size());
   double total = 0;
   // A file is decoded by one core, so no more cores count than there are files.
   unsigned cores = 0;
-  for (const Assignment& assignment : jobs) {
-    const Job& job = context.plan.jobs[assignment.job];
-    const bool is_jpeg = looks_like_jpeg(context.request, job);
-    total += work.emplace_back(is_jpeg ? JpegRates::work_of(job.status.size) : 0);
-    if (is_jpeg && cores < workers) ++cores;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (formats[i] == nullptr) continue;
+    total += work[i] =
+        DecodeRates::work_of(context.plan.jobs[jobs[i].job].status.size, formats[i] == &io::kJpeg);
+    if (cores < workers) ++cores;
   }
   if (cores == 0) return nullptr;
-  std::optional<JpegRates> rates;
-  if (!required) rates.emplace(expected_jpeg_speeds(context.request.command, cores), cores, total);
-  return std::make_unique<JpegRouter>(context.runtime.accelerator, std::move(work), rates);
+  std::optional<DecodeRates> rates;
+  if (!required)
+    rates.emplace(expected_decode_speeds(context.request.command, cores), cores, total);
+  return std::make_unique<ImageRouter>(context.runtime.accelerator, std::move(work), rates);
 }
 
 Estimate estimate_arrays(const Context& context, std::span<const Assignment> jobs,
@@ -56,16 +97,16 @@ Estimate estimate_arrays(const Context& context, std::span<const Assignment> job
 
 }  // namespace
 
-double JpegRouter::now() const {
+double ImageRouter::now() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
-Estimate JpegRouter::estimate() {
+Estimate ImageRouter::estimate() {
   const std::scoped_lock lock(mutex_);
   return rates_ ? rates_->estimate(now()) : Estimate{};
 }
 
-void JpegRouter::start_gpu_if_it_pays() {
+void ImageRouter::start_gpu_if_it_pays() {
   if (!rates_) return;
   const bool has_gpu = accelerator_.batches().has_batches();
   std::unique_lock lock(mutex_);
@@ -76,8 +117,8 @@ void JpegRouter::start_gpu_if_it_pays() {
   rates_->gpu_starts(now());
 }
 
-bool JpegRouter::take_for_cpu(std::size_t job, bool gpu_is_starting) {
-  if (!is_jpeg(job) || !rates_) return !is_jpeg(job);
+bool ImageRouter::take_for_cpu(std::size_t job, bool gpu_is_starting) {
+  if (!is_candidate(job) || !rates_) return !is_candidate(job);
   const bool has_gpu = accelerator_.batches().has_batches();
   const std::scoped_lock lock(mutex_);
   const double work = work_[job], time = now();
@@ -87,7 +128,7 @@ bool JpegRouter::take_for_cpu(std::size_t job, bool gpu_is_starting) {
   return takes;
 }
 
-bool JpegRouter::take_for_gpu(std::size_t job) {
+bool ImageRouter::take_for_gpu(std::size_t job) {
   if (!rates_) return true;
   const std::scoped_lock lock(mutex_);
   const double time = now();
@@ -97,21 +138,21 @@ bool JpegRouter::take_for_gpu(std::size_t job) {
   return true;
 }
 
-void JpegRouter::gpu_returned(std::size_t job, Fate fate) {
+void ImageRouter::gpu_returned(std::size_t job, Fate fate) {
   if (!rates_) return;
   const std::scoped_lock lock(mutex_);
   rates_->gpu_returns(work_[job], fate == Fate::decoded ? work_[job] : 0, now());
   if (fate == Fate::put_back) rates_->take(-work_[job]);
 }
 
-void JpegRouter::cpu_did(std::size_t job, double seconds) {
+void ImageRouter::cpu_did(std::size_t job, double seconds) {
   const std::scoped_lock lock(mutex_);
   if (rates_) rates_->cpu_did(work_[job], seconds);
 }
 
-std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operation& operation,
-                                          std::span<const Assignment> jobs, unsigned workers,
-                                          std::uint64_t memory) {
+std::unique_ptr<ImageRouter> choose_device(const Context& context, const Operation& operation,
+                                           std::span<const Assignment> jobs, unsigned workers,
+                                           std::uint64_t memory) {
   using Kind = DeviceChoice::Kind;
   if (!operation.uses_kernels) return nullptr;
   const DeviceChoice choice = context.runtime.device;
@@ -127,7 +168,8 @@ std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operatio
     return nullptr;
   }
 
-  auto router = operation.jpeg ? route_jpegs(context, jobs, workers, required) : nullptr;
+  const bool has_batches = operation.batch && (required || operation.batch->may_pay);
+  auto router = has_batches ? route_images(context, jobs, workers, required) : nullptr;
   const Estimate arrays = estimate_arrays(context, jobs, workers);
   // Each worker may hold a batch, and the others keep the GPU busy meanwhile.
   const unsigned batches = workers + 8;
@@ -136,17 +178,22 @@ std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operatio
                            .for_kernels = required || arrays.gpu_pays(),
                            .batches = {batches, memory / batches}};
   if (context.runtime.cluster != nullptr) setup.local_rank = context.runtime.cluster->local_rank;
-  if (router && operation.jpeg) setup.jpeg = operation.jpeg->request;
+  if (router && operation.batch) setup.batch = operation.batch->request;
+  // A worker fills one inflater while the GPU empties another.
+  if (context.request.command != Command::gray)
+    setup.inflaters = std::min<std::uint64_t>(2 * workers, memory / 4 / Inflater::kHostBytes);
+  setup.cores = workers;
+  setup.jobs_at_once = std::clamp<std::size_t>(jobs.size(), 1, workers);
   // An earlier reading of the same inputs may have started it.
   const bool is_new = !context.runtime.accelerator.started();
   if (is_new) context.runtime.accelerator.configure(setup);
 
-  const Estimate jpeg = router ? router->estimate() : Estimate{};
-  const bool starts = setup.for_kernels || jpeg.gpu_pays();
+  const Estimate images = router ? router->estimate() : Estimate{};
+  const bool starts = setup.for_kernels || images.gpu_pays();
   explain(required ? "the GPU"
           : starts ? "the CPU and the GPU"
                    : "the CPU",
-          required ? "as asked" : (arrays.on_cpu > jpeg.on_cpu ? arrays : jpeg).describe());
+          required ? "as asked" : (arrays.on_cpu > images.on_cpu ? arrays : images).describe());
   if (starts && is_new) context.runtime.accelerator.start_next();
   return router;
 }

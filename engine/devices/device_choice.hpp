@@ -11,19 +11,19 @@
 #include "engine/run/operation.hpp"
 
 // This folder decides which device works. choose_device() asks the cost model before a run, and
-// has the Accelerator start a GPU if that pays. For a run with JPEG files it also makes a
-// JpegRouter, which the dispatcher then asks about each job. The jobs that go to a GPU travel in
+// has the Accelerator start a GPU if that pays. For a run with image files it also makes an
+// ImageRouter, which the dispatcher then asks about each job. The jobs that go to a GPU travel in
 // the batches of the Accelerator's BatchPool.
 namespace grayhound::engine {
 
 /// Shares a run's jobs between the CPU and the GPUs. Jobs go by their numbers. Thread-safe.
-class JpegRouter {
+class ImageRouter {
  public:
-  /// `work` is 0 for a job that is no JPEG. Without `rates`, the GPU takes all that it can.
-  JpegRouter(Accelerator& accelerator, std::vector<double> work, std::optional<JpegRates> rates)
+  /// `work` is 0 for a job that no GPU can decode. Without `rates`, the GPU takes all that it can.
+  ImageRouter(Accelerator& accelerator, std::vector<double> work, std::optional<DecodeRates> rates)
       : accelerator_(accelerator), work_(std::move(work)), rates_(rates) {}
 
-  [[nodiscard]] bool is_jpeg(std::size_t job) const { return work_[job] > 0; }
+  [[nodiscard]] bool is_candidate(std::size_t job) const { return work_[job] > 0; }
   /// Estimates the work that has not been taken yet.
   Estimate estimate();
   /// Starts a GPU, or a further one, if the speeds so far say that it pays.
@@ -43,15 +43,15 @@ class JpegRouter {
  private:
   Accelerator& accelerator_;
   std::vector<double> work_;
-  std::optional<JpegRates> rates_;
+  std::optional<DecodeRates> rates_;
   std::mutex mutex_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 /// Starts the GPU if the user asks for it, or in the background if it will pay for these jobs.
 /// Returns null if no GPU will decode any of them, now or later. `memory` is the run's budget.
-std::unique_ptr<JpegRouter> choose_device(const Context& context, const Operation& operation,
-                                          std::span<const Assignment> jobs, unsigned workers,
-                                          std::uint64_t memory);
+std::unique_ptr<ImageRouter> choose_device(const Context& context, const Operation& operation,
+                                           std::span<const Assignment> jobs, unsigned workers,
+                                           std::uint64_t memory);
 
 }  // namespace grayhound::engine

@@ -23,8 +23,9 @@ constexpr std::size_t kLeastPinnedBytes = std::size_t{256} << 10U;
 
 /// It lasts as long as the process, because releasing pinned memory waits for the whole device.
 DeviceHeap& pinned_heap() {
-  static DeviceHeap& heap = *new DeviceHeap(
-      &PictureDevice::allocate_pinned, 2 * GpuLanes::kUsualPinnedBytes, JpegBatch::kUsualDataBytes);
+  static DeviceHeap& heap =
+      *new DeviceHeap(&PictureDevice::allocate_pinned, 2 * GpuLanes::kUsualPinnedBytes,
+                      ImageBatch::kUsualDataBytes);
   return heap;
 }
 
@@ -33,28 +34,28 @@ DeviceHeap& pinned_heap() {
 // The caller's tensors need memory too, so the lanes leave at least half of what is free.
 GpuLanes::GpuLanes(int device, std::size_t memory, bool is_streaming, Finish finish)
     : device_(gpu::make_picture_device(device)),
-      memory_(std::min(memory, device_->free_bytes() / 2) / 2048 * 2048),
+      memory_(std::min(memory, gpu::free_bytes(device) / 2) / 2048 * 2048),
       work_heap_(&PictureDevice::allocate, memory_ / 16 * 11,
                  is_streaming ? memory_ : kFirstHeapBytes),
       picture_heap_(&PictureDevice::allocate, memory_ / 16 * 5, kFirstHeapBytes),
       finish_(std::move(finish)) {}
 
-void GpuLanes::set_request(const JpegRequest& request) {
+void GpuLanes::set_request(const BatchRequest& request) {
   request_ = request;
   // The lanes have little memory, so the time for which a batch holds it limits their rate.
   request_.subsequence_bits = 2048;
 }
 
 std::uint8_t* GpuLanes::reserve(Task& task, std::size_t bytes) {
-  if (bytes >= kLeastPinnedBytes && bytes <= JpegBatch::kUsualDataBytes)
+  if (bytes >= kLeastPinnedBytes && bytes <= ImageBatch::kUsualDataBytes)
     task.pinned = pinned_heap().take(*device_, bytes);
   return task.pinned ? reinterpret_cast<std::uint8_t*>(task.pinned.get())
                      : task.pageable.reserve<std::uint8_t>(bytes);
 }
 
 bool GpuLanes::measure(Task& task) const {
-  if (task.jpeg) task.work_bytes = device_->work_bytes(*task.jpeg, request_);
-  return task.work_bytes <= std::min(work_heap_.limit(), JpegBatch::kMostDeviceBytes);
+  if (task.coded) task.work_bytes = device_->work_bytes(*task.coded, request_);
+  return task.work_bytes <= std::min(work_heap_.limit(), ImageBatch::kMostDeviceBytes);
 }
 
 bool GpuLanes::is_full(const Waiting& waiting) const {
@@ -62,8 +63,9 @@ bool GpuLanes::is_full(const Waiting& waiting) const {
 }
 
 GpuLanes::Kind GpuLanes::kind_of(const Task& task) {
-  if (!task.jpeg) return kDecoded;
-  if (!task.jpeg->index.has_ac_refinement()) return kQuickJpeg;
+  if (!task.coded) return kDecoded;
+  const auto* const jpeg = std::get_if<JpegIndex>(&task.coded->index);
+  if (jpeg == nullptr || !jpeg->has_ac_refinement()) return kQuick;
   const auto doublings = static_cast<int>(std::bit_width(task.host_bytes / kSmallSlowBytes));
   return static_cast<Kind>(std::min(kSlowJpeg + doublings, kKinds - 1));
 }
@@ -172,12 +174,12 @@ std::optional<GpuLanes::Load> GpuLanes::take_load() {
 std::optional<GpuLanes::Load> GpuLanes::take_load(Kind kind) {
   Waiting& waiting = waiting_[kind];
   // One batch leaves room for others, so that copies and kernels overlap.
-  const std::size_t most_work = std::min(work_heap_.limit() / 4, JpegBatch::kMostDeviceBytes);
+  const std::size_t most_work = std::min(work_heap_.limit() / 4, ImageBatch::kMostDeviceBytes);
   std::size_t count = 0, work_bytes = 0, host_bytes = 0;
   for (const auto& [number, task] : waiting.tasks) {
     work_bytes += task.work_bytes;
     host_bytes += DeviceHeap::aligned(task.host_bytes);
-    if (count > 0 && (work_bytes > most_work || host_bytes > JpegBatch::kUsualDataBytes)) break;
+    if (count > 0 && (work_bytes > most_work || host_bytes > ImageBatch::kUsualDataBytes)) break;
     ++count;
   }
   Load load{kind};
@@ -194,18 +196,19 @@ std::optional<GpuLanes::Load> GpuLanes::take_load(Kind kind) {
 
 void GpuLanes::decode(Load& load) {
   if (!load.work) return;
-  const std::unique_ptr<JpegBatch> batch = device_->make_batch(request_);
+  const std::unique_ptr<ImageBatch> batch = device_->make_batch(request_);
   batch->lend(load.work.get());
   std::byte* destination = load.pictures.get();
   std::vector<std::byte*> places;
   for (Task& task : load.tasks) {
-    if (!task.jpeg) continue;
-    const std::size_t bytes = task.jpeg->index.data_bytes();
-    task.jpeg->pinned_data = task.pinned.get();
+    if (!task.coded) throw std::logic_error("a decoded picture is among the coded ones");
+    ImageTask& coded = *task.coded;
+    const std::size_t bytes = coded.data_bytes();
+    coded.pinned_data = task.pinned.get();
     if (!task.pinned) std::memcpy(batch->staging(bytes), task.pageable.data(), bytes);
-    task.jpeg->destination = places.emplace_back(destination);
+    coded.destination = places.emplace_back(destination);
     destination += DeviceHeap::aligned(task.picture.bytes());
-    if (!batch->add(std::move(*task.jpeg))) throw std::logic_error("a batch is past its limit");
+    if (!batch->add(std::move(coded))) throw std::logic_error("a batch is past its limit");
   }
   batch->submit();
   batch->wait();

@@ -21,11 +21,11 @@ namespace grayhound::engine {
 /// Thread-safe.
 class GpuLanes {
  public:
-  /// This is a JPEG with its entropy-coded data, or else a picture that the CPU has decoded.
+  /// This is a file with its coded data, or else a picture that the CPU has decoded.
   struct Task {
     std::uint64_t number;
     Picture picture;
-    std::optional<JpegTask> jpeg;
+    std::optional<ImageTask> coded;
     /// The data is in one of these two.
     Buffer pageable;
     std::shared_ptr<std::byte> pinned;
@@ -48,10 +48,11 @@ class GpuLanes {
   ~GpuLanes() { stop(); }
 
   /// Call this only while there are no tasks.
-  void set_request(const JpegRequest& request);
+  void set_request(const BatchRequest& request);
   /// Gives the task memory for a file of this size.
   std::uint8_t* reserve(Task& task, std::size_t bytes);
-  /// Completes a task that has a JPEG. Returns false if that is too large for the lanes' memory.
+  /// Completes a task that has coded data. Returns false if that is too large for the lanes'
+  /// memory.
   bool measure(Task& task) const;
 
   void add(Task task);
@@ -73,7 +74,7 @@ class GpuLanes {
   /// One thread must go through the refinement scans of a progressive JPEG, so that takes several
   /// times as long. A batch holds its memory until its slowest picture is done, so the slow JPEGs
   /// are of four kinds, by their size.
-  enum Kind : std::uint8_t { kDecoded, kQuickJpeg, kSlowJpeg };
+  enum Kind : std::uint8_t { kDecoded, kQuick, kSlowJpeg };
   static constexpr int kKinds = kSlowJpeg + 4;
 
   struct Waiting {
@@ -109,7 +110,7 @@ class GpuLanes {
   std::size_t memory_;
   DeviceHeap work_heap_, picture_heap_;
   Finish finish_;
-  JpegRequest request_;
+  BatchRequest request_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

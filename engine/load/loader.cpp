@@ -8,7 +8,8 @@
 #include "engine/run/operation.hpp"
 #include "io/codec_threads.hpp"
 #include "io/colour/to_srgb.hpp"
-#include "io/formats/jpeg/index.hpp"
+#include "io/image/indexed_image.hpp"
+#include "io/image/picture.hpp"
 
 namespace grayhound::engine {
 namespace {
@@ -202,11 +203,12 @@ std::optional<GpuLanes::Task> Loader::prepare(Slot& slot, bool only_on_cpu, Work
   bool must_reopen = false;
   const auto index_or_decode = [&](io::Input& input) {
     const std::size_t size = input.size().value_or(job.source.member ? job.status.size : 0);
-    if (!lanes_ || only_on_cpu || size == 0 || size >= JpegIndex::kMostBytes || input.is_stream() ||
-        !request_.slice.empty() || request_.contrast.changes_values() ||
-        !io::identify(input, request_.read).decodes_on_gpu)
-      return decode(input);
-    must_reopen = !index_jpeg(slot.job, input, size, task);
+    const bool may_index = lanes_ && !only_on_cpu && size > 0 &&
+                           size < ImageBatch::kMostFileBytes && !input.is_stream() &&
+                           request_.slice.empty() && !request_.contrast.changes_values();
+    const io::Format* const format = may_index ? io::format_for_gpu(input, request_.read) : nullptr;
+    if (format == nullptr) return decode(input);
+    must_reopen = !index_file(slot.job, *format, input, size, task);
     return Outcome{};
   };
   const Outcome outcome = attempt([&] {
@@ -226,25 +228,26 @@ std::optional<GpuLanes::Task> Loader::prepare(Slot& slot, bool only_on_cpu, Work
 }
 
 /// Returns false if the file is left to the CPU.
-bool Loader::index_jpeg(const LoadJob& job, io::Input& input, std::size_t size,
-                        GpuLanes::Task& task) {
+bool Loader::index_file(const LoadJob& job, const io::Format& format, io::Input& input,
+                        std::size_t size, GpuLanes::Task& task) {
   std::uint8_t* const file = lanes_->reserve(task, size);
   // A member that is compressed once more has another size than its archive says.
   if (input.read(file, size) != size || !input.peek(1).empty()) return false;
-  auto jpeg = io::jpeg::read_index({file, size}, file);
-  if (!jpeg || jpeg->info.pixels() > request_.read.max_pixels ||
-      io::ToSrgb::applies(jpeg->info, request_.read))
+  auto image = io::index_image(format, input.path(), {file, size}, request_.read);
+  if (!image) return false;
+  const io::ImageInfo& info = image->info;
+  if (!io::is_plain_picture(info) || io::ToSrgb::applies(info, request_.read) ||
+      (info.has_alpha() && request_.alpha.value_or(Alpha::drop) != Alpha::drop))
     return false;
-  const io::ImageInfo& info = jpeg->info;
-  frame_for(job.framing, info, request_.read);
-  const Frame frame = frame_of(job.framing, info.width, info.height, info.metadata.orientation);
+  const Frame frame = whole_frame_for(job.framing, info, request_.read);
   if (frame.pads()) return false;
-  task.picture = picture_in(frame, DType::u8, std::min(info.channels, tensor_.channels));
+  const int colours = io::coding_of(info).colour_bands();
+  task.picture = picture_in(frame, DType::u8, std::min(colours, tensor_.channels));
   task.picture.pixels.is_planar = true;
-  task.jpeg = {std::move(jpeg->index), frame.orientation, JpegOutput::planes,
-               JpegResize::of(frame)};
+  task.coded = {std::move(image->index), frame.orientation, ImageOutput::planes,
+                ImageResize::of(frame)};
   task.host_bytes = size;
-  return task.picture.bytes() <= JpegBatch::kMostDeviceBytes && lanes_->measure(task);
+  return task.picture.bytes() <= ImageBatch::kMostDeviceBytes && lanes_->measure(task);
 }
 
 void Loader::finish_on_gpu(std::span<GpuLanes::Task> tasks, std::exception_ptr failure) {
@@ -265,7 +268,7 @@ void Loader::finish_on_gpu(std::span<GpuLanes::Task> tasks, std::exception_ptr f
       continue;
     }
     slot.loaded.picture = std::move(task.picture);
-    slot.loaded.decoded_on_gpu = task.jpeg.has_value();
+    slot.loaded.decoded_on_gpu = task.coded.has_value();
     finish(slot);
   }
 }

@@ -1,8 +1,8 @@
 // A Loader reads files into pictures for a program, and gives them back in the order in which they
 // were asked for. Its workers take one file at a time. Without a GPU they decode it (picture.hpp).
-// With one they only read and index a JPEG, and the lanes (gpu_lanes.hpp) gather those into
-// batches. Any other file, and any JPEG that the GPU doubts, is decoded by a worker and uploaded by
-// a lane. Last, write_tensor() gives the pictures the type and the layout of the caller's array.
+// With one they only read and index a file, and the lanes (gpu_lanes.hpp) gather those into
+// batches. A file that the GPU cannot take, or doubts, is decoded by a worker and uploaded by a
+// lane. Last, write_tensor() gives the pictures the type and the layout of the caller's array.
 //
 // The command's Dispatcher has a fixed list of jobs and the whole GPU, so each of its workers fills
 // a large batch. A loader is fed while it runs and has little memory, so its workers share batches.
@@ -77,7 +77,8 @@ class Loader {
   Slot* next_slot(bool& only_on_cpu);
   /// Gives nothing if the slot's job has failed.
   std::optional<GpuLanes::Task> prepare(Slot& slot, bool only_on_cpu, Worker& worker);
-  bool index_jpeg(const LoadJob& job, io::Input& input, std::size_t size, GpuLanes::Task& task);
+  bool index_file(const LoadJob& job, const io::Format& format, io::Input& input, std::size_t size,
+                  GpuLanes::Task& task);
   void finish_on_gpu(std::span<GpuLanes::Task> tasks, std::exception_ptr failure);
   // These need the mutex.
   [[nodiscard]] bool holds_enough() const;

@@ -59,12 +59,12 @@ class PictureDecoder {
     if (stored_.frames == 0 || stored_.pixels() == 0) throw FileError("the array is empty");
     // A pipe can be copied for a survey only while no more than its header has been read.
     if (!is_as_in_pillow()) surveyed_target();
-    frame_for(framing, stored_, request_.read);
+    // This refuses a size past the limit before memory is spent. Starting may change the frame.
+    whole_frame_for(framing, stored_, request_.read);
     memory_.resize(working_bytes(*reader_, stored_.width, 0));
     reader_->start();
     choose_first_step();
-    const Frame frame =
-        frame_of(framing, stored_.width, stored_.height, stored_.metadata.orientation);
+    const Frame frame = whole_frame_for(framing, stored_, request_.read);
     Picture picture = picture_in(frame, spec_.type, spec_.channels);
     picture.memory = allocate_pixels(picture.bytes());
     picture.pixels.data = picture.memory.get();

@@ -105,6 +105,13 @@ void Measurer::add(Values items, Worker& worker, Backend& offered) const {
                backend);
 }
 
+const Reduction* Measurer::reduction_of_items() const {
+  if (!map_.has_items_as_levels() || reduction_.lists ||
+      (reduction_.sums == Sums::none && reduction_.slots() == 0))
+    return nullptr;
+  return route_ == Route::whole ? &reduction_ : route_ == Route::counted ? &counting_ : nullptr;
+}
+
 void Measurer::add_copies(Values items, Worker& worker, Backend& backend) const {
   if (route_ == Route::present) {
     std::byte* const kept = worker.kept.reserve(items.count * size_of(missing_.type));

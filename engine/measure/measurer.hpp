@@ -29,6 +29,8 @@ class Measurer {
 
   /// Adds to what the backend will give when it is collected.
   void add(Values items, Worker& worker, Backend& offered) const;
+  /// Gives what add() asks of a backend, if it hands the items over as they are. Else null.
+  [[nodiscard]] const Reduction* reduction_of_items() const;
   /// Turns all that was collected of this many items into a result.
   [[nodiscard]] Tally finish(Tally collected, std::uint64_t items) const;
 

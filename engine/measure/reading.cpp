@@ -173,7 +173,10 @@ class InputReader {
 }  // namespace
 
 Outcome read_input(const Request& request, const Job& job, Worker& worker, Sink& sink) {
-  return with_input(job, request.read, [&](io::Input& input) {
+  io::ReadOptions opening = request.read;
+  opening.decoded = worker.decoded;
+  if (!opening.count) opening.inflaters = &worker.runtime.accelerator.inflaters();
+  return with_input(job, opening, [&](io::Input& input) {
     InputReader(request, worker, sink).read(input);
     return std::move(sink.outcome);
   });

@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "core/strided_copy.hpp"
+#include "engine/measure/chunk_feeder.hpp"
 
 namespace grayhound::engine {
 namespace {
 
 // A contiguous array is read in slabs of up to this size, which stay in a core's cache.
 constexpr std::uint64_t kSlabBytes = std::uint64_t{512} << 10U;
+// A worker that feeds a GPU takes about so much at a time, and then waits for its last load.
+constexpr std::uint64_t kLeastFedBytes = std::uint64_t{8} << 20U,
+                        kMostFedBytes = std::uint64_t{256} << 20U;
 
 /// Gives the first place of an ascending range whose index is at least `index`.
 std::uint64_t place_from(const Indices& range, std::uint64_t index) {
@@ -180,7 +184,32 @@ class Region::Grid {
   std::size_t first_whole_;
 };
 
-Tally Region::run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const {
+void Region::inflate_cells(const Chunks& chunks, const Grid& grid, const Chunk& cells,
+                           Worker& worker, Backend& backend, const Visit& visit,
+                           const VisitResident& visit_resident) const {
+  ChunkFeeder::Receiver receiver;
+  receiver.take = [&](const io::Box& box, const std::byte* data) {
+    visit_box(box, data, chunks.item_bytes, worker, backend, visit);
+  };
+  receiver.read = [&, take = receiver.take](const io::Box& box) {
+    std::byte* const data = backend.staging(box.elements() * chunks.item_bytes);
+    chunks.read_box(box, data);
+    take(box, data);
+  };
+  const bool has_steps =
+      std::ranges::any_of(spans_, [](const Span& span) { return span.range.step > 1; });
+  if (visit_resident && !has_steps)
+    receiver.take_resident = [&](Values items) { visit_resident(worker, items); };
+  ChunkFeeder feeder(*chunks.chunked, worker.runtime.accelerator.inflaters(), std::move(receiver));
+  for (std::uint64_t i = 0; i < cells.count; ++i) {
+    worker.runtime.stop_if_asked();
+    feeder.add(grid.box(cells.first + i));
+  }
+  feeder.finish();
+}
+
+Tally Region::run_blocks(Worker& owner, Chunks chunks, const Visit& visit,
+                         const VisitResident& visit_resident) const {
   const std::size_t item_bytes = chunks.item_bytes;
   if (!chunks.read_at || (is_whole() && !chunks.mapped.empty())) {
     chunks.compute = [&](Worker& worker, Backend& backend, const Chunk& chunk) {
@@ -233,6 +262,25 @@ Tally Region::run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const
     }
     return nullptr;
   };
+  const auto own_cells = divide_up<std::uint64_t>(grid.size(), owner.part.count);
+  const auto try_on_cpu = [&] {
+    Buffer memory;
+    // The first cells of a grid are often empty.
+    chunks.read_box(grid.box(grid.size() / 2), memory.reserve(cells.item_bytes));
+    return static_cast<double>(cells.item_bytes);
+  };
+  if (chunks.chunked != nullptr && chunks.has_plain_chunks && ChunkFeeder::suits(*chunks.chunked) &&
+      owner.runtime.accelerator.inflaters().offer_chunks(
+          static_cast<double>(own_cells * cells.item_bytes), try_on_cpu)) {
+    const std::uint64_t share = own_cells * cells.item_bytes / (2 * owner.runtime.threads);
+    cells.computes_from_places = true;
+    cells.most_items = divide_up<std::uint64_t>(std::clamp(share, kLeastFedBytes, kMostFedBytes),
+                                                cells.item_bytes);
+    cells.compute = [&](Worker& worker, Backend& backend, const Chunk& chunk) {
+      inflate_cells(chunks, grid, chunk, worker, backend, visit, visit_resident);
+      return nullptr;
+    };
+  }
   return run_chunks(owner, cells);
 }
 

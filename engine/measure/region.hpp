@@ -27,9 +27,13 @@ class Region {
   /// Gets items without gaps, in C order, with their places in the region. Called on any thread.
   using Visit = std::function<void(Worker&, Backend&, Values items, const io::Box& places)>;
 
+  /// Gets items that a GPU has inflated, in its memory and in any order.
+  using VisitResident = std::function<void(Worker&, Values items)>;
+
   /// Does the owner's part of the reading, as run_chunks() does. Where the input can seek, it reads
   /// only the chunks that hold wanted items.
-  Tally run_blocks(Worker& owner, Chunks chunks, const Visit& visit) const;
+  Tally run_blocks(Worker& owner, Chunks chunks, const Visit& visit,
+                   const VisitResident& visit_resident = {}) const;
 
  private:
   struct Span {
@@ -43,6 +47,10 @@ class Region {
   /// Gives `visit` the wanted items of a box of stored ones.
   void visit_box(const io::Box& box, const std::byte* data, std::size_t item_bytes, Worker& worker,
                  Backend& backend, const Visit& visit) const;
+  /// Does so for some of the cells of a deflated array, with the help of a GPU.
+  void inflate_cells(const Chunks& chunks, const Grid& grid, const Chunk& cells, Worker& worker,
+                     Backend& backend, const Visit& visit,
+                     const VisitResident& visit_resident) const;
   /// Gives the largest box of at most `most` items that begins at an item of the stored order.
   [[nodiscard]] io::Box box_at(std::uint64_t item, std::uint64_t most) const;
 

@@ -74,8 +74,15 @@ class TallySink final : public Sink {
       add(own, backend, {chunk.data, chunk.count}, {});
       return nullptr;
     };
-    Tally collected =
-        region != nullptr ? region->run_blocks(worker_, chunks, add) : run_chunks(worker_, chunks);
+    Region::VisitResident add_resident;
+    if (const Reduction* const reduction = measurer.reduction_of_items()) {
+      add_resident = [&, reduction](Worker& own, Values items) {
+        own.gpu().reduce_resident(*reduction, items.data, items.count);
+        all_items += items.count;
+      };
+    }
+    Tally collected = region != nullptr ? region->run_blocks(worker_, chunks, add, add_resident)
+                                        : run_chunks(worker_, chunks);
     return {measurer.finish(std::move(collected), all_items), all_items};
   }
 
@@ -131,11 +138,11 @@ class TallySink final : public Sink {
   std::uint64_t next_page_ = 0;
 };
 
-Outcome read_levels(const Request& request, const DecodedJpeg& jpeg, const PageVisitor& visitor) {
-  const ValueMap map(request, jpeg.info, &jpeg.info);
+Outcome read_levels(const Request& request, const DecodedImage& image, const PageVisitor& visitor) {
+  const ValueMap map(request, image.info, &image.info);
   Outcome outcome;
-  outcome.tally = Measurer(map, visitor.measure(0), 256).of_levels(jpeg.result.counts);
-  outcome.notes = map.notes(jpeg.info);
+  outcome.tally = Measurer(map, visitor.measure(0), 256).of_levels(image.result.counts);
+  outcome.notes = map.notes(image.info);
   if (visitor.take) visitor.take(0, outcome.tally, {});
   return outcome;
 }
@@ -158,16 +165,20 @@ Operation reading_operation(const Request& request,
   if (!request.skip_values.empty() || !request.slice.empty() ||
       !request.slice_before_framing.empty())
     return operation;
-  operation.jpeg = {
+  operation.batch = {
       .request = {request.weights(), request.channels ? 3 : 1},
-      .output = [&request](const Job&, const io::ImageInfo& jpeg) -> std::optional<JpegOutput> {
-        if (io::ToSrgb::applies(jpeg, request.read)) return std::nullopt;
-        return JpegOutput::none;
+      .output = [&request](const Job&,
+                           const io::IndexedImage& image) -> std::optional<ImageOutput> {
+        const Alpha alpha = request.alpha.value_or(request.channels ? Alpha::keep : Alpha::drop);
+        if (io::ToSrgb::applies(image.info, request.read) ||
+            (image.info.has_alpha() && alpha != Alpha::drop))
+          return std::nullopt;
+        return ImageOutput::none;
       },
       .finish =
-          [&request, process](const Job& job, Worker&, const DecodedJpeg& jpeg) {
+          [&request, process](const Job& job, Worker&, const DecodedImage& image) {
             return process(job, [&](const PageVisitor& visitor) {
-              return read_levels(request, jpeg, visitor);
+              return read_levels(request, image, visitor);
             });
           }};
   return operation;

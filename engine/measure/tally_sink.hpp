@@ -4,7 +4,7 @@
 #include "engine/measure/reading.hpp"
 
 // Reduces all axes of an input, or of each of its pages, to a Tally. The kernels for one contiguous
-// run do that at the speed of memory, and the GPU counts a JPEG's levels as it decodes it.
+// run do that at the speed of memory, and the GPU counts a picture's levels as it decodes it.
 namespace grayhound::engine {
 
 /// Takes another measure of a page that is still in memory.

@@ -68,6 +68,8 @@ class ValueMap {
   /// Whether levels() and gray() are the whole first step. Otherwise some pixels are missing as a
   /// whole, or the channels must be made one by one.
   [[nodiscard]] bool has_plain_levels() const;
+  /// Whether levels() gives the items as they are.
+  [[nodiscard]] bool has_items_as_levels() const { return route_ == Route::stored; }
   /// Gives interleaved levels, or the picture of which gray() makes them.
   Values levels(Values items, Worker& worker) const;
   [[nodiscard]] const std::optional<GraySpec>& gray() const { return gray_; }

@@ -43,6 +43,10 @@ io::Bytes ChunkReader::bytes_of(const Chunk& chunk) const {
 }
 
 Chunk ChunkReader::take(Backend& backend) {
+  if (chunks_.computes_from_places) {
+    const std::scoped_lock lock(mutex_);
+    return claim(chunks_.most_items);
+  }
   if (!maps_for(backend)) return take_copy(backend);
   const Chunk chunk = take_mapped();
   io::Mapping::load(bytes_of(chunk));

@@ -135,7 +135,8 @@ Chunks chunks_of(io::Reader& reader, io::Input* input) {
   Chunks chunks{.item_bytes = reader.samples().pixel_bytes(),
                 .items = access.items,
                 .granule = access.granule,
-                .chunked = access.chunked};
+                .chunked = access.chunked,
+                .has_plain_chunks = access.has_plain_chunks};
   chunks.read = [&](std::byte* to, std::size_t count) { return reader.read(to, count); };
   if (!access.is_random) return chunks;
   chunks.read_at = [&](std::uint64_t first, std::byte* to, std::size_t count) {

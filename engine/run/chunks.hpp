@@ -36,6 +36,9 @@ struct Chunks {
   /// For an array that is stored in chunks of its own, a Region reads boxes in place of runs.
   const io::ChunkedArray* chunked = nullptr;
   std::function<void(const io::Box&, std::byte* to)> read_box;
+  bool has_plain_chunks = false;  ///< This is as in io::Access.
+  /// If this is set, `compute` gets only the places of up to `most_items`, and reads them itself.
+  bool computes_from_places = false;
 
   /// Returns what is to be written.
   std::function<const std::byte*(Worker&, Backend&, const Chunk&)> compute;

@@ -10,8 +10,8 @@
 
 // Every worker calls Dispatcher::step() until the run ends. A step takes jobs from the Schedule,
 // which delivers their outcomes in order. Most jobs are processed on the worker that took them. If
-// a GPU may decode JPEG, a step may instead read files into a batch or finish the jobs of a batch
-// that has come back, and the JpegRouter says which device is to get each file.
+// a GPU may decode images, a step may instead read files into a batch or finish the jobs of a batch
+// that has come back, and the ImageRouter says which device is to get each file.
 namespace grayhound::engine {
 namespace {
 
@@ -24,7 +24,7 @@ constexpr std::size_t kSmallOutcomeBytes = std::size_t{256} << 10U;
 class Dispatcher {
  public:
   Dispatcher(const Context& context, const Operation& operation, std::span<const Assignment> jobs,
-             std::unique_ptr<JpegRouter> router, Schedule& schedule)
+             std::unique_ptr<ImageRouter> router, Schedule& schedule)
       : context_(context),
         operation_(operation),
         jobs_(jobs),
@@ -35,55 +35,59 @@ class Dispatcher {
   bool step(Worker& worker) {
     runtime_.stop_if_asked();
     auto index = schedule_.take_handed_back();
-    if (!index && router_ && operation_.jpeg) return step_with_gpu(worker, *operation_.jpeg);
+    if (!index && router_ && operation_.batch) return step_with_gpu(worker, *operation_.batch);
     if (!index) index = schedule_.take([](std::size_t) { return true; });
     if (index) process(worker, *index);
     return index.has_value();
   }
 
  private:
-  using Fate = JpegRouter::Fate;
+  using Fate = ImageRouter::Fate;
 
   [[nodiscard]] const Job& job_at(std::size_t index) const {
     return context_.plan.jobs[jobs_[index].job];
   }
 
-  bool step_with_gpu(Worker& worker, const JpegOperation& jpeg) {
+  bool step_with_gpu(Worker& worker, const BatchOperation& batch) {
     router_->start_gpu_if_it_pays();
     // This is read first. Otherwise a start could end unseen after the pool was found empty.
     const bool starting = runtime_.accelerator.starting();
-    if (collect(worker, jpeg, batches_.take_done()) || fill(jpeg, batches_.take_free()))
+    if (collect(worker, batch, batches_.take_done()) || fill(batch, batches_.take_free()))
       return true;
     if (const auto index = schedule_.take(
             [&](std::size_t next) { return router_->take_for_cpu(next, starting); })) {
-      const bool is_timed = router_->is_jpeg(*index) && jpeg.reads(job_at(*index));
+      const bool is_timed = router_->is_candidate(*index) && batch.reads(job_at(*index));
       const double start = router_->now();
       process(worker, *index);
       if (is_timed) router_->cpu_did(*index, router_->now() - start);
       return true;
     }
-    if (collect(worker, jpeg, batches_.take_oldest())) return true;
+    if (collect(worker, batch, batches_.take_oldest())) return true;
     if (starting) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return starting;
   }
 
   /// Reads files into a batch, if there is one, and submits it. Returns whether it took any job.
-  bool fill(const JpegOperation& jpeg, LoadedBatch* loaded) {
+  bool fill(const BatchOperation& batch, LoadedBatch* loaded) {
     using Added = LoadedBatch::Added;
     if (loaded == nullptr) return false;
     const auto wanted = [&](std::size_t next) {
       // Another kind of file is taken and handed back, so that it does not end the batch.
-      if (!router_->is_jpeg(next)) return !loaded->pictures.empty();
-      return loaded->batch->has_room(job_at(next).status.size) && router_->take_for_gpu(next);
+      if (!router_->is_candidate(next)) return !loaded->pictures.empty();
+      // One worker finishes all pictures of a batch, so the last batches must be small.
+      const auto unfinished = static_cast<std::size_t>(
+          std::ranges::count_if(loaded->pictures, &LoadedBatch::Picture::needs_cpu));
+      return unfinished <= (jobs_.size() - next) / (2 * runtime_.threads) &&
+             loaded->batch->has_room(job_at(next).status.size) && router_->take_for_gpu(next);
     };
     bool took = false;
     try {
       while (const auto index = schedule_.take(wanted)) {
         took = true;
         // The job is listed first, so that a failure of the batch puts it back.
-        loaded->pictures.push_back({*index, {}, {}});
-        const Added added = router_->is_jpeg(*index)
-                                ? loaded->add_file(context_, jpeg, job_at(*index))
+        loaded->pictures.push_back({*index});
+        const Added added = router_->is_candidate(*index)
+                                ? loaded->add_file(context_, batch, job_at(*index))
                                 : Added::never;
         if (added == Added::yes) continue;
         loaded->pictures.pop_back();
@@ -105,7 +109,7 @@ class Dispatcher {
   }
 
   /// Waits for a batch, and finishes its jobs. Returns false if there is no batch.
-  bool collect(Worker& worker, const JpegOperation& jpeg, LoadedBatch* loaded) {
+  bool collect(Worker& worker, const BatchOperation& batch, LoadedBatch* loaded) {
     if (loaded == nullptr) return false;
     std::size_t finished = 0;
     try {
@@ -117,12 +121,10 @@ class Dispatcher {
           give_back(picture.job, Fate::handed_back);
           continue;
         }
+        Outcome outcome = finish_decoded(worker, batch, picture, *result);
         router_->gpu_returned(picture.job, Fate::decoded);
-        Outcome outcome = attempt([&] {
-          return jpeg.finish(job_at(picture.job), worker, {picture.info, picture.output, *result});
-        });
         outcome.decoded_on_gpu = true;
-        finish(picture.job, std::move(outcome), 0);
+        finish(picture.job, std::move(outcome), worker.reported_bytes);
       }
       batches_.put_free(loaded);
     } catch (const DeviceError& error) {
@@ -130,6 +132,19 @@ class Dispatcher {
     }
     runtime_.pool.wake();
     return true;
+  }
+
+  Outcome finish_decoded(Worker& worker, const BatchOperation& batch,
+                         const LoadedBatch::Picture& picture, const ImageResult& result) {
+    if (picture.output == ImageOutput::stored) {
+      const io::DecodedPixels pixels{*picture.format, picture.info, result.output, result.pitch};
+      return outcome_of(worker, picture.job, &pixels);
+    }
+    worker.reported_bytes = 0;
+    return attempt([&] {
+      return batch.finish(job_at(picture.job), worker,
+                          {*picture.format, picture.info, picture.output, result});
+    });
   }
 
   /// A job that is handed back goes to the CPU. One that is put back may go to either device.
@@ -163,7 +178,13 @@ class Dispatcher {
   }
 
   void process(Worker& worker, std::size_t index) {
+    Outcome outcome = outcome_of(worker, index, nullptr);
+    finish(index, std::move(outcome), worker.reported_bytes);
+  }
+
+  Outcome outcome_of(Worker& worker, std::size_t index, const io::DecodedPixels* decoded) {
     const Job& job = job_at(index);
+    worker.decoded = decoded;
     worker.part = jobs_[index].part;
     worker.job_bytes = job.status.size;
     worker.reported_bytes = 0;
@@ -184,7 +205,7 @@ class Dispatcher {
       });
     };
     if (!surviving_gpu(work)) work();
-    finish(index, std::move(outcome), worker.reported_bytes);
+    return outcome;
   }
 
   void finish(std::size_t index, Outcome outcome, std::uint64_t reported_bytes) {
@@ -198,7 +219,7 @@ class Dispatcher {
   const Context& context_;
   const Operation& operation_;
   std::span<const Assignment> jobs_;
-  std::unique_ptr<JpegRouter> router_;
+  std::unique_ptr<ImageRouter> router_;
   Runtime& runtime_ = context_.runtime;
   Schedule& schedule_;
   BatchPool& batches_ = runtime_.accelerator.batches();
@@ -212,10 +233,12 @@ void dispatch_jobs(const Context& context, const Operation& operation,
   unsigned threads = context.runtime.threads;
   if (operation.outcome_bytes > kSmallOutcomeBytes)
     threads = std::clamp<std::uint64_t>(memory / operation.outcome_bytes, 1, threads);
-  std::unique_ptr<JpegRouter> router = choose_device(context, operation, jobs, threads, memory);
+  std::unique_ptr<ImageRouter> router = choose_device(context, operation, jobs, threads, memory);
   if (jobs.empty()) return;
 
-  context.runtime.budget.reset(memory);
+  const std::uint64_t for_inflaters =
+      context.runtime.accelerator.setup().inflaters * Inflater::kHostBytes;
+  context.runtime.budget.reset(memory - std::min(for_inflaters, memory / 4));
   Schedule schedule(jobs.size(), kWaitingBytes, deliver);
   Dispatcher dispatcher(context, operation, jobs, std::move(router), schedule);
   context.runtime.pool.run(

@@ -3,36 +3,40 @@
 #include <functional>
 #include <optional>
 
-#include "core/jpeg/batch.hpp"
+#include "core/image_batch.hpp"
 #include "engine/plan/plan.hpp"
 #include "engine/run/outcome.hpp"
 #include "engine/run/worker.hpp"
-#include "io/image/image.hpp"
+#include "io/image/indexed_image.hpp"
 
 namespace grayhound::engine {
 
 /// A file that the GPU has decoded.
-struct DecodedJpeg {
+struct DecodedImage {
+  const io::Format& format;
   const io::ImageInfo& info;
-  JpegOutput kind;  ///< Of the result's output.
-  JpegResult result;
+  ImageOutput kind;  ///< Of the result's output.
+  ImageResult result;
 };
 
-/// What a command does with a JPEG on the GPU.
-struct JpegOperation {
-  JpegRequest request;
+/// What a command does with an image on the GPU.
+struct BatchOperation {
+  BatchRequest request;
+  /// Unless this is set, the rest of the work takes so long that only the user starts a GPU.
+  bool may_pay = true;
   /// Whether the job would read its input at all.
   std::function<bool(const Job&)> reads = [](const Job&) { return true; };
-  /// What the GPU is to make of the picture. With nothing, the job goes to Operation::process.
-  std::function<std::optional<JpegOutput>(const Job&, const io::ImageInfo&)> output;
-  std::function<Outcome(const Job&, Worker&, const DecodedJpeg&)> finish;
+  /// What the GPU is to make of the picture. With nothing, the job goes to Operation::process,
+  /// which for a PNG or a TIFF gets the decoded pixels.
+  std::function<std::optional<ImageOutput>(const Job&, const io::IndexedImage&)> output;
+  std::function<Outcome(const Job&, Worker&, const DecodedImage&)> finish;
 };
 
 /// What a command does with each job.
 struct Operation {
   /// On any thread. May throw whatever attempt() catches.
   std::function<Outcome(const Job&, Worker&)> process;
-  std::optional<JpegOperation> jpeg;
+  std::optional<BatchOperation> batch;
   bool uses_kernels = true;
   /// About the size of an outcome. Each thread may have one that waits for an earlier job.
   std::uint64_t outcome_bytes = 0;

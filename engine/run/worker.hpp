@@ -24,6 +24,8 @@ class Worker {
   }
 
   Backend& cpu() { return *cpu_; }
+  /// For data that is on the GPU already.
+  Backend& gpu() { return *(used_gpu_ = &runtime.accelerator.gpu_backend(number)); }
 
   /// All that this worker has counted and summed since the last call.
   Tally collect() {
@@ -45,6 +47,7 @@ class Worker {
 
   // Of the job that this worker owns.
   Part part;
+  const io::DecodedPixels* decoded = nullptr;  ///< If a GPU has decoded its file, this is set.
   std::uint64_t job_bytes = 0;
   std::atomic<std::uint64_t> reported_bytes = 0;
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "gpu/batch/work.hpp"
 #include "gpu/jpeg/bit_reader.hpp"
-#include "gpu/jpeg/work.hpp"
 
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// Decodes a component's AC refinement scans, one after the other. A part is a component.
 ///
@@ -231,4 +231,4 @@ struct RefineAc : ThreadBlock<64> {
   }
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "gpu/jpeg/thread_block.hpp"
+#include "gpu/batch/thread_block.hpp"
 
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// Reads entropy-coded data in aligned words. Past the end it repeats the last word, so damaged
 /// data cannot lead it astray; callers compare position() with the end of their segment.
@@ -62,4 +62,4 @@ class BitReader {
   std::uint32_t ahead_;  ///< Loaded a word early, to hide the latency.
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "core/jpeg/dct.hpp"
+#include "gpu/batch/work.hpp"
 #include "gpu/jpeg/bit_reader.hpp"
-#include "gpu/jpeg/work.hpp"
 
 // From DC differences and refinement bits to DC coefficients.
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// Adds each block's prediction, which is the DC before it. A part is one of the scan's components.
 struct PredictDc : ThreadBlock<512> {
@@ -78,4 +78,4 @@ struct RefineDc : ThreadBlock<256> {
   }
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "core/jpeg/dct.hpp"
-#include "gpu/jpeg/work.hpp"
+#include "gpu/batch/work.hpp"
 
 // From gray pixels to the bits of a baseline scan, as libjpeg makes them, in separate pieces.
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// Rounds to nearest, and a half away from zero. The reciprocal is exact for all coefficients.
 GRAYHOUND_SHARED int quantise(int value, Divisor divisor) {
@@ -154,4 +154,4 @@ struct EncodePieces : ThreadBlock<Piece::kBlocks> {
   }
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

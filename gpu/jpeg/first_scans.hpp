@@ -1,7 +1,7 @@
 #pragma once
 
+#include "gpu/batch/work.hpp"
 #include "gpu/jpeg/bit_reader.hpp"
-#include "gpu/jpeg/work.hpp"
 
 // Decodes sequential scans, and the first scans of progressive bands, with a thread for each
 // subsequence.
@@ -10,7 +10,7 @@
 // and Schmidt, arXiv 2111.09219). So each subsequence is first walked from a guess, and again for
 // as long as its entry state differs from its predecessor's exit state. A segment's first entry is
 // known, so once none differs, all are right. The block counts then tell where each one writes.
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// The parts that the three stages share.
 template <std::uint32_t Threads>
@@ -216,4 +216,4 @@ struct DecodeFirstScans : FirstScanStage<128> {
   }
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

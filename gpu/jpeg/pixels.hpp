@@ -1,10 +1,10 @@
 #pragma once
 
 #include "core/jpeg/dct.hpp"
-#include "gpu/jpeg/work.hpp"
+#include "gpu/batch/work.hpp"
 
-// From coefficients to upright gray pixels and counts, with libjpeg-turbo's results to the bit.
-namespace grayhound::gpu::jpeg {
+// From coefficients to colours, with libjpeg-turbo's results to the bit.
+namespace grayhound::gpu::batch {
 
 GRAYHOUND_SHARED int clamp_to(int value, int most) { return value < 0 ? 0 : least(value, most); }
 
@@ -153,109 +153,4 @@ GRAYHOUND_SHARED void colours_at(ColourSpace colour_space, const Upsampler (&ups
   for (int i = 0; i < kBlockSide; ++i) ycbcr_to_rgb(rgb[0][i], rgb[1][i], rgb[2][i]);
 }
 
-template <Formula F>
-GRAYHOUND_SHARED Samples gray_of(const int (&rgb)[3][kBlockSide], const Settings& settings) {
-  Samples gray{};
-  GRAYHOUND_UNROLL
-  for (int i = 0; i < kBlockSide; ++i) {
-    gray.set(i, luma<F, std::uint8_t>(rgb[0][i], rgb[1][i], rgb[2][i], settings.weights,
-                                      settings.light));
-  }
-  return gray;
-}
-
-GRAYHOUND_SHARED Samples gray_of(ColourSpace colour_space, const int (&rgb)[3][kBlockSide],
-                                 const Settings& settings) {
-  if (colour_space == ColourSpace::gray) return Samples::of(rgb[0]);
-  switch (settings.weights.formula) {
-    case Formula::convex: return gray_of<Formula::convex>(rgb, settings);
-    case Formula::clamped: return gray_of<Formula::clamped>(rgb, settings);
-    case Formula::linear: break;
-  }
-  return gray_of<Formula::linear>(rgb, settings);
-}
-
-/// Upsamples, converts, counts and turns a tile of the picture. Colours never reach memory.
-struct MakeGray : ThreadBlock<256> {
-  using Item = Picture;
-
-  static constexpr std::uint32_t kWidth = 128, kHeight = 64;
-
-  struct Shared {
-    Upsampler upsamplers[3];
-    std::uint32_t counts[3 * 256];
-    /// The odd row length lets a column be read without bank conflicts.
-    std::uint32_t tile[kHeight][kWidth / 4 + 1];
-  };
-
-  static std::uint32_t parts(const Picture& picture) {
-    if (picture.resize.planes > 0) return 0;
-    return divide_up(picture.frame.width, kWidth) * divide_up(picture.frame.height, kHeight);
-  }
-
-  GRAYHOUND_SHARED static void run(const Picture& picture, std::uint32_t part,
-                                   const Settings& settings, Shared& shared) {
-    const JpegFrame& frame = picture.frame;
-    const std::uint32_t left = part % divide_up(frame.width, kWidth) * kWidth;
-    const std::uint32_t top = part / divide_up(frame.width, kWidth) * kHeight;
-    const std::uint32_t width = least(kWidth, frame.width - left);
-    const std::uint32_t height = least(kHeight, frame.height - top);
-    const Slice<std::uint32_t> counts = picture.counts;
-    for_each(3 * 256, [&](std::uint32_t i) {
-      shared.counts[i] = 0;
-      if (static_cast<int>(i) < frame.component_count)
-        shared.upsamplers[i] = Upsampler(picture, frame.components[i]);
-    });
-
-    const ColourSpace colour_space = frame.colour_space;
-    for_each(height * (kWidth / kBlockSide), [&](std::uint32_t i) {
-      const std::uint32_t x = i % (kWidth / kBlockSide) * kBlockSide;
-      const std::uint32_t y = i / (kWidth / kBlockSide);
-      if (x >= width) return;
-      int rgb[3][kBlockSide];
-      colours_at(colour_space, shared.upsamplers, static_cast<int>(left + x),
-                 static_cast<int>(top + y), rgb);
-      const Samples gray = gray_of(colour_space, rgb, settings);
-      shared.tile[y][x / 4] = gray.words[0];
-      shared.tile[y][x / 4 + 1] = gray.words[1];
-      if (counts.size == 0) return;
-      GRAYHOUND_UNROLL
-      for (int pixel = 0; pixel < kBlockSide; ++pixel) {
-        if (x + pixel >= width) break;
-        if (counts.size == 256) {
-          atomic_add(shared.counts[gray.get(pixel)], 1);
-        } else {
-          GRAYHOUND_UNROLL
-          for (int channel = 0; channel < 3; ++channel)
-            atomic_add(shared.counts[channel * 256 + rgb[channel][pixel]], 1);
-        }
-      }
-    });
-
-    for_each(counts.size, [&](std::uint32_t i) {
-      if (shared.counts[i] != 0) atomic_add(counts[i], shared.counts[i]);
-    });
-    if (picture.gray.size > 0) write_upright(picture, left, top, width, height, shared);
-  }
-
-  GRAYHOUND_SHARED static void write_upright(const Picture& picture, std::uint32_t left,
-                                             std::uint32_t top, std::uint32_t width,
-                                             std::uint32_t height, const Shared& shared) {
-    const Slice<std::uint8_t> gray = picture.gray;
-    const bool transposed = picture.transposed;
-    const auto x_step = static_cast<std::uint32_t>(picture.placement.x_step);
-    const auto y_step = static_cast<std::uint32_t>(picture.placement.y_step);
-    const std::uint32_t corner =
-        static_cast<std::uint32_t>(picture.placement.origin) + left * x_step + top * y_step;
-    // Neighbouring threads write neighbours in the upright picture.
-    for_each(kWidth * kHeight, [&](std::uint32_t i) {
-      const std::uint32_t x = transposed ? i / kHeight : i % kWidth;
-      const std::uint32_t y = transposed ? i % kHeight : i / kWidth;
-      if (x < width && y < height)
-        gray[corner + x * x_step + y * y_step] =
-            reinterpret_cast<const std::uint8_t*>(shared.tile[y])[x];
-    });
-  }
-};
-
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

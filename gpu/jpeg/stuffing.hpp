@@ -3,7 +3,7 @@
 #include "gpu/jpeg/encode.hpp"
 
 // Joins a picture's pieces into the bytes of its scan, with a zero stuffed after each 0xff.
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// For the stages that go over a picture's pieces in one thread block.
 struct WholeScanStage : ThreadBlock<256> {
@@ -120,4 +120,4 @@ struct StuffPieces : PieceStage {
   }
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

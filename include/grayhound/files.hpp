@@ -76,7 +76,7 @@ struct ReadOptions {
   bool planar = false;
   /// For floats. Each is empty, or has one number, or one for each channel.
   std::vector<float> mean{}, std{};
-  /// This is the CUDA device that gets the pixels, and decodes the JPEGs.
+  /// This is the CUDA device that gets the pixels, and decodes most JPEGs, PNGs and TIFFs.
   std::optional<int> gpu{};
   /// Only a batch that is itself larger takes more of the GPU's memory than this.
   std::size_t gpu_memory = std::size_t{896} << 20U;

@@ -44,6 +44,11 @@ struct ArrayHeader {
     if (minifloat == Minifloat::none) return type;
     return minifloat == Minifloat::e8m0 ? DType::f32 : DType::f16;
   }
+  /// Whether decode_elements() has nothing to do.
+  [[nodiscard]] bool is_read_as_stored() const {
+    return !boolean && !flips_top_bit && minifloat == Minifloat::none &&
+           (size_of(type) == 1 || endian == Endian::little);
+  }
   [[nodiscard]] std::string_view stored_name() const;
   /// Both throw FileError past 2^63.
   [[nodiscard]] std::uint64_t elements() const { return volume_of(shape); }

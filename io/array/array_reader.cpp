@@ -153,7 +153,8 @@ Access ArrayReader::access() const {
   return {.items = elements_,
           .is_random = true,
           .held_bytes = chunks != nullptr ? chunks->working_bytes() : 0,
-          .chunked = chunks};
+          .chunked = chunks,
+          .has_plain_chunks = chunks != nullptr && header_.is_read_as_stored()};
 }
 
 std::size_t ArrayReader::read(std::byte* to, std::size_t count) {
@@ -187,10 +188,7 @@ void ArrayReader::read_box(const Box& box, std::byte* to) const {
 
 Bytes ArrayReader::mapped() {
   const std::size_t size = size_of(header_.type);
-  const bool usable = seekable() && !header_.boolean && !header_.flips_top_bit &&
-                      header_.minifloat == Minifloat::none &&
-                      (size == 1 || header_.endian == Endian::little);
-  if (!usable || input_.mapping() == nullptr) return {};
+  if (!seekable() || !header_.is_read_as_stored() || input_.mapping() == nullptr) return {};
   const Bytes bytes = input_.mapping()->bytes().subspan(start_, elements_.value_or(0) * size);
   return std::bit_cast<std::uintptr_t>(bytes.data()) % size == 0 ? bytes : Bytes{};
 }

@@ -17,6 +17,7 @@
 #include "core/buffer.hpp"
 #include "core/handle.hpp"
 #include "core/ordered_key.hpp"
+#include "io/packed_streams.hpp"
 
 namespace grayhound::io {
 namespace {
@@ -228,7 +229,9 @@ std::size_t decode_bzip2(Bytes from, Room to) {
 std::size_t decode_lzma(Bytes from, Room to) {
   lzma_stream stream{};
   const Handle<lzma_stream*, lzma_end> owner(&stream);
-  if (lzma_auto_decoder(&stream, UINT64_MAX, 0) != LZMA_OK) throw std::bad_alloc();
+  // No encoder takes a dictionary of more than 1.5 GiB, but a damaged header may ask for 4.
+  constexpr std::uint64_t kMostMemory = std::uint64_t{1600} << 20U;
+  if (lzma_auto_decoder(&stream, kMostMemory, 0) != LZMA_OK) throw std::bad_alloc();
   stream.next_in = from.data();
   stream.avail_in = from.size();
   stream.next_out = to.data();
@@ -338,6 +341,26 @@ class ChunkDecoder::Steps {
   Handle<libdeflate_decompressor*, libdeflate_free_decompressor> inflater_;
   Handle<ZSTD_DCtx*, ZSTD_freeDCtx> zstd_;
 };
+
+std::optional<std::uint32_t> shuffle_before_deflate(std::span<const ChunkCodec> codecs,
+                                                    std::size_t element_bytes) {
+  using Kind = ChunkCodec::Kind;
+  const bool shuffles = !codecs.empty() && codecs[0].kind == Kind::shuffle &&
+                        codecs[0].element_bytes == element_bytes;
+  codecs = codecs.subspan(shuffles ? 1 : 0);
+  if (codecs.empty() || (codecs[0].kind != Kind::zlib && codecs[0].kind != Kind::gzip) ||
+      !std::ranges::all_of(codecs.subspan(1), is_checksum))
+    return std::nullopt;
+  return shuffles ? element_bytes : 1;
+}
+
+std::optional<PackedStream> deflated_stream(std::span<const ChunkCodec> codecs, Bytes stored,
+                                            std::uint64_t bytes) {
+  for (; is_checksum(codecs.back()); codecs = codecs.first(codecs.size() - 1))
+    stored = verified(codecs.back().kind, stored);
+  return (codecs.back().kind == ChunkCodec::Kind::zlib ? zlib_stream : gzip_stream)(stored, 0,
+                                                                                    bytes);
+}
 
 ChunkDecoder::ChunkDecoder() : steps_(std::make_unique<Steps>()) {}
 ChunkDecoder::~ChunkDecoder() = default;

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "core/dtype.hpp"
+#include "core/packed_stream.hpp"
 #include "io/bytes.hpp"
 
 namespace grayhound::io {
@@ -39,6 +41,15 @@ struct ChunkCodec {
   DType type = DType::u8;
   Endian endian = Endian::little;
 };
+
+/// If a chain only shuffles whole elements or not, deflates, and adds checksums, this gives the
+/// size of the shuffled elements, or 1.
+std::optional<std::uint32_t> shuffle_before_deflate(std::span<const ChunkCodec> codecs,
+                                                    std::size_t element_bytes);
+
+/// Describes a chunk of such a chain, as zlib_stream() does. Throws FileError for a wrong checksum.
+std::optional<PackedStream> deflated_stream(std::span<const ChunkCodec> codecs, Bytes stored,
+                                            std::uint64_t bytes);
 
 /// Undoes chains of codecs. It keeps its memory between chunks, and serves one thread at a time.
 class ChunkDecoder {

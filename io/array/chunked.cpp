@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstring>
-#include <functional>
 #include <mutex>
 
 #include "core/strided_copy.hpp"
@@ -65,35 +64,21 @@ void copy_box(const std::uint8_t* from, const Shape& from_strides, std::uint8_t*
 /// Fills a box from its parts within the cells of a grid. `read_part` writes a part densely.
 void assemble(const Box& box, const Shape& cell, std::size_t element, std::uint8_t* to,
               const std::function<void(const Box& part, std::uint8_t* to)>& read_part) {
-  const std::size_t rank = cell.size();
   const Shape strides = byte_strides(box.extent, element);
   Buffer spare;
-  Box part = box;
-  for (bool more = true; more;) {
+  for_each_part(box, cell, [&](const Box& part) {
     std::uint8_t* target = to;
     bool is_dense = true, has_rows = false;
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-      const std::uint64_t done = part.start[axis] - box.start[axis];
-      part.extent[axis] =
-          std::min(cell[axis] - part.start[axis] % cell[axis], box.extent[axis] - done);
-      target += done * strides[axis];
+    for (std::size_t axis = 0; axis < cell.size(); ++axis) {
+      target += (part.start[axis] - box.start[axis]) * strides[axis];
       if (has_rows && part.extent[axis] != box.extent[axis]) is_dense = false;
       if (part.extent[axis] > 1) has_rows = true;
     }
-    if (is_dense) {
-      read_part(part, target);
-    } else {
-      read_part(part, spare.reserve<std::uint8_t>(part.elements() * element));
-      copy_box(spare.data<std::uint8_t>(), byte_strides(part.extent, element), target, strides,
-               part.extent, element);
-    }
-    more = false;
-    for (std::size_t axis = rank; axis-- > 0 && !more;) {
-      part.start[axis] += part.extent[axis];
-      more = part.start[axis] < box.start[axis] + box.extent[axis];
-      if (!more) part.start[axis] = box.start[axis];
-    }
-  }
+    if (is_dense) return read_part(part, target);
+    read_part(part, spare.reserve<std::uint8_t>(part.elements() * element));
+    copy_box(spare.data<std::uint8_t>(), byte_strides(part.extent, element), target, strides,
+             part.extent, element);
+  });
 }
 
 class ChunkGrid final : public ChunkedArray {
@@ -112,6 +97,20 @@ class ChunkGrid final : public ChunkedArray {
   /// The stored bytes, and the result of each step until the decoder's two buffers take turns.
   [[nodiscard]] std::uint64_t working_bytes() const override {
     return (1 + std::min<std::size_t>(coding_.codecs.size(), 2)) * chunk_bytes_;
+  }
+
+  [[nodiscard]] std::optional<std::uint32_t> deflated_shuffle() const override {
+    return is_transposed_ ? std::nullopt : shuffle_before_deflate(coding_.codecs, element_bytes());
+  }
+
+  std::optional<DeflatedChunk> fetch_deflated(const Shape& element, Buffer& memory) const override {
+    Shape index = element;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) index[axis] /= chunk_shape()[axis];
+    const auto stored = source_->fetch(index, memory);
+    if (!stored || stored->skipped_codecs != 0) return std::nullopt;
+    const auto stream = deflated_stream(coding_.codecs, stored->bytes, chunk_bytes_);
+    if (!stream) return std::nullopt;
+    return DeflatedChunk{stored->bytes, *stream};
   }
 
  private:
@@ -268,6 +267,24 @@ class SlabBytes final : public ByteSource {
 }  // namespace
 
 std::uint64_t Box::elements() const { return volume_of(extent); }
+
+void for_each_part(const Box& box, const Shape& cell,
+                   const std::function<void(const Box&)>& visit) {
+  Box part = box;
+  for (bool more = true; more;) {
+    for (std::size_t axis = 0; axis < cell.size(); ++axis) {
+      part.extent[axis] = std::min(cell[axis] - part.start[axis] % cell[axis],
+                                   box.start[axis] + box.extent[axis] - part.start[axis]);
+    }
+    visit(part);
+    more = false;
+    for (std::size_t axis = cell.size(); axis-- > 0 && !more;) {
+      part.start[axis] += part.extent[axis];
+      more = part.start[axis] < box.start[axis] + box.extent[axis];
+      if (!more) part.start[axis] = box.start[axis];
+    }
+  }
+}
 
 ChunkedArray::ChunkedArray(const ArrayHeader& header, Shape chunk)
     : shape_(header.shape), chunk_(std::move(chunk)), element_bytes_(size_of(header.type)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -14,6 +15,12 @@
 // library can decode, the format derives from ChunkedArray itself. in_c_order() then wraps either
 // kind as a ByteSource, for readers that want the elements one after another.
 namespace grayhound::io {
+
+/// A chunk that a GPU can inflate.
+struct DeflatedChunk {
+  Bytes data;
+  PackedStream stream;
+};
 
 class ChunkedArray {
  public:
@@ -38,8 +45,19 @@ class ChunkedArray {
   /// box were never written. Call it once with all that is to be read.
   void require_written(const Box& box) const;
 
- protected:
   [[nodiscard]] const Shape& chunk_shape() const { return chunk_; }
+  /// If the chunks are in C order and deflated, this is as for shuffle_before_deflate().
+  [[nodiscard]] virtual std::optional<std::uint32_t> deflated_shuffle() const {
+    return std::nullopt;
+  }
+  /// Fetches the chunk of such an array that holds an element. Gives nothing if only read_box() can
+  /// give it. Thread-safe.
+  virtual std::optional<DeflatedChunk> fetch_deflated(const Shape& /*element*/,
+                                                      Buffer& /*memory*/) const {
+    return std::nullopt;
+  }
+
+ protected:
   /// As read_box(), for a box that is not empty and lies within one block.
   virtual void read_in_block(const Box& box, std::uint8_t* to) const = 0;
   /// As for a ChunkSource.
@@ -49,6 +67,9 @@ class ChunkedArray {
   Shape shape_, chunk_, block_;
   std::size_t element_bytes_;
 };
+
+/// Calls `visit` with each part of a box that lies in one cell of a regular grid, in C order.
+void for_each_part(const Box& box, const Shape& cell, const std::function<void(const Box&)>& visit);
 
 /// How the elements of a chunk became its stored bytes. A chunk at the array's edge is stored
 /// whole.

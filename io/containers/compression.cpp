@@ -7,9 +7,13 @@
 #include <zstd.h>
 
 #include <array>
+#include <chrono>
+#include <cstring>
 
 #include "core/handle.hpp"
 #include "io/containers/deflate64.hpp"
+#include "io/containers/long_stream.hpp"
+#include "io/file/file_view.hpp"
 #include "io/file/path.hpp"
 
 namespace grayhound::io {
@@ -87,9 +91,9 @@ void skip_gzip_header(Input& packed) {
   if ((flags & kHasChecksum) != 0) take(2);
 }
 
-class Inflater final : public Decoder {
+class DeflateDecoder final : public Decoder {
  public:
-  explicit Inflater(bool gzip) {
+  explicit DeflateDecoder(bool gzip) {
     isal_inflate_init(&state_);
     state_.crc_flag = gzip ? ISAL_GZIP_NO_HDR_VER : ISAL_DEFLATE;
   }
@@ -203,10 +207,15 @@ class Bzip2Decoder final : public Decoder {
   Handle<bz_stream*, BZ2_bzDecompressEnd> owner_{&stream_};
 };
 
+/// A stream that turns out to be long is begun again on a GPU, while the CPU's decoder rests. If
+/// the GPU doubts anything, that decoder catches up and goes on, so every verdict is its own.
 class Decompressor final : public ByteSource {
  public:
-  Decompressor(Compression compression, Input packed, std::uint64_t size)
-      : compression_(compression), packed_(std::move(packed)), size_(size) {}
+  Decompressor(Compression compression, Input packed, InflaterSource* inflaters, std::uint64_t size)
+      : compression_(compression), packed_(std::move(packed)), size_(size) {
+    if (packed_.size() && (compression == Compression::gzip || compression == Compression::deflate))
+      inflaters_ = inflaters;
+  }
 
   std::size_t read(void* to, std::size_t least, std::size_t most) override {
     // A decoder that has failed must not be called again.
@@ -237,23 +246,85 @@ class Decompressor final : public ByteSource {
     constexpr std::size_t kMostAtOnce = std::size_t{1} << 30U;
     std::size_t done = 0;
     while (done < least && (decoder_ || start_stream())) {
-      const Bytes had = packed_.peek_some();
-      const std::size_t wanted = std::min(most - done, kMostAtOnce);
-      Room out(to + done, wanted);
-      Bytes in = had;
-      const bool has_ended = decoder_->step(in, out);
-      packed_.skip(had.size() - in.size());
-      done += wanted - out.size();
-      decoded_ += wanted - out.size();
-      if (has_ended) {
-        decoder_.reset();
-        checked_ = decoded_;
-      } else if (in.size() == had.size() && out.size() == wanted) {
-        if (had.empty()) throw_truncated();
-        throw_damaged("compressed");
-      }
+      const Room room(to + done, std::min(most - done, kMostAtOnce));
+      const std::size_t count = gpu_ || start_gpu() ? step_on_gpu(room) : step_on_cpu(room);
+      done += count;
+      given_ += count;
+      if (!decoder_) checked_ += std::exchange(given_, 0);
     }
     return done;
+  }
+
+  // Each of these two returns how many new bytes it has given, and ends the decoder with the
+  // stream.
+
+  std::size_t step_on_cpu(Room room) {
+    const std::uint64_t behind = given_ - made_by_cpu_;
+    if (behind > 0) room = room.first(std::min<std::uint64_t>(room.size(), behind));
+    const Bytes had = packed_.peek_some();
+    Bytes in = had;
+    Room out = room;
+    const auto start = std::chrono::steady_clock::now();
+    const bool has_ended = decoder_->step(in, out);
+    cpu_time_ += std::chrono::steady_clock::now() - start;
+    packed_.skip(had.size() - in.size());
+    const std::size_t made = room.size() - out.size();
+    made_by_cpu_ += made;
+    if (has_ended) {
+      decoder_.reset();
+    } else if (in.size() == had.size() && made == 0) {
+      if (had.empty()) throw_truncated();
+      throw_damaged("compressed");
+    }
+    return behind > 0 ? 0 : made;
+  }
+
+  std::size_t step_on_gpu(Room room) {
+    while (from_gpu_.empty()) {
+      const std::optional<Bytes> next = gpu_->next();
+      if (!next) return end_gpu(), 0;
+      made_by_gpu_ += next->size();
+      from_gpu_ = next->last(made_by_gpu_ - std::min(made_by_gpu_, given_));
+    }
+    const std::size_t count = std::min(room.size(), from_gpu_.size());
+    std::memcpy(room.data(), from_gpu_.data(), count);
+    from_gpu_ = from_gpu_.subspan(count);
+    return count;
+  }
+
+  /// Asks once for each stream, when so much has been read that the rest is probably wanted too.
+  bool start_gpu() {
+    constexpr std::uint64_t kLeastGiven = std::uint64_t{2} << 20U;
+    if (inflaters_ == nullptr || given_ < kLeastGiven || std::exchange(has_asked_, true))
+      return false;
+    // The rest is taken to be like the start, and so many times as long.
+    const double times = static_cast<double>(packed_.size().value_or(0) - packed_.position()) /
+                         static_cast<double>(packed_.position() - stream_start_);
+    if (times < 2) return false;
+    if (auto inflater = inflaters_->lend_for_stream(times * static_cast<double>(given_),
+                                                    times * cpu_time_.count()))
+      gpu_ = std::make_unique<LongStream>(std::move(inflater), packed_, stream_start_);
+    return gpu_ != nullptr;
+  }
+
+  void end_gpu() {
+    const std::optional<LongStream::End> end = std::exchange(gpu_, nullptr)->end();
+    InflaterSource& inflaters = *inflaters_;
+    // The GPU reads far ahead, which would be in vain for each of many short streams.
+    if (!end || end->offset - stream_start_ < Inflater::kMostDataBytes) inflaters_ = nullptr;
+    if (!end) return;
+    ByteVector trailer;
+    if (compression_ == Compression::gzip) {
+      append_number(trailer, end->crc, 4, Endian::little);
+      append_number(trailer, static_cast<std::uint32_t>(given_), 4, Endian::little);
+    }
+    const std::uint64_t next = end->offset + trailer.size();
+    if (next < packed_.position() ||
+        !FileView::of_parts(packed_).has_at(end->offset, as_text(trailer)))
+      return;
+    packed_.skip(next - packed_.position());
+    decoder_.reset();
+    inflaters.count(1);
   }
 
   /// Returns false if the data has ended.
@@ -261,6 +332,10 @@ class Decompressor final : public ByteSource {
     if (std::exchange(has_started_, true) && !find_next_stream()) return false;
     if (compression_ == Compression::gzip) skip_gzip_header(packed_);
     decoder_ = make_decoder();
+    stream_start_ = packed_.position();
+    made_by_cpu_ = made_by_gpu_ = 0;
+    cpu_time_ = {};
+    has_asked_ = false;
     return true;
   }
 
@@ -269,7 +344,7 @@ class Decompressor final : public ByteSource {
     if (compression_ == Compression::xz) return std::make_unique<XzDecoder>();
     if (compression_ == Compression::bzip2) return std::make_unique<Bzip2Decoder>();
     if (compression_ == Compression::lzma) return std::make_unique<LzmaDecoder>(packed_, size_);
-    return std::make_unique<Inflater>(compression_ == Compression::gzip);
+    return std::make_unique<DeflateDecoder>(compression_ == Compression::gzip);
   }
 
   /// Parallel compressors write many streams, and tapes are padded with zeros.
@@ -291,8 +366,17 @@ class Decompressor final : public ByteSource {
   std::uint64_t size_;
   std::unique_ptr<Decoder> decoder_;
   bool has_started_ = false;
-  std::uint64_t decoded_ = 0, checked_ = 0;
+  std::uint64_t checked_ = 0;
   std::optional<StreamError> failure_;
+  InflaterSource* inflaters_ = nullptr;
+
+  // These concern the current stream.
+  std::uint64_t stream_start_ = 0;
+  std::uint64_t given_ = 0, made_by_cpu_ = 0, made_by_gpu_ = 0;
+  std::chrono::duration<double> cpu_time_{};
+  bool has_asked_ = false;
+  std::unique_ptr<LongStream> gpu_;
+  Bytes from_gpu_;
 };
 
 }  // namespace
@@ -320,9 +404,10 @@ std::string inner_name(const std::string& name) {
   return name.substr(0, name.size() - suffix->extension.size() - 1).append(suffix->inner);
 }
 
-std::unique_ptr<ByteSource> decompress(Compression compression, Input packed, std::uint64_t size) {
+std::unique_ptr<ByteSource> decompress(Compression compression, Input packed,
+                                       InflaterSource* inflaters, std::uint64_t size) {
   if (compression == Compression::deflate64) return inflate64(std::move(packed));
-  return std::make_unique<Decompressor>(compression, std::move(packed), size);
+  return std::make_unique<Decompressor>(compression, std::move(packed), inflaters, size);
 }
 
 }  // namespace grayhound::io

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/inflater.hpp"
 #include "io/file/input.hpp"
 
 namespace grayhound::io {
@@ -31,6 +32,6 @@ std::string inner_name(const std::string& name);
 /// The data of all the streams that follow each other in `packed`. Only `lzma` needs the data's
 /// size, because its stream may lack an end marker.
 std::unique_ptr<ByteSource> decompress(Compression compression, Input packed,
-                                       std::uint64_t size = 0);
+                                       InflaterSource* inflaters = nullptr, std::uint64_t size = 0);
 
 }  // namespace grayhound::io

@@ -57,12 +57,13 @@ class CheckedBytes final : public ByteSource {
 };
 
 std::unique_ptr<ByteSource> open_zip(ContainerFile& file, const Member& member,
-                                     const ReadOptions& /*options*/) {
+                                     const ReadOptions& options) {
   const auto gathered = file.gathered(member);
   auto bytes =
       gathered ? gathered->bytes() : file.seekable_slice(member.offset, member.packed_size);
   if (member.compression)
-    bytes = decompress(*member.compression, {file.path(), std::move(bytes)}, member.size);
+    bytes = decompress(*member.compression, {file.path(), std::move(bytes)}, options.inflaters,
+                       member.size);
   if (!member.crc) return bytes;
   return std::make_unique<CheckedBytes>(std::move(bytes), member);
 }

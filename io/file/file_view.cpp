@@ -4,13 +4,15 @@ namespace grayhound::io {
 
 FileView::FileView(Input& input) {
   input.make_seekable();
-  size_ = input.size().value_or(0);
-  if (size_ > kMostWhole) {
-    input_ = &input;
-    kept_ = std::make_shared<Kept>();
-  } else {
-    whole_ = input.contents();
-  }
+  *this = input.size() > kMostWhole ? of_parts(input) : FileView(input.contents());
+}
+
+FileView FileView::of_parts(const Input& input) {
+  FileView view(Bytes{});
+  view.size_ = input.size().value_or(0);
+  view.input_ = &input;
+  view.kept_ = std::make_shared<Kept>();
+  return view;
 }
 
 Bytes FileView::look(std::uint64_t offset, std::uint64_t size, ByteVector& room) const {

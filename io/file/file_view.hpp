@@ -14,6 +14,8 @@ class FileView {
   FileView(Bytes whole) : whole_(whole), size_(whole.size()) {}
   /// `input` must outlive the view. A pipe is read to its end.
   explicit FileView(Input& input);
+  /// Reads only what is looked at, even of a small file. The input must have a size.
+  static FileView of_parts(const Input& input);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// The memory that it takes to read through the file.

@@ -56,6 +56,10 @@ Input::Input(std::string path, std::unique_ptr<ByteSource> source, bool is_strea
       stream_(is_stream),
       size_(source_->size()) {}
 
+Input::Input(std::string path, const DecodedPixels& decoded) : Input(std::move(path), Bytes{}) {
+  decoded_ = &decoded;
+}
+
 std::size_t Input::fetch(void* to, std::size_t least, std::size_t most, std::uint64_t offset) {
   if (!size_) return source_->read(to, least, most);
   most = std::min<std::uint64_t>(most, *size_ - offset);

@@ -11,6 +11,7 @@
 namespace grayhound::io {
 
 struct ArrayHeader;
+struct DecodedPixels;
 
 /// Reads a ByteSource, in order or at any place. Failures throw FileError.
 class Input {
@@ -26,6 +27,9 @@ class Input {
   Input(std::string path, std::unique_ptr<ByteSource> source, bool is_stream = false,
         std::shared_ptr<const ArrayHeader> header = {});
 
+  /// Stands for a file that has been decoded already, and has no bytes.
+  Input(std::string path, const DecodedPixels& decoded);
+
   /// Its extension may say what the bytes are.
   [[nodiscard]] const std::string& path() const { return path_; }
   /// Standard input, a pipe or a device: something whose name says nothing of its content.
@@ -34,6 +38,7 @@ class Input {
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
   [[nodiscard]] const ArrayHeader* array_header() const { return header_.get(); }
+  [[nodiscard]] const DecodedPixels* decoded() const { return decoded_; }
   [[nodiscard]] const ByteSource& source() const { return *source_; }
 
   /// The next `size` bytes, or all that are left. Valid until the next peek() or read.
@@ -74,6 +79,7 @@ class Input {
   std::unique_ptr<ByteSource> source_;
   std::unique_ptr<ByteSource> spool_;  ///< The temporary copy of a large stream.
   std::shared_ptr<const ArrayHeader> header_;
+  const DecodedPixels* decoded_ = nullptr;
   bool stream_ = false;
   bool finished_ = false;
   std::optional<std::uint64_t> size_;

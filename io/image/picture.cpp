@@ -81,6 +81,18 @@ SampleCoding coding_of(const Samples& stored) {
           .alpha = stored.has_alpha() ? stored.bands() - 1 : 0};
 }
 
+bool is_plain_picture(const Samples& stored) {
+  using Model = SampleCoding::Model;
+  const SampleCoding coding = coding_of(stored);
+  const bool has_plain_alpha =
+      coding.alpha == 0 ||
+      (coding.alpha == coding.colour_bands() && !coding.premultiplied && !coding.alpha_is_mask);
+  return stored.type == DType::u8 && stored.packings.empty() && !stored.has_mask && !stored.bgr &&
+         (coding.model == Model::gray || coding.model == Model::rgb) && has_plain_alpha &&
+         coding.used_bands() == stored.channels && coding.span == 0 && coding.refusal.empty() &&
+         !coding.window;
+}
+
 DType picture_type(DType stored) {
   if (is_float(stored) || size_of(stored) > 2) return DType::f32;
   return size_of(stored) == 1 ? DType::u8 : DType::u16;

@@ -17,6 +17,9 @@ ImageInfo picture_of(const ImageInfo& stored);
 /// Throws FileError if the bands make no picture.
 void require_picture(const Samples& stored);
 
+/// Whether the samples are an 8-bit picture as they are, of which no pixel can be missing.
+bool is_plain_picture(const Samples& stored);
+
 /// The type of a picture's samples.
 DType picture_type(DType stored);
 

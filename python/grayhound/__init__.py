@@ -1,6 +1,7 @@
 """Image files to tensors, and grayscale, histograms, exact sums and statistics of files and arrays.
 
-read() and batches() decode and resize files with Pillow's exact pixels, on the CPU or a CUDA GPU.
+read() and batches() decode and resize files on the CPU or a CUDA GPU, for most formats to the very
+pixels that Pillow gives.
 files() lets the measures stream files in place of an array.
 
 The other calls take NumPy, PyTorch, CuPy and JAX arrays. Their work runs where the data is, and

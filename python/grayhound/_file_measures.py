@@ -116,6 +116,6 @@ def files(sources: Any, *, errors: str = "raise", **options: Any) -> Files:
             what it does to the command.
         errors: With "skip", a bad file is left out with a warning, and raises no FileError.
         options: The command's options, such as channels=True, depth=32, resize=256 or select="tas".
-            device="cuda" or "auto" lets a GPU decode JPEGs.
+            device="cuda" or "auto" lets a GPU decode and inflate them.
     """
     return Files(sources, errors, options)

@@ -52,7 +52,7 @@ def test_an_archive_is_a_folder(files, name):
     ours, folders = run("hist", name, *line, "-v"), run("hist", "folder", *line)
     assert ours.out == folders.out.replace("folder/", f"{name}/")
     assert "13 other files passed over" in ours.err
-    assert DEVICE == "cpu" or "the GPU decoded 12 of 13" in ours.err
+    assert DEVICE == "cpu" or "the GPU decoded 13 of 13" in ours.err
     run("gray", name, "-o", "out")
     run("gray", "folder", "-o", "expected", "--device", "cpu")
     assert tree("out") == tree("expected")

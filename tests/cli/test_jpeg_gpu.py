@@ -1,9 +1,6 @@
 """JPEG on the GPU gives the CPU's bytes and the CPU's verdicts."""
 
-import ctypes
 import os
-import re
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -11,40 +8,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from both_devices import NEEDS_KERNELS, SCALE, convert_on_both, decoded, only_free
 from makers import SAMPLINGS, encoded, exif, jpeg, noise, pillow_luma, save, scene, write
 from program import DEVICE, assert_same, run, tree
 from random_jpeg import damaged, large_jpegs, random_jpeg
 
-pytestmark = [pytest.mark.device, pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")]
+pytestmark = NEEDS_KERNELS
 
-# The stand-in runs the same kernels, but on the CPU.
-SCALE = 10 if DEVICE == "gpu" else 1
 SIZES = [(1, 1), (2, 3), (3, 4), (4, 5), (5, 2), (8, 8), (15, 17), (16, 16), (1, 300), (300, 1)]
-
-
-def decoded(result):
-    return int(re.search(r"the GPU decoded (\d+) of", result.err)[1])
-
-
-def convert_on_both(folder, *options, code=0, **settings):
-    """Returns how many files the GPU decoded, once outputs and messages have proved the same."""
-    results = {
-        device: run(
-            *("gray", folder, "-o", device, "--hist", f"{device}/all.csv", "--overwrite", "-v"),
-            *("--device", device, *options),
-            code=code,
-            **settings,
-        )
-        for device in ("cpu", "gpu")
-    }
-    cpus, gpus = tree("cpu"), tree("gpu")
-    assert [name for name in {*cpus, *gpus} if cpus.get(name) != gpus.get(name)] == []
-    cpu_says, gpu_says = (
-        [line for line in result.err.splitlines() if str(folder) + "/" in line]
-        for result in results.values()
-    )
-    assert gpu_says == cpu_says
-    return decoded(results["gpu"])
 
 
 @pytest.fixture(scope="module")
@@ -124,9 +95,9 @@ def test_rare_kinds_are_left_to_libjpeg():
     write("in/padded.jpg", data[:-2] + bytes(9) + data[-2:])
     write("in/coarse.jpg", jpeg(rgb, "420", "-scans", write("s", b"0,1,2: 0 0 0 0; 0: 1 5 0 1;")))
     write("in/two.jpg", data * 2)
-    write("in/png.jpg", encoded(rgb, "PNG"))
+    write("in/bmp.jpg", encoded(rgb, "BMP"))
     save("in/cmyk.jpg", Image.fromarray(rgb).convert("CMYK"))
-    save("in/other.png", rgb)
+    save("in/other.ppm", rgb)
     assert convert_on_both("in") == 1
 
 
@@ -154,26 +125,6 @@ def test_spare_bytes_get_the_cpus_verdict():
             write(f"in/{seed}-{size}.jpg", data[:-2] + spare + data[-2:])
     assert convert_on_both("in", "--format", "npy", code=None) == 20 * SCALE
     assert len(tree("gpu")) > 100 * SCALE
-
-
-@contextmanager
-def only_free(megabytes):
-    """Leaves the program this much device memory, and yields the variables to run it with."""
-    if DEVICE != "gpu":
-        yield {"STAND_IN_FREE_MB": megabytes}
-        return
-    cuda = ctypes.CDLL("libcuda.so.1")
-    context, memory = ctypes.c_void_p(), ctypes.c_uint64()
-    free, total = ctypes.c_size_t(), ctypes.c_size_t()
-    assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-    try:
-        assert cuda.cuCtxSetCurrent(context) == 0
-        assert cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) == 0
-        if (excess := free.value - (megabytes << 20)) > 0:
-            assert cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(excess)) == 0
-        yield {}
-    finally:
-        assert cuda.cuDevicePrimaryCtxRelease_v2(0) == 0
 
 
 def test_batches_keep_within_a_small_cards_memory():

@@ -32,10 +32,14 @@ class Reading:
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """Every fifth is a PNG, which joins the JPEGs of its batch from the CPU."""
-    folder = tmp_path_factory.mktemp("files")
+    """Every fifth is lossless. The two BMPs join the others of their batch from the CPU."""
+    folder, kinds = tmp_path_factory.mktemp("files"), ["png", "tif", "bmp"]
     return [
-        save(folder / f"{i:02}.png", noise(50 + i, 70, 3 + i % 2))
+        save(
+            folder / f"{i:02}.{kinds[i // 10]}",
+            noise(50 + i, 70, 3 + i % 2),
+            compression="tiff_lzw",
+        )
         if i % 5 == 4
         else write(folder / f"{i:02}.jpg", random_jpeg(i, 200))
         for i in range(30)
@@ -68,7 +72,7 @@ def test_random_boxes_flips_and_sizes_give_pillows_pixels(files, device, seed):
     reading = Reading(*device, *options, *sources)
     assert_same(reading.pixels(), np.stack(expected))
     if device and not framing["crop"]:
-        assert reading.on_gpu == 24
+        assert reading.on_gpu == 28
 
 
 @ON_BOTH

@@ -1,6 +1,5 @@
 """--resize and --crop give Pillow's pixels, in gray and in the measures."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from both_devices import decoded
 from makers import counts, exif, luma, noise, npy, save, scene, write
 from pillow_resize import FILTERS, flags_of, framed, random_framing, upright
 from program import DEVICE, assert_same, gray, info, not_sanitized, refused, run, table, tree
@@ -24,10 +24,6 @@ def jpegs(tmp_path_factory):
     return [
         write(folder / f"{i:03}.jpg", random_jpeg(i, 900 if i % 12 == 0 else 200)) for i in seeds
     ]
-
-
-def decoded_on_gpu(result):
-    return int(re.search(r"the GPU decoded (\d+) of", result.err)[1])
 
 
 def is_padded(name, framing):
@@ -48,7 +44,7 @@ def test_random_jpegs_give_pillows_pixels_and_counts(jpegs, seed):
     )
     assert_same(table(folder, "--channels", *flags).T, np.stack([counts(one) for one in colours.T]))
     if DEVICE != "cpu":
-        assert decoded_on_gpu(result) == sum(not is_padded(name, framing) for name in jpegs)
+        assert decoded(result) == sum(not is_padded(name, framing) for name in jpegs)
 
 
 @pytest.mark.device

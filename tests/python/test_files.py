@@ -102,8 +102,7 @@ def test_random_sizes_boxes_and_filters_give_pillows_pixels(photos, seed):
     ]
     same(np.concatenate([host(batch.pixels) for batch in found]), np.stack(expected))
     if not framing["crop"]:
-        jpegs = sum(name.endswith("jpg") for name in names)
-        assert sum(batch.decoded_on_gpu for batch in found) == (jpegs if ON_GPU else 0)
+        assert sum(batch.decoded_on_gpu for batch in found) == (len(names) if ON_GPU else 0)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])

@@ -6,12 +6,12 @@
 
 namespace grayhound::test {
 
-using namespace gpu::jpeg;
+using namespace gpu::batch;
 
 // What a kernel reads before anything wrote it must not pass for zeros.
 constexpr int kGarbage = 0xa5;
 
-std::byte* HostQueue::pinned_memory(Pinned which, std::size_t bytes) {
+std::byte* HostQueue::pinned_memory(unsigned which, std::size_t bytes) {
   return pinned_[which].reserve(bytes);
 }
 
@@ -36,6 +36,11 @@ void HostQueue::clear(void* memory, std::size_t bytes) { std::memset(memory, 0, 
 void HostQueue::launch(const Work& work) {
   for (const Picture& picture : std::span(work.pictures.data, work.pictures.size)) {
     for (const auto scratch : {picture.samples, picture.gray, picture.pieces.as<std::uint8_t>()})
+      std::fill_n(scratch.data, scratch.size, kGarbage);
+  }
+  for (const Stream& stream : std::span(work.streams.data, work.streams.size)) {
+    for (const auto scratch :
+         {stream.bytes, stream.runs.as<std::uint8_t>(), stream.stretches.as<std::uint8_t>()})
       std::fill_n(scratch.data, scratch.size, kGarbage);
   }
   work.for_each_launch([&]<class Stage>(Stage, Grid<typename Stage::Item> grid, unsigned blocks) {

@@ -3,19 +3,19 @@
 #include <array>
 
 #include "core/buffer.hpp"
-#include "gpu/jpeg/queue.hpp"
-#include "gpu/jpeg/stages.hpp"
+#include "gpu/batch/queue.hpp"
+#include "gpu/batch/stages.hpp"
 
 namespace grayhound::test {
 
-/// Runs the JPEG kernels on the calling thread, where every index into a slice is checked.
-class HostQueue : public gpu::jpeg::Queue {
+/// Runs the codecs' kernels on the calling thread, where every index into a slice is checked.
+class HostQueue : public gpu::batch::Queue {
  public:
-  std::byte* pinned_memory(Pinned which, std::size_t bytes) override;
+  std::byte* pinned_memory(unsigned which, std::size_t bytes) override;
   std::byte* device_memory(std::size_t bytes) override;
   void copy(void* to, const void* from, std::size_t bytes) override;
   void clear(void* memory, std::size_t bytes) override;
-  void launch(const gpu::jpeg::Work& work) override;
+  void launch(const gpu::batch::Work& work) override;
   bool is_idle() override { return true; }
   void wait() override {}
 

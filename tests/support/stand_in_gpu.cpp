@@ -15,7 +15,7 @@
 #include "gpu/gpu.hpp"
 #include "tests/support/host_queue.hpp"
 
-// gpu/gpu.hpp on the CPU. The JPEG kernels are the real ones. These variables set it up:
+// gpu/gpu.hpp on the CPU. The codecs' kernels are the real ones. These variables set it up:
 //   STAND_IN_FAILS_AT     the Nth call, and all after it, run out of memory
 //   STAND_IN_DEVICES      the number of GPUs
 //   STAND_IN_BROKEN       the GPU of this number cannot start
@@ -38,7 +38,7 @@ void maybe_fail() {
     throw DeviceError("cannot allocate GPU memory: out of memory");
 }
 
-long free_bytes() { return setting("STAND_IN_FREE_MB", 8000) << 20U; }
+long memory_bytes() { return setting("STAND_IN_FREE_MB", 8000) << 20U; }
 
 /// Keeps its own results until flush(), as a GPU's table does.
 class StandInTable final : public Table {
@@ -106,11 +106,11 @@ class StandInQueue final : public test::HostQueue {
     maybe_fail();
     const long more = std::max(static_cast<long>(bytes) - held_, 0L);
     held_ += more;
-    if (used.at(device_).fetch_add(more) + more > free_bytes()) std::abort();
+    if (used.at(device_).fetch_add(more) + more > memory_bytes()) std::abort();
     return HostQueue::device_memory(bytes);
   }
 
-  void launch(const jpeg::Work& work) override {
+  void launch(const batch::Work& work) override {
     HostQueue::launch(work);
     if (setting("STAND_IN_TELLS", 0) != 0)
       static_cast<void>(std::fprintf(stderr, "gpu:%d took %u\n", device_, work.pictures.size));
@@ -136,11 +136,10 @@ class StandInQueue final : public test::HostQueue {
 class StandInPictureDevice final : public PictureDevice {
  public:
   void enter() override { maybe_fail(); }
-  std::size_t free_bytes() override { return gpu::free_bytes(); }
 
   std::shared_ptr<std::byte> allocate(std::size_t bytes) override {
     const auto size = static_cast<long>(bytes);
-    if (used_.fetch_add(size) + size > setting("STAND_IN_USABLE_MB", gpu::free_bytes() >> 20U)
+    if (used_.fetch_add(size) + size > setting("STAND_IN_USABLE_MB", memory_bytes() >> 20U)
                                            << 20U) {
       used_ -= size;
       return nullptr;
@@ -156,13 +155,13 @@ class StandInPictureDevice final : public PictureDevice {
     return {buffer, buffer->reserve(bytes)};
   }
 
-  std::unique_ptr<JpegBatch> make_batch(const JpegRequest& request) override {
-    return jpeg::make_borrowing_batch(request, std::make_shared<StandInQueue>(0));
+  std::unique_ptr<ImageBatch> make_batch(const BatchRequest& request) override {
+    return batch::make_borrowing_batch(request, std::make_shared<StandInQueue>(0));
   }
 
-  [[nodiscard]] std::size_t work_bytes(const JpegTask& task,
-                                       const JpegRequest& request) const override {
-    return jpeg::work_bytes(task, request);
+  [[nodiscard]] std::size_t work_bytes(const ImageTask& task,
+                                       const BatchRequest& request) const override {
+    return batch::work_bytes(task, request);
   }
 
   void upload(std::span<const Copy> copies) override {
@@ -216,11 +215,17 @@ std::unique_ptr<Backend> make_backend(int /*device*/) {
   return maybe_fail(), std::make_unique<StandInBackend>();
 }
 
-std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const JpegRequest& request,
-                                                          BatchLimits limits) {
+std::vector<std::unique_ptr<ImageBatch>> make_image_batches(int device, const BatchRequest& request,
+                                                            BatchLimits limits) {
   maybe_fail();
-  return jpeg::make_batches(request, limits, free_bytes(),
-                            [&] { return std::make_unique<StandInQueue>(device); });
+  return batch::make_batches(request, limits, memory_bytes(),
+                             [&] { return std::make_unique<StandInQueue>(device); });
+}
+
+std::size_t free_bytes(int /*device*/) { return memory_bytes(); }
+
+std::unique_ptr<Inflater> make_inflater(int device) {
+  return maybe_fail(), batch::make_inflater(std::make_unique<StandInQueue>(device));
 }
 
 std::unique_ptr<PictureDevice> make_picture_device(int /*device*/) {

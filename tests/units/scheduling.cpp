@@ -19,7 +19,7 @@ TEST_CASE("auto starts the GPU for arrays only where it pays", "[units]") {
 
 TEST_CASE("auto starts the GPU for JPEG only where it pays", "[units]") {
   const auto pays = [](Command command, unsigned cores, double bytes) {
-    return JpegRates(expected_jpeg_speeds(command, cores), cores, bytes).estimate(0).gpu_pays();
+    return DecodeRates(expected_decode_speeds(command, cores), cores, bytes).estimate(0).gpu_pays();
   };
   CHECK_FALSE(pays(Command::gray, 1, 3e6));
   CHECK_FALSE(pays(Command::gray, 16, 60e6));
@@ -30,7 +30,7 @@ TEST_CASE("auto starts the GPU for JPEG only where it pays", "[units]") {
 
 TEST_CASE("auto goes by the rates that it sees", "[units]") {
   // Four cores are expected to need 0.1 s for it all.
-  JpegRates rates({.core = 100e6, .gpu = 5e9}, 4, 40e6);
+  DecodeRates rates({.core = 100e6, .gpu = 5e9}, 4, 40e6);
   CHECK_FALSE(rates.estimate(0).gpu_pays());
 
   SECTION("a slow CPU makes the GPU pay") {

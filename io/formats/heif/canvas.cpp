@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/dispatch.hpp"
 #include "core/orientation.hpp"
 #include "io/bytes.hpp"
 
@@ -96,18 +97,6 @@ void interleave(const T* planar, std::size_t width, T* __restrict to) {
   }
 }
 
-#ifdef __x86_64__
-[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const auto& work) { work(); }
-#endif
-
-/// SSE2 cannot interleave three channels. Nothing is fused, so wider vectors give the same bits.
-void with_wide_vectors(const auto& work) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return with_avx2(work);
-#endif
-  work();
-}
-
 }  // namespace
 
 Canvas::Canvas(Size size, int channels, int bits)
@@ -149,7 +138,7 @@ void Canvas::paint_rows(const module::Frame& frame, const Rectangle& source,
 void Canvas::paint_unturned(const module::Frame& frame, const Rectangle& source,
                             const Rectangle& target) const {
   if (bits_ > 8) return paint_rows<std::uint16_t>(frame, source, target);
-  with_wide_vectors([&] { paint_rows<std::uint8_t>(frame, source, target); });
+  cpu::with_avx2([&] { paint_rows<std::uint8_t>(frame, source, target); });
 }
 
 void Canvas::paint(const module::Frame& frame, const Tile& tile) const {

@@ -260,9 +260,9 @@ std::optional<IndexedPicture> index_picture(Decompressor& header, Bytes file,
   return std::nullopt;
 }
 
-std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data) try {
+std::optional<IndexedImage> read_index(Bytes file, std::uint8_t* data) try {
   Decompressor header(file);
-  IndexedJpeg jpeg{header.info(), {}};
+  IndexedImage jpeg{header.info(), {}};
   require(jpeg.info.pages == 1);
   auto picture = index_picture(header, file, data);
   if (!picture) return std::nullopt;

@@ -3,16 +3,11 @@
 #include <optional>
 
 #include "core/jpeg/index.hpp"
-#include "io/image/image.hpp"
+#include "io/image/indexed_image.hpp"
 
 namespace grayhound::io::jpeg {
 
 class Decompressor;
-
-struct IndexedJpeg {
-  ImageInfo info;
-  JpegIndex index;
-};
 
 /// Describes a file for our own decoders, and copies its entropy-coded data to `data`, which needs
 /// room for the whole file. That may be the file's own memory: the data begins where the first scan
@@ -20,7 +15,7 @@ struct IndexedJpeg {
 ///
 /// Gives nothing, and so leaves the file to libjpeg, unless it is a single, complete, Huffman-coded
 /// picture in gray, YCbCr or RGB whose markers have not the slightest flaw.
-std::optional<IndexedJpeg> read_index(Bytes file, std::uint8_t* data);
+std::optional<IndexedImage> read_index(Bytes file, std::uint8_t* data);
 
 struct IndexedPicture {
   JpegIndex index;

@@ -2,6 +2,7 @@
 
 #include "io/format.hpp"
 #include "io/formats/jpeg/codec.hpp"
+#include "io/formats/jpeg/index.hpp"
 #include "io/formats/jpeg/reader.hpp"
 #include "io/formats/jpeg/writer.hpp"
 
@@ -21,7 +22,8 @@ extern const Format kJpeg{
     .extensions = "jpg jpeg jpe jfif",
     .recognise = recognise,
     .read = jpeg::open_reader,
-    .decodes_on_gpu = true,
+    .index = [](Input& input, std::uint8_t* data,
+                const ReadOptions&) { return jpeg::read_index(input.contents(), data); },
     .write = jpeg::open_writer,
     .holds_u8 = true,
     .keeps_dpi = true,

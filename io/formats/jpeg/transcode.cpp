@@ -131,8 +131,9 @@ bool transcode_scan(const JpegIndex& index, const JpegScan& scan, const std::uin
 std::optional<LumaScan> transcode_luma(Bytes file) {
   ByteVector data(file.size() + kDataPadding);
   const auto jpeg = read_index(file, data.data());
-  if (!jpeg || jpeg->index.frame.progressive) return std::nullopt;
-  const JpegIndex& index = jpeg->index;
+  if (!jpeg) return std::nullopt;
+  const auto& index = std::get<JpegIndex>(jpeg->index);
+  if (index.frame.progressive) return std::nullopt;
   // The file's own DC table may lack codes for the new differences.
   EncoderTables tables{index.frame.components[0].quantisation, typical_table(0, 0), {}};
   BlockWriter writer(tables.dc, file.size());

@@ -4,7 +4,9 @@
 #include <cstring>
 #include <functional>
 
+#include "core/dispatch.hpp"
 #include "core/error.hpp"
+#include "core/paeth.hpp"
 
 // Each pixel depends on the one before, so decoding works on one pixel at a time, with a lane for
 // each of its bytes. The compiler's own 128-bit vectors are as wide as that can use.
@@ -29,15 +31,31 @@ void store(Lanes lanes, std::uint8_t* to) {
   std::memcpy(to, &bytes, sizeof bytes);
 }
 
-/// Whichever neighbour is nearest to left + above - corner. Comparing the two outer ones with a
-/// threshold picks the same, in fewer steps that wait on `left`.
-template <class T>
-T paeth(T left, T above, T corner) {
-  const T threshold = static_cast<T>(static_cast<T>(corner + corner + corner - above) - left);
-  const T low = left < above ? left : above;
-  const T high = left < above ? above : left;
-  const T unless_high = high > threshold ? corner : low;
-  return threshold > low ? unless_high : high;
+/// An encoder knows all neighbours in advance. This form of Paeth's predictor takes more steps, but
+/// needs only 8 bits, and so does twice as many pixels at once. Returns where it has stopped.
+std::size_t filter_vectors(const std::uint8_t* row, const std::uint8_t* above, std::uint8_t* to,
+                           std::size_t size, std::size_t pixel_bytes) {
+  const auto at = [](const std::uint8_t* from) {
+    Octets octets;
+    std::memcpy(&octets, from, sizeof octets);
+    return octets;
+  };
+  const auto least = [](Octets a, Octets b) { return a < b ? a : b; };
+  const auto gap = [&](Octets a, Octets b) { return (a > b ? a : b) - least(a, b); };
+  std::size_t i = pixel_bytes;
+  for (; i + sizeof(Octets) <= size; i += sizeof(Octets)) {
+    const Octets left = at(row + i - pixel_bytes), upper = at(above + i);
+    const Octets corner = at(above + i - pixel_bytes);
+    const Octets to_left = gap(upper, corner), to_upper = gap(left, corner);
+    const Octets to_nearer = least(to_left, to_upper);
+    // The corner can be nearest only if it lies between the other two.
+    const auto is_outside = (least(left, corner) == left) == (least(upper, corner) == upper);
+    const auto has_nearer = least(to_nearer, gap(to_left, to_upper)) == to_nearer;
+    const Octets nearer = to_nearer == to_left ? left : upper;
+    const Octets filtered = at(row + i) - (is_outside | has_nearer ? nearer : corner);
+    std::memcpy(to + i, &filtered, sizeof filtered);
+  }
+  return i;
 }
 
 template <class Predict>
@@ -77,10 +95,10 @@ void filter_paeth(const std::uint8_t* row, const std::uint8_t* above, std::uint8
                   std::size_t size, std::size_t pixel_bytes) {
   for (std::size_t i = 0; i < pixel_bytes; ++i)
     to[i] = static_cast<std::uint8_t>(row[i] - above[i]);
-  for (std::size_t i = pixel_bytes; i < size; ++i) {
-    to[i] = static_cast<std::uint8_t>(
-        row[i] - paeth<std::int16_t>(row[i - pixel_bytes], above[i], above[i - pixel_bytes]));
-  }
+  std::size_t i = 0;
+  cpu::with_avx2([&] { i = filter_vectors(row, above, to, size, pixel_bytes); });
+  for (; i < size; ++i)
+    to[i] = row[i] - paeth<int>(row[i - pixel_bytes], above[i], above[i - pixel_bytes]);
 }
 
 }  // namespace grayhound::io::png

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "io/formats/png/chunks.hpp"
+#include "io/image/indexed_image.hpp"
 #include "io/read_options.hpp"
 
 namespace grayhound::io::png {
@@ -24,6 +25,11 @@ inline std::unique_ptr<ImageReader> read_still(const FileView& file, const Heade
 /// For an APNG that shows more than its default image.
 std::unique_ptr<ImageReader> read_animation(Bytes file, const Header& header,
                                             const ReadOptions& options);
+
+// These are as in Format.
+std::optional<IndexedImage> read_index(Input& input, std::uint8_t* data,
+                                       const ReadOptions& options);
+bool suits_gpu(Input& input);
 
 std::unique_ptr<ImageWriter> write(Output& output, const WriteOptions& options);
 

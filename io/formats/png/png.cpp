@@ -18,6 +18,8 @@ extern const Format kPng{
         },
     // One bit a pixel, and deflate gives at most 258 bytes for two bits.
     .most_pixels_per_byte = 8 * 1032,
+    .index = png::read_index,
+    .suits_gpu = png::suits_gpu,
     .reads_pages = true,
     .write = png::write,
     .holds_u8 = true,

@@ -105,6 +105,13 @@ class TiffReader final : public ImageReader {
     return false;
   }
 
+  std::optional<IndexedImage> index() {
+    if (info_.pages > 1 || info_.has_mask || !order_.empty()) return std::nullopt;
+    std::optional<RasterIndex> index = rows_.index();
+    if (!index) return std::nullopt;
+    return IndexedImage{info_, std::move(*index)};
+  }
+
  private:
   /// The rest of a stack's metadata belongs to its first page alone.
   static void keep_only_geometry(Metadata& metadata) {
@@ -268,6 +275,11 @@ class TiffReader final : public ImageReader {
 
 std::unique_ptr<ImageReader> read(Input& input, const ReadOptions& options) {
   return std::make_unique<TiffReader>(input, options);
+}
+
+std::optional<IndexedImage> read_index(Input& input, std::uint8_t* /*data*/,
+                                       const ReadOptions& options) {
+  return TiffReader(input, options).index();
 }
 
 }  // namespace grayhound::io::tiff

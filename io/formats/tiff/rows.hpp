@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/raster_index.hpp"
 #include "io/formats/tiff/piece_check.hpp"
 #include "io/formats/tiff/pixels.hpp"
 
@@ -34,6 +35,9 @@ class Rows {
   void start(const std::optional<Crop>& crop);
   /// Gives a row as Pixels::unpack() leaves it, or null if it lies outside the crop.
   const std::byte* next();
+
+  /// Describes the image for a GPU, if that can give the same rows. The input must be in memory.
+  std::optional<RasterIndex> index();
 
  private:
   void read_geometry(ImageInfo& info);

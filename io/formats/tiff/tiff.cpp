@@ -21,6 +21,8 @@ extern const Format kTiff{
     .extensions = "tif tiff",
     .recognise = recognise,
     .read = tiff::read,
+    .index = tiff::read_index,
+    .suits_gpu = tiff::suits_gpu,
     .reads_pages = true,
     .write = tiff::write,
     .holds_u8 = true,

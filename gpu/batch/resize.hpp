@@ -1,11 +1,11 @@
 #pragma once
 
-#include "gpu/jpeg/pixels.hpp"
+#include "gpu/batch/tiles.hpp"
 
 // Resizes a decoded picture with Pillow's results. Both passes add whole rows, so that neighbouring
 // threads read neighbouring words and share their weights. MakePlanes therefore writes the picture
 // with the first pass's axis down the rows, and that pass writes its result transposed.
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// Gives the word that four rows of a tile have in one column.
 template <std::uint32_t Words>
@@ -18,50 +18,32 @@ GRAYHOUND_SHARED std::uint32_t column_word(const std::uint32_t (*rows)[Words],
   return word;
 }
 
-/// Upsamples and converts a tile of the part of the picture that the resize uses.
-struct MakePlanes : ThreadBlock<256> {
-  using Item = Picture;
-
-  static constexpr std::uint32_t kWidth = 128, kHeight = 64;
-
+/// Converts a tile of the part of the picture that the resize uses.
+struct MakePlanes : TileStage {
   struct Shared {
-    Upsampler upsamplers[3];
-    std::uint32_t tiles[3][kHeight][kWidth / 4 + 1];
+    Colours colours;
+    TileWords tiles[3];
   };
 
   static std::uint32_t parts(const Picture& picture) {
-    return divide_up(picture.resize.width, kWidth) * divide_up(picture.resize.height, kHeight);
+    return tiles_in(picture.resize.width, picture.resize.height);
   }
 
   GRAYHOUND_SHARED static void run(const Picture& picture, std::uint32_t part,
                                    const Settings& settings, Shared& shared) {
     const Resize& resize = picture.resize;
-    const std::uint32_t left = part % divide_up(resize.width, kWidth) * kWidth;
-    const std::uint32_t top = part / divide_up(resize.width, kWidth) * kHeight;
-    const std::uint32_t width = least(kWidth, resize.width - left);
-    const std::uint32_t height = least(kHeight, resize.height - top);
-    for_each(picture.frame.component_count, [&](std::uint32_t i) {
-      shared.upsamplers[i] = Upsampler(picture, picture.frame.components[i]);
-    });
+    const Tile tile = tile_of(part, resize.width, resize.height);
+    for_each(3, [&](std::uint32_t i) { shared.colours.start(picture, i); });
 
-    const ColourSpace colour_space = picture.frame.colour_space;
     const std::uint32_t planes = resize.planes;
-    const auto x_origin = static_cast<int>(resize.left + left);
-    const auto y_origin = static_cast<int>(resize.top + top);
-    for_each(height * (kWidth / kBlockSide), [&](std::uint32_t i) {
-      const std::uint32_t x = i % (kWidth / kBlockSide) * kBlockSide;
-      const std::uint32_t y = i / (kWidth / kBlockSide);
-      if (x >= width) return;
-      const auto keep = [&](int plane, Samples samples) {
-        shared.tiles[plane][y][x / 4] = samples.words[0];
-        shared.tiles[plane][y][x / 4 + 1] = samples.words[1];
-      };
+    const std::uint32_t x_origin = resize.left + tile.left, y_origin = resize.top + tile.top;
+    for_each_eight(tile, [&](std::uint32_t x, std::uint32_t y) {
       int rgb[3][kBlockSide];
-      colours_at(colour_space, shared.upsamplers, x_origin + static_cast<int>(x),
-                 y_origin + static_cast<int>(y), rgb);
-      if (planes == 1) return keep(0, gray_of(colour_space, rgb, settings));
+      shared.colours.read(x_origin + x, y_origin + y, rgb);
+      if (planes == 1) return keep(shared.tiles[0], x, y, shared.colours.gray(rgb, settings));
       GRAYHOUND_UNROLL
-      for (int plane = 0; plane < 3; ++plane) keep(plane, Samples::of(rgb[plane]));
+      for (int plane = 0; plane < 3; ++plane)
+        keep(shared.tiles[plane], x, y, Samples::of(rgb[plane]));
     });
 
     const Planes to = resize.first.from;
@@ -69,12 +51,12 @@ struct MakePlanes : ThreadBlock<256> {
     for_each(kWidth * kHeight / 4, [&](std::uint32_t i) {
       const std::uint32_t x = is_transposed ? i / (kHeight / 4) : i % (kWidth / 4) * 4;
       const std::uint32_t y = is_transposed ? i % (kHeight / 4) * 4 : i / (kWidth / 4);
-      if (x >= width || y >= height) return;
+      if (x >= tile.width || y >= tile.height) return;
       for (std::uint32_t plane = 0; plane < planes; ++plane) {
         if (is_transposed) {
-          to.at(plane, left + x, (top + y) / 4) = column_word(shared.tiles[plane] + y, x);
+          to.at(plane, tile.left + x, (tile.top + y) / 4) = column_word(shared.tiles[plane] + y, x);
         } else {
-          to.at(plane, top + y, (left + x) / 4) = shared.tiles[plane][y][x / 4];
+          to.at(plane, tile.top + y, (tile.left + x) / 4) = shared.tiles[plane][y][x / 4];
         }
       }
     });
@@ -231,4 +213,4 @@ struct SecondPass : PassStage {
   }
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

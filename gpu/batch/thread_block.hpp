@@ -5,16 +5,10 @@
 
 #include "core/portable.hpp"
 
-// What the JPEG kernels are written in. It compiles for the host too, where a loop stands in for
-// the threads, so that tests without a GPU run the same code under the sanitizers.
+// What the kernels of the codecs are written in. It compiles for the host too, where a loop stands
+// in for the threads, so that tests without a GPU run the same code under the sanitizers.
 
-#ifdef __CUDA_ARCH__
-#define GRAYHOUND_UNROLL _Pragma("unroll")
-#else
-#define GRAYHOUND_UNROLL
-#endif
-
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// An array in device memory. On the host, an index past its end stops the program.
 template <class T>
@@ -52,6 +46,11 @@ GRAYHOUND_SHARED T least(T a, T b) {
   return a < b ? a : b;
 }
 
+template <class T>
+GRAYHOUND_SHARED T greatest(T a, T b) {
+  return a < b ? b : a;
+}
+
 /// Returns the value before.
 GRAYHOUND_SHARED std::uint32_t atomic_add(std::uint32_t& to, std::uint32_t value) {
 #ifdef __CUDA_ARCH__
@@ -69,6 +68,30 @@ GRAYHOUND_SHARED void atomic_or(std::uint32_t& to, std::uint32_t value) {
 #endif
 }
 
+GRAYHOUND_SHARED void atomic_or(std::uint64_t& to, std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+  atomicOr(reinterpret_cast<unsigned long long*>(&to), value);
+#else
+  to |= value;
+#endif
+}
+
+GRAYHOUND_SHARED void atomic_xor(std::uint32_t& to, std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  atomicXor(&to, value);
+#else
+  to ^= value;
+#endif
+}
+
+GRAYHOUND_SHARED void atomic_min(std::uint32_t& to, std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMin(&to, value);
+#else
+  to = least(to, value);
+#endif
+}
+
 /// The 32 bits that begin `shift` bits into `high`, modulo 32, and go on in `low`.
 GRAYHOUND_SHARED std::uint32_t funnel(std::uint32_t high, std::uint32_t low, std::uint32_t shift) {
 #ifdef __CUDA_ARCH__
@@ -76,6 +99,25 @@ GRAYHOUND_SHARED std::uint32_t funnel(std::uint32_t high, std::uint32_t low, std
 #else
   return static_cast<std::uint32_t>((std::uint64_t{high} << 32U | low) << shift % 32 >> 32U);
 #endif
+}
+
+/// The same for bits that are counted from the lowest.
+GRAYHOUND_SHARED std::uint32_t funnel_down(std::uint32_t low, std::uint32_t high,
+                                           std::uint32_t shift) {
+#ifdef __CUDA_ARCH__
+  return __funnelshift_r(low, high, shift);
+#else
+  return static_cast<std::uint32_t>((std::uint64_t{high} << 32U | low) >> shift % 32);
+#endif
+}
+
+/// `count` is less than 32.
+GRAYHOUND_SHARED std::uint32_t low_bits(std::uint32_t word, std::uint32_t count) {
+  return word & ~(~0U << count);
+}
+
+GRAYHOUND_SHARED std::uint32_t byte_of(const std::uint32_t* words, std::uint32_t i) {
+  return words[i / 4] >> i % 4 * 8 & 255U;
 }
 
 /// A kernel's threads. Its code is a sequence of phases, each of which ends in a barrier. The code
@@ -112,6 +154,55 @@ struct ThreadBlock {
       for (std::uint32_t i = thread; i < count; i += kThreads) step(i);
     });
   }
+
+  /// Reads a word of shared memory that the very next phase may change.
+  GRAYHOUND_SHARED static std::uint32_t read_together(const std::uint32_t& cell) {
+    const std::uint32_t value = cell;
+    each_thread([](std::uint32_t) {});
+    return value;
+  }
+
+  /// Returns the least `term(i)` for any i below `count`, or else the greatest number. `cell` is in
+  /// shared memory.
+  template <class Term>
+  GRAYHOUND_SHARED static std::uint32_t least_of(std::uint32_t& cell, std::uint32_t count,
+                                                 const Term& term) {
+    for_each(1, [&](std::uint32_t) { cell = ~0U; });
+    each_thread([&](std::uint32_t thread) {
+      std::uint32_t own = ~0U;
+      for (std::uint32_t i = thread; i < count; i += kThreads) own = least(own, term(i));
+      if (own != ~0U) atomic_min(cell, own);
+    });
+    return read_together(cell);
+  }
+
+  /// A bit from each thread. It belongs in shared memory.
+  class Votes {
+   public:
+    /// One phase, in which each thread gives its bit.
+    template <class Phase>
+    GRAYHOUND_SHARED void take(const Phase& phase) {
+      each_thread([&](std::uint32_t thread) {
+#ifdef __CUDA_ARCH__
+        const std::uint32_t word = __ballot_sync(~0U, phase(thread));
+        if (thread % 32 == 0) words_[thread / 32] = word;
+#else
+        const std::uint32_t bit = 1U << thread % 32;
+        words_[thread / 32] = (words_[thread / 32] & ~bit) | (phase(thread) ? bit : 0);
+#endif
+      });
+    }
+
+    /// Gives the nearest earlier thread whose bit is set. There must be one.
+    [[nodiscard]] GRAYHOUND_SHARED std::uint32_t last_before(std::uint32_t thread) const {
+      std::uint32_t index = thread / 32, word = low_bits(words_[index], thread % 32);
+      while (word == 0) word = words_[--index];
+      return 32 * index + bit_width(word) - 1;
+    }
+
+   private:
+    std::uint32_t words_[kThreads / 32];
+  };
 
   /// Sums of any number of terms, modulo 2^32. It belongs in shared memory.
   class PrefixSum {
@@ -166,4 +257,4 @@ struct ThreadBlock {
   };
 };
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch

@@ -1,12 +1,12 @@
 #include <array>
 
+#include "gpu/batch/queue.hpp"
+#include "gpu/batch/stages.hpp"
 #include "gpu/gpu.hpp"
-#include "gpu/jpeg/queue.hpp"
-#include "gpu/jpeg/stages.hpp"
 #include "gpu/launch.cuh"
 
 namespace grayhound::gpu {
-namespace jpeg {
+namespace batch {
 namespace {
 
 template <class Stage>
@@ -20,7 +20,7 @@ class CudaQueue final : public Queue {
  public:
   CudaQueue(int device, bool is_lasting) : device_(device), is_lasting_(is_lasting) {}
 
-  std::byte* pinned_memory(Pinned which, std::size_t bytes) override {
+  std::byte* pinned_memory(unsigned which, std::size_t bytes) override {
     use_device(device_);
     // Nothing less is pinned anyway.
     bytes = std::max(bytes, HugePinnedAllocator::kPageBytes);
@@ -58,7 +58,7 @@ class CudaQueue final : public Queue {
 
  private:
   /// Any thread may come here, and from any other device.
-  const Stream& stream() {
+  const gpu::Stream& stream() {
     use_device(device_);
     return stream_;
   }
@@ -67,7 +67,7 @@ class CudaQueue final : public Queue {
 
   int device_;
   bool is_lasting_;
-  Stream stream_;
+  gpu::Stream stream_;
   std::array<Pinning, kPinnedBuffers> pinned_;
   std::array<std::size_t, kPinnedBuffers> pinned_bytes_{};
   std::vector<Pinning> outgrown_;
@@ -81,16 +81,18 @@ std::unique_ptr<Queue> make_lasting_queue(int device) {
   return std::make_unique<CudaQueue>(device, true);
 }
 
-}  // namespace jpeg
+}  // namespace batch
 
-std::vector<std::unique_ptr<JpegBatch>> make_jpeg_batches(int device, const JpegRequest& request,
-                                                          BatchLimits limits) {
+std::vector<std::unique_ptr<ImageBatch>> make_image_batches(int device, const BatchRequest& request,
+                                                            BatchLimits limits) {
   use_device(device);
-  std::size_t free_bytes = 0;
-  std::size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes), "query the GPU's memory");
-  return jpeg::make_batches(request, limits, free_bytes,
-                            [&] { return std::make_unique<jpeg::CudaQueue>(device, false); });
+  return batch::make_batches(request, limits, free_bytes(device),
+                             [&] { return std::make_unique<batch::CudaQueue>(device, false); });
+}
+
+std::unique_ptr<Inflater> make_inflater(int device) {
+  use_device(device);
+  return batch::make_inflater(std::make_unique<batch::CudaQueue>(device, false));
 }
 
 }  // namespace grayhound::gpu

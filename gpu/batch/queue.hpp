@@ -5,16 +5,17 @@
 #include <memory>
 #include <vector>
 
-#include "core/jpeg/batch.hpp"
+#include "core/image_batch.hpp"
+#include "core/inflater.hpp"
 
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 struct Work;
 
 /// What a batch needs of a device: memory, and a stream of copies and launches.
 class Queue {
  public:
-  enum Pinned : std::uint8_t { kData, kDescriptors, kPixels, kPinnedBuffers };
+  static constexpr unsigned kPinnedBuffers = Inflater::kDataBuffers + Inflater::kOutputBuffers + 1;
 
   Queue() = default;
   Queue(const Queue&) = delete;
@@ -22,7 +23,7 @@ class Queue {
   virtual ~Queue() = default;
 
   /// Each loses its contents when it grows.
-  virtual std::byte* pinned_memory(Pinned which, std::size_t bytes) = 0;
+  virtual std::byte* pinned_memory(unsigned which, std::size_t bytes) = 0;
   virtual std::byte* device_memory(std::size_t bytes) = 0;
 
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
@@ -36,13 +37,15 @@ class Queue {
 std::unique_ptr<Queue> make_lasting_queue(int device);
 
 /// Gives a batch that must be lent its device memory. That is the sum of its tasks' work_bytes().
-std::unique_ptr<JpegBatch> make_borrowing_batch(const JpegRequest& request,
-                                                std::shared_ptr<Queue> queue);
-std::size_t work_bytes(const JpegTask& task, const JpegRequest& request);
+std::unique_ptr<ImageBatch> make_borrowing_batch(const BatchRequest& request,
+                                                 std::shared_ptr<Queue> queue);
+std::size_t work_bytes(const ImageTask& task, const BatchRequest& request);
 
 /// Batches that together keep within `free_bytes` of a device's memory, each with its own queue.
-std::vector<std::unique_ptr<JpegBatch>> make_batches(
-    const JpegRequest& request, BatchLimits limits, std::size_t free_bytes,
+std::vector<std::unique_ptr<ImageBatch>> make_batches(
+    const BatchRequest& request, BatchLimits limits, std::size_t free_bytes,
     const std::function<std::unique_ptr<Queue>()>& make_queue);
 
-}  // namespace grayhound::gpu::jpeg
+std::unique_ptr<Inflater> make_inflater(std::unique_ptr<Queue> queue);
+
+}  // namespace grayhound::gpu::batch

@@ -12,36 +12,40 @@
 #include "gpu/gpu.hpp"
 #include "io/file/status.hpp"
 #include "io/format.hpp"
-#include "io/formats/jpeg/index.hpp"
+#include "io/image/indexed_image.hpp"
 
-// Times the GPU's JPEG decoder alone: from files in host memory, through the index and the upload,
-// to each picture's gray histogram back on the host. usage: bench-jpeg FOLDER
+// Times the GPU's decoders of images alone: from files in host memory, through the index and the
+// upload, to each picture's gray histogram back on the host. usage: bench-decode FOLDER
 namespace grayhound {
 namespace {
 
 struct File {
   io::ByteVector bytes;
-  std::array<std::uint32_t, 256> counts{};  ///< By libjpeg and the CPU's kernel.
+  const io::Format* format = nullptr;
+  std::array<std::uint32_t, 256> counts{};  ///< These are the CPU's.
 };
 
 File load(const std::string& path) {
   io::Input input(path);
   File file{{input.contents().begin(), input.contents().end()}};
-  const auto reader = io::open_image(io::kJpeg, input, {});
+  file.format = &io::identify(input, {});
+  if (file.format->index == nullptr) throw std::runtime_error("no GPU decodes " + path);
+  const auto reader = io::open_image(*file.format, input, {});
   const io::ImageInfo& info = reader->info();
   io::ByteVector samples(info.row_bytes());
   io::ByteVector gray(info.width);
   reader->start();
   for (std::uint64_t row = 0; row < info.height; ++row) {
     reader->read(reinterpret_cast<std::byte*>(samples.data()), info.width);
-    if (info.channels == 3) cpu::gray({}, samples.data(), gray.data(), gray.size());
-    for (const std::uint8_t level : info.channels == 3 ? gray : samples) ++file.counts[level];
+    if (info.channels > 1)
+      cpu::gray({.channels = info.channels}, samples.data(), gray.data(), gray.size());
+    for (const std::uint8_t level : info.channels > 1 ? gray : samples) ++file.counts[level];
   }
   return file;
 }
 
 /// Decodes and checks files until `next` has passed the last.
-void feed(JpegBatch& batch, std::span<const File* const> files, std::atomic<std::size_t>& next) {
+void feed(ImageBatch& batch, std::span<const File* const> files, std::atomic<std::size_t>& next) {
   std::vector<const File*> added;
   const auto flush = [&] {
     batch.submit();
@@ -49,15 +53,17 @@ void feed(JpegBatch& batch, std::span<const File* const> files, std::atomic<std:
     for (std::size_t i = 0; i < added.size(); ++i) {
       const auto result = batch.result(i);
       if (!result || !std::ranges::equal(result->counts, added[i]->counts))
-        throw std::runtime_error("the GPU's counts are not libjpeg's");
+        throw std::runtime_error("the GPU's counts are not the CPU's");
     }
     batch.clear();
     added.clear();
   };
   const auto add = [&](const File& file) {
     if (!batch.has_room(file.bytes.size())) return false;
-    auto jpeg = io::jpeg::read_index(file.bytes, batch.staging(file.bytes.size()));
-    return jpeg && batch.add({std::move(jpeg->index)});
+    const std::span copy(batch.staging(file.bytes.size()), file.bytes.size());
+    std::ranges::copy(file.bytes, copy.begin());
+    auto image = io::index_image(*file.format, "", copy, {});
+    return image && batch.add({std::move(image->index)});
   };
   for (std::size_t i = next++; i < files.size(); i = next++) {
     while (!add(*files[i])) {
@@ -80,7 +86,7 @@ void run(const char* folder) {
     bytes += static_cast<double>(place->second.bytes.size());
   }
   const std::string device = gpu::start(0);
-  const auto batches = gpu::make_jpeg_batches(
+  const auto batches = gpu::make_image_batches(
       0, {.counted_channels = 1}, {std::thread::hardware_concurrency(), std::size_t{1} << 30U});
   std::array<double, 5> seconds{};
   for (double& time : seconds) {
@@ -105,10 +111,10 @@ void run(const char* folder) {
 }  // namespace grayhound
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::runtime_error("usage: bench-jpeg FOLDER");
+  if (argc != 2) throw std::runtime_error("usage: bench-decode FOLDER");
   grayhound::run(argv[1]);
   return 0;
 } catch (const std::exception& error) {
-  std::cerr << "bench-jpeg: " << error.what() << '\n';
+  std::cerr << "bench-decode: " << error.what() << '\n';
   return 1;
 }

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 
-#include "core/jpeg/batch.hpp"
+#include "core/image_batch.hpp"
 #include "core/orientation.hpp"
-#include "gpu/jpeg/thread_block.hpp"
+#include "gpu/batch/thread_block.hpp"
+#include "gpu/lossless/stream.hpp"
 
 // A batch as the kernels see it. A picture's kernels write only to its own slices.
-namespace grayhound::gpu::jpeg {
+namespace grayhound::gpu::batch {
 
 /// Quantised coefficients in zigzag order. The DC is kept apart, so the first stays zero.
 struct alignas(16) Block {
@@ -39,7 +40,7 @@ struct Report {
   std::uint32_t doubtful;
   std::uint32_t scan_offset, scan_bytes;  ///< In Settings::encoded.
 
-  /// Leaves the picture to libjpeg.
+  /// Leaves the picture to the CPU.
   GRAYHOUND_SHARED void doubt() { atomic_or(doubtful, 1); }
 };
 
@@ -127,6 +128,12 @@ struct Resize {
 };
 
 struct Picture {
+  std::uint32_t width, height;  ///< These are as stored.
+  std::uint32_t colours;        ///< This is 1 or 3, or 0 if the stored pixels go back as they are.
+
+  Raster raster;
+
+  // These are all zeros unless it is a JPEG.
   JpegFrame frame;
   Slice<const Scan> scans;
   bool has_ac_refinement;
@@ -193,4 +200,4 @@ GRAYHOUND_SHARED void run_thread_block(const Grid<typename Stage::Item>& grid, s
   Stage::run(grid.items[item], number - grid.parts_before[item], settings, shared);
 }
 
-}  // namespace grayhound::gpu::jpeg
+}  // namespace grayhound::gpu::batch
