@@ -13,9 +13,10 @@ from makers import (
     luma,
     noise,
     png,
+    save,
     write,
 )
-from program import assert_same, gray, refused, run
+from program import ROOT, assert_same, gray, refused, run
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
@@ -121,3 +122,31 @@ def test_a_gamma_stays_beside_a_profile_only_if_they_agree(gamma, stays):
     assert_same(np.asarray(written), luma(pixels))
     assert "icc_profile" in written.info and ("gamma" in written.info) == stays
     assert b"cICP" not in Path("b.png").read_bytes()
+
+
+def kinds_of_picture():
+    y, x = np.indices((700, 900))
+    photo = np.asarray(Image.open(ROOT / "samples/marbles.png").convert("L"))
+    page = np.where((noise(700, 900, 1) < 9) & (y % 16 < 9), 0, 255)
+    return {
+        "photo": np.tile(photo, (3, 1)),
+        "noise": noise(700, 900, 1),
+        "page": page,
+        "scan": page * 0.9 + noise(700, 900, 1) % 5,
+        "texture": np.tile(noise(700, 101, 1), 9),
+        "hatching": (x + y) % 3 * 100,
+        # Our own blocks and ISA-L's follow each other in both orders.
+        "mixed": np.vstack([noise(700, 900, 1) % 9, page, noise(700, 900, 1) % 9, page]),
+        "one": np.zeros((1, 1)),
+    }
+
+
+@pytest.mark.parametrize("extension", ["png", "tif"])
+def test_the_default_compression_is_exact_and_about_as_small_as_the_first_level(extension):
+    for name, values in kinds_of_picture().items():
+        pixels = values.astype(np.uint8)
+        source = save(f"{name}.pgm", pixels)
+        run("gray", source, "-o", quick := Path(f"quick-{name}.{extension}"))
+        run("gray", source, "-o", first := Path(f"first-{name}.{extension}"), "--compression", 1)
+        assert_same(np.asarray(Image.open(quick)), pixels)
+        assert quick.stat().st_size < 1.1 * first.stat().st_size + 100, name

@@ -1,10 +1,10 @@
-#include <isa-l/igzip_lib.h>
 #include <zlib.h>
 
 #include <cstring>
 #include <utility>
 
 #include "core/buffer.hpp"
+#include "io/deflate/quick_deflater.hpp"
 #include "io/formats/png/ancillary.hpp"
 #include "io/formats/png/filters.hpp"
 #include "io/formats/png/parts.hpp"
@@ -20,75 +20,45 @@ constexpr std::uint32_t kChunkBytes = 1U << 17U;
 
 [[noreturn]] void throw_failed() { throw FileError("cannot compress the PNG"); }
 
-/// Deflates into IDAT chunks: with ISA-L, or with zlib where the user names a level.
-class Deflater {
+/// Deflates into IDAT chunks, at the level that the user has named.
+class ZlibDeflater {
  public:
-  Deflater(Output& output, std::optional<int> level)
-      : output_(output), uses_zlib_(level.has_value()) {
+  explicit ZlibDeflater(int level) {
     chunk_.reserve(kChunkBytes);
-    if (level) {
-      if (deflateInit2(&zlib_, *level, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL, Z_FILTERED) != Z_OK)
-        throw_failed();
-      return;
-    }
-    isal_deflate_init(&isal_);
-    isal_.gzip_flag = IGZIP_ZLIB;
-    isal_.level = 1;
-    isal_.level_buf_size = ISAL_DEF_LVL1_DEFAULT;
-    isal_.level_buf = isal_memory_.reserve<std::uint8_t>(isal_.level_buf_size);
+    if (deflateInit2(&stream_, level, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL, Z_FILTERED) != Z_OK)
+      throw_failed();
   }
 
-  Deflater(const Deflater&) = delete;
-  Deflater& operator=(const Deflater&) = delete;
-  ~Deflater() {
-    if (uses_zlib_) deflateEnd(&zlib_);
-  }
+  ZlibDeflater(const ZlibDeflater&) = delete;
+  ZlibDeflater& operator=(const ZlibDeflater&) = delete;
+  ~ZlibDeflater() { deflateEnd(&stream_); }
 
-  void write(std::span<std::uint8_t> data, bool last) {
-    if (uses_zlib_) {
-      pump(zlib_, data, last, [&] {
-        const int status = deflate(&zlib_, last ? Z_FINISH : Z_NO_FLUSH);
-        if (status == Z_STREAM_ERROR) throw_failed();
-        return status == Z_STREAM_END;
-      });
-    } else {
-      isal_.end_of_stream = last ? 1 : 0;
-      pump(isal_, data, last, [&] {
-        if (isal_deflate(&isal_) != COMP_OK) throw_failed();
-        return isal_.internal_state.state == ZSTATE_END;
-      });
+  void write(std::span<std::uint8_t> data, bool last, Output& output) {
+    stream_.next_in = data.data();
+    stream_.avail_in = static_cast<std::uint32_t>(data.size());
+    for (bool ended = false; last ? !ended : stream_.avail_in > 0;) {
+      stream_.next_out = chunk_.data<std::uint8_t>() + filled_;
+      stream_.avail_out = kChunkBytes - filled_;
+      const int status = deflate(&stream_, last ? Z_FINISH : Z_NO_FLUSH);
+      if (status == Z_STREAM_ERROR) throw_failed();
+      ended = status == Z_STREAM_END;
+      filled_ = kChunkBytes - stream_.avail_out;
+      if (filled_ == kChunkBytes || ended)
+        write_chunk(output, "IDAT", {chunk_.data<std::uint8_t>(), std::exchange(filled_, 0)});
     }
   }
 
  private:
-  /// `step` compresses some, and returns whether the stream has ended.
-  void pump(auto& stream, std::span<std::uint8_t> data, bool last, const auto& step) {
-    stream.next_in = data.data();
-    stream.avail_in = static_cast<std::uint32_t>(data.size());
-    for (bool ended = false; last ? !ended : stream.avail_in > 0;) {
-      stream.next_out = chunk_.data<std::uint8_t>() + filled_;
-      stream.avail_out = kChunkBytes - filled_;
-      ended = step();
-      filled_ = kChunkBytes - stream.avail_out;
-      if (filled_ == kChunkBytes || ended) {
-        write_chunk(output_, "IDAT", {chunk_.data<std::uint8_t>(), std::exchange(filled_, 0)});
-      }
-    }
-  }
-
-  Output& output_;
-  bool uses_zlib_;
   Buffer chunk_;
   std::uint32_t filled_ = 0;
-  z_stream zlib_{};
-  Buffer isal_memory_;
-  isal_zstream isal_;
+  z_stream stream_{};
 };
 
 class PngWriter final : public ImageWriter {
  public:
-  PngWriter(Output& output, const WriteOptions& options)
-      : output_(output), deflater_(output, options.compression) {}
+  PngWriter(Output& output, const WriteOptions& options) : output_(output) {
+    if (options.compression) zlib_.emplace(*options.compression);
+  }
 
   void start(const ImageInfo& info) override {
     // The format allows 2^31 - 1; this keeps a row within the compressors' 32-bit sizes.
@@ -132,11 +102,14 @@ class PngWriter final : public ImageWriter {
 
  private:
   void compress(bool last) {
-    deflater_.write({batch_.data<std::uint8_t>(), std::exchange(filled_, 0)}, last);
+    const std::span rows(batch_.data<std::uint8_t>(), std::exchange(filled_, 0));
+    if (zlib_) return zlib_->write(rows, last, output_);
+    write_chunk(output_, "IDAT", quick_.compress(rows, sample_bytes_, last));
   }
 
   Output& output_;
-  Deflater deflater_;
+  std::optional<ZlibDeflater> zlib_;
+  deflating::QuickDeflater quick_;
   std::size_t width_ = 0;
   bool is_bilevel_ = false;
   std::size_t pixel_bytes_ = 0;

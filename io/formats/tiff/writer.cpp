@@ -3,6 +3,7 @@
 
 #include "core/buffer.hpp"
 #include "core/handle.hpp"
+#include "io/deflate/quick_deflater.hpp"
 #include "io/formats/tiff/fields.hpp"
 #include "io/formats/tiff/group4.hpp"
 #include "io/formats/tiff/lossy.hpp"
@@ -171,14 +172,21 @@ class TiffWriter final : public ImageWriter {
     if (is_jpeg_)
       return write_piece(
           encode_jpeg_piece(info_, strip, 0, info_.width, strip.size() / info_.width));
-    if (compressor_) {
-      const std::size_t room = libdeflate_zlib_compress_bound(compressor_.get(), strip.size());
-      auto* const packed = packed_.reserve<std::uint8_t>(room);
-      strip = {packed, libdeflate_zlib_compress(compressor_.get(), strip.data(), strip.size(),
-                                                packed, room)};
-      if (strip.empty()) throw FileError("cannot compress the TIFF");
+    write_piece(compressor_ ? deflated(strip) : strip);
+  }
+
+  Bytes deflated(Bytes strip) {
+    // libdeflate makes the other strips far smaller than ISA-L would, and regular patterns too.
+    if (!is_told_to_deflate_ && deflating::has_few_matches(strip, size_of(info_.type))) {
+      const Bytes packed = quick_.compress(strip, 1, true);
+      if (packed.size() > strip.size() / 8) return packed;
     }
-    write_piece(strip);
+    const std::size_t room = libdeflate_zlib_compress_bound(compressor_.get(), strip.size());
+    auto* const memory = packed_.reserve<std::uint8_t>(room);
+    const Bytes packed(memory, libdeflate_zlib_compress(compressor_.get(), strip.data(),
+                                                        strip.size(), memory, room));
+    if (packed.empty()) throw FileError("cannot compress the TIFF");
+    return packed;
   }
 
   void write_piece(Bytes piece) {
@@ -190,6 +198,7 @@ class TiffWriter final : public ImageWriter {
   Output& output_;
   bool is_told_to_deflate_;
   Handle<libdeflate_compressor*, libdeflate_free_compressor> compressor_;
+  deflating::QuickDeflater quick_;
   bool big_ = false;
   std::uint64_t link_ = 0;  ///< Where the offset of the next IFD goes.
   ImageInfo info_;
