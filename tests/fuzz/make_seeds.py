@@ -13,11 +13,14 @@ from pathlib import Path
 import h5py
 import netCDF4
 import nibabel
+import numcodecs
 import numpy as np
 import tifffile
+import zarr
 from PIL import Image
 
 import archive_maker
+import deflate_maker
 import dicom_maker
 import heif_maker
 import makers
@@ -28,6 +31,10 @@ def tiff(pixels, **options):
     return file.getvalue()
 
 
+GDAL_ITEMS = (
+    '<GDALMetadata><Item name="SCALE" sample="0" role="scale">0.5</Item>'
+    '<Item name="COLORINTERP" sample="2" role="colorinterp">Red</Item></GDALMetadata>'
+)
 rgb = makers.noise(9, 17)
 each = makers.one_of_each()
 
@@ -68,6 +75,20 @@ def containers():
         files.append(subprocess.check_output(["tar", "-cS", "-b1", "--format=pax", "holes.u8"]))
         files += [archive_maker.packed_by(command, members) for command in commands]
     return [*files, archive.getvalue(), tar, 2 * gzip.compress(tar), lzma.compress(files[0])]
+
+
+def stores():
+    kinds = [
+        {"zarr_format": 2, "compressors": numcodecs.Zlib(), "order": "F"},
+        {"zarr_format": 2, "filters": [numcodecs.Delta("<i2")]},
+        {"attributes": {"scale_factor": 0.5, "_FillValue": 3}, "dimension_names": ["x"]},
+        {"shards": (40,)},
+    ]
+    for options in kinds:
+        with tempfile.TemporaryDirectory() as folder:
+            zarr.create_array(folder, data=np.arange(50, dtype="i2"), chunks=(20,), **options)
+            keys = (".zarray", "0") if "zarr_format" in options else ("zarr.json", "c/0")
+            yield b"\0".join(Path(folder, key).read_bytes() for key in keys)
 
 
 def photos():
@@ -118,12 +139,22 @@ seeds = {
                 ("RGB", "jpeg"),
                 ("1", "group4"),
                 ("F", "raw"),
+                ("RGB", "tiff_lzw"),
+                ("F", "tiff_lzw"),
             ]
         ),
         tiff(rgb.astype("u2"), tile=(16, 16), compression="zlib", predictor=True, byteorder=">"),
         tiff(rgb.transpose(2, 0, 1), planarconfig=2, bigtiff=True, rowsperstrip=4),
         tiff(np.stack([rgb, rgb]).astype("f2")),
+        tiff(
+            rgb, compression="zlib", extratags=[(42112, "s", 0, GDAL_ITEMS), (42113, "s", 0, "7")]
+        ),
     ],
+    "inflate": [
+        compress(deflate_maker.mixed_bytes(3000, seed) * (1, 100)[seed % 2])
+        for seed, compress in enumerate(deflate_maker.COMPRESSORS[::3])
+    ],
+    "deflate": [deflate_maker.mixed_bytes(5000, seed) for seed in range(8)],
     "stb": [
         *(each[name] for name in ("a.bmp", "a.gif", "a.hdr", "a.psd", "a.tga", "rle.tga")),
         makers.bmp(2, 2, 8, 1, bytes(8), bytes([2, 1, 0, 0, 0, 2, 1, 0, 1, 1, 0, 1])),
@@ -131,6 +162,7 @@ seeds = {
     ],
     "dicom": list(dicom_maker.one_of_each_dicom().values()),
     "containers": containers(),
+    "zarr": list(stores()),
     "chunks": chunks(),
     "headers": [*each.values(), *makers.one_of_each_by_module().values(), *photos()],
 }

@@ -4,19 +4,23 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <fstream>
 
 #include "core/dispatch.hpp"
+#include "core/handle.hpp"
 #include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/array/chunk_codecs.hpp"
 #include "io/containers/container.hpp"
+#include "io/deflate/quick_deflater.hpp"
 #include "io/foreign.hpp"
 #include "io/format.hpp"
-#include "io/formats/jpeg/index.hpp"
 #include "io/formats/jpeg/reader.hpp"
 #include "io/formats/jpeg/segments.hpp"
 #include "io/formats/png/parts.hpp"
 #include "io/image/exif.hpp"
+#include "io/image/indexed_image.hpp"
 #include "io/image/picture.hpp"
 #include "io/image/previews.hpp"
 #include "io/left_out.hpp"
@@ -99,6 +103,41 @@ void fuzz_fortran(Bytes data) {
   read_array(data, {.dtype = DType::u16, .endian = endian, .fortran = true}, false);
 }
 
+/// What the GPU's kernels make of a file, without any gaps. Nothing if they leave it to the CPU.
+std::optional<ByteVector> by_kernels(const Format& format, Bytes file, ImageOutput output) {
+  constexpr std::size_t kMemory = std::size_t{64} << 20U;
+  const auto batches = gpu::batch::make_batches({}, {1, kMemory}, kMemory,
+                                                [] { return std::make_unique<HostQueue>(); });
+  ImageBatch& batch = *batches.front();
+  const std::span copy(batch.staging(file.size()), file.size());
+  std::ranges::copy(file, copy.begin());
+  auto image = index_image(format, "fuzz", copy, {.max_pixels = kMostPixels});
+  if (!image || !batch.add({std::move(image->index), 1, output})) return std::nullopt;
+  batch.submit();
+  batch.wait();
+  const auto result = batch.result(0);
+  if (!result) return std::nullopt;
+  if (output != ImageOutput::stored)
+    return ByteVector(result->output.begin(), result->output.end());
+  ByteVector pixels(image->info.bytes());
+  read_decoded({format, image->info, result->output, result->pitch})
+      ->read(reinterpret_cast<std::byte*>(pixels.data()), image->info.pixels());
+  return pixels;
+}
+
+void compare_devices(const Format& format, Bytes file) {
+  const auto on_gpu = by_kernels(format, file, ImageOutput::stored);
+  if (!on_gpu) return;
+  try {
+    Input input("fuzz", file);
+    require(std::ranges::equal(std::as_bytes(std::span(*on_gpu)),
+                               pixels_of(*open_image(format, input, {}))),
+            "the GPU's pixels are the CPU's");
+  } catch (const FileError&) {
+    require(false, "the CPU accepts whatever the GPU does");
+  }
+}
+
 /// Mends the chunks' checksums, which would otherwise stop nearly every mutation at the door.
 ByteVector with_checksums(Bytes data) {
   ByteVector file(data.begin(), data.end());
@@ -118,29 +157,12 @@ ByteVector with_checksums(Bytes data) {
 void fuzz_png(Bytes data) {
   const ByteVector file = with_checksums(data);
   if (kPng.recognise(file) == Match::no) return;
+  compare_devices(kPng, file);
   const png::Header header = png::read_header(io::Bytes(file));
   if (!header.plain) return read_image(kPng, file);
   const auto ours = pixels_of(*png::read_plain(io::Bytes(file), header));
   require(ours == pixels_of(*png::read_with_libpng(io::Bytes(file), header)),
           "the fast path equals libpng");
-}
-
-/// What the GPU's kernels make of a file. Nothing if they leave it to libjpeg.
-std::optional<ByteVector> gray_by_kernels(Bytes file) {
-  constexpr std::size_t kMemory = std::size_t{64} << 20U;
-  const auto batches = gpu::jpeg::make_batches({}, {1, kMemory}, kMemory,
-                                               [] { return std::make_unique<HostQueue>(); });
-  JpegBatch& batch = *batches.front();
-  auto indexed = jpeg::read_index(file, batch.staging(file.size()));
-  if (!indexed || indexed->info.pixels() > kMostPixels ||
-      !batch.add({std::move(indexed->index), 1, JpegOutput::pixels})) {
-    return std::nullopt;
-  }
-  batch.submit();
-  batch.wait();
-  const auto result = batch.result(0);
-  if (!result) return std::nullopt;
-  return ByteVector(result->output.begin(), result->output.end());
 }
 
 /// All that comes of a JPEG on one SIMD target.
@@ -188,13 +210,57 @@ void fuzz_jpeg(Bytes data) {
   const std::vector targets = cpu::supported_targets();
   for (auto target = targets.rbegin() + 1; target != targets.rend(); ++target)
     require(convert_jpeg(data, *target) == expected, "our codec for the CPU does as libjpeg does");
-  const auto gray = gray_by_kernels(data);
+  const auto gray = by_kernels(kJpeg, data, ImageOutput::pixels);
   if (!gray) return read_image(kJpeg, data);
   require(expected.error.empty(), "libjpeg accepts whatever the GPU does");
   require(*gray == expected.gray, "the GPU's pixels are libjpeg's");
 }
 
-void fuzz_tiff(Bytes data) { read_image(*format_of_extension("tif"), data); }
+void fuzz_tiff(Bytes data) {
+  if (kTiff.recognise(data) == Match::no) return;
+  compare_devices(kTiff, data);
+  read_image(kTiff, data);
+}
+
+/// A piece has no checksum, which would stop nearly every mutation.
+void fuzz_inflate(Bytes data) {
+  if (data.empty()) return;
+  constexpr std::uint32_t kMostBytes = 600'000;
+  const auto inflater = gpu::batch::make_inflater(std::make_unique<HostQueue>());
+  const PackedStream piece{PackedStream::Coding::deflate_piece, 0,
+                           static_cast<std::uint32_t>(8 * data.size()), kMostBytes};
+  inflater->submit({data, {&piece, 1}});
+  inflater->wait();
+  const auto result = inflater->result(0);
+  if (!result || !result->is_last) return;
+  ByteVector expected(result->size + 1);
+  try {
+    expected.resize(Input("fuzz", decompress(Compression::deflate, {"fuzz", data}))
+                        .read(expected.data(), expected.size()));
+  } catch (const FileError&) {
+    require(false, "the CPU accepts whatever the GPU does");
+  }
+  require(std::ranges::equal(std::as_bytes(std::span(expected)),
+                             std::span(result->bytes, result->size)),
+          "the GPU's bytes are the CPU's");
+}
+
+/// The data is compressed as two parts, of which the second repeats it until it has several blocks.
+void fuzz_deflate(Bytes data) {
+  ByteVector whole(data.begin(), data.end()), packed;
+  while (!data.empty() && whole.size() < 1000U * data[0]) append(whole, data);
+  deflating::QuickDeflater deflater;
+  append(packed, deflater.compress(data, 1, false));
+  append(packed,
+         deflater.compress(Bytes(whole).subspan(data.size()), 1 + data.size() % 3 / 2, true));
+  const std::array codecs{ChunkCodec{ChunkCodec::Kind::zlib}};
+  try {
+    require(std::ranges::equal(ChunkDecoder().decode(codecs, 0, packed, whole.size()), whole),
+            "the stream gives its data back");
+  } catch (const FileError&) {
+    require(false, "the stream is valid");
+  }
+}
 
 void fuzz_dicom(Bytes data) { read_image(*format_of_extension("dcm"), data); }
 
@@ -204,11 +270,7 @@ void fuzz_stb(Bytes data) {
     read_image(*format_of_extension(extension), data);
 }
 
-/// The containers that need no module, and the decompressors.
-void fuzz_containers(Bytes data) {
-  const Descriptor file(::memfd_create("fuzz", MFD_CLOEXEC));
-  write_fully(file.get(), data.data(), data.size());
-  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+void read_members(const std::string& path) {
   const Container* const container = container_of_file({path});
   if (container == nullptr || container->name == "HDF5" || container->name == "FITS") return;
   list_members(*container, {path}, [&](const std::string& name, Member member) {
@@ -226,6 +288,33 @@ void fuzz_containers(Bytes data) {
     }
     input.finish();
   });
+}
+
+/// The containers that need no module, and the decompressors.
+void fuzz_containers(Bytes data) {
+  const Descriptor file(::memfd_create("fuzz", MFD_CLOEXEC));
+  write_fully(file.get(), data.data(), data.size());
+  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  read_members(path);
+}
+
+void remove_folder(const std::filesystem::path* folder) { std::filesystem::remove_all(*folder); }
+
+/// The data is a store's metadata. Its first chunk, under the keys of both versions, is what
+/// follows a zero byte.
+void fuzz_zarr(Bytes data) {
+  namespace fs = std::filesystem;
+  const fs::path store =
+      fs::temp_directory_path() / ("fuzz-" + std::to_string(::getpid()) + ".zarr");
+  const Handle<const fs::path*, remove_folder> remover(&store);
+  fs::create_directories(store / "c");
+  const Bytes text(data.begin(), std::ranges::find(data, 0));
+  const Bytes chunk = data.subspan(std::min(text.size() + 1, data.size()));
+  const bool is_third = as_text(text).find("node_type") != std::string_view::npos;
+  for (const auto& [key, bytes] : {std::pair(is_third ? "zarr.json" : ".zarray", text),
+                                   std::pair(is_third ? "c/0" : "0", chunk)})
+    require((std::ofstream(store / key) << as_text(bytes)).good(), "the store can be written");
+  read_members(store);
 }
 
 /// The first three bytes choose a codec, an element's size, and whether a shuffle came before.
@@ -260,9 +349,12 @@ void fuzz(std::string_view target, Bytes data) try {
                                                    {"png", fuzz_png},
                                                    {"jpeg", fuzz_jpeg},
                                                    {"tiff", fuzz_tiff},
+                                                   {"inflate", fuzz_inflate},
+                                                   {"deflate", fuzz_deflate},
                                                    {"dicom", fuzz_dicom},
                                                    {"stb", fuzz_stb},
                                                    {"containers", fuzz_containers},
+                                                   {"zarr", fuzz_zarr},
                                                    {"chunks", fuzz_chunks},
                                                    {"headers", fuzz_headers}});
   const auto* const found = std::ranges::find(kTargets, target, &Target::first);
