@@ -10,11 +10,10 @@ from collections.abc import Callable
 from csv import DictReader
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 import timing
-from datasets import WEB, Datasets
+from datasets import WEB, Datasets, field
 from timing import Command
 
 
@@ -37,27 +36,6 @@ def checkpoint(data: Datasets, gibibytes: float, tensors: int = 300) -> Path:
             file.writelines([struct.pack("<Q", len(text)), text, *[tensor] * tensors])
 
     return data.once(f"{gibibytes:g}GiB.safetensors", make)
-
-
-def field() -> bytes:
-    """4 MiB of a smooth field with noise, which deflate shrinks as it does real ones."""
-    waves = 280 + 20 * np.sin(np.arange(1 << 20) / 5000)
-    return bytes((waves + np.random.default_rng(0).normal(size=1 << 20)).round(2).astype("f4"))
-
-
-def chunked(data: Datasets, gibibytes: float) -> Path:
-    def make(path: Path) -> None:
-        with h5py.File(path, "w") as file:
-            shape = (int(gibibytes * 1024), 512, 512)
-            x = file.create_dataset(
-                "x", shape, "f4", chunks=(1, 512, 512), shuffle=True, compression=4
-            )
-            x[:4] = np.frombuffer(field(), "f4").reshape(4, 512, 512)
-            file.flush()
-            for i in range(4, len(x)):
-                x.id.write_direct_chunk((i, 0, 0), x.id.read_direct_chunk((i % 4, 0, 0))[1])
-
-    return data.once(f"{gibibytes:g}GiB.h5", make)
 
 
 def compressed(data: Datasets, tool: str, suffix: str, gibibytes: float) -> Path:
@@ -111,10 +89,6 @@ def main() -> None:
             found[f"PyTorch in {form}"] = timing.peer(f"safetensors-{form}", path)
         return found
 
-    def hdf5() -> dict[str, Command]:
-        path = chunked(data, 2 * scale)
-        return {"grayhound": [program, "sum", path], "h5py": timing.peer("chunks-sum", path / "x")}
-
     def stream(suffix: str, tools: list[str]) -> dict[str, Command]:
         path = compressed(data, tools[0], suffix, scale)
         found: dict[str, Command] = {"grayhound": [program, "sum", path]}
@@ -132,7 +106,6 @@ def main() -> None:
 
     races: dict[str, Callable[[], dict[str, Command]]] = {
         "safetensors": tensors,
-        "hdf5": hdf5,
         "gzip": lambda: stream("gz", ["gzip", "pigz", "igzip"]),
         "shards": web,
     }

@@ -2,16 +2,20 @@
 
 import io
 import os
+import struct
 import tarfile
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageDraw
 
 Pixels = NDArray[np.uint8]
 
@@ -59,7 +63,7 @@ def collage(photos: list[Pixels], width: int, height: int, seed: int) -> Pixels:
 
 @dataclass
 class Kind:
-    """A kind of image file. Past the first `distinct`, hard links repeat the files."""
+    """A kind of image file. A folder of more than `distinct` has hard links to that many."""
 
     name: str
     extension: str
@@ -87,6 +91,49 @@ def save_web_file(photos: list[Pixels], seed: int, path: Path) -> None:
     )
 
 
+def save_frame(photos: list[Pixels], seed: int, path: Path) -> None:
+    """A PNG as in a data set. A tenth have alpha, and a third were written in a hurry."""
+    width, height = np.random.default_rng([seed, 2]).integers(400, 1300, 2)
+    image = Image.fromarray(collage(photos, width, height, seed))
+    image.convert("RGBA" if seed % 10 == 9 else "RGB").save(
+        path, compress_level=1 if seed % 3 == 0 else 6
+    )
+
+
+def document(photos: list[Pixels], width: int, height: int, seed: int) -> Image.Image:
+    """Lines of text on a flat ground, under a coloured bar and around a photograph."""
+    random = np.random.default_rng([seed, 3])
+    image = Image.new("RGB", (width, height), "#faf8f2")
+    image.paste(f"#{random.integers(1 << 24):06x}", (0, 0, width, 40))
+    letters = np.frombuffer(b"etaoinshrdlucmfw    ", np.uint8)
+    pen = ImageDraw.Draw(image)
+    for top in range(60, height - 20, 16):
+        line = random.choice(letters, random.integers(width // 14, width // 7))
+        pen.text((40, top), line.tobytes().decode(), "#14141e")
+    photo = Image.fromarray(collage(photos, width // 4, height // 4, seed))
+    image.paste(photo, (width // 2, height // 3))
+    return image
+
+
+def save_screenshot(photos: list[Pixels], seed: int, path: Path) -> None:
+    """A tenth have a palette."""
+    image = document(photos, 1920, 1080, seed)
+    (image.quantize() if seed % 10 == 9 else image).save(path)
+
+
+def save_large_png(photos: list[Pixels], seed: int, path: Path) -> None:
+    Image.fromarray(collage(photos, 4000, 3000, seed)).save(path, compress_level=(1, 6)[seed % 2])
+
+
+def save_scan(photos: list[Pixels], seed: int, path: Path) -> None:
+    """A4 at 300 dpi with a sensor's noise, in LZW or in Deflate, with the horizontal predictor."""
+    page = np.asarray(document(photos, 1240, 1754, seed).resize((2480, 3508)))
+    grain = np.random.default_rng([seed, 4]).integers(-2, 3, page.shape, np.int16)
+    Image.fromarray((page + grain).clip(0, 255).astype(np.uint8)).save(
+        path, compression=("tiff_lzw", "tiff_adobe_deflate")[seed % 2], tiffinfo={317: 2}
+    )
+
+
 def uniform(width: int, height: int, extension: str) -> Kind:
     """JPEG at quality 90, or PNG as most programs write it, with zlib's default level."""
 
@@ -99,6 +146,16 @@ def uniform(width: int, height: int, extension: str) -> Kind:
 
 CAMERA = Kind("camera", "jpg", 32, save_camera_file)
 WEB = Kind("web", "jpg", 1000, save_web_file)
+FRAMES = Kind("frames", "png", 256, save_frame)
+SCREENS = Kind("screens", "png", 64, save_screenshot)
+LARGE = Kind("large", "png", 16, save_large_png)
+SCANS = Kind("scans", "tif", 16, save_scan)
+
+
+def field() -> bytes:
+    """4 MiB of a smooth field with noise, which deflate shrinks as it does real ones."""
+    waves = 280 + 20 * np.sin(np.arange(1 << 20) / 5000)
+    return bytes((waves + np.random.default_rng(0).normal(size=1 << 20)).round(2).astype("f4"))
 
 
 class Datasets:
@@ -117,14 +174,16 @@ class Datasets:
     def images(self, kind: Kind, count: int) -> Path:
         def make(folder: Path) -> None:
             folder.mkdir(exist_ok=True)
-            photos = load_photos(self.photos)
             names = [folder / f"{i:06}.{kind.extension}" for i in range(count)]
-            distinct = min(count, kind.distinct)
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                list(pool.map(lambda i: kind.save(photos, i, names[i]), range(distinct)))
-            for i in range(distinct, count):
-                names[i].unlink(missing_ok=True)
-                os.link(names[i % distinct], names[i])
+            if count <= kind.distinct:
+                photos = load_photos(self.photos)
+                with ThreadPoolExecutor(os.cpu_count()) as pool:
+                    list(pool.map(lambda i: kind.save(photos, i, names[i]), range(count)))
+                return
+            originals = sorted(self.images(kind, kind.distinct).iterdir())
+            for i, name in enumerate(names):
+                name.unlink(missing_ok=True)
+                os.link(originals[i % kind.distinct], name)
 
         return self.once(f"{count}-{kind.name}-{kind.extension}", make)
 
@@ -141,6 +200,37 @@ class Datasets:
                     file.write(data)
 
         return self.once(f"{gibibytes:g}GiB.{dtype}", make)
+
+    def chunked(self, gibibytes: float) -> Path:
+        """An HDF5 data set in deflated, shuffled chunks of 1 MiB."""
+
+        def make(path: Path) -> None:
+            with h5py.File(path, "w") as file:
+                shape = (int(gibibytes * 1024), 512, 512)
+                x = file.create_dataset(
+                    "x", shape, "f4", chunks=(1, 512, 512), shuffle=True, compression=4
+                )
+                x[:4] = np.frombuffer(field(), "f4").reshape(4, 512, 512)
+                file.flush()
+                for i in range(4, len(x)):
+                    x.id.write_direct_chunk((i, 0, 0), x.id.read_direct_chunk((i % 4, 0, 0))[1])
+
+        return self.once(f"{gibibytes:g}GiB.h5", make)
+
+    def gzip_stream(self, gibibytes: float) -> Path:
+        """One stream of floats, as gzip writes it, in which the blocks of a field repeat."""
+
+        def make(path: Path) -> None:
+            data, count = field(), int(gibibytes * 256)
+            compressor = zlib.compressobj(wbits=-15)
+            blocks = compressor.compress(data) + compressor.flush(zlib.Z_FULL_FLUSH)
+            checksum = reduce(lambda crc, _: zlib.crc32(data, crc), range(count), 0)
+            trailer = struct.pack("<II", checksum, count * len(data) % 2**32)
+            with path.open("wb") as file:
+                file.write(b"\x1f\x8b\x08" + bytes(7))
+                file.writelines([*[blocks] * count, compressor.flush(), trailer])
+
+        return self.once(f"{gibibytes:g}GiB-stream.f32.gz", make)
 
     def tar_of_arrays(self, members: int, member_bytes: int) -> Path:
         """Each member is the same .npy file of float32."""

@@ -23,7 +23,7 @@ from PIL import Image, ImageOps
 
 import grayhound
 import timing
-from datasets import CAMERA, WEB, Datasets, Kind, Pixels
+from datasets import CAMERA, FRAMES, WEB, Datasets, Kind, Pixels
 
 SIZE = (224, 224)
 BATCH = 256
@@ -154,7 +154,9 @@ def race_tensors(kind: Kind, folder: Path, pool: Any, has_gpu: bool, seconds: fl
     require_equal(files, expected, "cuda")
     ours = rate(partial(our_epoch, "cuda"), files, seconds)
     print_rates(f"{name}, to the GPU", ours, *pillow)
-    print_rates(f"{name}, to the GPU", ours, "torchvision", rate(torchvision_epoch, files, seconds))
+    if kind.extension == "jpg":
+        theirs = rate(torchvision_epoch, files, seconds)
+        print_rates(f"{name}, to the GPU", ours, "torchvision", theirs)
     with only_cores(4):
         ours = rate(partial(our_epoch, "cuda"), files, seconds)
     print_rates(f"{name}, to the GPU with 4 cores", ours, *pillow)
@@ -177,18 +179,19 @@ def main() -> None:
     parser.add_argument("--camera", type=int, default=2000, help="files for the command")
     given = parser.parse_args()
     sets = Datasets(given.work, given.photos)
-    folders = [(WEB, sets.images(WEB, given.web)), (CAMERA, sets.images(CAMERA, given.camera))]
     has_gpu = "gpu:0" in timing.run_once([given.program, "devices"]).stdout
     print(timing.describe_machine(given.program), end="\n\n")
     timing.print_row("Work", "grayhound", "Peer", "Peer's", "Ratio")
     timing.print_row(*["---"] * 5)
     # The command runs first, because a process that holds the GPU would shorten its start.
     if not given.only or "command" in given.only:
-        for _, folder in folders:
+        for kind, count in ((WEB, given.web), (CAMERA, given.camera)):
+            folder = sets.images(kind, count)
             race_command(given.program, folder, given.work / "resized", given.seconds)
     with get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        for kind, folder in folders:
+        for kind in (WEB, CAMERA, FRAMES):
             if not given.only or kind.name in given.only:
+                folder = sets.images(kind, kind.distinct)
                 race_tensors(kind, folder, pool, has_gpu, given.seconds)
 
 

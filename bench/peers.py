@@ -87,7 +87,8 @@ def pillow_one(path: Path, luma_only: bool, output: str | None) -> Any:
         gray = image if image.mode == "L" else image.convert("L")
         if output is None:
             return gray.histogram()
-        gray.save(f"{output}/{path.name}", quality=QUALITY, compress_level=1)
+        settings: dict[str, Any] = {"quality": QUALITY} if path.suffix == ".jpg" else {}
+        gray.save(f"{output}/{path.name}", compress_level=1, **settings)
     return True
 
 

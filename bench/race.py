@@ -7,9 +7,11 @@ fastest peer, even if its results differ.
 import json
 import os
 import shutil
+from argparse import Namespace
 from collections.abc import Callable
 from csv import DictReader
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,7 +20,7 @@ import numpy as np
 import PIL
 
 import timing
-from datasets import CAMERA, WEB, Datasets, Kind, uniform
+from datasets import CAMERA, FRAMES, LARGE, SCANS, SCREENS, WEB, Datasets, Kind, uniform
 from timing import Command
 
 VERSIONS = f"OpenCV {cv2.__version__}, Pillow {PIL.__version__}, NumPy {np.__version__}"
@@ -31,13 +33,18 @@ class Race:
     source: Callable[[], Path]
     note: str = ""
     options: tuple[str, ...] = ()
+    # The peers and the CPU may get only the first files of a folder.
+    sample: Callable[[], Path] | None = None
 
 
-def races(data: Datasets, scale: float) -> dict[str, Race]:
+def races(data: Datasets, scale: float, peer_share: float) -> dict[str, Race]:
     def folder(command: str, kind: Kind, count: int, what: str) -> Race:
         count = max(round(count * scale), 16)
         note = f" ({min(count, kind.distinct):,} distinct)"
-        return Race(f"{count:,} {what}", command, lambda: data.images(kind, count), note)
+        # With fewer files than this for each core, the cores would idle at the end.
+        sampled = min(max(round(count * peer_share), 8 * len(os.sched_getaffinity(0))), count)
+        whole, sample = (partial(data.images, kind, files) for files in (count, sampled))
+        return Race(f"{count:,} {what}", command, whole, note, sample=sample)
 
     def array(command: str, dtype: str, gibibytes: int) -> Race:
         return Race(f"{gibibytes} GiB of {dtype}", command, lambda: data.array(dtype, gibibytes))
@@ -47,7 +54,14 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
         "camera-hist": folder("hist", CAMERA, 2000, "camera JPEGs"),
         "web-gray": folder("gray", WEB, 100_000, "web JPEGs"),
         "web-hist": folder("hist", WEB, 100_000, "web JPEGs"),
-        "png": folder("gray", uniform(4000, 3000, "png"), 128, "PNGs of 12 MP"),
+        "frames-gray": folder("gray", FRAMES, 20_000, "PNG photographs"),
+        "frames-hist": folder("hist", FRAMES, 20_000, "PNG photographs"),
+        "screens-gray": folder("gray", SCREENS, 10_000, "PNG screenshots"),
+        "screens-hist": folder("hist", SCREENS, 10_000, "PNG screenshots"),
+        "large-gray": folder("gray", LARGE, 512, "PNGs of 12 MP"),
+        "large-hist": folder("hist", LARGE, 512, "PNGs of 12 MP"),
+        "scans-gray": folder("gray", SCANS, 512, "TIFF scans"),
+        "scans-hist": folder("hist", SCANS, 512, "TIFF scans"),
         "one": Race(
             "One JPEG of 500×375",
             "gray",
@@ -62,6 +76,16 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
             lambda: data.array("float32", 1),
             options=("--percentiles", "1,50,99"),
         ),
+        "chunks": Race(
+            f"{16 * scale:g} GiB of float32 in deflated HDF5 chunks",
+            "sum",
+            lambda: data.chunked(16 * scale),
+        ),
+        "gzip": Race(
+            f"{8 * scale:g} GiB of float32 in one gzip stream",
+            "sum",
+            lambda: data.gzip_stream(8 * scale),
+        ),
         "sum-f64": array("sum", "float64", 2),
         "sum-f16": array("sum", "float16", 1),
         "sum-i32": array("sum", "int32", 2),
@@ -69,6 +93,12 @@ def races(data: Datasets, scale: float) -> dict[str, Race]:
 
 
 def array_peers(race: Race, source: Path) -> dict[str, Command]:
+    if source.suffix == ".h5":
+        return {"h5py": timing.peer("chunks-sum", source / "x")}
+    if source.suffix == ".gz":
+        # No peer can share one stream among the cores, and none inflates faster than ISA-L, which
+        # is what grayhound's CPU path uses.
+        return {}
     job = "percentiles" if race.options else "bytes" if race.command == "hist" else race.command
     libraries = {"bytes": ["OpenCV"], "percentiles": ["NumPy"]}.get(job, ["NumPy", "OpenCV"])
     return {
@@ -122,9 +152,10 @@ def ours(race: Race, source: Path, out: Path, program: Path, gpu: bool) -> dict[
         device: [*command, "--device", device]
         for device in (["cpu", "gpu", "auto"] if gpu else ["cpu"])
     }
-    if gpu and source.name.endswith("-jpg"):
+    if gpu and ((source.is_dir() and race.command == "hist") or source.suffix == ".h5"):
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-        found["auto on 2 cores"] = ["taskset", "-c", cores, *found["auto"]]
+        for device in ["auto"] if source.is_dir() else ["auto", "cpu"]:
+            found[f"{device} on 2 cores"] = ["taskset", "-c", cores, *found[device]]
     if race.command == "gray" and source.name.endswith("-jpg"):
         found["--lossless*"] = [*command, "--lossless"]
     return found
@@ -142,7 +173,7 @@ def check_images(name: str, source: Path, out: Path, exact: bool) -> None:
             colours = np.rot90(colours)
         expected = cv2.cvtColor(colours, cv2.COLOR_BGR2GRAY)
         # libvips has another formula, and the others differ by JPEG's loss or by rounding.
-        allowed = 0 if exact and path.suffix == ".png" else 8 if name == "libvips" else 2
+        allowed = 0 if exact and path.suffix != ".jpg" else 8 if name == "libvips" else 2
         if np.abs(written - expected).mean() > allowed:
             raise SystemExit(f"{name} made other pixels of {path}")
 
@@ -164,9 +195,47 @@ def check_text(name: str, race: Race, text: str, reference: str, exact: bool) ->
         raise SystemExit(f"{name} printed another result for {race.title}")
 
 
+def run_race(race: Race, args: Namespace, out: Path, gpu: bool) -> list[dict[str, float]]:
+    """Gives the seconds of grayhound's forms, and those of the peers, by their names."""
+    whole = race.source()
+    sample = race.sample() if race.sample else whole
+    growth = len(os.listdir(whole)) / len(os.listdir(sample)) if race.sample else 1
+    own, on_sample = (ours(race, source, out, args.program, gpu) for source in (whole, sample))
+    # This also fills the page cache, which would otherwise fall to whoever runs first.
+    first = (
+        [args.program, "hist", sample]
+        if race.command == "gray"
+        else on_sample["auto" if gpu else "cpu"]
+    )
+    references = {sample: timing.run_once(first).stdout}
+    times: list[dict[str, float]] = [{}, {}]
+    for side, commands in enumerate([own, peers(race, sample, out, gpu)]):
+        for name, command in commands.items():
+            if name in args.skip:
+                continue
+            # Only CUDA's start keeps a time from growing in step with the number of files.
+            source = sample if side == 1 or name == "cpu" else whole
+            command = on_sample[name] if name == "cpu" else command
+            run = timing.measure(command, args.seconds, lambda: timing.empty(out))
+            times[side][name] = run.seconds * (growth if source == sample else 1)
+            exact = (side == 0 and not name.endswith("*")) or name == "OpenCV"
+            exact = exact or (race.command == "hist" and source.is_file())
+            if race.command == "gray":
+                check_images(name, source, out, exact)
+            else:
+                check_text(name, race, run.stdout, references.setdefault(source, run.stdout), exact)
+    return times
+
+
 def main() -> None:
     parser = timing.parser(__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="shrinks the folders")
+    parser.add_argument("--scale", type=float, default=1, help="shrinks the larger inputs")
+    parser.add_argument(
+        "--peer-share",
+        type=float,
+        default=1,
+        help="gives the peers and --device cpu this share of a folder, and scales their times",
+    )
     parser.add_argument(
         "--skip", nargs="+", default=[], metavar="WHO", help="such as Pillow or gpu"
     )
@@ -177,31 +246,11 @@ def main() -> None:
     print(f"{machine}. {VERSIONS}. Seconds.\n")
     print("| Work | grayhound | Peers | Ratio |\n| --- | --- | --- | ---: |")
     out, results = args.work.resolve() / "out", []
-    for key, race in races(Datasets(args.work.resolve(), args.photos), args.scale).items():
+    data = Datasets(args.work.resolve(), args.photos)
+    for key, race in races(data, args.scale, args.peer_share).items():
         if args.only and key not in args.only:
             continue
-        source, reference = race.source(), None
-        # Otherwise whoever runs first would fill the page cache for the rest.
-        as_bytes = ["--dtype", "u8"] if source.is_file() else []
-        timing.run_once([args.program, "hist", source, *as_bytes])
-        sides = [
-            ours(race, source, out, args.program, gpu),
-            peers(race, source, out, gpu),
-        ]
-        times: list[dict[str, float]] = [{}, {}]
-        for side, commands in enumerate(sides):
-            for name, command in commands.items():
-                if name in args.skip:
-                    continue
-                run = timing.measure(command, args.seconds, lambda: timing.empty(out))
-                times[side][name] = run.seconds
-                exact = name in ("cpu", "gpu", "auto", "auto on 2 cores", "OpenCV")
-                exact = exact or (race.command == "hist" and source.is_file())
-                reference = reference or run.stdout
-                if race.command == "gray":
-                    check_images(name, source, out, exact)
-                else:
-                    check_text(name, race, run.stdout, reference, exact)
+        times = run_race(race, args, out, gpu)
         rivals = {name: seconds for name, seconds in times[1].items() if not name.endswith("*")}
         peer = min(rivals, key=rivals.__getitem__, default=None)
         default = times[0].get("auto") or times[0]["cpu"]
