@@ -157,7 +157,7 @@ def ours(race: Race, source: Path, out: Path, program: Path, gpu: bool) -> dict[
         for device in ["auto"] if source.is_dir() else ["auto", "cpu"]:
             found[f"{device} on 2 cores"] = ["taskset", "-c", cores, *found[device]]
     if race.command == "gray" and source.name.endswith("-jpg"):
-        found["--lossless*"] = [*command, "--lossless"]
+        found["lossless*"] = [*command, "--lossless"]
     return found
 
 

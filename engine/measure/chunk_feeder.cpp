@@ -57,14 +57,15 @@ void ChunkFeeder::add_part(const io::Box& part) {
 }
 
 void ChunkFeeder::turn() {
+  // This comes first, because its reduction could otherwise queue behind the new load's kernels.
+  deliver(loads_[1]);
   Load& load = loads_[0];
-  if (!load.streams.empty()) {
-    load.inflater->submit({.data = {load.data, load.data_bytes},
-                           .streams = load.streams,
-                           .element_bytes = array_.deflated_shuffle().value_or(1)});
-  }
-  if (loads_[1].inflater) std::swap(loads_[0], loads_[1]);
-  deliver(loads_[0]);
+  if (load.streams.empty()) return;
+  load.inflater->submit({.data = {load.data, load.data_bytes},
+                         .streams = load.streams,
+                         .element_bytes = array_.deflated_shuffle().value_or(1)});
+  if (loads_[1].inflater) return std::swap(loads_[0], loads_[1]);
+  deliver(load);
 }
 
 void ChunkFeeder::finish() {

@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kLiteralSymbols = 286, kDistanceSymbols = 30;
 // Four codes of this length fit one call of BitSink::put().
 constexpr unsigned kLongestCode = 14;
+constexpr std::uint32_t kLeastSampledRun = 4096;
 
 /// A length, a distance or a repeat, as a symbol and the bits that follow its code.
 struct Coded {
@@ -46,10 +47,14 @@ Counts count_symbols(const std::uint8_t* data, std::span<const Sequence> sequenc
   Counts counts;
   // Equal bytes often follow each other, and would wait for the same counter.
   std::array<std::array<std::uint32_t, 256>, 4> lanes{};
+  bool has_samples = false;
   for (const auto [literals, length, distance] : sequences) {
     const std::uint8_t* const end = data + literals;
-    for (; end - data >= 4; data += 4) {
-      for (std::size_t lane = 0; lane < 4; ++lane) ++lanes[lane][data[lane]];
+    // A quarter of a long run gives nearly as good a code as all of it.
+    const std::uint32_t weight = literals >= kLeastSampledRun ? 4 : 1;
+    has_samples = has_samples || weight > 1;
+    for (; end - data >= 4 * weight; data += 4 * weight) {
+      for (std::size_t lane = 0; lane < 4; ++lane) lanes[lane][data[lane]] += weight;
     }
     for (; data < end; ++data) ++counts.literals[*data];
     data += length;
@@ -59,6 +64,8 @@ Counts count_symbols(const std::uint8_t* data, std::span<const Sequence> sequenc
   }
   for (const auto& lane : lanes)
     std::ranges::transform(lane, counts.literals, counts.literals.begin(), std::plus{});
+  // Any byte may be among those that were passed over.
+  if (has_samples) std::replace(counts.literals.begin(), &counts.literals[kEndOfBlock], 0U, 1U);
   counts.literals[kEndOfBlock] = 1;
   return counts;
 }

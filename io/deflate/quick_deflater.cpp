@@ -16,12 +16,12 @@ namespace {
 constexpr unsigned kHashBits = 13;
 constexpr std::size_t kShortestMatch = 4;
 // A block ends after about so many symbols.
-constexpr std::size_t kBlockSymbols = 48000;
+constexpr std::size_t kBlockSymbols = 66000;
 // A match is taken if its literals would need more than so many bits, beside the extra bits of its
 // distance. That is more than it needs itself, because a small gain is not worth the time.
-constexpr unsigned kMatchBits = 16;
+constexpr unsigned kMatchBits = 20;
 // The search takes a longer step after each so many misses.
-constexpr std::size_t kPatience = 8, kLongestStep = 63;
+constexpr std::size_t kPatience = 8, kLongestStep = 127;
 // A prime step falls on each byte of a pixel in turn.
 constexpr std::size_t kSampleStep = 29;
 
