@@ -19,8 +19,12 @@ void prepare_cuda(const engine::Request& request, const engine::Plan& plan) {
     const io::Format* const format = presumed_format(request, job);
     return format != nullptr ? format->index != nullptr : job.is_plain_file();
   });
-  // Each hardware queue adds 20 ms to CUDA's start and end. Only batches gain from several.
-  static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_batches ? "8" : "1", 0));
+  const bool may_have_chunks = std::ranges::any_of(plan.jobs, [&](const engine::Job& job) {
+    return presumed_format(request, job) == &io::kArrayMember;
+  });
+  // Each hardware queue adds 20 ms to CUDA's start and end. Only the decoders gain from several.
+  const char* const queues = has_batches ? "8" : may_have_chunks ? "4" : "1";
+  static_cast<void>(::setenv("CUDA_DEVICE_MAX_CONNECTIONS", queues, 0));
 }
 
 void prepare_allocator(const engine::RuntimeOptions& options) {

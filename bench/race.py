@@ -33,7 +33,7 @@ class Race:
     source: Callable[[], Path]
     note: str = ""
     options: tuple[str, ...] = ()
-    # The peers and the CPU may get only the first files of a folder.
+    # The contenders that use no GPU may get only the first files of a folder.
     sample: Callable[[], Path] | None = None
 
 
@@ -209,13 +209,14 @@ def run_race(race: Race, args: Namespace, out: Path, gpu: bool) -> list[dict[str
     )
     references = {sample: timing.run_once(first).stdout}
     times: list[dict[str, float]] = [{}, {}]
-    for side, commands in enumerate([own, peers(race, sample, out, gpu)]):
-        for name, command in commands.items():
+    on_sample |= peers(race, sample, out, gpu)
+    for side, commands in enumerate([own, peers(race, whole, out, gpu)]):
+        for name, on_whole in commands.items():
             if name in args.skip:
                 continue
-            # Only CUDA's start keeps a time from growing in step with the number of files.
-            source = sample if side == 1 or name == "cpu" else whole
-            command = on_sample[name] if name == "cpu" else command
+            # Only a start of CUDA keeps a time from growing in step with the number of files.
+            is_sampled = name == "cpu" or (side == 1 and "torchvision" not in name)
+            source, command = (sample, on_sample[name]) if is_sampled else (whole, on_whole)
             run = timing.measure(command, args.seconds, lambda: timing.empty(out))
             times[side][name] = run.seconds * (growth if source == sample else 1)
             exact = (side == 0 and not name.endswith("*")) or name == "OpenCV"
@@ -234,7 +235,7 @@ def main() -> None:
         "--peer-share",
         type=float,
         default=1,
-        help="gives the peers and --device cpu this share of a folder, and scales their times",
+        help="gives whatever uses no GPU this share of a folder, and scales their times",
     )
     parser.add_argument(
         "--skip", nargs="+", default=[], metavar="WHO", help="such as Pillow or gpu"
