@@ -25,17 +25,30 @@ double portable_log(double value) {
 
 double portable_asinh(double value) { return portable_log(value + std::sqrt(value * value + 1)); }
 
-/// Moves values to their places in the range, from 0 to 1. NaN goes to 0.
-void place_in_range(const Contrast& contrast, std::span<double> values) {
+/// Gives 1 / (1 + exp(-value)), and nearly 0 for NaN.
+double portable_sigmoid(double value) {
+  // A 64th of the exponent is small enough for a short series, whose sum is then squared six times.
+  const double part = -std::min(64.0, std::max(-64.0, value)) / 64;
+  double power = 1;
+  for (int term = 16; term > 0; --term) power = 1 + power * part / term;
+  for (int i = 0; i < 6; ++i) power *= power;
+  return 1 / (1 + power);
+}
+
+/// Gives each value its brightness. NaN gets that of the lowest values.
+void apply_window(const DisplayWindow& window, std::span<double> values) {
   // The halves cannot overflow when they are subtracted.
-  const double low = contrast.range.low / 2, width = contrast.range.high / 2 - low;
-  if (width > 0) {
-    for (double& value : values) value = std::min(1.0, std::max(0.0, (value / 2 - low) / width));
+  const double low = window.range.low / 2, width = window.range.high / 2 - low;
+  if (width <= 0) {
+    for (double& value : values) value = value > window.range.low ? 1 : 0;
+  } else if (window.is_sigmoid) {
+    for (double& value : values) value = portable_sigmoid(4 * (value / 2 - low) / width - 2);
   } else {
-    for (double& value : values) value = value > contrast.range.low ? 1 : 0;
+    for (double& value : values) value = std::min(1.0, std::max(0.0, (value / 2 - low) / width));
   }
-  if (!contrast.is_inverted) return;
-  for (double& value : values) value = 1 - value;
+  if (!window.table) return;
+  const auto last = static_cast<double>(window.table->size() - 1);
+  for (double& value : values) value = (*window.table)[std::lround(value * last)];
 }
 
 void apply_curve(Curve curve, std::span<double> units) {
@@ -116,7 +129,9 @@ void Stretch::compute(const void* in, void* out, std::size_t samples) const {
       for (std::size_t i = 0; i < count; ++i)
         units[i] = values[i] = static_cast<double>(widen(from[i]));
     });
-    place_in_range(contrast_, {units.data(), count});
+    apply_window(contrast_.window, {units.data(), count});
+    if (contrast_.is_inverted)
+      for (std::size_t i = 0; i < count; ++i) units[i] = 1 - units[i];
     apply_curve(contrast_.curve, {units.data(), count});
     visit_sample_type(to_, [&]<class To>(To) {
       To* const to = static_cast<To*>(out) + first;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "core/binning.hpp"
@@ -17,9 +18,18 @@ void convert_depth(DType from, const void* in, DType to, void* out, std::size_t 
 /// These are astropy's stretches, with its default parameters.
 enum class Curve : std::uint8_t { linear, sqrt, log, asinh };
 
-struct Contrast {
+/// How values get their brightness, from 0 to 1. Only DICOM has others than a straight line.
+struct DisplayWindow {
   /// These values become black and white. If they are equal, all greater values are white.
   Range range{0, 1};
+  /// The brightness is 1 / (1 + exp(-4 x)), where x goes from -1/2 to 1/2 over the range.
+  bool is_sigmoid = false;
+  /// If not null, this has the brightness of evenly spaced values, from one end to the other.
+  std::shared_ptr<const std::vector<double>> table;
+};
+
+struct Contrast {
+  DisplayWindow window;
   Curve curve = Curve::linear;
   /// The low end of the range is white.
   bool is_inverted = false;

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/binning.hpp"
+#include "core/depth.hpp"
 #include "core/packing.hpp"
 
 namespace grayhound::io {
@@ -29,8 +29,8 @@ struct SampleCoding {
   std::string refusal;
   /// A pixel whose alpha is 0 is missing, in every band but that one.
   bool alpha_is_mask = false;
-  /// The values that the file wants to be shown as black and as white.
-  std::optional<Range> window;
+  /// How the file wants its values to be shown.
+  std::optional<DisplayWindow> window;
 
   [[nodiscard]] int colour_bands() const {
     return model == Model::cmyk ? 4 : model == Model::rgb ? 3 : 1;

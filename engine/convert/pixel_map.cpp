@@ -82,7 +82,7 @@ PixelMap::PixelMap(const Request& request, const io::ImageInfo& stored, const Ta
 
 void PixelMap::set_threshold(double level) {
   level = round_to_precision(level_type_, level);
-  threshold_.emplace(Contrast{{level, level}}, level_type_, route_.type, stored_.pixels());
+  threshold_.emplace(Contrast{{{level, level}}}, level_type_, route_.type, stored_.pixels());
 }
 
 void PixelMap::mark_nans(DType type, const std::byte* gray, int channels, std::size_t count,

@@ -119,13 +119,17 @@ class RouteChooser {
   [[nodiscard]] Route stretching(DType type, Range range, Search search = Search::none) const {
     return {.kind = Kind::stretch,
             .type = type,
-            .contrast = {range, asked_.curve.value_or(Curve::linear), is_inverted_},
+            .contrast = {{range}, asked_.curve.value_or(Curve::linear), is_inverted_},
             .search = search,
             .level_type = type};
   }
 
   [[nodiscard]] Route by_default(DType type) const {
-    if (coding_.window) return stretching(type, *coding_.window);
+    if (coding_.window) {
+      Route route = stretching(type, {});
+      route.contrast.window = *coding_.window;
+      return route;
+    }
     if (lacks_white()) return stretching(type, natural_range(), Search::extremes);
     return stretching(type, natural_range(),
                       is_float(own_type_) ? Search::extremes_if_clipped : Search::none);

@@ -115,7 +115,7 @@ class Surveyor {
     if (route.search == Search::none) return {};
     // The extremes are the range if any page calls for them.
     if (search_ != Search::extremes) search_ = route.search;
-    natural_ = route.contrast.range;
+    natural_ = route.contrast.window.range;
     tally.reserve_counts(reduction.slots());
     tally.origin.add(type);
     return tally;

@@ -113,8 +113,8 @@ std::string note_on_range(const Conversion& conversion, const Route& route) {
         is_window ? "window" : "values, from the least to the greatest");
   }
   return fmt::format("its {} from {} to {} {} stretched over the gray levels; --range chooses",
-                     is_window ? "window" : "values", end_of_range(route.contrast.range.low),
-                     end_of_range(route.contrast.range.high), is_window ? "is" : "are");
+                     is_window ? "window" : "values", end_of_range(route.contrast.window.range.low),
+                     end_of_range(route.contrast.window.range.high), is_window ? "is" : "are");
 }
 
 /// Records how the output's values differ from the stored ones.
@@ -275,7 +275,8 @@ Target choose_target(const Conversion& conversion, const io::ImageInfo& stored,
                    {.has_settled_tones = choose_tones(conversion, stored, gray.type).is_settled(),
                     .has_scaled_page = is_stack && found.has_scaled_page,
                     .alpha = target.spec.alpha});
-  if (route.search != Route::Search::none && found.range) route.contrast.range = *found.range;
+  if (route.search != Route::Search::none && found.range)
+    route.contrast.window.range = *found.range;
   if (route.search == Route::Search::extremes_if_clipped && !found.range &&
       !request.contrast.stretches() && !samples.is_scaled())
     route.kind = Route::Kind::picture;

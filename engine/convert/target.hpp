@@ -50,7 +50,7 @@ inline constexpr std::string_view kAllPagesHint = "; --all-pages writes them all
 
 /// What is true of a file as a whole, and so shapes the target of each page.
 struct Findings {
-  std::optional<Range> window;  ///< This is the first page's.
+  std::optional<DisplayWindow> window;  ///< This is the first page's.
 
   // The rest takes a survey.
   std::optional<Range> range;

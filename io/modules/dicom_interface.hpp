@@ -66,14 +66,17 @@ struct DicomHeader {
 
 /// What the numbers of one frame mean.
 struct DicomFrame {
+  enum class Function : std::uint8_t { linear, linear_exact, sigmoid };
+
   double slope = 1;
   double intercept = 0;
   DicomTable modality;
   double window_center = 0;
   /// This is 0 if there is no window.
   double window_width = 0;
-  /// Whether the window's function is the default, LINEAR.
-  bool is_linear = true;
+  Function window_function = Function::linear;
+  /// The first table of the VOILUTSequence, which takes the place of a missing window.
+  DicomTable voi;
 };
 
 /// One thread at a time may use a data set. Failures go to the host of its source.
@@ -88,6 +91,6 @@ struct DicomLibrary {
 };
 
 /// The module's one symbol, which is a DicomLibrary. Its number changes with this file.
-#define GRAYHOUND_MODULE_DICOM grayhound_dicom_1
+#define GRAYHOUND_MODULE_DICOM grayhound_dicom_2
 
 }  // namespace grayhound::io::module

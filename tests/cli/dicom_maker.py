@@ -106,6 +106,13 @@ def rescale(slope, intercept):
     return item(PixelValueTransformationSequence=[transform])
 
 
+def voi_table(first, entries, bits):
+    table = item()
+    table.add_new("LUTDescriptor", "SS" if first < 0 else "US", [len(entries), first, bits])
+    table.add_new("LUTData", "US", entries.tolist())
+    return table
+
+
 def one_of_each_dicom():
     """Small files that go through every part of the reader."""
     deep, rgb = anatomy(1, (2, 16, 18), "u2", 12), anatomy(2, (2, 16, 18, 3), "u1")
@@ -116,6 +123,7 @@ def one_of_each_dicom():
     files = {
         "plain": plain,
         "bare": saved(image(rgb, PlanarConfiguration=1), uid.ImplicitVRLittleEndian, bare=True),
+        "voi": saved(image(deep, 12, VOILUTSequence=[voi_table(5, np.arange(200), 8)])),
         "bits": saved(image(deep > 2000)),
         "palette": saved(with_palette(image(rgb[..., 0]), [segments] * 3, 256, segmented=True)),
     }

@@ -27,6 +27,7 @@ from dicom_maker import (
     one_of_each_dicom,
     rescale,
     saved,
+    voi_table,
     with_palette,
 )
 from makers import encoded, write
@@ -247,6 +248,47 @@ def test_a_picture_shows_the_first_window(window):
     run("gray", "in", "-o", "out", "--format", "png", "--depth", 8)
     assert abs(np.asarray(Image.open("out/a.png")) - expected).max() <= 0.51
     assert abs(255 - np.asarray(Image.open("out/b.png")) - expected).max() <= 0.51
+
+
+def assert_shown(made, brightness):
+    """Also as MONOCHROME1, which is inverted after the window."""
+    for photometric, expected in (("MONOCHROME2", brightness), ("MONOCHROME1", 1 - brightness)):
+        made.PhotometricInterpretation = photometric
+        run("gray", write("a.dcm", saved(made)), "-o", "a.png", "--depth", 16, "--overwrite")
+        assert abs(np.asarray(Image.open("a.png")) - expected * 65535).max() <= 0.501
+
+
+def test_a_sigmoid_window():
+    stored = np.arange(4096, dtype="u2").reshape(1, 64, 64)
+    made = image(stored, 12, WindowCenter="2200", WindowWidth="150.5", VOILUTFunction="SIGMOID")
+    assert_shown(made, apply_windowing(stored[0], made) / 4095)
+
+
+@pytest.mark.parametrize(
+    ("first", "bits", "transform"),
+    [(700, 12, {}), (40_000, 8, {}), (-600, 16, {**HOUNSFIELD, "RescaleSlope": "2"})],
+)
+def test_a_voi_table_takes_the_place_of_a_missing_window(first, bits, transform):
+    stored = np.arange(4096, dtype="u2").reshape(1, 64, 64) + max(first - 700, 0)
+    entries = np.random.default_rng(bits).integers(0, 2**bits, 2500)
+    tables = [voi_table(first, entries, bits), voi_table(0, entries[:9], bits)]
+    made = image(stored, VOILUTSequence=tables, **transform)
+    values = apply_modality_lut(stored[0], made).astype(int)
+    # pydicom's apply_voi() keeps the indices in the entries' type, which cannot hold these.
+    expected = entries.take(values - first, mode="clip") / (2**bits - 1)
+    assert_shown(made, expected)
+    assert_values(saved(made), values[None].astype("f8" if transform else "u2"))
+    groups = [item(FrameVOILUTSequence=[item(VOILUTSequence=tables)])]
+    assert_shown(image(stored, PerFrameFunctionalGroupsSequence=groups, **transform), expected)
+
+
+def test_a_window_goes_before_a_voi_table_and_a_short_table_counts_as_none():
+    stored = np.arange(4096, dtype="u2").reshape(1, 64, 64)
+    table = voi_table(0, np.arange(100), 8)
+    window = {"WindowCenter": "2048", "WindowWidth": "4096"}
+    assert_shown(image(stored, VOILUTSequence=[table], **window), stored[0] / 4095)
+    table.LUTDescriptor = [3000, 0, 16]
+    assert_shown(image(stored, VOILUTSequence=[table]), stored[0] / 4095)
 
 
 def test_frames_beyond_the_stated_number_count():

@@ -22,14 +22,16 @@ constexpr std::size_t kPreambleBytes = 128;
 constexpr std::string_view kMetaStart = "DICM\2\0"sv;
 
 /// These are the ends that PS3.3 C.11.2.1.2 and C.11.2.1.3 give.
-std::optional<Range> window_of(const module::DicomFrame& frame) {
+std::optional<DisplayWindow> window_of(const module::DicomFrame& frame) {
+  using Function = module::DicomFrame::Function;
   if (frame.window_width == 0) return std::nullopt;
   const double low = frame.window_center - frame.window_width / 2;
-  const bool is_shorter = frame.is_linear && frame.window_width >= 1;
+  const bool is_shorter = frame.window_function == Function::linear && frame.window_width >= 1;
   const double high = low + frame.window_width - (is_shorter ? 1 : 0);
   if (!std::isfinite(high)) return std::nullopt;
   // A linear window of width 1 is a threshold.
-  return Range{low, std::max(high, std::nextafter(low, HUGE_VAL))};
+  return DisplayWindow{{low, std::max(high, std::nextafter(low, HUGE_VAL))},
+                       frame.window_function == Function::sigmoid};
 }
 
 module::DicomFile& with_pixels(module::DicomFile& file) {
@@ -94,8 +96,13 @@ class DicomReader final : public WholeImageReader {
   void describe_frame() {
     if (!is_gray_ || !info_.coding) return;
     const module::DicomFrame frame = file_.describe_frame(page_);
-    info_.coding->window = window_of(frame);
-    // Frames usually share a table, and it can be far larger than they are.
+    // Frames usually share their tables, and those can be far larger than they are.
+    if (frame.voi.entries == 0) {
+      info_.coding->window = window_of(frame);
+    } else if (frame.voi.data.data != voi_.data.data || frame.voi.first != voi_.first) {
+      info_.coding->window = dicom::window_of(frame.voi);
+    }
+    voi_ = frame.voi;
     const std::uint8_t* const table = frame.modality.data.data;
     if (std::exchange(modality_table_, table) == table && table != nullptr) return;
     Packing packing{.scale = frame.slope, .offset = frame.intercept};
@@ -133,6 +140,7 @@ class DicomReader final : public WholeImageReader {
   dicom::Frames frames_;
   std::uint64_t page_ = 0;
   bool is_gray_ = false;
+  module::DicomTable voi_;  ///< That of the frame that was described last.
   const std::uint8_t* modality_table_ = nullptr;
   std::optional<dicom::Palette> palette_;
   Buffer colours_;

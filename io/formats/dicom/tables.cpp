@@ -1,5 +1,7 @@
 #include "io/formats/dicom/tables.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "io/bytes.hpp"
@@ -71,6 +73,19 @@ std::vector<std::uint16_t> entries_of(const module::DicomTable& table) {
   for (std::size_t i = 0; i < entries.size(); ++i)
     entries[i] = number_at({table.data.data, table.data.size}, i * size, size, Endian::little);
   return entries;
+}
+
+std::optional<DisplayWindow> window_of(const module::DicomTable& table) try {
+  const std::vector<std::uint16_t> entries = entries_of(table);
+  if (entries.size() < 2 || table.bits < 8 || table.bits > 16) return std::nullopt;
+  // Some devices state fewer bits than their entries have.
+  const int bits = std::max<int>(table.bits, std::bit_width(std::ranges::max(entries)));
+  auto brightness = std::make_shared<std::vector<double>>(entries.begin(), entries.end());
+  for (double& entry : *brightness) entry /= (1 << bits) - 1;
+  const double low = table.first;
+  return DisplayWindow{.range = {low, low + table.entries - 1}, .table = std::move(brightness)};
+} catch (const FileError&) {
+  return std::nullopt;
 }
 
 Palette::Palette(std::span<const module::DicomTable, 3> tables) : first_(tables[0].first) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "core/depth.hpp"
 #include "io/modules/dicom_interface.hpp"
 
 // DICOM's lookup tables. Failures throw FileError.
@@ -11,6 +13,9 @@ namespace grayhound::io::dicom {
 
 /// Gives as many entries as the table's descriptor says, however they are stored.
 std::vector<std::uint16_t> entries_of(const module::DicomTable& table);
+
+/// A VOI table is only advice, so one that makes no sense gives nothing.
+std::optional<DisplayWindow> window_of(const module::DicomTable& table);
 
 class Palette {
  public:

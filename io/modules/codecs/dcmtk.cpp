@@ -80,11 +80,19 @@ class DataSet {
     if (index >= groups.size() && !groups.empty() && groups.back() && has_transform(*groups.back()))
       throw_damaged("it has fewer functional groups than frames");
     DicomFrame frame;
+    Elements* voi = nullptr;
     for (Elements* const elements :
          {&loader_.top, &loader_.shared, index < groups.size() ? groups[index].get() : nullptr}) {
       if (elements == nullptr) continue;
       if (has_transform(*elements)) take_transform(*elements, frame);
       take_window(*elements, frame);
+      if (elements->voi) voi = elements->voi.get();
+    }
+    if (voi != nullptr && frame.window_width == 0) {
+      // The table's numbers are values, which have a sign if the modality transform can give one.
+      const bool has_sign =
+          frame.modality.entries == 0 && (is_signed_ || frame.slope < 0 || frame.intercept < 0);
+      frame.voi = table_in(*voi, DCM_LUTDescriptor, DCM_LUTData, has_sign).value_or(DicomTable{});
     }
     return frame;
   }
@@ -150,17 +158,26 @@ class DataSet {
     if (header.is_deflated) header.end -= std::min(kReadAhead, header.end - loader_.meta_end);
   }
 
-  DicomTable table_in(Elements& elements, const DcmTagKey& descriptor, const DcmTagKey& data) {
+  /// Gives nothing if the table has a piece missing.
+  static std::optional<DicomTable> table_in(Elements& elements, const DcmTagKey& descriptor,
+                                            const DcmTagKey& data, bool has_sign) {
     const Uint16* fields = nullptr;
     const Uint16* words = nullptr;
     unsigned long field_count = 0, word_count = 0;
     if (elements.findAndGetUint16Array(descriptor, fields, &field_count).bad() || field_count < 3 ||
         elements.findAndGetUint16Array(data, words, &word_count).bad() || word_count == 0)
-      throw_damaged("one of its lookup tables has a piece missing");
-    return {.entries = fields[0] == 0 ? 65536U : fields[0],
-            .first = is_signed_ ? static_cast<std::int16_t>(fields[1]) : fields[1],
-            .bits = fields[2],
-            .data = {reinterpret_cast<const std::uint8_t*>(words), 2 * word_count}};
+      return std::nullopt;
+    return DicomTable{.entries = fields[0] == 0 ? 65536U : fields[0],
+                      .first = has_sign ? static_cast<std::int16_t>(fields[1]) : fields[1],
+                      .bits = fields[2],
+                      .data = {reinterpret_cast<const std::uint8_t*>(words), 2 * word_count}};
+  }
+
+  DicomTable table_of_stored(Elements& elements, const DcmTagKey& descriptor,
+                             const DcmTagKey& data) const {
+    const auto table = table_in(elements, descriptor, data, is_signed_);
+    if (!table) throw_damaged("one of its lookup tables has a piece missing");
+    return *table;
   }
 
   void find_palette(DicomHeader& header) {
@@ -172,7 +189,7 @@ class DataSet {
       const auto of_colour = [&](const DcmTagKey& tag) {
         return DcmTagKey(tag.getGroup(), tag.getElement() + colour);
       };
-      header.palette[colour] = table_in(
+      header.palette[colour] = table_of_stored(
           loader_.top, of_colour(DCM_RedPaletteColorLookupTableDescriptor), of_colour(red));
       header.palette[colour].is_segmented = is_segmented;
     }
@@ -187,7 +204,7 @@ class DataSet {
   void take_transform(Elements& elements, DicomFrame& frame) {
     frame.modality = {};
     if (elements.tagExists(DCM_LUTDescriptor)) {
-      frame.modality = table_in(elements, DCM_LUTDescriptor, DCM_LUTData);
+      frame.modality = table_of_stored(elements, DCM_LUTDescriptor, DCM_LUTData);
       return;
     }
     frame.slope = number_in(elements, DCM_RescaleSlope, "RescaleSlope").value_or(1);
@@ -202,7 +219,10 @@ class DataSet {
     frame.window_center = *center;
     frame.window_width = *width;
     const std::string function = elements.text(DCM_VOILUTFunction);
-    frame.is_linear = function != "LINEAR_EXACT" && function != "SIGMOID";
+    using Function = DicomFrame::Function;
+    frame.window_function = function == "SIGMOID"        ? Function::sigmoid
+                            : function == "LINEAR_EXACT" ? Function::linear_exact
+                                                         : Function::linear;
   }
 
   const DicomSource& source_;

@@ -34,6 +34,9 @@ class Elements final : public DcmDataset {
     if (findAndGetOFString(tag, value).bad()) return {};
     return {value.data(), value.size()};
   }
+
+  /// The VOILUTSequence is kept apart, because its elements have the tags of a modality table's.
+  std::unique_ptr<Elements> voi;
 };
 
 /// The type of each element that is loaded. It serves in place of DCMTK's dictionary, which takes
@@ -70,6 +73,7 @@ inline std::optional<DcmEVR> wanted_type(const DcmTagKey& tag) {
       {DCM_LUTDescriptor, EVR_US},
       {DCM_LUTData, EVR_OW},
       {DCM_ModalityLUTSequence, EVR_SQ},
+      {DCM_VOILUTSequence, EVR_SQ},
       {DCM_FrameVOILUTSequence, EVR_SQ},
       {DCM_PixelValueTransformationSequence, EVR_SQ},
       {DCM_SharedFunctionalGroupsSequence, EVR_SQ},
@@ -212,12 +216,17 @@ class ElementLoader {
     for_each_item(head.length, [&](Uint32 length) {
       if (depth == 1 && head.tag == DCM_SharedFunctionalGroupsSequence)
         return load_item(length, shared);
+      if (head.tag == DCM_VOILUTSequence) {
+        hold(kElementBytes);
+        if (!into.voi) into.voi = std::make_unique<Elements>();
+        return load_item(length, *into.voi);
+      }
       if (depth > 1 || head.tag != DCM_PerFrameFunctionalGroupsSequence)
         return load_item(length, into);
       hold(kElementBytes);
       auto group = std::make_unique<Elements>();
       load_item(length, *group);
-      if (group->card() == 0) group.reset();
+      if (group->card() == 0 && !group->voi) group.reset();
       per_frame.push_back(std::move(group));
     });
   }
