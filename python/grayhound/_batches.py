@@ -134,6 +134,9 @@ class Batches:
         self._process: int | None = None
         self._is_closed = False
         self._error_of_sources: Exception | None = None
+        # These are the extensions for which no picture has had a label so far.
+        self._unseen = list(tensors.options.labels)
+        self._has_pictures = False
 
     def __iter__(self) -> "Batches":
         return self
@@ -164,6 +167,8 @@ class Batches:
             batch = self._take()
         if batch is None:
             self.close()
+            for extension in self._unseen if self._has_pictures else ():
+                warnings.warn(f"grayhound: no picture had a label .{extension}", stacklevel=2)
             raise StopIteration
         return batch
 
@@ -203,12 +208,17 @@ class Batches:
             indices = self._queued.popleft() if len(self._queued) > loader.queued else ()
         if taken is None:
             return None
-        labels = self._tensors.options.labels
+        extensions = self._tensors.options.labels
+        labels = {extension: taken.labels(place) for place, extension in enumerate(extensions)}
+        self._unseen = [
+            each for each in self._unseen if all(label is None for label in labels[each])
+        ]
+        self._has_pictures = self._has_pictures or bool(taken.names)
         return Batch(
             self._tensors.array_of(taken, may_be_short=True),
             taken.names,
             [indices[place] for place in taken.places],
-            {extension: taken.labels(place) for place, extension in enumerate(labels)},
+            labels,
             [_files.error_of(*failure) for failure in taken.failures],
             taken.decoded_on_gpu,
         )

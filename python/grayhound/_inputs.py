@@ -7,7 +7,7 @@ masks and give a palette's indices.
 
 import itertools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from grayhound import _arguments, _calls, _masks, _numbers, _pillow, _tracing
@@ -72,6 +72,10 @@ def _is_pil(x: Any) -> bool:
     return is_instance(x, "PIL.Image", "Image")
 
 
+def _is_arrow(x: Any) -> bool:
+    return is_instance(x, "pyarrow", "Array") or is_instance(x, "pyarrow", "ChunkedArray")
+
+
 def _batch_of(items: list[Any], channel_axis: int, order: str) -> list[Any]:
     if any(map(_is_pil, items)):
         if not all(map(_is_pil, items)):
@@ -93,6 +97,15 @@ def _converted(x: Any) -> Any:
         return x.to_numpy() if _is_plain(x.dtype) else _from_pandas(x.array)
     if is_instance(x, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(x)
+    if is_instance(x, "pyarrow", "Table") or is_instance(x, "pyarrow", "RecordBatch"):
+        return _from_columns(zip(x.column_names, x.columns, strict=True), "drop it")
+    if is_instance(x, "polars", "DataFrame"):
+        return _from_columns(x.to_dict().items(), "drop it")
+    # These libraries would turn a null into NaN, and the integers beside it into floats.
+    if _is_arrow(x) and x.null_count > 0:
+        return _without_nulls(x.drop_null(), x.is_null())
+    if is_instance(x, "polars", "Series") and x.null_count() > 0:
+        return _without_nulls(x.drop_nulls(), x.is_null())
     if is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable"):
         return array_of(x.data)
     # The second class is that of a variable that spans several files.
@@ -123,10 +136,18 @@ def _with_mask(data: Any, mask: Any) -> Any:
 
 
 def _from_present(present: Any, missing: Any) -> Any:
-    """Spreads a flat array of values over the places that are not missing."""
-    data = sys.modules["numpy"].zeros(missing.shape, present.dtype)
+    """Spreads the rows of `present` over the places that are not missing."""
+    numpy = sys.modules["numpy"]
+    data = numpy.zeros(missing.shape + present.shape[1:], present.dtype)
     data[~missing] = present
-    return _with_mask(data, missing)
+    mask = numpy.ones(data.shape, bool)
+    mask[~missing] = numpy.ma.getmask(present)
+    return _with_mask(data, mask)
+
+
+def _without_nulls(present: Any, is_null: Any) -> Any:
+    numpy = import_numpy()
+    return _from_present(array_of(numpy.asarray(present)), numpy.asarray(is_null))
 
 
 def _from_objects(x: Any) -> Any:
@@ -162,14 +183,17 @@ def _from_table(table: Any) -> Any:
     types = set(table.dtypes)
     if len(types) <= 1 and all(map(_is_plain, types)):
         return table.to_numpy()
+    return _from_columns(table.items(), "pass table.select_dtypes('number')")
+
+
+def _from_columns(named: Iterable[tuple[Any, Any]], remedy: str) -> Any:
     columns = []
-    for name, column in table.items():
+    for name, column in named:
         try:
-            columns.append(_numbers.checked(array_of(column)))
+            columns.append(_numbers.checked(import_numpy().asanyarray(array_of(column))))
         except TypeError as error:
             raise TypeError(
-                f"grayhound: the column {name!r} does not hold numbers; pass "
-                "table.select_dtypes('number')"
+                f"grayhound: the column {name!r} does not hold numbers; {remedy}"
             ) from error
     return _stacked_on_host(columns).T
 

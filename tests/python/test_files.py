@@ -227,6 +227,7 @@ def shard(name, photos):
 
 
 @pytest.mark.parametrize("suffix", ["tar", "tar.gz"])
+@pytest.mark.filterwarnings("ignore:.*no picture had a label .txt")
 def test_shards_give_their_images_and_labels_in_any_order(photos, tmp_path, suffix):
     shards = [shard(tmp_path / f"{i}.{suffix}", photos[20 * i : 20 * i + 20]) for i in range(2)]
     expected = expected_of(photos[:40], resize="12x12")
@@ -282,6 +283,13 @@ def test_labels_are_never_lost_in_silence(photos, tmp_path):
         f"{cut}/{Path(photos[2]).name}",
         str(cut),
     ]
+
+
+def test_a_label_that_no_picture_has_gets_a_warning(photos, tmp_path):
+    name = shard(tmp_path / "0.tar", photos[:3])
+    with pytest.warns(UserWarning) as told:
+        list(grayhound.batches(name, 2, crop=4, labels=["cls", "clss"]))
+    assert [str(each.message) for each in told] == ["grayhound: no picture had a label .clss"]
 
 
 def test_masks_that_are_labels_are_no_pictures(tmp_path):

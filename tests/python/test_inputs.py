@@ -119,6 +119,30 @@ def test_parameters():
 
 
 @on_cpu
+def test_the_nulls_of_arrow_and_polars_are_masked():
+    pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+    large = 2**62 + 1
+    columns = {"a": [large, None, -1], "b": [None, 2, 3]}
+    for x, values in (
+        (pa.array(columns["a"]), [large, -1]),
+        (pa.array([7, None, 5, 9])[1:3], [5]),
+        (pa.array([True, None, False]), [1, 0]),
+        (pa.chunked_array([[0.5, None], [None, 2.0]]), [0.5, 2.0]),
+        (pa.array([5, None, 7, 5]).dictionary_encode(), [5, 7, 5]),
+        (pa.table(columns), [large, -1, 2, 3]),
+        (pa.record_batch({"a": [1, 2], "b": [3, None]}), [1, 2, 3]),
+        (pl.Series(columns["a"]), [large, -1]),
+        (pl.Series([[1, 2], None], dtype=pl.Array(pl.Int8, 2)), [1, 2]),
+        (pl.DataFrame(columns), [large, -1, 2, 3]),
+    ):
+        assert_measures(x, values)
+    for table in (pa.table, pl.DataFrame):
+        assert grayhound.sum(table(columns), axis=0).tolist() == [large - 1, 5]
+        with pytest.raises(TypeError, match="'name'"):
+            grayhound.sum(table({**columns, "name": ["1", None, "3"]}))
+
+
+@on_cpu
 def test_pandas():
     pd = need("pandas")
     large = 2**62 + 1
