@@ -203,6 +203,9 @@ std::vector<std::string> ValueMap::notes(const io::ImageInfo& finished) const {
   }
   if (route_ != Route::picture && !are_bands_ && has_other_bands(finished))
     notes.emplace_back(io::kUnusedBands);
+  if (has_own_values_ && !request_.read.stored && request_.command != Command::gray &&
+      io::coding_of(finished).model == Model::inverted_gray)
+    notes.emplace_back("its least value is white, and its values are not inverted");
   return notes;
 }
 

@@ -23,7 +23,7 @@ class RestOfInput final : public ByteSource {
 class NetpbmPages final : public ImageReader {
  public:
   NetpbmPages(const Input& input, const ReadOptions& options, OpenNetpbm open)
-      : input_(input), max_pixels_(options.max_pixels), open_(open) {
+      : input_(input), options_(options), open_(open) {
     while (is_followed(starts_.size() - 1)) starts_.push_back(starts_.back() + image_->end());
     open_page(0);
   }
@@ -58,9 +58,10 @@ class NetpbmPages final : public ImageReader {
     image_.reset();
     page_ = index;
     image_ =
-        open_(rest_.emplace(input_.path(), std::make_unique<RestOfInput>(input_, starts_[index])));
+        open_(rest_.emplace(input_.path(), std::make_unique<RestOfInput>(input_, starts_[index])),
+              options_);
     describe();
-    check_dimensions(info_, info_.streams ? ~std::uint64_t{0} : max_pixels_);
+    check_dimensions(info_, info_.streams ? ~std::uint64_t{0} : options_.max_pixels);
   }
 
   void describe() {
@@ -70,7 +71,7 @@ class NetpbmPages final : public ImageReader {
   }
 
   const Input& input_;
-  std::uint64_t max_pixels_;
+  ReadOptions options_;
   OpenNetpbm open_;
   std::vector<std::uint64_t> starts_{0};
   std::uint64_t page_ = 0;
@@ -82,7 +83,7 @@ class NetpbmPages final : public ImageReader {
 
 std::unique_ptr<ImageReader> read_netpbm(Input& input, const ReadOptions& options,
                                          OpenNetpbm open) {
-  std::unique_ptr<NetpbmReader> first = open(input);
+  std::unique_ptr<NetpbmReader> first = open(input, options);
   if (first->info().pages == 1 || input.is_stream()) return first;
   return std::make_unique<NetpbmPages>(input, options, open);
 }

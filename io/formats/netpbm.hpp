@@ -16,15 +16,16 @@ class NetpbmReader : public ImageReader {
   std::uint64_t end_ = 0;
 };
 
-using OpenNetpbm = std::unique_ptr<NetpbmReader> (*)(Input&);
+using OpenNetpbm = std::unique_ptr<NetpbmReader> (*)(Input&, const ReadOptions&);
 
 std::unique_ptr<ImageReader> read_netpbm(Input& input, const ReadOptions& options, OpenNetpbm open);
 
 template <class Reader>
 std::unique_ptr<ImageReader> make_netpbm_reader(Input& input, const ReadOptions& options) {
-  return read_netpbm(input, options, [](Input& image) -> std::unique_ptr<NetpbmReader> {
-    return std::make_unique<Reader>(image);
-  });
+  return read_netpbm(input, options,
+                     [](Input& image, const ReadOptions& same) -> std::unique_ptr<NetpbmReader> {
+                       return std::make_unique<Reader>(image, same);
+                     });
 }
 
 }  // namespace grayhound::io

@@ -15,7 +15,7 @@ namespace {
 
 class PfmReader final : public NetpbmReader {
  public:
-  explicit PfmReader(Input& input) : input_(input) {
+  PfmReader(Input& input, const ReadOptions& /*options*/) : input_(input) {
     // The top row comes last, so a pipe must be read to its end first.
     input.make_seekable();
     HeaderText text(input);

@@ -25,7 +25,8 @@ Match recognise_pnm(Bytes head) {
 
 class PnmReader final : public NetpbmReader {
  public:
-  explicit PnmReader(Input& input) : input_(input), text_(input) {
+  PnmReader(Input& input, const ReadOptions& options)
+      : input_(input), text_(input), keeps_bits_(options.stored) {
     text_.letter();
     kind_ = text_.letter() - '0';
     if (kind_ == 7) {
@@ -54,7 +55,8 @@ class PnmReader final : public NetpbmReader {
   std::size_t read(std::byte* to, std::size_t pixels) override {
     if (info_.random_access) return ImageReader::read(to, pixels);
     if (kind_ == 1 || kind_ == 4) {
-      for (std::size_t i = 0; i < pixels; ++i) to[i] = next_bit() ? std::byte{1} : std::byte{0};
+      for (std::size_t i = 0; i < pixels; ++i)
+        to[i] = next_bit() == keeps_bits_ ? std::byte{1} : std::byte{0};
     } else if (kind_ < 4) {
       visit_sample_type(info_.type, [&]<class T>(T) {
         std::generate_n(reinterpret_cast<T*>(to), pixels * info_.channels,
@@ -84,9 +86,9 @@ class PnmReader final : public NetpbmReader {
     info_.height = text_.number<std::uint64_t>();
     info_.channels = kind_ % 3 == 0 ? 3 : 1;
     using Model = SampleCoding::Model;
-    coding_.model = kind_ % 3 == 0   ? Model::rgb
-                    : kind_ % 3 == 1 ? Model::inverted_gray
-                                     : Model::gray;
+    coding_.model = kind_ % 3 == 0                  ? Model::rgb
+                    : kind_ % 3 == 1 && keeps_bits_ ? Model::inverted_gray
+                                                    : Model::gray;
     most_ = kind_ % 3 == 1 ? 1 : text_.number<std::uint32_t>();
   }
 
@@ -177,6 +179,7 @@ class PnmReader final : public NetpbmReader {
 
   Input& input_;
   HeaderText text_;
+  bool keeps_bits_;  ///< A PBM stores black as 1, and is otherwise inverted as it is read.
   SampleCoding coding_;
   std::size_t header_comments_ = 0;
   int kind_ = 0;

@@ -93,3 +93,25 @@ def test_an_image_skips_the_values_that_it_counts():
     expected[[255, 128]] = 0
     assert_same(table(save("a.png", rgb), "--channels", *options), expected)
     assert not table(save("white.png", np.full_like(rgb, 255)), *options).any()
+
+
+@pytest.mark.parametrize("name", ["b.tif", "b.png", "b.pbm"])
+def test_black_and_white_has_the_same_values_in_every_format(name):
+    run("gray", save("a.png", scene(61, 83)), "-o", "own.tif", "--threshold", 90, "--depth", 1)
+    assert tifffile.TiffFile("own.tif").pages[0].photometric == tifffile.PHOTOMETRIC.MINISWHITE
+    page = Image.open("own.tif")
+    white = int(np.asarray(page).sum())
+    assert 0 < white != 61 * 83 - white
+    page.save(name)
+    assert run("sum", "own.tif", name).out == f"{2 * white}\n"
+    assert bins_of("own.tif", 0, 1, 2) == bins_of(name, 0, 1, 2) == [61 * 83 - white, white]
+    assert_same(gray("own.tif", "--range", "auto"), gray(name, "--range", "auto"))
+    stored = 61 * 83 - white if name == "b.pbm" else white
+    assert run("sum", "own.tif", name, "--stored").out == f"{61 * 83 - white + stored}\n"
+
+
+def test_deeper_samples_that_store_white_as_0_keep_their_values_with_a_note():
+    values = noise(9, 7, 1)
+    tifffile.imwrite("a.tif", values, photometric="miniswhite")
+    result = run("sum", "a.tif")
+    assert result.out == f"{values.sum()}\n" and "least value is white" in result.err

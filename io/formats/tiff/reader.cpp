@@ -62,9 +62,10 @@ class TiffReader final : public ImageReader {
 
   std::size_t read(std::byte* to, std::size_t pixels) override {
     for (std::size_t left = pixels / info_.width; left > 0; --left, to += info_.row_bytes()) {
-      const std::byte* const samples = rows_.next();
+      const std::byte* samples = rows_.next();
       const std::uint8_t* mask = mask_ != nullptr ? mask_->next() : nullptr;
       if (samples == nullptr) continue;
+      if (white_ != 0) samples = inverted(samples);
       if (!info_.has_mask) {
         make_bands(samples, to);
         continue;
@@ -138,6 +139,7 @@ class TiffReader final : public ImageReader {
     rows_.open(ifd, options_.stored || (options_.for_values && is_map_), info_);
     describe_bands(ifd);
     open_mask(ifd);
+    choose_inversion();
     read_fields(ifd, info_);
     if (options_.in_place) info_.quality = quality_of(view_, ifd);
   }
@@ -216,6 +218,24 @@ class TiffReader final : public ImageReader {
     if (info_.has_mask) ++info_.channels;
   }
 
+  /// Scanners and faxes store white as 0, and their users' tools all invert that as they read.
+  /// Tools for measurements do not, so deeper samples and maps keep their numbers.
+  void choose_inversion() {
+    white_ = 0;
+    if (!info_.coding || info_.coding->model != SampleCoding::Model::inverted_gray ||
+        info_.type != DType::u8 || rows_.pixels().samples_per_pixel() > 1 || options_.stored ||
+        is_map_ || !info_.packings.empty() || !missing_pixel_.empty())
+      return;
+    white_ = static_cast<std::uint8_t>(info_.coding->span);
+    if (white_ != 0) info_.coding->model = SampleCoding::Model::gray;
+  }
+
+  const std::byte* inverted(const std::byte* samples) {
+    std::transform(samples, samples + info_.width, inverted_.reserve(info_.width),
+                   [white = std::byte{white_}](std::byte sample) { return sample ^ white; });
+    return inverted_.data();
+  }
+
   void make_bands(const std::byte* samples, std::byte* to) const {
     if (order_.empty()) return rows_.pixels().interpret(samples, info_.width, to);
     visit_dtype(info_.type, [&]<class T>(T) {
@@ -267,6 +287,9 @@ class TiffReader final : public ImageReader {
   std::vector<Number> missing_pixel_;
   /// The file's number for each band that is given. Empty if they are in the file's order.
   std::vector<std::size_t> order_;
+  /// If this is not 0, each sample is subtracted from it.
+  std::uint8_t white_ = 0;
+  Buffer inverted_;
   Buffer bands_;
   ByteVector made_mask_;
 };
