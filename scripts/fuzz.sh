@@ -10,5 +10,5 @@ PYTHONPATH=tests/cli .deps/wheel/bin/python -B tests/fuzz/make_seeds.py "$corpus
 ((${#targets[@]} > 0)) || mapfile -t targets < <(ls "$corpus")
 printf '%s\n' "${targets[@]}" |
   xargs -t -P "$(nproc)" -I{} env GRAYHOUND_FUZZ_TARGET={} build-fuzz/bin/grayhound-fuzz "$corpus/{}" \
-    -max_total_time="$seconds" -max_len=8192 -timeout=10 -verbosity=0 -print_funcs=0 \
+    -max_total_time="$seconds" -max_len=12000 -timeout=10 -verbosity=0 -print_funcs=0 \
     -print_final_stats=1 -artifact_prefix=tests/fuzz/findings/{}-

@@ -92,7 +92,8 @@ if(GRAYHOUND_SANITIZE MATCHES "fuzzer")
   grayhound_executable(grayhound-fuzz fuzz/main.cpp fuzz/targets.cpp)
   target_link_libraries(grayhound-fuzz PRIVATE grayhound_io grayhound_host_queue)
   target_link_options(grayhound-fuzz PRIVATE -fsanitize=fuzzer)
-  # The modules of DICOM are fuzzed too, and take the fuzzer's hooks from the program.
-  add_dependencies(grayhound-fuzz grayhound_dcmtk grayhound_dcmjpeg grayhound_charls grayhound_openjpeg)
+  # These modules are fuzzed too, and take the fuzzer's hooks from the program.
+  add_dependencies(grayhound-fuzz grayhound_dcmtk grayhound_dcmjpeg grayhound_charls grayhound_openjpeg
+    grayhound_hdf5 grayhound_cfitsio grayhound_hevc grayhound_avif)
   set_target_properties(grayhound-fuzz PROPERTIES ENABLE_EXPORTS ON)
 endif()

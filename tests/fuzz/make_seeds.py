@@ -17,7 +17,8 @@ import numcodecs
 import numpy as np
 import tifffile
 import zarr
-from PIL import Image
+from astropy.io import fits
+from PIL import Image, ImageCms
 
 import archive_maker
 import deflate_maker
@@ -77,6 +78,43 @@ def containers():
     return [*files, archive.getvalue(), tar, 2 * gzip.compress(tar), lzma.compress(files[0])]
 
 
+def hdf5_files():
+    """The older layout has no checksums, which would stop nearly every mutation."""
+    values = np.arange(24, dtype="i2").reshape(4, 6)
+    for kind in ("plain", "chunks", "links", "virtual"):
+        with h5py.File(made := io.BytesIO(), "w") as file:
+            packing = {"chunks": (2, 4), "compression": "gzip", "shuffle": True}
+            data = file.create_dataset("a", data=values, **(packing if kind == "chunks" else {}))
+            if kind == "plain":
+                data.attrs.update(scale_factor=0.5, valid_range=[1, 9], units="K")
+                data.dims[0].attach_scale(file.create_dataset("t", data=np.arange(4.0)))
+            elif kind == "links":
+                file["g/hard"], file["soft"] = data, h5py.SoftLink("/g/hard")
+            elif kind == "virtual":
+                layout = h5py.VirtualLayout((8, 6), "i2")
+                layout[::2] = h5py.VirtualSource(".", "a", values.shape)
+                file.create_virtual_dataset("v", layout, fillvalue=3)
+        yield made.getvalue()
+
+
+def fits_files():
+    values = np.arange(24, dtype="i2").reshape(4, 6)
+    scaled = fits.PrimaryHDU(values)
+    scaled.header.update(BSCALE=0.5, BZERO=3, BLANK=7)
+    kinds = ("RICE_1", "GZIP_2")
+    for parts in [
+        [scaled],
+        *([fits.PrimaryHDU(), fits.CompImageHDU(values, compression_type=kind)] for kind in kinds),
+    ]:
+        fits.HDUList(parts).writeto(file := io.BytesIO())
+        yield file.getvalue()
+
+
+def animation(kind, **options):
+    frames = [Image.fromarray(makers.noise(9, 17, 4, seed=seed)) for seed in range(3)]
+    return makers.encoded(frames[0], kind, save_all=True, append_images=frames[1:], **options)
+
+
 def stores():
     kinds = [
         {"zarr_format": 2, "compressors": numcodecs.Zlib(), "order": "F"},
@@ -121,6 +159,7 @@ seeds = {
     "png": [
         each["a.png"],
         each["palette.png"],
+        animation("PNG", blend=1, disposal=1),
         makers.png(makers.noise(4, 5, 2, np.uint16), filters=(2, 4)),
     ],
     "jpeg": [
@@ -162,6 +201,14 @@ seeds = {
     ],
     "dicom": list(dicom_maker.one_of_each_dicom().values()),
     "containers": containers(),
+    "hdf5": list(hdf5_files()),
+    "fits": list(fits_files()),
+    "heif": photos(),
+    "webp": [each["a.webp"], animation("WEBP"), animation("WEBP", lossless=True)],
+    "profile": [
+        ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(),
+        *map(Path.read_bytes, Path("/usr/share/color/icc/ghostscript").glob("*gray*.icc")),
+    ],
     "zarr": list(stores()),
     "chunks": chunks(),
     "headers": [*each.values(), *makers.one_of_each_by_module().values(), *photos()],

@@ -12,6 +12,7 @@
 #include "cpu/kernels.hpp"
 #include "io/array/array_reader.hpp"
 #include "io/array/chunk_codecs.hpp"
+#include "io/colour/profile.hpp"
 #include "io/containers/container.hpp"
 #include "io/deflate/quick_deflater.hpp"
 #include "io/foreign.hpp"
@@ -264,6 +265,22 @@ void fuzz_deflate(Bytes data) {
 
 void fuzz_dicom(Bytes data) { read_image(*format_of_extension("dcm"), data); }
 
+/// We parse the boxes and join the tiles, and the modules decode each tile.
+void fuzz_heif(Bytes data) {
+  for (const char* const extension : {"heic", "avif"})
+    read_image(*format_of_extension(extension), data);
+}
+
+/// We draw the frames of these on their canvas.
+void fuzz_webp(Bytes data) { read_image(*format_of_extension("webp"), data); }
+
+void fuzz_profile(Bytes data) {
+  is_srgb(data);
+  code_points_of(data);
+  const auto curve = curve_of_profile(data);
+  require(!curve || curve_of_profile(make_gray_profile(*curve)), "we can read our own profile");
+}
+
 /// The formats that we prepare for stb_image, or decode in its place.
 void fuzz_stb(Bytes data) {
   for (const char* const extension : {"bmp", "gif", "hdr", "psd", "tga"})
@@ -272,7 +289,7 @@ void fuzz_stb(Bytes data) {
 
 void read_members(const std::string& path) {
   const Container* const container = container_of_file({path});
-  if (container == nullptr || container->name == "HDF5" || container->name == "FITS") return;
+  if (container == nullptr) return;
   list_members(*container, {path}, [&](const std::string& name, Member member) {
     require(!name.starts_with('/'), "a member's name is relative");
     if (member.kind == Member::Kind::other || member.size > 1 << 20) return;
@@ -290,13 +307,21 @@ void read_members(const std::string& path) {
   });
 }
 
-/// The containers that need no module, and the decompressors.
-void fuzz_containers(Bytes data) {
+/// The libraries of HDF5 and FITS are not hardened, so each has a target of its own, and cannot
+/// end the run of the other containers and the decompressors.
+void read_container(Bytes data, std::string_view by_library) {
   const Descriptor file(::memfd_create("fuzz", MFD_CLOEXEC));
   write_fully(file.get(), data.data(), data.size());
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-  read_members(path);
+  const Container* const container = container_of_file({path});
+  if (container == nullptr) return;
+  const bool has_library = container->name == "HDF5" || container->name == "FITS";
+  if ((has_library ? container->name : "") == by_library) read_members(path);
 }
+
+void fuzz_containers(Bytes data) { read_container(data, ""); }
+void fuzz_hdf5(Bytes data) { read_container(data, "HDF5"); }
+void fuzz_fits(Bytes data) { read_container(data, "FITS"); }
 
 void remove_folder(const std::filesystem::path* folder) { std::filesystem::remove_all(*folder); }
 
@@ -342,21 +367,14 @@ void fuzz_headers(Bytes data) {
 
 void fuzz(std::string_view target, Bytes data) try {
   using Target = std::pair<std::string_view, void (*)(Bytes)>;
-  constexpr auto kTargets = std::to_array<Target>({{"npy", fuzz_npy},
-                                                   {"pnm", fuzz_pnm},
-                                                   {"exif", fuzz_exif},
-                                                   {"fortran", fuzz_fortran},
-                                                   {"png", fuzz_png},
-                                                   {"jpeg", fuzz_jpeg},
-                                                   {"tiff", fuzz_tiff},
-                                                   {"inflate", fuzz_inflate},
-                                                   {"deflate", fuzz_deflate},
-                                                   {"dicom", fuzz_dicom},
-                                                   {"stb", fuzz_stb},
-                                                   {"containers", fuzz_containers},
-                                                   {"zarr", fuzz_zarr},
-                                                   {"chunks", fuzz_chunks},
-                                                   {"headers", fuzz_headers}});
+  constexpr auto kTargets = std::to_array<Target>(
+      {{"npy", fuzz_npy},         {"pnm", fuzz_pnm},         {"exif", fuzz_exif},
+       {"fortran", fuzz_fortran}, {"png", fuzz_png},         {"jpeg", fuzz_jpeg},
+       {"tiff", fuzz_tiff},       {"inflate", fuzz_inflate}, {"deflate", fuzz_deflate},
+       {"dicom", fuzz_dicom},     {"stb", fuzz_stb},         {"containers", fuzz_containers},
+       {"hdf5", fuzz_hdf5},       {"fits", fuzz_fits},       {"heif", fuzz_heif},
+       {"webp", fuzz_webp},       {"profile", fuzz_profile}, {"zarr", fuzz_zarr},
+       {"chunks", fuzz_chunks},   {"headers", fuzz_headers}});
   const auto* const found = std::ranges::find(kTargets, target, &Target::first);
   require(found != kTargets.end(), "the target exists");
   found->second(data);
