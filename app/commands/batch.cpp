@@ -63,8 +63,8 @@ class Reporter {
     if (left_out_ > 0) {
       say_of_files(
           first_filled_, filled_files_,
-          fmt::format("{} left out, as the file declares{}",
-                      io::counted(left_out_, "missing value"),
+          fmt::format("{} left out{}, as the file declares{}",
+                      io::counted(left_out_, "missing value"), filled_files_ > 1 ? " in all" : "",
                       context_.options.skip_values.empty() ? "" : " or --skip-value asks"));
     }
     for (const std::string& path : plan.passed_over)

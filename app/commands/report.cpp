@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "io/containers/container.hpp"
+#include "io/file/path.hpp"
+#include "io/format.hpp"
+
 namespace grayhound::app {
 namespace {
 
@@ -70,7 +74,13 @@ Report::Report(const Invocation& context, Form& form, bool has_output)
   if (context.options.writes_arrays) {
     arrays_.emplace(context.options.output.value_or(""), names_files(context));
   } else {
-    text_.emplace(context.options.output.value_or("-"), io::OutputOptions{.streams = true});
+    const std::string path = context.options.output.value_or("-");
+    const io::Format* const format = io::format_of_extension(io::extension_of(path));
+    if (io::container_of_name(path) != nullptr || (format != nullptr && !format->headerless)) {
+      context.console.say(Console::Level::note, path,
+                          "it gets text, despite its name; .npy, .npz and .tif get arrays");
+    }
+    text_.emplace(path, io::OutputOptions{.streams = true});
   }
 }
 

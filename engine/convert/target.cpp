@@ -136,6 +136,11 @@ void note_changed_values(const Conversion& conversion, const io::ImageInfo& stor
       gray.lose(io::Loss::depth, "its values are rounded to 32-bit floats");
     return;
   }
+  if (route.level_type == DType::u16 && route.threshold.value_or(256) <= 255) {
+    gray.lose(io::Loss::depth,
+              "its levels run to 65535, so this threshold leaves it nearly all white; multiply the "
+              "threshold by 257");
+  }
   if (request.contrast.thresholds) return;
   for (const io::Loss& loss : io::picture_of({target.samples}).losses)
     gray.lose(loss.kind, loss.text);
@@ -187,7 +192,10 @@ void choose_metadata(const Request& request, const io::Format& source_format,
                      const io::ImageInfo& stored, const io::Format& format, const io::Tones& tones,
                      io::ImageInfo& gray) {
   io::Metadata& metadata = gray.metadata;
-  if (request.strip) metadata = {.orientation = metadata.orientation};
+  // The resolution tells nothing of a person, and a scan has neither a size nor a shape without it.
+  if (request.strip)
+    metadata = {
+        .orientation = metadata.orientation, .dpi = metadata.dpi, .aspect = metadata.aspect};
   tones.describe(gray);
   if (&format != &source_format) metadata.pins_orientation = false;
   if (!carries_trailer(request)) {

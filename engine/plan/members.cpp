@@ -391,11 +391,11 @@ bool MemberFinder::is_data(const Job& member) const {
   return kind != MemberKind::other && is_wanted(request_, member.source);
 }
 
-void MemberFinder::select(std::vector<Job>& members, const std::string& root) {
+void MemberFinder::select(std::vector<Job>& members, const std::string& root, bool is_whole) {
   const std::size_t left_out = std::erase_if(
       members, [&](const Job& member) { return !is_selected_by(selector_, member.source); });
   if (members.empty()) {
-    plan_.notes.push_back({root, "no member matches --select"});
+    if (is_whole) plan_.notes.push_back({root, "no member matches --select"});
   } else if (left_out > 0 && plan_.into_archive) {
     plan_.notes.push_back({root, "the members that --select does not match are left out"});
   }
@@ -473,7 +473,7 @@ void MemberFinder::add_members(const Listing& listing, std::vector<Job> members,
                           io::with_commas(io::kMostMembers)));
   }
   const bool selects = !request_.selections.empty();
-  if (selects) select(found.members, root);
+  if (selects) select(found.members, root, listing.error.empty());
   const std::size_t notes_before = plan_.notes.size();
   mark_unwanted(found.members);
   drop_repeats(found.members);

@@ -1,5 +1,7 @@
 #include "engine/plan/plan.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "engine/convert/page_files.hpp"
@@ -35,6 +37,23 @@ void keep_shard(Shard shard, Plan& plan) {
   jobs = std::move(kept);
 }
 
+/// Files spell one unit in many ways, so a difference is no proof of a fault.
+void note_unlike_units(Plan& plan) {
+  const Job* first = nullptr;
+  for (const Job& job : plan.jobs) {
+    const auto& member = job.source.member;
+    if (!member || !member->array || member->array->units.empty()) continue;
+    if (first == nullptr) first = &job;
+    const std::string& units = first->source.member->array->units;
+    if (member->array->units == units) continue;
+    plan.notes.push_back(
+        {job.source.name,
+         fmt::format("its units are \"{}\", but it is totalled with {}, whose units are \"{}\"; "
+                     "--per-file keeps them apart",
+                     member->array->units, first->source.name, units)});
+  }
+}
+
 }  // namespace
 
 Plan make_plan(const Request& request, ThreadPool& pool) {
@@ -43,6 +62,7 @@ Plan make_plan(const Request& request, ThreadPool& pool) {
     name_outputs(request, plan);
     count_page_files(request, plan, pool);
   }
+  if (request.measures() && !request.itemises() && !request.read.stored) note_unlike_units(plan);
   // Before sharding, or two shards could write one file.
   check_outputs(request, plan);
   // A stack has no labels, so each of its pictures stands alone.

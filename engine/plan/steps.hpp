@@ -90,7 +90,7 @@ class MemberFinder {
   void add_named_member(Job job);
   void add_members(const Listing& listing, std::vector<Job> members, const std::string& root,
                    std::size_t mirrored_from, bool is_named);
-  void select(std::vector<Job>& members, const std::string& root);
+  void select(std::vector<Job>& members, const std::string& root, bool is_whole);
   void mark_unwanted(std::vector<Job>& members);
   void drop_repeats(std::vector<Job>& members);
   void refuse_ambiguous(Found& found, const std::string& root) const;

@@ -309,3 +309,13 @@ def test_the_histogram_of_the_outputs_drops_no_value():
     assert_same(np.loadtxt("h.csv", "u8", delimiter=",", skiprows=1)[:, 1], table("png"))
     result = run("gray", "-", "-o", "a.npy", "--hist", "g.csv", stdin=npy(planes[1]), code=1)
     assert "--range" in result.err and not Path("g.csv").exists()
+
+
+def test_a_threshold_for_8_bits_gets_a_note_in_a_picture_of_16():
+    page = page_of_text(1, 200)
+    save("in/a.png", page)
+    save("in/deep.png", page.astype("u2") * 257)
+    told = run("gray", "in", "-o", "out", "--threshold", 160).err
+    assert told.count("\n") == 1 and "deep.png" in told and "by 257" in told
+    assert run("gray", "in/deep.png", "-o", "b.png", "--threshold", 160 * 257).err == ""
+    assert_same(shown("b.png"), shown("out/a.png"))

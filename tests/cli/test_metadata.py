@@ -235,3 +235,9 @@ def test_a_batch_gives_each_note_once_with_a_count():
         "grayhound: in/video.jpg: the data after the end of its image is left out",
     ]
     assert "in/2.jpg: its comment" in run("gray", "in", "-o", "all", "--format", "png", "-v").err
+
+
+@pytest.mark.parametrize("name", ["b.tif", "b.png", "b.jpg"])
+def test_strip_keeps_the_resolution(name):
+    run("gray", save("a.tif", RGB, dpi=(204, 98)), "-o", name, "--strip")
+    assert Image.open(name).info["dpi"] == pytest.approx((204, 98), abs=0.02)

@@ -232,3 +232,32 @@ def test_nifti_slopes(kind):
     proxy = nibabel.load("a.nii.gz").dataobj
     assert measured("a.nii.gz") == {"a.nii.gz": figures(np.asarray(proxy, "f8"))}
     assert measured("a.nii.gz", "--stored") == {"a.nii.gz": figures(proxy.get_unscaled())}
+
+
+def year(name, units):
+    with netCDF4.Dataset(name, "w") as file:
+        file.createDimension("x", 3000)
+        file.createVariable("tas", "f4", "x")[:] = 1
+        file["tas"].units = units
+    return name
+
+
+def test_a_total_over_unlike_units_gets_a_note():
+    kelvin = [year("a.nc", "K"), year("b.nc", "K")]
+    assert run("sum", *kelvin).err == ""
+    told = run("sum", *kelvin, year("c.nc", "degC")).err
+    assert told.count("\n") == 1 and all(word in told for word in ("c.nc/tas", '"degC"', '"K"'))
+    assert run("sum", *kelvin, "c.nc", "--per-file").err == ""
+
+
+def test_a_cut_file_is_not_said_to_lack_the_selection():
+    Path("cut.nc").write_bytes(Path(year("a.nc", "K")).read_bytes()[:-5000])
+    told = run("sum", "a.nc", "cut.nc", "--select", "tas", code=1).err
+    assert told.count("\n") == 1 and "truncated" in told
+
+
+def test_text_under_the_name_of_another_format_gets_a_note():
+    year("a.nc", "K")
+    for name, has_note in (("mean.nc", True), ("mean.png", True), ("mean.csv", False)):
+        assert (".npy" in run("stats", "a.nc", "-o", name).err) == has_note
+        assert Path(name).read_text().startswith("count,")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from makers import counts, luma, noise, tifffile_bytes, write
 from program import assert_same, info, refused, run, table
@@ -62,3 +63,11 @@ def test_overviews_masks_and_thumbnails_are_not_pages(thumbnail_first):
     assert "overviews" in run("gray", "a.tif", "-o", "b.tif", "--alpha", "drop").err
     assert_same(pages_of("b.tif")[valid], grays[valid])
     refused("gray", "a.tif", "--in-place", saying="overviews")
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_the_pages_of_pillow_leave_no_unaccounted_bytes(compression):
+    first, *rest = map(Image.fromarray, COLOUR_STACK)
+    first.save("a.tif", save_all=True, append_images=rest, compression=compression)
+    assert run("gray", "a.tif", "--in-place").err == ""
+    assert_same(pages_of("a.tif"), np.stack([luma(page) for page in COLOUR_STACK]))

@@ -183,6 +183,15 @@ void add_replaced_ifds(const FileView& file, std::vector<Extent>& extents) {
   std::ranges::sort(extents);
 }
 
+/// Pillow appends each page as a whole file, and so leaves a header before it.
+bool holds_data(const FileView& file, std::uint64_t header, std::uint64_t begin,
+                std::uint64_t end) {
+  ByteVector room;
+  const bool ends_with_header =
+      end - begin >= header && file.has_at(end - header, as_text(file.look(0, 4, room)));
+  return !data_between(file, begin, ends_with_header ? end - header : end).empty();
+}
+
 void find_unaccounted_bytes(const FileView& file, const std::vector<Extent>& extents,
                             ImageInfo& found) {
   // Values begin on even offsets. GDAL describes its layout after the header, and then puts four
@@ -194,7 +203,7 @@ void find_unaccounted_bytes(const FileView& file, const std::vector<Extent>& ext
   bool open_ended = false;
   for (const auto& [begin, size] : extents) {
     if (begin >= file.size()) break;
-    if (begin > end + slack && !open_ended && !data_between(file, end, begin).empty())
+    if (begin > end + slack && !open_ended && holds_data(file, header, end, begin))
       found.lose(Loss::content, "the bytes that none of its tags accounts for are left out");
     end = std::max(end, begin + std::min(size, file.size() - begin));
     // Some writers leave out the lengths of strips.
