@@ -1,12 +1,15 @@
 // Adds up the columns of a tall matrix of floats without transposing it. Each lane of a vector
-// takes one column. Where the exponents of a column's block lie close enough, doubles hold its sum
-// exactly, and its squares are cut as in moments.cpp. Any other block goes to that file's kernel.
+// takes one column. Plain sums need only lane_sums.hpp. Where the exponents of a column's block lie
+// close enough, doubles hold its sum exactly, and its squares are cut as in moments.cpp. Any other
+// block goes to that file's kernel.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "core/dispatch.hpp"
 #include "cpu/axes.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/lane_sums.hpp"
 
 // Highway compiles the rest of this file once for each SIMD target.
 #undef HWY_TARGET_INCLUDE
@@ -84,7 +87,6 @@ void survey_columns(const ColumnBlock& block, std::size_t rows, ColumnSums& foun
 }
 
 /// The hardware cannot follow hundreds of rows at once, so the next block's are fetched meanwhile.
-template <bool Squares>
 void add_columns(const ColumnBlock& block, std::size_t rows, Lines ahead, ColumnSums& found) {
   const hn::CappedTag<double, kColumns / 2> doubles;
   const hn::Rebind<float, decltype(doubles)> floats;
@@ -101,11 +103,9 @@ void add_columns(const ColumnBlock& block, std::size_t rows, Lines ahead, Column
         ahead.first += ahead.step;
       }
       sum = hn::Add(sum, value);
-      if constexpr (Squares) {
-        const auto rounded = hn::MulAdd(value, value, cut);
-        upper = hn::Add(upper, hn::Sub(hn::BitCast(words, rounded), hn::BitCast(words, cut)));
-        remainders = hn::Add(remainders, hn::MulSub(value, value, hn::Sub(rounded, cut)));
-      }
+      const auto rounded = hn::MulAdd(value, value, cut);
+      upper = hn::Add(upper, hn::Sub(hn::BitCast(words, rounded), hn::BitCast(words, cut)));
+      remainders = hn::Add(remainders, hn::MulSub(value, value, hn::Sub(rounded, cut)));
     }
     hn::StoreU(sum, doubles, found.sum + column);
     hn::StoreU(remainders, doubles, found.remainders + column);
@@ -113,12 +113,10 @@ void add_columns(const ColumnBlock& block, std::size_t rows, Lines ahead, Column
   }
 }
 
-void add_block(const ColumnBlock& block, std::size_t rows, Lines ahead, bool squares,
-               std::span<Moments> totals) {
+void add_block(const ColumnBlock& block, std::size_t rows, Lines ahead, std::span<Moments> totals) {
   ColumnSums found;
   survey_columns(block, rows, found);
-  const auto add = squares ? add_columns<true> : add_columns<false>;
-  add(block, rows, ahead, found);
+  add_columns(block, rows, ahead, found);
   for (std::size_t column = 0; column < totals.size(); ++column) {
     Moments& total = totals[column];
     if (!found.fits(column)) {
@@ -130,7 +128,6 @@ void add_block(const ColumnBlock& block, std::size_t rows, Lines ahead, bool squ
     const int unit = found.top(column) - kSumBits;
     total.sum.add(static_cast<std::int64_t>(found.sum[column] * power_of_two(-unit)), unit);
     total.sum.count += static_cast<std::int64_t>(rows);
-    if (!squares) continue;
     total.include(found.least[column], found.greatest[column]);
     const auto lower =
         static_cast<std::int64_t>(found.remainders[column] * power_of_two(-2 * unit));
@@ -141,7 +138,7 @@ void add_block(const ColumnBlock& block, std::size_t rows, Lines ahead, bool squ
 
 /// `start` is the first element of the first of the neighbouring columns.
 void add_float_columns_on_target(const std::byte* start, const IndexSpace& pixels, Tile tile,
-                                 bool squares, std::span<Moments> totals) {
+                                 std::span<Moments> totals) {
   HWY_ALIGN ColumnBlock block = {};
   const std::ptrdiff_t step = pixels.inner().stride;
   for (std::size_t first = tile.first_pixel; first < tile.end_pixel; first += kRows) {
@@ -160,7 +157,7 @@ void add_float_columns_on_target(const std::byte* start, const IndexSpace& pixel
             }
           });
       const std::byte* const last = start + (column + columns) * sizeof(float) - 1;
-      add_block(block, end - first, {last + pixels.offset_of(end), step}, squares,
+      add_block(block, end - first, {last + pixels.offset_of(end), step},
                 totals.subspan(column, columns));
     }
   }
@@ -172,6 +169,35 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace grayhound::cpu {
+namespace {
+
+void add_column_sums(const std::byte* start, const IndexSpace& pixels, Tile tile,
+                     std::span<Moments> totals) {
+  // The more rows a lane has, the more often it is not exact.
+  constexpr std::size_t kMostRows = 512;
+  for (std::size_t first = tile.first_pixel; first < tile.end_pixel; first += kMostRows) {
+    const std::size_t rows = std::min(kMostRows, tile.end_pixel - first);
+    const LaneSums<float> sums(start, sizeof(float), totals.size(), pixels, first, first + rows);
+    for (std::size_t column = 0; column < totals.size(); ++column) {
+      Moments& total = totals[column];
+      if (sums.is_exact(column)) {
+        int exponent = 0;
+        const double fraction = std::frexp(sums.sum(column), &exponent);
+        total.sum.add(static_cast<std::int64_t>(fraction * 0x1p53), exponent - 53);
+        total.sum.count += static_cast<std::int64_t>(rows);
+        continue;
+      }
+      float values[kMostRows];
+      for (std::size_t row = 0; row < rows; ++row) {
+        values[row] =
+            load_addend<float>(start + pixels.offset_of(first + row) + column * sizeof(float));
+      }
+      add_moments({.type = DType::f32}, values, rows, total);
+    }
+  }
+}
+
+}  // namespace
 
 bool has_float_columns(const AxisWalk& walk) {
   // With fewer rows, rounding each column's Moments would cost more than the lanes save.
@@ -181,11 +207,13 @@ bool has_float_columns(const AxisWalk& walk) {
 }
 
 void add_float_columns(const AxisWalk& walk, Tile tile, bool squares, std::span<Moments> totals) {
+  const auto add = squares ? GRAYHOUND_DISPATCH(add_float_columns_on_target) : add_column_sums;
   walk.results.for_each_run(
       tile.first, tile.end, [&](std::ptrdiff_t offset, std::size_t place, std::size_t count) {
-        GRAYHOUND_DISPATCH(add_float_columns_on_target)(walk.data + offset, walk.pixels, tile,
-                                                        squares,
-                                                        totals.subspan(place - tile.first, count));
+        for (std::size_t done = 0; done < count; done += kMostLanes) {
+          add(walk.data + offset + done * sizeof(float), walk.pixels, tile,
+              totals.subspan(place - tile.first + done, std::min(kMostLanes, count - done)));
+        }
       });
   for (Moments& total : totals) {
     total.sum.carry();

@@ -10,6 +10,7 @@
 #include "core/one_channel.hpp"
 #include "cpu/axes.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/lane_sums.hpp"
 #include "engine/run/machine.hpp"
 #include "engine/run/thread_pool.hpp"
 
@@ -256,14 +257,21 @@ class HostArrays final : public ArrayDevice {
     const std::size_t bytes =
         results * (pixels * std::max<std::size_t>(size_of(layout.type), 4) + kBytesPerTileResult);
     const unsigned threads = threads_for(bytes);
-    const std::size_t tasks = tasks_for(bytes, threads);
+    // Plain sums of columns keep up with the memory only if they read long parts of each row. Such
+    // a tile's totals are large, and each task has its own, so there are few tasks.
+    const bool wants_wide_tiles = has_columns && sums == Sums::sum;
+    const std::size_t tasks = wants_wide_tiles ? std::max<std::size_t>(threads, tasks_for(bytes, 1))
+                                               : tasks_for(bytes, threads);
     const std::size_t least_width = walk.neighbours() == 1 ? 1 : kLeastTileColumns;
-    const std::size_t most_width = out != nullptr ? results : cpu::kMostTileColumns;
+    const std::size_t most_shares = std::max<std::size_t>(pixels / kLeastSharePixels, 1);
+    const std::size_t most_width = out != nullptr     ? results
+                                   : wants_wide_tiles ? cpu::kMostLanes
+                                                      : cpu::kMostTileColumns;
+    const std::size_t even_width = results * (wants_wide_tiles ? most_shares : 1) / tasks;
     const std::size_t width =
-        std::max(std::min(results / tasks, most_width) / least_width, std::size_t{1}) * least_width;
+        std::max(std::min(even_width, most_width) / least_width, std::size_t{1}) * least_width;
     const std::size_t tiles = divide_up(results, width);
-    const std::size_t shares = std::clamp<std::size_t>(pixels / kLeastSharePixels, 1,
-                                                       std::max<std::size_t>(tasks / tiles, 1));
+    const std::size_t shares = std::clamp<std::size_t>(tasks / tiles, 1, most_shares);
 
     // Tasks start in order, so only the few tiles that are in progress hold totals.
     struct Progress {

@@ -102,7 +102,7 @@ TEST_CASE("columns of floats in the CPU's lanes equal plain arithmetic", "[kerne
   // In these columns all bits are set, and the exponents lie around the widest spread that fits.
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto gap = static_cast<int>(i % kColumns);
-    if (gap >= 18 && gap <= 25)
+    if (gap >= 16 && gap <= 25)
       values[i] = std::ldexp(float{0xffffff}, random() % 99 == 0 ? -gap : 0);
   }
   std::vector<Moments> expected(kColumns);
@@ -113,11 +113,13 @@ TEST_CASE("columns of floats in the CPU's lanes equal plain arithmetic", "[kerne
   const AxisWalk walk(layout);
   REQUIRE(cpu::has_float_columns(walk));
   on_each_target([&] {
-    std::vector<Moments> found(kColumns);
+    std::vector<Moments> found(kColumns), plain(kColumns);
     cpu::add_float_columns(walk, {0, kColumns, 0, kRows}, true, found);
+    cpu::add_float_columns(walk, {0, kColumns, 0, kRows}, false, plain);
     for (std::size_t i = 0; i < kColumns; ++i) {
       CAPTURE(i);
       REQUIRE((figures_of(found[i]) == figures_of(expected[i])));
+      REQUIRE((figures_of(Moments{plain[i].sum}) == figures_of(Moments{expected[i].sum})));
     }
   });
 }

@@ -116,6 +116,9 @@ def test_floats_of_every_kind(library, kind, dtype):
     # The mean and the deviation of two doubles often lie exactly between two others.
     assert_figures(library, block[:, :2], 1)
     assert_figures(library, block, 0, [60, 2])
+    # The CPU adds up to 1,024 columns side by side, and tall ones in several parts.
+    assert_figures(library, block[:23], 0, [1, 60])
+    assert_figures(library, block, 0, [5, 3])
     assert_figures(library, np.ascontiguousarray(block.T), 1, [3, 7])
 
 
@@ -156,6 +159,7 @@ def test_bfloat16():
         ((100, 70), [7, 100], 0),
         ((100, 70), [3, 500], 0),
         ((97, 16), [6000, 1], 0),
+        ((97, 19), [90, 60], 0),
         ((97, 3), [9000, 1], 0),
         ((101, 3), [900, 1], 1),
         ((101, 32), [300, 1], 1),
