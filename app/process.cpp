@@ -10,6 +10,7 @@
 #include "io/file/descriptor.hpp"
 #include "io/file/mapping.hpp"
 #include "io/file/part_file.hpp"
+#include "io/modules/crash_notice.hpp"
 #include "io/modules/module.hpp"
 
 namespace grayhound::app {
@@ -45,6 +46,7 @@ void prepare_process() {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   io::PartFile::remove_all_on_signals();
   io::Mapping::allow();
+  io::module::CrashNotice::allow();
   io::module::prepare_environment();
   // Codec state and strips are reused from file to file, with no page faults, while whole images go
   // back to the system at once and so keep to the memory budget. A refusal costs only speed.

@@ -7,7 +7,8 @@ seconds=${1:-600}
 targets=("${@:2}")
 corpus=build-fuzz/corpus
 PYTHONPATH=tests/cli .deps/wheel/bin/python -B tests/fuzz/make_seeds.py "$corpus"
-((${#targets[@]} > 0)) || mapfile -t targets < <(ls "$corpus")
+# libhdf5 and CFITSIO soon crash on their own, so their targets run only if they are named.
+((${#targets[@]} > 0)) || mapfile -t targets < <(find "$corpus" -mindepth 1 -maxdepth 1 ! -name hdf5 ! -name fits -printf '%f\n')
 printf '%s\n' "${targets[@]}" |
   xargs -t -P "$(nproc)" -I{} env GRAYHOUND_FUZZ_TARGET={} build-fuzz/bin/grayhound-fuzz "$corpus/{}" \
     -max_total_time="$seconds" -max_len=12000 -timeout=10 -verbosity=0 -print_funcs=0 \

@@ -4,8 +4,10 @@
 
 #include "io/containers/container_file.hpp"
 #include "io/modules/call.hpp"
+#include "io/modules/crash_notice.hpp"
 #include "io/modules/library.hpp"
 #include "io/modules/store_interface.hpp"
+#include "io/text.hpp"
 
 namespace grayhound::io::module {
 
@@ -20,8 +22,10 @@ class StoreFile {
   StoreFile(Library library, ContainerFile& file)
       : store_(*static_cast<const Store*>(
             load_symbol(library, GRAYHOUND_TEXT_OF(GRAYHOUND_MODULE_STORE)))),
+        shown_path_(printable(file.path())),
         memory_(file.unpacked()) {
     const std::scoped_lock lock(library_mutex);
+    const CrashNotice notice(shown_path_.c_str());
     Call call;
     file_ = store_.open(file.path().c_str(),
                         memory_ ? Block{memory_->data(), memory_->size()} : Block{}, &call.host);
@@ -31,6 +35,7 @@ class StoreFile {
   StoreFile& operator=(const StoreFile&) = delete;
   ~StoreFile() {
     const std::scoped_lock lock(library_mutex);
+    const CrashNotice notice(shown_path_.c_str());
     store_.close(file_);
   }
 
@@ -42,6 +47,7 @@ class StoreFile {
 
   void run_as(Call& call, auto function, auto... arguments) const {
     const std::scoped_lock lock(library_mutex);
+    const CrashNotice notice(shown_path_.c_str());
     call.finish((store_.*function)(file_, arguments..., &call.host));
   }
 
@@ -61,6 +67,7 @@ class StoreFile {
   static inline std::mutex library_mutex;
 
   const Store& store_;
+  std::string shown_path_;
   std::shared_ptr<const ByteVector> memory_;
   void* file_ = nullptr;
 };

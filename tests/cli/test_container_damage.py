@@ -33,7 +33,7 @@ from archive_maker import (
     zstd,
 )
 from makers import encoded, pillow_luma, scene, write
-from program import needs_modules, run
+from program import needs_modules, not_sanitized, run
 
 ROUNDS = 5
 # Each member is larger than what a reader fetches at once.
@@ -169,3 +169,30 @@ def test_formats_without_checksums_show_cuts(name, make):
     expected = sums(MEMBERS)
     for kind, hit, is_honest, found in outcomes(name, make(MEMBERS), expected):
         assert kind != "cut" or (is_honest and found.items() <= expected.items()), hit
+
+
+@needs_modules
+def test_damage_in_a_global_heap_is_an_error():
+    """libhdf5 alone would crash or never end."""
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("x", 5)
+        for name in "xabc":
+            file.createVariable(name, "i2", "x")[:] = 1
+    data = Path("a.nc").read_bytes()
+    heap = data.index(b"GCOL")
+    # The length of the first object lies 24 bytes into the heap.
+    flips = [flipped(data, heap + 24 + byte, 6) for byte in range(8)]
+    for damaged in (*flips, zeroed(data, heap + 40, 512)):
+        result = run("sum", write("b.nc", damaged), "--per-file", code=1)
+        assert "b.nc" in result.err and "global heap" in result.err
+
+
+@needs_modules
+@not_sanitized
+def test_a_crash_in_a_library_names_the_file():
+    """CFITSIO divides by the size of a tile. A later version may refuse the file instead."""
+    tiles = fits.CompImageHDU(np.ones((9, 9), "i2"))
+    fits.HDUList([fits.PrimaryHDU(), tiles]).writeto(file := io.BytesIO())
+    data, changes = re.subn(rb"(ZTILE2  = +)1 ", rb"\g<1>0 ", file.getvalue())
+    result = run("sum", write("a.fits", data), code=None)
+    assert changes == 1 and result.code != 0 and result.err.startswith("grayhound: a.fits")

@@ -53,9 +53,14 @@ void read_for_axes(hid_t object, const char* name, hid_t wanted, int rank, const
   const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
   const Id space(H5Aget_space(attribute));
   std::vector<Value> values(rank);
-  if (rank == 0 || H5Sget_simple_extent_npoints(space) != rank ||
-      H5Aread(attribute, wanted, static_cast<void*>(values.data())) < 0)
+  if (rank == 0 || H5Sget_simple_extent_npoints(space) != rank) return;
+  const Id type(H5Aget_type(attribute));
+  if (H5Tget_class(type) != H5Tget_class(wanted) ||
+      H5Tis_variable_str(type) != H5Tis_variable_str(wanted))
     return;
+  if (H5Tget_class(type) == H5T_VLEN && H5Tequal(Id(H5Tget_super(type)), H5T_STD_REF_OBJ) <= 0)
+    return;
+  check(H5Aread(attribute, wanted, static_cast<void*>(values.data())));
   for (int axis = 0; axis < rank; ++axis) use(axis, values[axis]);
 }
 

@@ -48,6 +48,8 @@ class Storage {
   /// The next read into this memory only sets `noted_offset`.
   const void* noted_memory = nullptr;
   std::uint64_t noted_offset = 0;
+  /// The size of a length in the file's structures.
+  std::size_t length_bytes = 8;
 
  private:
   struct Opened : H5FD_t {
@@ -104,6 +106,41 @@ class Storage {
       noted_offset = offset;
       return 0;
     }
+    if (copy(offset, size, to) < 0) return -1;
+    // The library begins to read a global heap with this many bytes.
+    constexpr std::size_t kLeastHeapBytes = 4096;
+    const bool is_heap = size == kLeastHeapBytes && std::memcmp(to, "GCOL\1", 5) == 0;
+    return !is_heap || is_whole_heap(offset) ? 0 : fail("one of its global heaps is damaged");
+  }
+
+  /// A global heap holds text and the lists of dimensions, and has no checksum. The library trusts
+  /// the sizes of its objects, so a wrong one would make it crash or loop without end.
+  bool is_whole_heap(std::uint64_t offset) {
+    // The heap and each object have a header of this size, which ends in a length.
+    constexpr std::uint64_t kHeader = 16, kAlignment = 8;
+    std::array<std::uint8_t, kHeader> header{};
+    const auto length_at = [&](std::uint64_t at) {
+      std::uint64_t length = 0;
+      if (copy(at, kHeader, header.data()) == 0)
+        std::memcpy(&length, &header[8], std::min(length_bytes, sizeof length));
+      return length;
+    };
+    const std::uint64_t whole = length_at(offset);
+    if (whole < kHeader || whole > size_ - offset) return false;
+    for (std::uint64_t at = kHeader; whole - at >= kHeader;) {
+      const std::uint64_t length = length_at(offset + at);
+      if (length > whole) return false;
+      // The length of the free space, which has the index 0, includes its header.
+      const bool is_free = header[0] == 0 && header[1] == 0;
+      const std::uint64_t step =
+          is_free ? length : kHeader + divide_up(length, kAlignment) * kAlignment;
+      if (step < kHeader || step > whole - at) return false;
+      at += step;
+    }
+    return true;
+  }
+
+  herr_t copy(std::uint64_t offset, std::size_t size, std::uint8_t* to) {
     // The library reads ahead of small structures, and expects zeros past the end.
     const std::size_t stored = offset < size_ ? std::min(size, size_ - offset) : 0;
     std::memset(to + stored, 0, size - stored);
@@ -134,7 +171,9 @@ class Storage {
 };
 
 struct File {
-  File(const char* name, Block memory) : path(name), storage(name, memory), id(open_file()) {}
+  File(const char* name, Block memory) : path(name), storage(name, memory), id(open_file()) {
+    check(H5Pget_sizes(Id(H5Fget_create_plist(id)), nullptr, &storage.length_bytes));
+  }
 
   hid_t open_file() {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));

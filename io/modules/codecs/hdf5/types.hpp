@@ -61,6 +61,8 @@ class NumberType {
 
   /// Gives a type that holds every value exactly, and throws if there is none.
   [[nodiscard]] StoreType holder() const {
+    // Only damage gives such a size, and the library would then read past its buffers.
+    if (bytes() > 16) refuse();
     if (kind_ == H5T_FLOAT) return float_holder();
     const bool is_signed = kind_ == H5T_INTEGER && H5Tget_sign(id_) == H5T_SGN_2;
     if (H5Tget_precision(id_) > 64) refuse();
