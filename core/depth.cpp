@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 #include <span>
+#include <utility>
 
 #include "core/levels.hpp"
 
@@ -84,8 +85,8 @@ void convert_depth(DType from, const void* in, DType to, void* out, std::size_t 
   });
 }
 
-Stretch::Stretch(const Contrast& contrast, DType from, DType to, std::uint64_t samples)
-    : contrast_(contrast), from_(from), to_(to) {
+Stretch::Stretch(Contrast contrast, DType from, DType to, std::uint64_t samples)
+    : contrast_(std::move(contrast)), from_(from), to_(to) {
   if (size_of(from) > 2) return;
   const std::size_t count = std::size_t{1} << 8 * size_of(from);
   if (samples <= count) return;

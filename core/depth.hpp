@@ -40,7 +40,7 @@ struct Contrast {
 class Stretch {
  public:
   /// `samples` is about the number that it will be given, which decides whether a table pays.
-  Stretch(const Contrast& contrast, DType from, DType to, std::uint64_t samples);
+  Stretch(Contrast contrast, DType from, DType to, std::uint64_t samples);
 
   void apply(const void* in, void* out, std::size_t samples) const;
 
