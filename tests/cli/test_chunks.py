@@ -259,6 +259,14 @@ def test_info_of_hdf5_scales_and_labels():
     assert "dimensions (energy, axis1, angle)" in run("info", "a.h5/data").out
 
 
+def test_labels_of_dimensions_in_utf_8():
+    with h5py.File("a.h5", "w") as file:
+        file["data"] = np.ones((2, 3))
+        file["data"].attrs["DIMENSION_LABELS"] = ["höhe", "x"]
+    assert info("a.h5")["data"]["dimensions"] == ["höhe", "x"]
+    assert run("sum", "a.h5").out == "6\n"
+
+
 def test_a_scale_is_a_coordinate_only_if_it_fits():
     with h5py.File("a.h5", "w") as file:
         data = file.create_dataset("data", data=np.ones((2, 3)))

@@ -45,30 +45,28 @@ inline Attribute attribute_of(hid_t object, const char* name) {
   return {name, std::move(text), std::move(numbers)};
 }
 
-/// Reads an attribute that has one value of variable length for each axis, as `wanted` describes
-/// a Value, and hands each to `use`. An attribute of any other form is passed over.
+/// Reads an attribute that has one value of variable length for each axis, and hands each to `use`.
+/// `is_value` says whether a type is read as a Value. An attribute of any other form is passed
+/// over.
 template <class Value>
-void read_for_axes(hid_t object, const char* name, hid_t wanted, int rank, const auto& use) {
+void read_for_axes(hid_t object, const char* name, int rank, const auto& is_value,
+                   const auto& use) {
   if (check(H5Aexists(object, name)) == 0) return;
   const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
   const Id space(H5Aget_space(attribute));
   std::vector<Value> values(rank);
   if (rank == 0 || H5Sget_simple_extent_npoints(space) != rank) return;
   const Id type(H5Aget_type(attribute));
-  if (H5Tget_class(type) != H5Tget_class(wanted) ||
-      H5Tis_variable_str(type) != H5Tis_variable_str(wanted))
-    return;
-  if (H5Tget_class(type) == H5T_VLEN && H5Tequal(Id(H5Tget_super(type)), H5T_STD_REF_OBJ) <= 0)
-    return;
-  check(H5Aread(attribute, wanted, static_cast<void*>(values.data())));
+  if (!is_value(type)) return;
+  // The library converts no text between ASCII and UTF-8, so the attribute's own type is asked for.
+  check(H5Aread(attribute, type, static_cast<void*>(values.data())));
   for (int axis = 0; axis < rank; ++axis) use(axis, values[axis]);
 }
 
 inline std::vector<std::string> labels_of(hid_t object, int rank) {
   std::vector<std::string> labels(rank);
-  const Id type(H5Tcopy(H5T_C_S1));
-  check(H5Tset_size(type, H5T_VARIABLE));
-  read_for_axes<char*>(object, "DIMENSION_LABELS", type, rank, [&](int axis, char* label) {
+  const auto is_text = [](hid_t type) { return H5Tis_variable_str(type) > 0; };
+  read_for_axes<char*>(object, "DIMENSION_LABELS", rank, is_text, [&](int axis, char* label) {
     const Handle<char*, H5free_memory> owner(label);
     if (label != nullptr) labels[axis] = label;
   });
@@ -81,8 +79,10 @@ inline std::vector<hobj_ref_t> scales_of(hid_t object, const StoreArray& array) 
   if (array.rank > 0 && check(H5Aexists(object, "CLASS")) > 0 &&
       attribute_of(object, "CLASS").text.starts_with("DIMENSION_SCALE"))
     scales[0] = array.address;
-  const Id type(H5Tvlen_create(H5T_STD_REF_OBJ));
-  read_for_axes<hvl_t>(object, "DIMENSION_LIST", type, array.rank, [&](int axis, hvl_t list) {
+  const auto is_list = [](hid_t type) {
+    return H5Tget_class(type) == H5T_VLEN && H5Tequal(Id(H5Tget_super(type)), H5T_STD_REF_OBJ) > 0;
+  };
+  read_for_axes<hvl_t>(object, "DIMENSION_LIST", array.rank, is_list, [&](int axis, hvl_t list) {
     const Handle<void*, H5free_memory> owner(list.p);
     if (list.len > 0) scales[axis] = *static_cast<hobj_ref_t*>(list.p);
   });
