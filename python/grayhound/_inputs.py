@@ -101,11 +101,10 @@ def _converted(x: Any) -> Any:
         return _from_columns(zip(x.column_names, x.columns, strict=True), "drop it")
     if is_instance(x, "polars", "DataFrame"):
         return _from_columns(x.to_dict().items(), "drop it")
-    # These libraries would turn a null into NaN, and the integers beside it into floats.
-    if _is_arrow(x) and x.null_count > 0:
-        return _without_nulls(x.drop_null(), x.is_null())
-    if is_instance(x, "polars", "Series") and x.null_count() > 0:
-        return _without_nulls(x.drop_nulls(), x.is_null())
+    if _is_arrow(x):
+        return _without_nulls(x.drop_null(), x.is_null()) if x.null_count else _through_numpy(x)
+    if is_instance(x, "polars", "Series"):
+        return _from_polars(x)
     if is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable"):
         return array_of(x.data)
     # The second class is that of a variable that spans several files.
@@ -145,9 +144,27 @@ def _from_present(present: Any, missing: Any) -> Any:
     return _with_mask(data, mask)
 
 
+def _through_numpy(x: Any) -> Any:
+    return array_of(import_numpy().asarray(x))
+
+
 def _without_nulls(present: Any, is_null: Any) -> Any:
-    numpy = import_numpy()
-    return _from_present(array_of(numpy.asarray(present)), numpy.asarray(is_null))
+    """Arrow and Polars would turn a null into NaN, and the integers beside it into floats."""
+    return _from_present(_through_numpy(present), import_numpy().asarray(is_null))
+
+
+def _from_polars(series: Any) -> Any:
+    polars = sys.modules["polars"]
+    if series.dtype == polars.Struct:
+        return array_of(series.struct.unnest())
+    if series.dtype == polars.Array:
+        # The arrays that are not null may still hold nulls.
+        present = series.drop_nulls()
+        rows = _from_polars(present.reshape((-1,))).reshape(len(present), *series.dtype.shape)
+        return _from_present(rows, _through_numpy(series.is_null())) if series.has_nulls() else rows
+    if series.has_nulls():
+        return _without_nulls(series.drop_nulls(), series.is_null())
+    return _through_numpy(series)
 
 
 def _from_objects(x: Any) -> Any:
@@ -195,7 +212,9 @@ def _from_columns(named: Iterable[tuple[Any, Any]], remedy: str) -> Any:
             raise TypeError(
                 f"grayhound: the column {name!r} does not hold numbers; {remedy}"
             ) from error
-    return _stacked_on_host(columns).T
+        if columns[-1].ndim != 1:
+            raise TypeError(f"grayhound: the column {name!r} holds arrays; pass it alone")
+    return _stacked_on_host(columns).T if columns else import_numpy().zeros((0, 0))
 
 
 def _ragged() -> ValueError:

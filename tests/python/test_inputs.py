@@ -133,13 +133,21 @@ def test_the_nulls_of_arrow_and_polars_are_masked():
         (pa.record_batch({"a": [1, 2], "b": [3, None]}), [1, 2, 3]),
         (pl.Series(columns["a"]), [large, -1]),
         (pl.Series([[1, 2], None], dtype=pl.Array(pl.Int8, 2)), [1, 2]),
+        (pl.Series([[large, None], [-1, 2]], dtype=pl.Array(pl.Int64, 2)), [large, -1, 2]),
+        (pl.Series([[[1], [None]], None], dtype=pl.Array(pl.Int8, (2, 1))), [1]),
+        (pl.DataFrame(columns).to_struct(), [large, -1, 2, 3]),
         (pl.DataFrame(columns), [large, -1, 2, 3]),
+        (pa.array([True, False]), [1, 0]),
+        (pa.array([5, 7, 5]).dictionary_encode(), [5, 7, 5]),
     ):
         assert_measures(x, values)
     for table in (pa.table, pl.DataFrame):
         assert grayhound.sum(table(columns), axis=0).tolist() == [large - 1, 5]
         with pytest.raises(TypeError, match="'name'"):
             grayhound.sum(table({**columns, "name": ["1", None, "3"]}))
+        assert grayhound.sum(table({})) == 0
+    with pytest.raises(TypeError, match="'pairs' holds arrays"):
+        grayhound.sum(pl.DataFrame({"pairs": pl.Series([[1, 2]], dtype=pl.Array(pl.Int8, 2))}))
 
 
 @on_cpu
