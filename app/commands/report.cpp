@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "io/containers/compression.hpp"
 #include "io/containers/container.hpp"
 #include "io/file/path.hpp"
 #include "io/format.hpp"
@@ -76,7 +77,8 @@ Report::Report(const Invocation& context, Form& form, bool has_output)
   } else {
     const std::string path = context.options.output.value_or("-");
     const io::Format* const format = io::format_of_extension(io::extension_of(path));
-    if (io::container_of_name(path) != nullptr || (format != nullptr && !format->headerless)) {
+    if (io::container_of_name(path) != nullptr || io::compression_of_name(path) ||
+        (format != nullptr && !format->headerless)) {
       context.console.say(Console::Level::note, path,
                           "it gets text, despite its name; .npy, .npz and .tif get arrays");
     }

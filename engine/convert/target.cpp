@@ -136,10 +136,11 @@ void note_changed_values(const Conversion& conversion, const io::ImageInfo& stor
       gray.lose(io::Loss::depth, "its values are rounded to 32-bit floats");
     return;
   }
-  if (route.level_type == DType::u16 && route.threshold.value_or(256) <= 255) {
+  // A threshold of 0 means the same at any depth.
+  const auto threshold = route.threshold.value_or(0);
+  if (route.level_type == DType::u16 && threshold >= 1 && threshold <= 255) {
     gray.lose(io::Loss::depth,
-              "its levels run to 65535, so this threshold leaves it nearly all white; multiply the "
-              "threshold by 257");
+              "its levels run to 65535; if the threshold was meant for 8 bits, multiply it by 257");
   }
   if (request.contrast.thresholds) return;
   for (const io::Loss& loss : io::picture_of({target.samples}).losses)
@@ -193,9 +194,7 @@ void choose_metadata(const Request& request, const io::Format& source_format,
                      io::ImageInfo& gray) {
   io::Metadata& metadata = gray.metadata;
   // The resolution tells nothing of a person, and a scan has neither a size nor a shape without it.
-  if (request.strip)
-    metadata = {
-        .orientation = metadata.orientation, .dpi = metadata.dpi, .aspect = metadata.aspect};
+  if (request.strip) metadata = metadata.geometry();
   tones.describe(gray);
   if (&format != &source_format) metadata.pins_orientation = false;
   if (!carries_trailer(request)) {

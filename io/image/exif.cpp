@@ -13,9 +13,6 @@ using namespace std::string_view_literals;
 enum Tag : std::uint16_t {
   kWidth = 256,
   kOrientation = 274,
-  kXResolution = 282,
-  kYResolution = 283,
-  kResolutionUnit = 296,
   kSubjectArea = 37396,
   kPixelXDimension = 40962,
   kFocalPlaneXResolution = 41486,

@@ -9,6 +9,9 @@
 
 namespace grayhound::io {
 
+/// EXIF and TIFF have these tags in common.
+inline constexpr std::uint16_t kXResolution = 282, kYResolution = 283, kResolutionUnit = 296;
+
 inline constexpr std::string_view kExifPrefix{"Exif\0\0", 6};
 
 /// A view of an EXIF block. Damage is never an error: what cannot be read is left out.

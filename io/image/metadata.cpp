@@ -80,7 +80,6 @@ void Metadata::annotate(std::string_view format, std::string name, Bytes bytes) 
 }
 
 Metadata Metadata::upright() const {
-  constexpr std::uint16_t kXResolution = 282, kYResolution = 283;
   const bool transposed = is_transposed(orientation);
   Metadata result = *this;
   if (pins_orientation) return result;
@@ -93,6 +92,15 @@ Metadata Metadata::upright() const {
   for (Field& field : result.tiff_fields) {
     if (field.tag == kXResolution || field.tag == kYResolution)
       field.tag = field.tag == kXResolution ? kYResolution : kXResolution;
+  }
+  return result;
+}
+
+Metadata Metadata::geometry() const {
+  Metadata result{.orientation = orientation, .dpi = dpi, .aspect = aspect};
+  for (const Field& field : tiff_fields) {
+    if (field.tag == kXResolution || field.tag == kYResolution || field.tag == kResolutionUnit)
+      result.tiff_fields.push_back(field);
   }
   return result;
 }

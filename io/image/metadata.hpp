@@ -81,6 +81,8 @@ struct Metadata {
   [[nodiscard]] int turn() const { return pins_orientation ? 1 : orientation; }
   /// The metadata for the same picture once turn() is applied.
   [[nodiscard]] Metadata upright() const;
+  /// Only the orientation and the resolution.
+  [[nodiscard]] Metadata geometry() const;
 };
 
 }  // namespace grayhound::io

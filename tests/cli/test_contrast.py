@@ -319,3 +319,4 @@ def test_a_threshold_for_8_bits_gets_a_note_in_a_picture_of_16():
     assert told.count("\n") == 1 and "deep.png" in told and "by 257" in told
     assert run("gray", "in/deep.png", "-o", "b.png", "--threshold", 160 * 257).err == ""
     assert_same(shown("b.png"), shown("out/a.png"))
+    assert run("gray", "in/deep.png", "-o", "c.png", "--threshold", 0).err == ""

@@ -241,3 +241,11 @@ def test_a_batch_gives_each_note_once_with_a_count():
 def test_strip_keeps_the_resolution(name):
     run("gray", save("a.tif", RGB, dpi=(204, 98)), "-o", name, "--strip")
     assert Image.open(name).info["dpi"] == pytest.approx((204, 98), abs=0.02)
+
+
+@pytest.mark.parametrize("unit", [1, 3])
+def test_strip_keeps_a_resolution_that_is_not_in_inches(unit):
+    save("a.tif", RGB, x_resolution=300, y_resolution=150, resolution_unit=unit, artist="Someone")
+    run("gray", "a.tif", "-o", "b.tif", "--strip")
+    tags = Image.open("b.tif").tag_v2
+    assert (tags[282], tags[283], tags[296]) == (300, 150, unit) and 315 not in tags

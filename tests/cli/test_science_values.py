@@ -258,6 +258,6 @@ def test_a_cut_file_is_not_said_to_lack_the_selection():
 
 def test_text_under_the_name_of_another_format_gets_a_note():
     year("a.nc", "K")
-    for name, has_note in (("mean.nc", True), ("mean.png", True), ("mean.csv", False)):
-        assert (".npy" in run("stats", "a.nc", "-o", name).err) == has_note
+    for name in ("mean.nc", "mean.png", "mean.csv.gz", "mean.csv"):
+        assert (".npy" in run("stats", "a.nc", "-o", name).err) == (name != "mean.csv")
         assert Path(name).read_text().startswith("count,")

@@ -116,15 +116,9 @@ class TiffReader final : public ImageReader {
  private:
   /// The rest of a stack's metadata belongs to its first page alone.
   static void keep_only_geometry(Metadata& metadata) {
-    metadata = {.orientation = metadata.orientation,
-                .dpi = metadata.dpi,
-                .aspect = metadata.aspect,
-                .tiff_fields = std::move(metadata.tiff_fields),
-                .pins_orientation = metadata.pins_orientation};
-    std::erase_if(metadata.tiff_fields, [](const Field& field) {
-      return field.tag != TIFFTAG_XRESOLUTION && field.tag != TIFFTAG_YRESOLUTION &&
-             field.tag != TIFFTAG_RESOLUTIONUNIT;
-    });
+    const bool pins_orientation = metadata.pins_orientation;
+    metadata = metadata.geometry();
+    metadata.pins_orientation = pins_orientation;
   }
 
   void read_page_header() {
