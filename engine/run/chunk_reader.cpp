@@ -33,30 +33,39 @@ ChunkReader::ChunkReader(const Chunks& chunks, Part part, unsigned threads)
   mapped_bytes_ = chunks.mapped.empty() ? 0
                                         : std::min(kMostMappedChunk, kMostMappedAtOnce / threads) /
                                               kHugePage * kHugePage;
+  if (mapped_bytes_ == 0) return;
   // What the page cache cannot hold would push out everyone's files, and be gone by the next run.
-  const std::uint64_t bytes = mapped_bytes_ > 0 ? (end_ - next_) * chunks.item_bytes : 0;
+  const std::uint64_t bytes = (end_ - next_) * chunks.item_bytes;
   evicts_ = bytes > kMostMappedAtOnce && bytes > usable_memory();
+  // Only mapped chunks are evicted, and such a file comes at the speed of its disk either way.
+  trial_.emplace(threads, evicts_ ? 0 : bytes / mapped_bytes_);
 }
 
 io::Bytes ChunkReader::bytes_of(const Chunk& chunk) const {
   return {reinterpret_cast<const std::uint8_t*>(chunk.data), chunk.count * chunks_.item_bytes};
 }
 
-Chunk ChunkReader::take(Backend& backend) {
+ChunkReader::Taken ChunkReader::take(Backend& backend) {
   if (chunks_.computes_from_places) {
     const std::scoped_lock lock(mutex_);
-    return claim(chunks_.most_items);
+    return {.chunk = claim(chunks_.most_items)};
   }
-  if (!maps_for(backend)) return take_copy(backend);
-  const Chunk chunk = take_mapped();
-  io::Mapping::load(bytes_of(chunk));
-  return chunk;
+  Taken taken;
+  if (trial_ && backend.reads_in_place()) taken.turn = trial_->next();
+  if (taken.turn.is_timed) taken.start = std::chrono::steady_clock::now();
+  taken.chunk = taken.turn.copies ? take_copy(backend) : take_mapped();
+  if (!taken.turn.copies) io::Mapping::load(bytes_of(taken.chunk));
+  return taken;
 }
 
-void ChunkReader::release(const Chunk& chunk, const Backend& backend) const {
-  if (!maps_for(backend)) return;
-  chunks_.mapping->unload(bytes_of(chunk));
-  if (evicts_) chunks_.mapping->evict(bytes_of(chunk));
+void ChunkReader::release(const Taken& taken) {
+  const io::Bytes bytes = bytes_of(taken.chunk);
+  if (!taken.turn.copies) {
+    chunks_.mapping->unload(bytes);
+    if (evicts_) chunks_.mapping->evict(bytes);
+  }
+  if (trial_ && taken.turn.is_timed)
+    trial_->record(taken.turn, bytes.size(), std::chrono::steady_clock::now() - taken.start);
 }
 
 /// Call with `mutex_` held.

@@ -1,15 +1,24 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
+#include <optional>
 
 #include "engine/run/chunks.hpp"
+#include "engine/run/copy_trial.hpp"
 
 namespace grayhound::engine {
 
 /// Hands out one part of a run, chunk by chunk. Thread-safe.
 class ChunkReader {
  public:
+  struct Taken {
+    Chunk chunk;
+    CopyTrial::Turn turn{.copies = true};
+    std::chrono::steady_clock::time_point start;
+  };
+
   ChunkReader(const Chunks& chunks, Part part, unsigned threads);
 
   /// Of the part, before any chunk is taken. An unknown end lies very far.
@@ -17,16 +26,13 @@ class ChunkReader {
   [[nodiscard]] std::uint64_t size() const { return end_ - next_; }
 
   /// Reads the next chunk, into the backend's memory unless it is mapped. Empty at the end.
-  Chunk take(Backend& backend);
+  Taken take(Backend& backend);
   /// Lets go of a chunk's memory.
-  void release(const Chunk& chunk, const Backend& backend) const;
+  void release(const Taken& taken);
   /// No more chunks are given after this.
   void stop() { stopped_ = true; }
 
  private:
-  [[nodiscard]] bool maps_for(const Backend& backend) const {
-    return mapped_bytes_ > 0 && backend.reads_in_place();
-  }
   [[nodiscard]] io::Bytes bytes_of(const Chunk& chunk) const;
   Chunk claim(std::uint64_t most);
   Chunk take_mapped();
@@ -35,6 +41,7 @@ class ChunkReader {
   const Chunks& chunks_;
   std::uint64_t mapped_bytes_ = 0;
   bool evicts_ = false;
+  std::optional<CopyTrial> trial_;  ///< This is empty if the chunks cannot be mapped.
   std::atomic<bool> stopped_ = false;
   std::mutex mutex_;
   std::uint64_t next_;

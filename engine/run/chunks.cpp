@@ -86,10 +86,11 @@ class Run {
   bool step(Worker& worker) {
     worker.runtime.stop_if_asked();
     Backend& backend = worker.backend();
-    const Chunk chunk = reader_.take(backend);
+    const ChunkReader::Taken taken = reader_.take(backend);
+    const Chunk& chunk = taken.chunk;
     if (chunk.count == 0) return false;
     const std::byte* const result = chunks_.compute(worker, backend, chunk);
-    reader_.release(chunk, backend);
+    reader_.release(taken);
     if (chunks_.write) write_in_turn(chunk, result);
     report_progress(chunk.count);
     return true;

@@ -205,3 +205,12 @@ def test_a_bad_file_adds_nothing():
     )
     assert result.out == "3\n" and result.err.count("\n") == 2
     assert "gone.f32: No such file or directory" in result.err
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_that_is_mapped_and_copied_in_turns_counts_each_element_once(jobs):
+    values = np.random.default_rng(0).integers(-(2**31), 2**31, (21, 2_000_003), "i4")
+    np.save("a.npy", values)
+    assert int(run("sum", "a.npy", "-j", jobs).out) == values.sum(dtype="i8")
+    rows = run("sum", "a.npy", "--axis", 1, "--json", "-j", jobs).lines
+    assert [row["sum"] for row in rows] == values.sum(1, dtype="i8").tolist()

@@ -1,5 +1,6 @@
 #include "engine/devices/cost_model.hpp"
 #include "engine/plan/assign.hpp"
+#include "engine/run/copy_trial.hpp"
 #include "engine/run/schedule.hpp"
 #include "engine/run/spare_thread.hpp"
 #include "tests/support/catch.hpp"
@@ -15,6 +16,24 @@ TEST_CASE("auto starts the GPU for arrays only where it pays", "[units]") {
   CHECK_FALSE(estimate_arrays(Command::sum, 2, 1000 * kGigabyte, false).gpu_pays());
   CHECK(estimate_arrays(Command::hist, 2, 100 * kGigabyte, false).gpu_pays());
   CHECK_FALSE(estimate_arrays(Command::hist, 2, 100 * kGigabyte, true).gpu_pays());
+}
+
+TEST_CASE("a large file is copied only if that proves faster than mapping it", "[units]") {
+  const auto copies_of_last_100 = [](std::uint64_t mapped_chunks, double cost_of_copies) {
+    CopyTrial trial(4, mapped_chunks);
+    int copies = 0;
+    for (int i = 0; i < 300; ++i) {
+      const CopyTrial::Turn turn = trial.next();
+      const std::chrono::duration<double> time(turn.copies ? cost_of_copies : 32);
+      if (turn.is_timed) trial.record(turn, turn.copies ? 1 : 32, time);
+      copies += i >= 200 && turn.copies ? 1 : 0;
+    }
+    return copies;
+  };
+  CHECK(copies_of_last_100(1000, 0.6) == 100);
+  CHECK(copies_of_last_100(1000, 0.95) == 0);
+  CHECK(copies_of_last_100(1000, 2) == 0);
+  CHECK(copies_of_last_100(8, 0.6) == 0);
 }
 
 TEST_CASE("auto starts the GPU for JPEG only where it pays", "[units]") {
