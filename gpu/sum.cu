@@ -1,3 +1,6 @@
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <cuda/std/limits>
 
 #include "gpu/adders.cuh"
@@ -55,6 +58,8 @@ class Extremes {
 #pragma unroll
     for (int i = 1; i < N; ++i) add(values[i]);
   }
+
+  __device__ Extremes(Value least, Value greatest) : least_(least), greatest_(greatest) {}
 
   __device__ void add(Value value) { widen_to(value, value); }
   __device__ void add(const Extremes& other) { widen_to(other.least_, other.greatest_); }
@@ -134,6 +139,27 @@ __device__ Value largest_of(const Value (&values)[N]) {
   return largest;
 }
 
+/// `values` are the vector's first. The result is of no use if one of them is NaN.
+template <class T, int N>
+__device__ Extremes<Widened<T>> extremes_of([[maybe_unused]] const Vector<T>& vector,
+                                            const Widened<T> (&values)[N]) {
+  if constexpr (std::is_same_v<T, double> && N == 2) {
+    const bool ascends = values[0] < values[1];
+    return {ascends ? values[0] : values[1], ascends ? values[1] : values[0]};
+#if __CUDA_ARCH__ >= 800
+  } else if constexpr (!std::is_integral_v<T> && N == 8) {
+    // One instruction compares two pairs of these.
+    using Pair = std::conditional_t<std::is_same_v<T, Half>, __half2, __nv_bfloat162>;
+    const auto [a, b, c, d] = bits_as<Array<Pair, 4>>(vector).at;
+    const Pair low = __hmin2(__hmin2(a, b), __hmin2(c, d));
+    const Pair high = __hmax2(__hmax2(a, b), __hmax2(c, d));
+    return {__hmin(low.x, low.y), __hmax(high.x, high.y)};
+#endif
+  } else {
+    return Extremes<Widened<T>>(values);
+  }
+}
+
 template <class T>
 struct Screened {
   Vector<T> vector;  ///< With zeros for the elements that are left out.
@@ -176,18 +202,16 @@ struct Share {
   __device__ void take(const Vector<T>& vector) {
     constexpr bool kWindow = kHasWindow<T, Moments> && N > 1;
     auto values = first_values<N>(vector);
-    const Extremes<Value> own(values.at);
+    const Extremes<Value> own = extremes_of(vector, values.at);
     // The usual vector needs no test but the window's, which also turns away what is not finite.
     if constexpr (kWindow) {
-      if (skips == 0) {
-        // The moments need the extremes anyway.
-        const auto parts =
-            adder.window.cut(values.at, Moments ? own.largest() : largest_of(values.at));
-        if (__builtin_expect(parts.fit, true)) {
-          adder.window.add(parts);
-          extremes.add(own);
-          return;
-        }
+      // The moments need the extremes anyway.
+      const auto parts =
+          adder.window.cut(values.at, Moments ? own.largest() : largest_of(values.at));
+      if (__builtin_expect(parts.fit & (skips == 0), true)) {
+        adder.window.add(parts);
+        extremes.add(own);
+        return;
       }
     }
     bool ordinary = surely_finite(vector);
