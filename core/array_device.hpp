@@ -37,9 +37,10 @@ class ArrayDevice {
   virtual void moments(const ReductionLayout& layout, Reduction::Sums sums,
                        const TakeMoments& take) = 0;
   /// Counts the digits, and finishes the searches in them. The layout has one result, and is not
-  /// boolean.
-  virtual void find_digits(const ReductionLayout& layout, const DigitRule& rule,
-                           std::span<DigitSearch> searches) = 0;
+  /// boolean. If the rule is that of the leading digits, `moments` may ask for those too. Returns a
+  /// mask that has every bit which is set in some stored element, and perhaps more.
+  virtual std::uint64_t find_digits(const ReductionLayout& layout, const DigitRule& rule,
+                                    std::span<DigitSearch> searches, Moments* moments) = 0;
 };
 
 }  // namespace grayhound

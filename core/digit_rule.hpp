@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "core/ordered_key.hpp"
@@ -26,20 +29,43 @@ struct DigitRule {
   [[nodiscard]] GRAYHOUND_SHARED std::uint32_t slots() const { return prefix_count << bits; }
 };
 
+/// Where a percentile lies among `size` sorted elements.
+GRAYHOUND_SHARED double place_of_percentile(double percent, std::uint64_t size) {
+  return static_cast<double>(size - 1) * (percent / 100);
+}
+
+/// Gives the ranks of the elements below and above a percentile, or zeros if there are none.
+GRAYHOUND_SHARED std::array<std::uint64_t, 2> ranks_of_percentile(double percent,
+                                                                  std::uint64_t size) {
+  if (size == 0) return {};
+  const double place = place_of_percentile(percent, size);
+  return {std::min(static_cast<std::uint64_t>(std::floor(place)), size - 1),
+          std::min(static_cast<std::uint64_t>(std::ceil(place)), size - 1)};
+}
+
 /// Looks for one order statistic in the counts of a pass.
 struct DigitSearch {
+  /// As `among`, this makes the search take its rank from the total of the counts and `percent`.
+  static constexpr std::uint64_t kUncounted = ~std::uint64_t{0};
+
   std::uint32_t table;  ///< This is the place of its prefix among those of all channels.
   std::uint32_t digit;
   /// Both concern the elements with its prefix, and after the search those with its digit too.
   std::uint64_t rank, among;
   /// The table does not add up to `among`, so the data has changed.
   bool has_failed;
+  bool is_above = false;  ///< Which of the two elements around the percentile it wants.
+  double percent = 0;
 
   /// Takes the counts of all values of the digit, or the sums of equal runs of those. In that case
   /// `digit` is a run, and a second call takes that run's counts.
   GRAYHOUND_SHARED void descend(const std::uint64_t* counts, std::uint32_t size) {
     std::uint64_t total = 0;
     for (std::uint32_t i = 0; i < size; ++i) total += counts[i];
+    if (among == kUncounted) {
+      among = total;
+      rank = ranks_of_percentile(percent, total)[is_above ? 1 : 0];
+    }
     has_failed = has_failed || total != among;
     if (has_failed) return;
     std::uint32_t place = 0;

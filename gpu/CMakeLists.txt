@@ -22,7 +22,7 @@ if(NOT GRAYHOUND_HAVE_CUDA)
 endif()
 
 target_sources(grayhound_kernels PRIVATE gray.cu histogram.cu sum.cu reducer.cpp runtime.cpp)
-target_sources(grayhound_array_kernels PRIVATE array_steps.cu axes.cu array_device.cpp cuda_api.cpp)
+target_sources(grayhound_array_kernels PRIVATE array_steps.cu axes.cu count_steps.cu array_device.cpp cuda_api.cpp)
 target_link_libraries(grayhound_array_kernels PRIVATE CUDA::cudart_static)
 target_link_libraries(grayhound_kernels PRIVATE CUDA::cudart_static)
 

@@ -1,10 +1,12 @@
 #include "gpu/array_device.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.hpp"
 #include "gpu/array_steps.hpp"
 #include "gpu/axes.hpp"
+#include "gpu/count_steps.hpp"
 #include "gpu/row_batches.hpp"
 #include "gpu/runtime.hpp"
 
@@ -110,25 +112,48 @@ class GpuArrays final : public ArrayDevice {
   }
 
   // The counts take megabytes, and fetching them would take longer than reading a gigabyte.
-  void find_digits(const ReductionLayout& layout, const DigitRule& rule,
-                   std::span<DigitSearch> searches) override {
+  std::uint64_t find_digits(const ReductionLayout& layout, const DigitRule& rule,
+                            std::span<DigitSearch> searches, Moments* moments) override {
+    refuse_capture();
+    // The scratch memory has the counts, the findings, the searches and the prefixes, in that
+    // order. So one call clears it, one uploads, and one downloads.
+    struct Findings {
+      DeviceMoments moments;
+      std::uint64_t set_bits;
+    };
     const RowBatches batches(layout);
     const auto prefixes = std::as_bytes(std::span(rule.prefixes, rule.prefix_count));
-    std::vector<std::byte> tables(prefixes.size() + searches.size_bytes());
-    std::ranges::copy(std::as_bytes(searches), std::ranges::copy(prefixes, tables.begin()).out);
-    const std::size_t slots = rule.slots();
-    auto* const counts = static_cast<std::uint64_t*>(
-        scratch(slots * sizeof(std::uint64_t) + tables.size(), batches.gather_bytes()));
-    launch_upload(tables, counts + slots, stream_);
+    std::vector<std::byte> tables(searches.size_bytes() + prefixes.size());
+    std::ranges::copy(prefixes, std::ranges::copy(std::as_bytes(searches), tables.begin()).out);
+    const std::size_t zero_bytes = rule.slots() * sizeof(std::uint64_t) + sizeof(Findings);
+    auto* const counts =
+        static_cast<std::uint64_t*>(scratch(zero_bytes + tables.size(), batches.gather_bytes()));
+    auto* const findings = reinterpret_cast<Findings*>(counts + rule.slots());
+    auto* const found = reinterpret_cast<DigitSearch*>(findings + 1);
     DigitRule on_device = rule;
-    on_device.prefixes = counts + slots;
-    auto* const found = reinterpret_cast<DigitSearch*>(counts + slots + rule.prefix_count);
-    clear(counts, slots * sizeof *counts);
+    on_device.prefixes = reinterpret_cast<const std::uint64_t*>(found + searches.size());
+    clear(counts, zero_bytes);
+    launch_upload(tables, found, stream_);
+
+    // The counts of whole keys tell the moments too, which saves a reading.
+    const bool counts_keys = moments != nullptr && rule.shift == 0;
     read(layout, batches, batches.all().front(), [&](const void* data, Rows rows) {
-      launch_digit_histogram(layout.type, on_device, data, rows, 1, counts, stream_);
+      if (counts_keys) return launch_key_histogram(layout.type, data, rows, counts, stream_);
+      if (moments != nullptr)
+        launch_moments({layout.type}, data, rows, 1, &findings->moments, stream_);
+      launch_digit_histogram(layout.type, on_device, data, rows, 1, counts, &findings->set_bits,
+                             stream_);
     });
+    if (counts_keys) launch_counted_moments(layout.type, counts, &findings->moments, stream_);
     launch_digit_search(counts, rule.bits, {found, searches.size()}, stream_);
-    copy_and_wait(std::as_writable_bytes(searches), found, stream_);
+
+    const std::vector<std::byte> copy = fetch(reinterpret_cast<const std::byte*>(findings),
+                                              sizeof(Findings) + searches.size_bytes());
+    Findings own{};
+    std::memcpy(&own, copy.data(), sizeof own);
+    std::memcpy(searches.data(), copy.data() + sizeof own, searches.size_bytes());
+    if (moments != nullptr) *moments += own.moments.of_type(layout.type);
+    return own.set_bits;
   }
 
  private:

@@ -48,44 +48,7 @@ __global__ void __launch_bounds__(kThreads)
     out[i] = gray_of_one(*reinterpret_cast<const T*>(image.data + image.pixels.offset_of(i)));
 }
 
-constexpr unsigned kSearchThreads = 1024;
-
-/// A block takes one search. It first finds the run of digits, and then the digit within that run.
-__global__ void __launch_bounds__(kSearchThreads)
-    search_digits(const std::uint64_t* counts, int bits, DigitSearch* searches) {
-  __shared__ std::uint64_t terms[256];
-  __shared__ DigitSearch search;
-  const unsigned runs = 1U << bits / 2, run_size = (1U << bits) / runs;
-  counts += std::size_t{searches[blockIdx.x].table} << bits;
-  for (unsigned run = threadIdx.x / 32; run < runs; run += kSearchThreads / 32) {
-    std::uint64_t sum = 0;
-#pragma unroll 8
-    for (unsigned i = threadIdx.x % 32; i < run_size; i += 32) sum += counts[run * run_size + i];
-    for (unsigned step = 16; step > 0; step /= 2) sum += __shfl_xor_sync(~0U, sum, step);
-    if (threadIdx.x % 32 == 0) terms[run] = sum;
-  }
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    DigitSearch own = searches[blockIdx.x];
-    own.descend(terms, runs);
-    search = own;
-  }
-  __syncthreads();
-  if (threadIdx.x < run_size) terms[threadIdx.x] = counts[search.digit * run_size + threadIdx.x];
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  DigitSearch own = search;
-  own.descend(terms, run_size);
-  searches[blockIdx.x] = own;
-}
-
 }  // namespace
-
-void launch_digit_search(const std::uint64_t* counts, int bits, std::span<DigitSearch> searches,
-                         cudaStream_t stream) {
-  launch(search_digits, {static_cast<unsigned>(searches.size()), kSearchThreads, stream}, counts,
-         bits, searches.data());
-}
 
 void launch_upload(std::span<const std::byte> bytes, void* to, cudaStream_t stream) {
   Piece piece{};

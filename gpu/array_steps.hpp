@@ -13,10 +13,6 @@ void launch_upload(std::span<const std::byte> bytes, void* to, cudaStream_t stre
 void launch_gather(const ReductionLayout& layout, std::size_t first_row, std::size_t rows, void* to,
                    cudaStream_t stream);
 
-/// Finishes each search in the counts of a digit of at most 16 bits. Both are in device memory.
-void launch_digit_search(const std::uint64_t* counts, int bits, std::span<DigitSearch> searches,
-                         cudaStream_t stream);
-
 /// Writes gray_of_one() of each pixel's first sample. There must be a pixel.
 void launch_pass_gray(const ImageLayout& image, void* out, cudaStream_t stream);
 

@@ -37,12 +37,15 @@ struct alignas(16) PageDirectory {
 
   /// For each page, what leads from the stretched byte of a cell to its counter.
   unsigned offsets[kMostPages];
+  /// It has the samples of each page at first, and then a list of the pages that have any.
   unsigned page_samples[kMostPages];
+  unsigned sampled_pages;
   unsigned part_samples[kMostParts];
-  /// For each bucket, the stored bits of a prefix in two words, and its first cell.
+  /// For each bucket, the stored bits of a prefix in two words. The bits below the prefix have its
+  /// index, or the number of prefixes if the bucket is empty.
   unsigned prefix_words[2][kBuckets];
-  unsigned prefix_starts[kBuckets];
   unsigned multiplier;
+  unsigned set_bits[2];
 };
 
 struct Paging {
@@ -78,6 +81,7 @@ class DigitSorter {
         channel_(channel),
         prefix_mask_(static_cast<KeyOf<T>>(~std::uint64_t{0} << rule.shift << rule.bits)) {
     if (rule.as_doubles || rule.prefix_count > kBuckets) return;
+    if (bit_width(rule.prefix_count) > rule.shift + rule.bits) return;
     // The prefix and the digit must tell whether an element is finite.
     if (!std::is_integral_v<T> && rule.shift > kFractionBits<T>) return;
     auto& directory = PageDirectory::get();
@@ -90,39 +94,45 @@ class DigitSorter {
       taken |= bucket;
     }
     if (clashes == 0) atomicMax(&directory.multiplier, multiplier_);
-    if (threadIdx.x < kBuckets) directory.prefix_starts[threadIdx.x] = rule.slots();
+    if (threadIdx.x < kBuckets) directory.prefix_words[0][threadIdx.x] = rule.prefix_count;
     __syncthreads();
     multiplier_ = directory.multiplier;
     if (multiplier_ != 0 && threadIdx.x < rule.prefix_count && !is_repeat(threadIdx.x)) {
       const Bits prefix = stored_prefix(threadIdx.x);
-      directory.prefix_words[0][bucket_of(prefix)] = static_cast<unsigned>(prefix);
+      directory.prefix_words[0][bucket_of(prefix)] = static_cast<unsigned>(prefix) | threadIdx.x;
       directory.prefix_words[1][bucket_of(prefix)] = std::uint64_t{prefix} >> 32;
-      directory.prefix_starts[bucket_of(prefix)] = threadIdx.x << rule.bits;
     }
     __syncthreads();
   }
 
+  /// It may return false instead, if no element has a slot. That is the usual case after the first
+  /// digit.
   template <int N>
-  __device__ void sort(const T (&elements)[N], unsigned (&cells)[N]) const {
+  __device__ bool sort(const T (&elements)[N], unsigned (&cells)[N]) const {
     if (multiplier_ == 0) {
 #pragma unroll
       for (int i = 0; i < N; ++i)
         cells[i] = min(search_slot(elements[i], channel_, rule_), rule_.slots());
-      return;
+      return true;
     }
+    if (prefix_mask_ == 0) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) cells[i] = digit_of(bits_as<KeyOf<T>>(elements[i]));
-    if (prefix_mask_ == 0) return;
-    const auto& directory = PageDirectory::get();
+      for (int i = 0; i < N; ++i) cells[i] = digit_of(bits_as<KeyOf<T>>(elements[i]));
+      return true;
+    }
+    unsigned indices[N], least = ~0U;
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      const Bits prefix = bits_as<KeyOf<T>>(elements[i]) & prefix_mask_;
-      const unsigned bucket = bucket_of(prefix);
-      const unsigned start = directory.prefix_starts[bucket];
-      Bits found = directory.prefix_words[0][bucket];
-      if constexpr (sizeof(T) == 8) found |= Bits{directory.prefix_words[1][bucket]} << 32;
-      cells[i] |= found == prefix ? start : rule_.slots();
+      indices[i] = index_of(bits_as<KeyOf<T>>(elements[i]) & prefix_mask_);
+      least = min(least, indices[i]);
     }
+    if (least >= rule_.prefix_count) return false;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      cells[i] = min(indices[i], rule_.prefix_count) << rule_.bits |
+                 digit_of(bits_as<KeyOf<T>>(elements[i]));
+    }
+    return true;
   }
 
   /// For any element of the cell. It may give kNoSlot.
@@ -160,6 +170,13 @@ class DigitSorter {
     const auto high = static_cast<unsigned>(std::uint64_t{prefix} >> 32);
     return (high * multiplier_ + static_cast<unsigned>(prefix)) * multiplier_ >> (32 - kBucketBits);
   }
+  /// For bits that are no prefix, it gives at least the number of prefixes.
+  __device__ unsigned index_of(Bits prefix) const {
+    const auto& words = PageDirectory::get().prefix_words;
+    const unsigned bucket = bucket_of(prefix);
+    if (sizeof(T) == 8 && words[1][bucket] != std::uint64_t{prefix} >> 32) return ~0U;
+    return words[0][bucket] ^ static_cast<unsigned>(prefix);
+  }
 
   const DigitRule& rule_;
   unsigned channel_;
@@ -172,14 +189,22 @@ class DigitSorter {
 __device__ inline unsigned assign_frames(const Paging& paging, unsigned block, unsigned blocks) {
   auto& directory = PageDirectory::get();
   const unsigned page = threadIdx.x;
-  unsigned rank = 0, part = kMostParts;
+  // Ranking takes a step for each page in the list, and after the first digit that has few.
+  const unsigned own = directory.page_samples[page];
+  const unsigned own_entry = own * kMostPages + page;
+  __syncthreads();
+  if (own > 0) directory.page_samples[atomicAdd(&directory.sampled_pages, 1U)] = own_entry;
+  __syncthreads();
+  // The pages without samples come last, in their own order.
+  unsigned rank = own > 0 ? 0 : page, part = kMostParts;
   if (page < paging.pages && paging.frames > 0) {
-    const unsigned own = directory.page_samples[page];
 #pragma unroll 4
-    for (unsigned other = 0; other < paging.pages; ++other)
-      rank += directory.page_samples[other] + (other < page ? 1 : 0) > own ? 1 : 0;
+    for (unsigned i = 0; i < directory.sampled_pages; ++i) {
+      const unsigned entry = directory.page_samples[i];
+      rank += (own > 0 ? entry : entry % kMostPages) > own_entry ? 1 : 0;
+    }
     part = rank / paging.frames;
-    if (part < kMostParts) atomicAdd(directory.part_samples + part, own);
+    if (part < kMostParts && own > 0) atomicAdd(directory.part_samples + part, own);
   }
   __syncthreads();
   unsigned parts = 1;
@@ -201,7 +226,7 @@ template <class T>
 __global__ void __launch_bounds__(kScanThreads)
     count_digits(const T* data, std::size_t pixels, unsigned channels,
                  const __grid_constant__ DigitRule rule, Paging paging, unsigned period,
-                 Word* counts) {
+                 Word* counts, Word* set_bits) {
   auto& directory = PageDirectory::get();
   const unsigned channel = blockIdx.x % channels;
   const unsigned end = paging.frame_byte(paging.frames);
@@ -223,10 +248,11 @@ __global__ void __launch_bounds__(kScanThreads)
       const Word place = (i * kScanThreads + threadIdx.x) * Word{0x9e3779b97f4a7c15};
       sample[i] = data[__umul64hi(place, pixels) * channels];
     }
-    sorter.sort(sample, cells);
+    if (sorter.sort(sample, cells)) {
 #pragma unroll
-    for (const unsigned cell : cells) {
-      if (cell < rule.slots()) atomicAdd(directory.page_samples + (cell >> paging.page_bits), 1U);
+      for (const unsigned cell : cells) {
+        if (cell < rule.slots()) atomicAdd(directory.page_samples + (cell >> paging.page_bits), 1U);
+      }
     }
     __syncthreads();
   }
@@ -240,9 +266,12 @@ __global__ void __launch_bounds__(kScanThreads)
   };
   // Elements without a frame are counted past the last one, which is quicker than a branch.
   const unsigned discard = shared_start() + end + discard_offset();
+  KeyOf<T> own_bits = 0;
   const auto take = [&]<int N>(const T(&elements)[N]) {
+#pragma unroll
+    for (const T element : elements) own_bits |= bits_as<KeyOf<T>>(element);
     unsigned cells[N], offsets[N], any = 0;
-    sorter.sort(elements, cells);
+    if (!sorter.sort(elements, cells)) return;
 #pragma unroll
     for (int i = 0; i < N; ++i) offsets[i] = directory.offsets[cells[i] >> paging.page_bits];
 #pragma unroll
@@ -261,7 +290,11 @@ __global__ void __launch_bounds__(kScanThreads)
       Items<T>{data, pixels, channels, 1, readers}, [](std::size_t) { __syncthreads(); },
       [&](const Vector<T>& vector) { take(vector.items().at); },
       [&](T element, std::size_t) { take(Array<T, 1>{element}.at); });
+  atomicOr(directory.set_bits, static_cast<unsigned>(own_bits));
+  if constexpr (sizeof(T) == 8) atomicOr(directory.set_bits + 1, own_bits >> 32);
   __syncthreads();
+  if (threadIdx.x == 0 && set_bits != nullptr)
+    atomicOr(set_bits, Word{directory.set_bits[1]} << 32 | directory.set_bits[0]);
 
   for (unsigned page = threadIdx.x / 32; page < paging.pages; page += kScanThreads / 32) {
     const unsigned offset = directory.offsets[page];
@@ -276,7 +309,7 @@ __global__ void __launch_bounds__(kScanThreads)
 
 template <class T>
 void launch_digit_count(const DigitRule& rule, const T* data, Rows rows, int channels, Word* counts,
-                        cudaStream_t stream) {
+                        Word* set_bits, cudaStream_t stream) {
   // Keeps a block's 32-bit counters from overflowing, however many parts there are.
   constexpr std::size_t kMostPerThread = (1 << 20) / kMostParts;
   const unsigned last_cell = rule.slots() + (1U << rule.bits) - 1;
@@ -289,7 +322,7 @@ void launch_digit_count(const DigitRule& rule, const T* data, Rows rows, int cha
   const unsigned blocks =
       scan_blocks<T>(kernel, shared_bytes, rows.count * channels, rows.pixels, kMostPerThread);
   launch(kernel, {dim3(blocks * channels, rows.count), kScanThreads, stream, shared_bytes}, data,
-         rows.pixels, channels, rule, paging, rows.period, counts);
+         rows.pixels, channels, rule, paging, rows.period, counts, set_bits);
 }
 
 }  // namespace grayhound::gpu

@@ -315,11 +315,12 @@ void launch_pattern_count(const ByPattern<T>& sorter, unsigned slots, int channe
   }
 }
 
-/// Gives the sorter whose slots are the keys of the finite elements.
+/// Gives the sorter whose slots are the keys of the elements.
 template <class T>
-ByPattern<KeyOf<T>> by_key() {
+ByPattern<KeyOf<T>> by_key(bool only_finite) {
   const unsigned negative = key_of(bits_as<T>(kSignBit<T>)) ^ kSignBit<T>;
-  const unsigned exponent = std::is_integral_v<T> ? 0 : kSignBit<T> - (1U << kFractionBits<T>);
+  const unsigned exponent =
+      std::is_integral_v<T> || !only_finite ? 0 : kSignBit<T> - (1U << kFractionBits<T>);
   return {nullptr, {key_of(T{}), negative}, exponent};
 }
 
@@ -386,16 +387,27 @@ void launch_gray_histogram(const DeviceBinning& binning, const GraySpec& spec, c
 }
 
 void launch_digit_histogram(DType type, const DigitRule& rule, const void* data, Rows rows,
-                            int channels, std::uint64_t* counts, cudaStream_t stream) {
+                            int channels, std::uint64_t* counts, std::uint64_t* set_bits,
+                            cudaStream_t stream) {
   visit_dtype(type, [&]<class T>(T) {
     if constexpr (sizeof(T) <= 2) {
       if (!rule.as_doubles && rule.bits == 8 * sizeof(T) && rule.prefix_count == 1) {
-        return launch_pattern_count(by_key<T>(), rule.slots(), channels,
+        return launch_pattern_count(by_key<T>(true), rule.slots(), channels,
                                     {data, rows, counts, nullptr, stream});
       }
     }
     launch_digit_count(rule, static_cast<const T*>(data), rows, channels,
-                       reinterpret_cast<Word*>(counts), stream);
+                       reinterpret_cast<Word*>(counts), reinterpret_cast<Word*>(set_bits), stream);
+  });
+}
+
+void launch_key_histogram(DType type, const void* data, Rows rows, std::uint64_t* counts,
+                          cudaStream_t stream) {
+  visit_dtype(type, [&]<class T>(T) {
+    if constexpr (sizeof(T) <= 2) {
+      launch_pattern_count(by_key<T>(false), 1U << 8 * sizeof(T), 1,
+                           {data, rows, counts, nullptr, stream});
+    }
   });
 }
 

@@ -43,8 +43,15 @@ bool counts_gray(const DeviceBinning& binning, const GraySpec& spec);
 void launch_gray_histogram(const DeviceBinning& binning, const GraySpec& spec, const void* data,
                            Rows rows, std::uint64_t* counts, cudaStream_t stream);
 
+/// Unless the digit is the whole key, it also sets each bit of `set_bits` that is set in some
+/// element. That pointer may be null.
 void launch_digit_histogram(DType type, const DigitRule& rule, const void* data, Rows rows,
-                            int channels, std::uint64_t* counts, cudaStream_t stream);
+                            int channels, std::uint64_t* counts, std::uint64_t* set_bits,
+                            cudaStream_t stream);
+
+/// Has a count for each key of a type of up to 16 bits, whether its element is finite or not.
+void launch_key_histogram(DType type, const void* data, Rows rows, std::uint64_t* counts,
+                          cudaStream_t stream);
 
 void launch_sum(const SumSpec& spec, const void* data, Rows rows, int channels,
                 Accumulator* results, Gate* gate, cudaStream_t stream);

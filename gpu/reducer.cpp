@@ -77,7 +77,7 @@ void Reducer::add(const void* data, std::size_t pixels, std::optional<int> chann
     launch_histogram(binning_, data, rows, channels, counts, stream_);
   if (auto digits = reduction_.digits) {
     digits->prefixes += first * digits->prefix_count;
-    launch_digit_histogram(spec.type, *digits, data, rows, channels, counts, stream_);
+    launch_digit_histogram(spec.type, *digits, data, rows, channels, counts, nullptr, stream_);
   }
   if (reduction_.sums == Sums::sum)
     launch_sum(spec, data, rows, 1, static_cast<Accumulator*>(sums), nullptr, stream_);

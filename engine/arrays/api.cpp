@@ -36,12 +36,29 @@ std::shared_ptr<const Binning> binning_for(DType type, std::uint32_t bins, Range
 
 DType sum_type(DType type) { return is_float(type) ? DType::f64 : DType::i64; }
 
+[[noreturn]] void refuse_changed() {
+  throw std::runtime_error("grayhound: the array changed while it was being read");
+}
+
+/// Reads a layout of one result until the selection is done.
+std::vector<Number> finish(Selection& selection, ArrayDevice& device,
+                           const ReductionLayout& layout) {
+  while (!selection.done()) {
+    std::vector<DigitSearch> searches = selection.searches();
+    const std::uint64_t set_bits = device.find_digits(layout, selection.rule(), searches, nullptr);
+    if (!selection.narrow(searches, set_bits)) refuse_changed();
+  }
+  return selection.percentiles(0);
+}
+
 /// The layout has one result, whose other figures are `known`.
 std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout& layout,
                                      std::span<const double> percents, const Stats& known) {
   Tally first;
   first.origin.add(layout.type);
-  first.reserve_moments(1)->sum.count = static_cast<std::int64_t>(known.count);
+  Moments& moments = *first.reserve_moments(1);
+  moments.sum.count = static_cast<std::int64_t>(known.count);
+  if (known.count > 0) moments.include(known.min, known.max);
   if (layout.boolean && known.count > 0) {
     // The sum tells how often each value occurs, so the selection needs no reading.
     std::uint64_t* const counts = first.reserve_counts(256);
@@ -49,13 +66,27 @@ std::vector<Number> find_percentiles(ArrayDevice& device, const ReductionLayout&
     counts[0] = known.count - counts[1];
   }
   Selection selection(percents, first);
-  while (!selection.done()) {
-    std::vector<DigitSearch> searches = selection.searches();
-    device.find_digits(layout, selection.rule(), searches);
-    if (!selection.narrow(searches))
-      throw std::runtime_error("grayhound: the array changed while it was being read");
-  }
-  return selection.percentiles(0);
+  return finish(selection, device, layout);
+}
+
+/// Whether the leading digits are worth counting with the moments. Their table is large beside a
+/// small array, and the extremes of wide integers usually tell them without a count.
+bool starts_with_digits(const ReductionLayout& layout) {
+  constexpr std::size_t kLeastElements = 1 << 18;
+  return layout.results() == 1 && layout.pixels.size() >= kLeastElements && !layout.boolean &&
+         (is_float(layout.type) || size_of(layout.type) <= 2);
+}
+
+Stats stats_from_digits(ArrayDevice& device, const ReductionLayout& layout,
+                        std::span<const double> percents) {
+  Tally first;
+  first.origin.add(layout.type);
+  std::vector<DigitSearch> searches = Selection::leading_searches(percents);
+  const std::uint64_t set_bits = device.find_digits(layout, Selection::leading_digits(layout.type),
+                                                    searches, first.reserve_moments(1));
+  Selection selection(percents, first);
+  if (!selection.narrow_leading(searches, set_bits)) refuse_changed();
+  return stats_of(first.moments[0], !is_float(layout.type), finish(selection, device, layout));
 }
 
 }  // namespace
@@ -147,6 +178,8 @@ std::vector<Stats> stats(const ArrayView& values, std::span<const double> percen
   std::vector<Stats> results(layout.results());
   if (results.empty()) return results;
   const auto device = device_of(values, execution);
+  if (!percentiles.empty() && starts_with_digits(layout))
+    return {stats_from_digits(*device, layout.part(0), percentiles)};
   device->moments(layout, Reduction::Sums::moments,
                   [&](std::size_t result, const Moments& moments) {
                     results[result] = stats_of(moments, !is_float(values.type));

@@ -205,12 +205,15 @@ class HostArrays final : public ArrayDevice {
     add_up(layout, sums, nullptr, take);
   }
 
-  void find_digits(const ReductionLayout& layout, const DigitRule& rule,
-                   std::span<DigitSearch> searches) override {
-    reduce(layout, {.digits = rule}, [&](std::size_t, const Tally& tally, int) {
+  std::uint64_t find_digits(const ReductionLayout& layout, const DigitRule& rule,
+                            std::span<DigitSearch> searches, Moments* moments) override {
+    const Sums sums = moments != nullptr ? Sums::moments : Sums::none;
+    reduce(layout, {.sums = sums, .digits = rule}, [&](std::size_t, const Tally& tally, int) {
+      if (moments != nullptr) *moments += tally.moments[0];
       for (DigitSearch& search : searches)
         search.descend(&tally.counts.at(std::size_t{search.table} << rule.bits), 1U << rule.bits);
     });
+    return ~std::uint64_t{0};
   }
 
  private:
