@@ -20,6 +20,7 @@ import numpy as np
 
 import grayhound
 from axes import Call, Case, cpu_axis_cases, gpu_axis_cases
+from reads import print_reads
 
 CORES = len(os.sched_getaffinity(0))
 # Forked processes inherit these arrays, so that no call has to send one.
@@ -249,33 +250,19 @@ def gpu_cases() -> Iterator[Case]:
     )
 
 
-def print_percentile_rows(budget: float) -> None:
-    """Gives each time for 1 GiB on the GPU as a multiple of torch.sum's, which is a plain read."""
-    import torch
-
-    print("| Type | Normal | Skewed | 12 bits |\n| --- | ---: | ---: | ---: |")
-    read = torch.ones(1 << 28, device="cuda").sum
-    for name in ("uint8", "int16", "float16", "bfloat16", "int32", "float32", "int64", "float64"):
-        dtype, cells = getattr(torch, name), [name]
-        normal = torch.randn((1 << 30) // dtype.itemsize, device="cuda")
-        top = 255 if dtype.itemsize == 1 else 30_000
-        for values in (normal * top / 8 + top / 2, normal.exp() * top / 64, normal * 500 + 2048):
-            values = values.clamp(0, top).round() if len(cells) == 3 else values.clamp(0, top)
-            call = partial(grayhound.stats, values.to(dtype), [1, 50, 99])
-            own, other = medians(call, read, torch.cuda.synchronize, 5, budget)
-            cells.append(f"{own / other:.1f}")
-        print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true", help="time the GPU, and not the CPU")
     parser.add_argument("--seconds", type=float, default=2, help="for each figure")
     parser.add_argument("--axes", action="store_true", help="time reductions along axes")
-    parser.add_argument("--percentiles", action="store_true", help="time percentiles on the GPU")
+    parser.add_argument(
+        "--reads", action="store_true", help="time each type beside a read on the GPU"
+    )
     options = parser.parse_args()
-    if options.percentiles:
-        return print_percentile_rows(options.seconds)
+    if options.reads:
+        import torch
+
+        return print_reads(partial(medians, wait=torch.cuda.synchronize, calls=20, budget=0))
     if options.gpu:
         import torch
 
