@@ -47,6 +47,7 @@ std::optional<Options> read_arguments(std::span<char* const> arguments, Console&
 }
 
 /// Rank 0 alone prepares, so that messages come once and no rank writes before the plan is checked.
+/// It examines one file at a time, which is slow for millions of files.
 void share_plan(Cluster& cluster, std::span<char* const> arguments, Options& options,
                 std::optional<Plan>& plan) {
   wire::Writer writer;

@@ -1,6 +1,9 @@
 // Resizes and crops one picture as its rows pass through, and holds only the rows under the filter.
 // Bytes are filtered in Pillow's fixed point. All other samples, and bytes of which some may be
 // missing, are filtered as doubles.
+//
+// Floats and 16 bits equal Pillow's modes F and I;16, except that the filter `nearest` picks the
+// same pixels at every depth. Missing values stay missing, and do not affect their neighbours.
 #pragma once
 
 #include <cstddef>

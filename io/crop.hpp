@@ -23,6 +23,9 @@ struct Sampling {
 
 /// Makes the metadata of a page true of a part of it, which may have been resized. What cannot be
 /// corrected becomes a loss.
+///
+/// Makers' notes and Photoshop's resources stay unchanged, so their focus points and paths refer to
+/// the old picture.
 void crop_metadata(const Sampling& x, const Sampling& y, ImageInfo& info);
 
 }  // namespace grayhound::io

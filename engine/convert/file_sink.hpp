@@ -23,6 +23,7 @@ struct GrayRun {
 
 /// Whether the luma of a JPEG is copied as it is coded. That is also done without --lossless for a
 /// gray JPEG, because encoding it again would only lose quality.
+/// A gray JPEG is still encoded again if its pixels must turn or change, or under --quality.
 bool copies_luma(const Conversion& conversion, const io::ImageInfo& jpeg);
 
 /// Makes the gray file of one input, or its numbered files.

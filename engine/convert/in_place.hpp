@@ -6,7 +6,8 @@
 
 namespace grayhound::engine {
 
-/// Whether every page of the file is gray, and no option asks for any other change.
+/// Whether every page of the file is gray, and no option asks for any other change. Such options
+/// include --depth, --alpha, --quality, --compression, --slice and --strip.
 bool needs_no_change(const Conversion& conversion, MemoryBudget::Lease& memory);
 
 /// An original is replaced only by a file that can be decoded to its end, and has all its `pixels`.

@@ -1,5 +1,10 @@
 // A value that is missing in the input stays missing in gray's output, in the best way that the
 // format has: as NaN, as a nodata value, or as a transparent pixel. Failing those, it is black.
+//
+// Integers in npy or raw get the file's nodata value if their type stays the same. In a TIFF, the
+// nodata value is 0 after a stretch and 1 after a threshold, and a mask becomes alpha, or a nodata
+// value for signed and wide integers. --alpha black or white paints the pixels that would be
+// transparent.
 #pragma once
 
 #include "core/buffer.hpp"

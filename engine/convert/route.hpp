@@ -1,6 +1,11 @@
 // Chooses what becomes of a page's values, so that a picture looks like its source. The gray of an
 // ordinary picture is taken from its levels, whose type says what black and white are. Other values
-// are either kept as they are, or stretched from a range to levels. docs/contrast.md has the rules.
+// are either kept as they are, or stretched from a range to levels. docs/pictures.md has the rules.
+//
+// A range acts on the gray, before any alpha is flattened. In a file whose least value is white,
+// such as DICOM's MONOCHROME1, the low end of the range becomes white. Unsigned DICOM keeps its
+// numbers in a TIFF, but is stretched in other image formats even at the same depth. MONOCHROME1 is
+// inverted in a TIFF, and is stretched too if it is signed or scaled.
 #pragma once
 
 #include "engine/plan/plan.hpp"

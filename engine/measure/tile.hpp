@@ -32,6 +32,11 @@ struct TileSize {
 class Tile {
  public:
   /// Says how many of `results` fit at once, for values of these kinds.
+  ///
+  /// For each channel and type, sums or statistics take 110 to 350 bytes for integers of up to 16
+  /// bits, and 200 to 730 bytes for other types. A bin takes 8 bytes, and a percentile 1,200. Two
+  /// costs are outside the budget: about 25 bytes for each ten decades that a result's values span
+  /// beyond the first ten, and about 50 bytes for each coordinate value.
   static TileSize size_for(const Request& request, const TableMeans& means, const Origin& origin,
                            std::uint64_t results);
 

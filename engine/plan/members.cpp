@@ -14,6 +14,9 @@
 // is itself a container by its own members. Then --select and the command choose among the result.
 // A path that leads into a container takes a shorter way: add_from() lists only what lies on the
 // path.
+//
+// A compressed tar is decompressed twice: once to list it and once to read it. gathering.cpp adds a
+// third pass for members that are needed out of order.
 namespace grayhound::engine {
 namespace {
 

@@ -9,6 +9,10 @@ namespace grayhound::engine {
 
 /// Limits the memory that jobs hold at once. First come, first served, so that small jobs
 /// cannot starve a large one; one larger than the whole budget runs alone.
+///
+/// The leases are estimates. They leave out a decompressor's window, which is a few MB unless the
+/// file was made with an option such as `zstd --long`, and up to 64 MiB that a compressed tar
+/// holds.
 class MemoryBudget {
  public:
   explicit MemoryBudget(std::uint64_t bytes) : total_(bytes), free_(bytes) {}

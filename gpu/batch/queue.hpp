@@ -42,6 +42,7 @@ std::unique_ptr<ImageBatch> make_borrowing_batch(const BatchRequest& request,
 std::size_t work_bytes(const ImageTask& task, const BatchRequest& request);
 
 /// Batches that together keep within `free_bytes` of a device's memory, each with its own queue.
+/// They take at most three quarters of those bytes.
 std::vector<std::unique_ptr<ImageBatch>> make_batches(
     const BatchRequest& request, BatchLimits limits, std::size_t free_bytes,
     const std::function<std::unique_ptr<Queue>()>& make_queue);

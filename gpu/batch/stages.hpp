@@ -25,6 +25,9 @@ namespace grayhound::gpu::batch {
 /// A stage is a kernel, launched once for a whole batch. It names its Item (Scan, Stream or
 /// Picture) and its Shared memory. `parts(item)` is the number of thread blocks for an item, and
 /// `run` is one.
+///
+/// No stage uses FP64, which is slow on most cards, or more than 48 KiB of shared memory. The
+/// stages accept only what every decoder accepts, and the CPU gives every verdict on damage.
 template <class... Stage>
 struct StageList {
   static constexpr std::size_t kCount = sizeof...(Stage);

@@ -7,6 +7,8 @@ namespace grayhound::gpu::batch {
 
 /// Tries every bit of a segment as the beginning of a dynamic block that is not the last, and
 /// begins the segment's run at the first that passes. A header that is missed costs only time.
+///
+/// The method is that of rapidgzip (Knespel and Brunst, arXiv 2308.08955).
 struct FindBlocks : ThreadBlock<256> {
   using Item = Stream;
 

@@ -39,6 +39,9 @@ class FortranRecords {
 
 /// Tells whether data consists of Fortran's sequential records, by following their markers from
 /// the first byte to the last. Other data breaks the chain at its first or second marker.
+///
+/// A file is taken for records if its markers chain to its end, or through 4,096 records. So a
+/// shorter file that is cut is not detected, and nor is a pipe that --count stops early.
 class RecordChain {
  public:
   RecordChain(Endian endian, std::size_t marker_bytes)

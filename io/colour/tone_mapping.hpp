@@ -1,6 +1,10 @@
 // Tone mapping shows PQ and HLG in sRGB. The coded values become the light of a display by ITU-R
 // BT.2100, and that light gets the primaries of BT.709. The EETF of ITU-R BT.2390 then compresses
 // each of red, green and blue into the range of a display whose peak is HDR's reference white.
+//
+// The source's peak is taken as the greatest that its curve allows, which is 10,000 cd/m² for PQ
+// and 1000 for HLG. So no highlight is clipped, and the files of a batch stay comparable. Reference
+// white becomes level 195 of 255 from PQ, and 229 from HLG.
 #pragma once
 
 #include <cstddef>

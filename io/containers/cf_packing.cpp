@@ -1,5 +1,8 @@
 // The attributes that say which stored numbers are missing, and what the others stand for. Where
 // the NetCDF User's Guide leaves room, the rules are those of the netCDF4 package.
+//
+// A fill value is rounded to the stored type, so the double 1e20 marks the 32-bit float that is
+// nearest to it. valid_min and valid_max count only where there is no valid_range.
 #include "io/containers/cf_packing.hpp"
 
 #include <cmath>

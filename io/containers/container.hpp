@@ -67,6 +67,10 @@ const Container* container_of_file(const Source& source);
 /// Gives the members in stored order. Their names are relative, and have no "." or empty part.
 /// Throws FileError if the container is cut or damaged. The members that were whole have reached
 /// the sink by then, except those that a wrong checksum covers.
+///
+/// A cut HDF5 file gives no members. If a file that is compressed as a whole has a wrong checksum,
+/// only the members in its earlier streams count. An inner archive gives nothing if the outer one
+/// is cut or has a wrong checksum within it.
 void list_members(const Container& container, const Source& source, const MemberSink& sink);
 /// The same for a container that is open. `holder` is as in Member.
 void list_members(const Container& container, ContainerFile& file,

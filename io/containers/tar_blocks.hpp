@@ -6,6 +6,9 @@
 
 // What may lie where a tar's next header is due. Two blocks of zeros end an archive, but `cat` may
 // have put another after them, a failed disk leaves zeros too, and a download may have stopped.
+//
+// All members of tars that were joined are read. Zeros that replace whole members cannot be
+// detected.
 namespace grayhound::io {
 
 inline constexpr std::size_t kTarBlockBytes = 512;

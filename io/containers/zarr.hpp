@@ -8,6 +8,9 @@
 // array's chunks to the chunked reader. The members of a store in an archive take the place of its
 // files in the archive's listing. Consolidated metadata is only a copy, which may be stale, so it
 // is not read.
+//
+// Irregular chunk grids, shards inside shards, shards that are compressed as a whole, and LZMA's
+// raw format are errors.
 namespace grayhound::io {
 
 extern const Container kZarr;

@@ -9,6 +9,9 @@ namespace grayhound::io {
 
 /// Gives any part of a file as bytes in memory. Unlike Input::contents(), it needs no address space
 /// for all of a large file. A part past the end is a truncated file. Not thread-safe.
+///
+/// That lets JPEG, PNG, TIFF, PNM and arrays stream at any size under `ulimit -v`. Other formats,
+/// and a JPEG whose luma is copied, need address space for the whole file.
 class FileView {
  public:
   FileView(Bytes whole) : whole_(whole), size_(whole.size()) {}

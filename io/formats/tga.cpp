@@ -79,6 +79,8 @@ class TgaReader final : public stb::Reader {
   [[nodiscard]] std::size_t skip_packets(std::size_t at, std::size_t pixel_bytes) const {
     // Zeros read as packets of one black pixel. An encoder that joins pixels elsewhere would have
     // joined these.
+    //
+    // If every packet of a file holds one pixel, such zeros cannot be told from black.
     constexpr std::size_t kMostLoneZeros = 8;
     std::size_t lone_zeros = 0;
     bool joins = false, has_hole = false;

@@ -2,6 +2,10 @@
 // moment. A frame is drawn over those before it, so a page costs the decoding of all earlier
 // frames. AnimationReader does that only once a page is started, and AnimationCanvas does the
 // drawing for the codecs that give bare frames.
+//
+// All pages have the channels of the first. If the first frame of a GIF or APNG is opaque, cleared
+// areas therefore show their colour. Under --stored, a transparent pixel of a later frame gives the
+// index below it.
 #pragma once
 
 #include <array>

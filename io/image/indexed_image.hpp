@@ -21,6 +21,10 @@ const Format* format_for_gpu(Input& input, const ReadOptions& options);
 
 /// Describes a whole file of such a format, and leaves its coded data at the start of its memory.
 /// Gives nothing for a file that the CPU must decode or refuse.
+///
+/// That includes an interlaced or animated PNG, one with gray of fewer than 8 bits or a transparent
+/// colour outside a palette, and a TIFF with several pages, separate planes, a palette, a mask or
+/// samples that are not whole bytes.
 std::optional<IndexedImage> index_image(const Format& format, const std::string& path,
                                         std::span<std::uint8_t> file, const ReadOptions& options);
 

@@ -5,6 +5,8 @@
 // Metadata often holds a small copy of the picture. That would keep the colours in a gray file, and
 // may show what was cropped away. Each function erases all such copies from one kind of block, and
 // leaves the rest valid. Damage is never an error.
+//
+// A preview in a maker's own coding is not recognised, so only --strip removes it.
 namespace grayhound::io {
 
 inline constexpr std::string_view kPhotoshopPrefix{"Photoshop 3.0\0", 14};

@@ -59,7 +59,8 @@ class PhotoWriter final : public WholeImageWriter {
     encode_at(level, info, pixels, info.metadata, output_);
   }
 
-  /// The least level that spends as many bytes on the gray as the original did on its colours.
+  /// The least level that spends as many bytes on the gray as the original did on its colours. For
+  /// JPEG XL, whose header does not tell its quality, the level lies from 80 to 99.
   int level_for_size(const ImageInfo& info, const std::uint8_t* pixels) const {
     // An encoder that works harder than ours can make a far smaller file of the same quality, as
     // from a screenshot. To match that size at any cost would ruin the picture.

@@ -239,6 +239,11 @@ def batches(
 ) -> Batches:
     """Gives an iterator of Batch objects, and reads several batches ahead on its own threads.
 
+    On a GPU, reading ahead stays within gpu_memory and within half of the memory that was free at
+    the start, unless one batch is larger. A CUDA graph can capture other work meanwhile. On the
+    host, the files and pictures that wait take about 256 MiB at most. set_threads() limits the
+    threads.
+
     Args:
         sources: A source as for read(), or any iterable of them, which may be endless. A folder or
             a container, such as a WebDataset shard, means its images.
@@ -247,7 +252,9 @@ def batches(
         shuffle: In place of an order, the seed of a random one.
         shard: (rank, ranks) takes every image whose place in the order leaves that remainder.
         drop_last: Whether a last batch that is not full is left out.
-        labels: Extensions such as "cls". A batch then has the bytes of 7.cls for 7.jpg.
+        labels: Extensions such as "cls". A batch then has the bytes of 7.cls for 7.jpg. Such
+            a file is never a picture itself. A warning at the end names an extension that no
+            picture had.
         boxes: As for read(), with one for each image that is read. Any iterable will do.
         flips: The same.
         options: The other keywords of read(). With errors="skip", a bad file is left out of its

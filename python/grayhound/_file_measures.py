@@ -109,7 +109,9 @@ def _integer_extremes(both: Any) -> Any:
 def files(sources: Any, *, errors: str = "raise", **options: Any) -> Files:
     """Stands for the values of some files, which histogram(), sum() and stats() then read.
 
-    The files are streamed and never held whole, and the results are the command's.
+    The files are streamed and never held whole, and the results are the command's. Arrays come
+    back as NumPy's, and the command's notes become warnings. Stats that keep axes, files or pages
+    cannot be added.
 
     Args:
         sources: A source as for read(), or any iterable of them. A folder or a container means

@@ -3,6 +3,10 @@
 Each call becomes a step of XLA's program, which hands us its own buffers and its stream, so the
 data stays on its device. jax.pure_callback() would copy it to the host, cut the results to 32 bits,
 and wait for ever where JAX has no thread left for the copy.
+
+The calls have no gradient. In a compiled program, an error such as an overflow comes as JAX's own
+exception with our message, and scratch memory comes from CUDA and not from JAX's pool. Outside
+jax.jit(), JAX does not share its stream, so a call waits for the GPU.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,10 @@
-"""Reads a PIL image by its mode."""
+"""Reads a PIL image by its mode.
+
+gray() gives the gray of the picture, whatever the mode. A gray image keeps its values and its type,
+and CMYK, YCbCr, HSV and LAB go through convert("RGB"). The measures count every band, alpha
+included, as Pillow's histogram() does. They count mode 1 as 0 and 255, and a palette by its
+colours; numpy.asarray(image) gives the indices instead.
+"""
 
 from typing import Any
 

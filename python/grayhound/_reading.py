@@ -66,7 +66,12 @@ def read(
     and HEIC, TIFF in Lab or YCbCr, and the gray, which is OpenCV's unless luma="pillow" is given.
 
     The result is a NumPy array on the CPU, and a PyTorch tensor on a GPU. A bad file raises
-    FileError.
+    FileError. A container must be given by its path, and not as bytes.
+
+    On a GPU, the result comes from the array library's allocator and is written on its current
+    stream. The call does not wait for the whole device, but a CUDA graph cannot capture it. A file
+    that is too large for gpu_memory is decoded on the CPU, and a full GPU raises RuntimeError. The
+    threads and the GPU memory are kept for the next call.
 
     Args:
         source: A path, the path of an archive's member, bytes or a binary file, or a list of those.

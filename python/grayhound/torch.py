@@ -2,6 +2,11 @@
 
 PyTorch's compiler, tracers and transforms see them, and gray and sum have gradients in both
 directions. The functions of the grayhound package come here by themselves whenever that is needed.
+
+That covers torch.compile without a graph break, torch.export, make_fx, torch.jit.trace, torch.vmap,
+the rest of torch.func, fake tensors and dispatch modes. stats(), exact_sum() and out= have no
+operator. They break the graph of torch.compile, and raise ValueError under the other tracers and
+transforms, as range="auto" does. histogram(), stats() and exact_sum() detach their input.
 """
 
 from collections.abc import Callable, Sequence

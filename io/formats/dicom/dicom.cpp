@@ -1,5 +1,5 @@
 // Reads a DICOM file as one page for each frame. The DCMTK module describes the file, frames.cpp
-// gives the stored numbers of a frame, and this file says what they mean. See docs/dicom.md.
+// gives the stored numbers of a frame, and this file says what they mean. See docs/science.md.
 #include "io/formats/dicom/dicom.hpp"
 
 #include <array>

@@ -18,6 +18,10 @@ namespace {
 constexpr int kMostScans = 1000;
 
 // A Huffman decoder reads up to 8 bytes ahead. Many more zeros were taken for pixels.
+//
+// Catching unfinished downloads in this way also refuses two rare kinds of complete file. One has
+// zero padding and no end marker. The other has optimised tables that code a plain last area as
+// zeros, and also has zero padding or no end marker.
 constexpr std::size_t kMostZerosRead = 16;
 
 /// Where the run of zero bytes that ends at `end` begins.

@@ -13,7 +13,8 @@
 namespace grayhound::io::jpeg {
 namespace {
 
-// Our own decoder holds the whole file, and libjpeg only a part.
+// Our own decoder holds the whole file, and libjpeg only a part. So libjpeg streams the files of
+// over 64 MiB.
 constexpr std::uint64_t kMostHeldBytes = std::uint64_t{64} << 20U;
 
 class JpegReader final : public ImageReader {

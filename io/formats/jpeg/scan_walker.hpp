@@ -46,6 +46,10 @@ class ScanWalker {
 
   /// Call after the interval. Whether the bytes up to `end` seem to be more of its codes, which a
   /// decoder leaves over when damage has made it count too many blocks.
+  ///
+  /// In a trial on JPEGs of four Kodak photographs, this and the check for invalid codes refused
+  /// 504 of 505 damaged files with spare bytes, and 13 of 1,200 whole files with random spare
+  /// bytes.
   bool codes_go_on_to(std::uint64_t end);
 
  private:

@@ -40,7 +40,7 @@ struct Codestream {
 };
 
 /// Walks every tile-part. Throws FileError if one is cut short, where a decoder would show what it
-/// has.
+/// has. Any run of zeros inside a tile is valid, so that damage goes unseen.
 Codestream read_codestream(Bytes stream);
 
 }  // namespace grayhound::io::jpeg2000

@@ -3,6 +3,8 @@
 #include "io/image/image.hpp"
 
 // The lossy compressions of TIFF. Of these only JPEG holds gray, so it is the one that we write.
+// Under --in-place, each page goes by its own compression. A page with alpha, or any page under
+// --compression, is written without loss.
 namespace grayhound::io::tiff {
 
 /// Of the page that `ifd` describes.

@@ -8,6 +8,8 @@ namespace grayhound::io::tiff {
 /// Finds the damage in the current page's strips or tiles that libtiff does not report. It reads
 /// uncompressed ones whatever their length, and skips the checksum of a Deflate stream that gives
 /// too much.
+///
+/// libjpeg reports only the first flaw of each strip, so a harmless one can hide a later one.
 class PieceCheck {
  public:
   PieceCheck(File& file, const Input& input) : file_(file), input_(input) {}

@@ -13,6 +13,9 @@ namespace grayhound::io::tiff {
 
 /// Gives the rows of one image of a file, be it a page or a mask. It decodes a band of rows at a
 /// time: a strip, or a row of tiles, of every plane.
+///
+/// A page of one strip is held whole if it is planar, or has a compression other than LZW or
+/// Deflate. libtiff 4.5 cannot decode LERC whose interleaved bands have NaNs in different places.
 class Rows {
  public:
   Rows(Input& input, std::uint64_t max_pixels)

@@ -16,6 +16,8 @@
 #include "io/modules/codecs/shielded.hpp"
 #include "io/modules/store_interface.hpp"
 
+// The library decodes the tiles of an image on one thread. A file that is cut between two HDUs
+// looks whole.
 namespace grayhound::io::module {
 namespace {
 

@@ -12,6 +12,7 @@
 #include "io/modules/photo_interface.hpp"
 
 // Reads and writes JPEG XL. Failures are thrown within this file, and caught at its boundary.
+// Debian's libjxl prints its own lines on standard error when it meets damage.
 namespace grayhound::io::module {
 namespace {
 

@@ -16,6 +16,8 @@
 
 #include "io/modules/interface.hpp"
 
+// Zeros are valid inside a block whose compression has no checksum, such as PIZ, so that damage
+// goes unseen.
 namespace grayhound::io::module {
 namespace {
 

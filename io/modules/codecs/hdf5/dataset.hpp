@@ -1,6 +1,9 @@
 // Describes how a data set is stored, so that the program can read it. For a virtual data set that
 // includes each of its sources. The library is not asked to read one, because it would open any
 // file, give the fill value for a missing source, and lack the filters that the program has.
+//
+// libhdf5 1.10 takes seconds to open a virtual data set with thousands of separate blocks, unless
+// it was written with h5py's libver="v110" or later.
 #pragma once
 
 #include <deque>
