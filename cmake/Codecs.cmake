@@ -27,7 +27,7 @@ foreach(need IN LISTS needs)
     message(FATAL_ERROR "grayhound: the search for ${need} failed; scripts/dependencies.sh lists the packages")
   endif()
   message(WARNING "grayhound: the search for ${need} failed, so the package will read no files; "
-    "docs/python.md lists the packages for that")
+    "its calls on files then name the packages to install")
   set(GRAYHOUND_PROGRAM OFF)
   return()
 endforeach()

@@ -8,9 +8,10 @@
 // The one way in for hist, sum and stats. It reads the inputs as often as the request needs.
 //
 // Each reading settles 16 bits of a percentile, so data of up to 16 bits is read once, 32 bits
-// twice and 64 bits four times. Small files, many percentiles, more than four bands or mixed types
-// can take more readings. Along axes, percentiles take a second reading, and several if a result
-// has more than 4,096 values, if types are mixed, or with a GPU or MPI.
+// twice and 64 bits four times, or less often if its extremes lie close together. Small files, many
+// percentiles, more than four bands or mixed types can take more readings. Along axes, percentiles
+// take a second reading, and several if a result has more than 4,096 values, if types are mixed, or
+// with a GPU or MPI.
 namespace grayhound::engine {
 
 struct Measurement {

@@ -8,7 +8,11 @@ The other calls take NumPy, PyTorch, CuPy and JAX arrays. Their work runs where 
 gives the same bits as the grayhound command. gray, histogram and sum return an array of the same
 library on the same device. On a GPU they queue on the caller's current stream, and do not wait for
 it. The masks of NumPy's and astropy's masked arrays are honoured. PIL images, and whatever
-numpy.asarray() takes, count as NumPy arrays.
+numpy.asarray() takes, count as NumPy arrays. A plain buffer, such as bytes, gives a memoryview.
+
+CUDA is never started for an array on the host. Ctrl-C ends a call on the CPU within about 0.1 s,
+but kernels that are already queued on a GPU run to their end. Join a daemon thread that works on
+tensors before the exit, because PyTorch's own functions can abort it.
 """
 
 import operator as _operator
@@ -63,7 +67,8 @@ def gray(
         channel_axis: The axis with the 3 colours, or with the gray. One more channel is alpha,
             and is ignored.
         order: "rgb" or "bgr".
-        out: A contiguous array of the same library, to write to and return.
+        out: A contiguous array of the same library, to write to and return. For a masked image it
+            must be a masked array.
     """
     image = _inputs.image_of(image, channel_axis, order)
     if out is not None:
@@ -78,6 +83,10 @@ def gray(
 
 def histogram(x: Any, bins: int = 256, range: _Range = None, axis: _Axis = None) -> Any:
     """Counts values in equal bins. The result is int64, and its last axis has the bins.
+
+    It copies the array, unless that is contiguous and `axis` names the trailing axes, or all axes
+    but the channel's. A GPU may then need scratch memory as large as the input. The same holds for
+    the percentiles of stats(). Along axes, all results share the range of "auto".
 
     Args:
         x: An array of any real type, or files().

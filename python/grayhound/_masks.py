@@ -3,6 +3,9 @@
 The kernels know no masks, so the masked elements are left out of a copy. Along axes the results
 then have different numbers of elements. Those with the same number form one dense array and take
 one call, and an array of n elements has at most about sqrt(2n) such groups.
+
+A result whose elements are all masked has a count and a sum of 0, and NaN for the other figures.
+The extremes of integers are then floats that hold them exactly.
 """
 
 import dataclasses

@@ -40,7 +40,10 @@ class Stats(_WithExact):
     and the other figures are None, or NaN in an array.
 
     Results without percentiles add with `+` or sum(), also after pickling, and give the bits of one
-    call over all their data. Along axes, that holds for up to 4,096 results.
+    call over all their data. Along axes, that holds for up to 4,096 results of arrays.
+    A total is on the left side's device, and is in NumPy's arrays if the sides come from different
+    libraries. Integers added to floats give floats. A pickle stores JAX's arrays and PyTorch's
+    uint64 tensors as NumPy's arrays, and a memoryview as a list.
     """
 
     __module__ = "grayhound"
@@ -112,8 +115,8 @@ def exact_of(stats: Stats) -> Exact:
             "them in slices of the kept axes, or call stats() once on all the data"
         )
     raise ValueError(
-        "grayhound: these Stats have no exact sums to add, because an older release pickled them "
-        "or stats() did not make them; compute them again"
+        "grayhound: these Stats have no exact sums to add, because they keep axes of files(), an "
+        "older release pickled them, or stats() did not make them; call stats() on all the data"
     )
 
 
