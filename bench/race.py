@@ -33,7 +33,7 @@ class Race:
     source: Callable[[], Path]
     note: str = ""
     options: tuple[str, ...] = ()
-    # The contenders that use no GPU may get only the first files of a folder.
+    # The peers and the CPU path may get only the first files of a folder.
     sample: Callable[[], Path] | None = None
 
 
@@ -214,8 +214,8 @@ def run_race(race: Race, args: Namespace, out: Path, gpu: bool) -> list[dict[str
         for name, on_whole in commands.items():
             if name in args.skip:
                 continue
-            # Only a start of CUDA keeps a time from growing in step with the number of files.
-            is_sampled = name == "cpu" or (side == 1 and "torchvision" not in name)
+            # Only grayhound's start of CUDA keeps a time from growing with the number of files.
+            is_sampled = name == "cpu" or side == 1
             source, command = (sample, on_sample[name]) if is_sampled else (whole, on_whole)
             run = timing.measure(command, args.seconds, lambda: timing.empty(out))
             times[side][name] = run.seconds * (growth if source == sample else 1)
@@ -235,7 +235,7 @@ def main() -> None:
         "--peer-share",
         type=float,
         default=1,
-        help="gives whatever uses no GPU this share of a folder, and scales their times",
+        help="gives the peers and the CPU path this share of a folder, and scales their times",
     )
     parser.add_argument(
         "--skip", nargs="+", default=[], metavar="WHO", help="such as Pillow or gpu"
