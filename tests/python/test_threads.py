@@ -15,9 +15,10 @@ needs_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs
 PRELUDE = """
 import os, grayhound
 def started():
-    before = len(os.listdir("/proc/self/task"))
+    # A count would be wrong if another thread ended meanwhile, as those of a DataLoader do.
+    before = set(os.listdir("/proc/self/task"))
     assert grayhound.sum(bytes([1]) * 50_000_000) == 50_000_000
-    return len(os.listdir("/proc/self/task")) - before
+    return len(set(os.listdir("/proc/self/task")) - before)
 """
 
 
