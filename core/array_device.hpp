@@ -38,7 +38,8 @@ class ArrayDevice {
                        const TakeMoments& take) = 0;
   /// Counts the digits, and finishes the searches in them. The layout has one result, and is not
   /// boolean. If the rule is that of the leading digits, `moments` may ask for those too. Returns a
-  /// mask that has every bit which is set in some stored element, and perhaps more.
+  /// mask that has every bit which is set in some stored element, and perhaps more. The mask has
+  /// no meaning if the digit is the whole key.
   virtual std::uint64_t find_digits(const ReductionLayout& layout, const DigitRule& rule,
                                     std::span<DigitSearch> searches, Moments* moments) = 0;
 };

@@ -56,6 +56,7 @@ struct DigitSearch {
   bool has_failed;
   bool is_above = false;  ///< Which of the two elements around the percentile it wants.
   double percent = 0;
+  std::uint64_t counted = 0;  ///< This is the total that it took its rank from.
 
   /// Takes the counts of all values of the digit, or the sums of equal runs of those. In that case
   /// `digit` is a run, and a second call takes that run's counts.
@@ -63,7 +64,7 @@ struct DigitSearch {
     std::uint64_t total = 0;
     for (std::uint32_t i = 0; i < size; ++i) total += counts[i];
     if (among == kUncounted) {
-      among = total;
+      among = counted = total;
       rank = ranks_of_percentile(percent, total)[is_above ? 1 : 0];
     }
     has_failed = has_failed || total != among;

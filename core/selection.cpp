@@ -94,7 +94,7 @@ Selection::KeyRange Selection::key_range_of(const Moments& moments) const {
   return visit_dtype(key_type_, [&]<class T>(T) -> KeyRange {
     // One reading counts all bits of the narrow types.
     if constexpr (sizeof(T) > 2) {
-      // The extremes do not tell the two zeros apart, and the key of -0 is the lower.
+      // The extremes give either zero as +0, whose key is the higher of the two.
       return {key_of(static_cast<T>(moments.least == 0 ? -0.0L : moments.least)),
               key_of(static_cast<T>(moments.greatest))};
     }
@@ -202,6 +202,8 @@ bool Selection::narrow(std::span<const std::uint64_t> counts) {
 
 bool Selection::narrow_leading(std::span<const DigitSearch> finished, std::uint64_t set_bits) {
   if (done()) return true;
+  if (finished.front().counted != sizes_.front()) return false;
+  // The constructor had no counts, and may have taken a prefix from the extremes instead.
   for (Target& target : targets_) target.prefix = 0;
   expect_leading_digits();
   return narrow(finished, set_bits);

@@ -12,7 +12,7 @@ __device__ Number warp_sum(Number own) {
   return own;
 }
 
-/// An element of up to 16 bits. All 32 keys of a warp have the same exponent.
+/// An element of up to 16 bits.
 template <class T>
 __device__ Decomposed decompose_narrow(T element) {
   if constexpr (std::is_integral_v<T>) {
@@ -26,7 +26,8 @@ __device__ Decomposed decompose_narrow(T element) {
   }
 }
 
-/// The whole warp calls this. It adds its `terms` * 2^exponent to an Accumulator or a SquareSum.
+/// Adds term * 2^exponent to an Accumulator or a SquareSum. The whole warp calls this with the same
+/// exponent, which its 32 neighbouring keys always have.
 template <class Sum>
 __device__ void add_terms(Sum& sum, std::int64_t term, int exponent) {
   const LimbPieces pieces = split_at_bit(warp_sum(term), exponent + Sum::kUnitBit);

@@ -195,7 +195,8 @@ __device__ inline unsigned assign_frames(const Paging& paging, unsigned block, u
   __syncthreads();
   if (own > 0) directory.page_samples[atomicAdd(&directory.sampled_pages, 1U)] = own_entry;
   __syncthreads();
-  // The pages without samples come last, in their own order.
+  // The pages without samples come last, in their own order. So the rank of one is its number plus
+  // the sampled pages that have higher numbers.
   unsigned rank = own > 0 ? 0 : page, part = kMostParts;
   if (page < paging.pages && paging.frames > 0) {
 #pragma unroll 4
