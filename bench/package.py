@@ -262,7 +262,9 @@ def main() -> None:
     if options.reads:
         import torch
 
-        return print_reads(partial(medians, wait=torch.cuda.synchronize, calls=20, budget=0))
+        return print_reads(
+            partial(medians, wait=torch.cuda.synchronize, calls=20, budget=options.seconds / 8)
+        )
     if options.gpu:
         import torch
 
