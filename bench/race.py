@@ -137,7 +137,8 @@ def peers(race: Race, source: Path, out: Path, gpu: bool) -> dict[str, Command]:
             f"{each} -n 4 mogrify -limit thread 1 -path '{out}' {' '.join(magick)}",
         ]
     if race.command == "gray" and shutil.which("vips"):
-        saving = "Q=95" if jpeg else "compression=1"
+        lossless = "compression=deflate,level=1" if source.name.endswith("tif") else "compression=1"
+        saving = "Q=95" if jpeg else lossless
         found["libvips"] = ["sh", "-c", f"{each} -I@ vips colourspace @ '{out}/@[{saving}]' b-w"]
     return found
 
