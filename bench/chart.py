@@ -5,7 +5,7 @@ import sys
 from html import escape
 from pathlib import Path
 
-LEFT, WIDTH, TOP, ROW = 250, 800, 70, 30
+LEFT, WIDTH, TOP, ROW = 350, 900, 70, 30
 
 
 def text(x: float, y: float, words: str, size: int = 13, anchor: str = "start") -> str:
